@@ -1,0 +1,1 @@
+"""Score Hermes Agent runs from their log."""

@@ -1,0 +1,36 @@
+"""The `hermes-eval` program. Its modules only parse and print, and each is imported when its command runs."""
+
+import click
+
+from hermes_tool_policy import __version__
+from hermes_tool_policy.common.commands import Program
+
+_MODULES = {
+    "collect": "collect",
+    "install": "service",
+    "uninstall": "service",
+    "doctor": "doctor",
+    "runs": "runs",
+    "show": "runs",
+    "report": "report",
+    "failures": "failures",
+    "mark": "compare",
+    "compare": "compare",
+    "check": "check",
+    "panel": "panel",
+    "run": "suites",
+    "transcript": "suites",
+    "export": "export",
+}
+
+
+@click.group(cls=Program, lazy={name: f"{__name__}.{module}:{name}" for name, module in _MODULES.items()})
+@click.version_option(__version__, prog_name="hermes-eval")
+def main() -> None:
+    """How each Hermes Agent run went, and whether a change helped.
+
+    \b
+    Examples:
+      hermes-eval install            collect every 15 minutes from now on
+      hermes-eval report --since 7d
+    """

@@ -1,0 +1,1 @@
+"""Is everything really working? Each module checks one part and returns findings."""
