@@ -1,0 +1,97 @@
+"""The click plumbing of both programs: lazy subcommands, exit codes, shared options and safe printing."""
+
+import functools
+import importlib
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import click
+import orjson
+
+from .errors import Error
+from .homes import Home
+
+
+class Program(click.Group):
+    """A group that imports a subcommand when it is called, and turns our errors into a message and an exit code."""
+
+    def __init__(self, *args: Any, lazy: dict[str, str] | None = None, **kwargs: Any) -> None:
+        kwargs.setdefault("context_settings", {}).update(help_option_names=["-h", "--help"], max_content_width=100)
+        super().__init__(*args, **kwargs)
+        self._lazy = lazy or {}  # command name -> "module:attribute"
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self._lazy, *self.commands]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._lazy:
+            return super().get_command(ctx, cmd_name)
+        module, attribute = self._lazy[cmd_name].split(":")
+        command: click.Command = getattr(importlib.import_module(module), attribute)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            failure = Error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        except Error as error:
+            failure = error
+        for line in f"{ctx.info_name}: {failure}".split("\n"):
+            say(line)
+        raise click.exceptions.Exit(failure.exit_code)
+
+
+def home_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add `--home` and `-p`, and pass them on as one argument, `home: Home`."""
+
+    @click.option("--home", metavar="DIR", help="The Hermes home.  [default: $HERMES_HOME, else ~/.hermes]")
+    @click.option("-p", "--profile", metavar="NAME", help="A profile of that home.")
+    @functools.wraps(command)
+    def with_home(*args: Any, home: str | None, profile: str | None, **kwargs: Any) -> Any:
+        return command(*args, home=Home.find(home, profile), **kwargs)
+
+    return with_home
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def printable(value: object) -> str:
+    """Text for one terminal line: control characters, and with them escape sequences, are spelt out."""
+    text = str(value)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def echo(line: object = "") -> None:
+    """Print one line of a result."""
+    click.echo(printable(line))
+
+
+def say(line: object) -> None:
+    """Print one line of a message, to stderr."""
+    click.echo(printable(line), err=True)
+
+
+def echo_json(value: object) -> None:
+    """Print a result as JSON."""
+    click.echo(orjson.dumps(value, default=str, option=orjson.OPT_INDENT_2))
+
+
+def echo_table(headers: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[str] = ()) -> None:
+    """Print aligned columns, those named in `right` flush right. None shows as `-`; nothing is cut off."""
+    from rich.cells import cell_len
+
+    cells = [["-" if cell is None else printable(cell) for cell in row] for row in (headers, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    flush_right = set(right)
+    for number, row in enumerate(cells):
+        padded = []
+        for header, cell, width in zip(headers, row, widths, strict=True):
+            gap = " " * (width - cell_len(cell))
+            padded.append(gap + cell if header in flush_right else cell + gap)
+        click.secho("  ".join(padded).rstrip(), bold=number == 0 or None)

@@ -1,0 +1,31 @@
+"""Private directories, and files that are replaced whole or not at all."""
+
+import contextlib
+import os
+
+StrPath = str | os.PathLike[str]
+
+
+def private_dir(path: StrPath) -> None:
+    """Create a directory with mode 0700 unless it exists."""
+    os.makedirs(path, mode=0o700, exist_ok=True)
+
+
+def write_atomic(path: StrPath, data: bytes, mode: int = 0o600) -> None:
+    """Write a temporary file, sync it and rename it over `path`, through a symlink if that is one."""
+    target = os.path.realpath(path)
+    folder, name = os.path.split(target)
+    temporary = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            os.fchmod(file.fileno(), mode)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        if isinstance(error, OSError):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise

@@ -1,0 +1,279 @@
+"""Read the YAML or JSON that people write into nodes that know their file, line and key.
+
+Scalars stay text until the reader asks for a type, so `name: 007` and `mode: " Enforce"` mean what was meant.
+"""
+
+from __future__ import annotations
+
+import codecs
+import difflib
+import math
+import os
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from .errors import BadFile
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 32
+MAX_NODES = 50_000  # counted with aliases expanded
+
+_NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def suggest(word: str, choices: Collection[str]) -> str:
+    """The end of an error message: the nearest choice, or all of them."""
+    near = difflib.get_close_matches(word.lower(), list(choices), n=1)
+    return f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(choices)}"
+
+
+def _spelling(word: str) -> str:
+    return re.sub(r"[\s_-]+", "_", word.strip().lower())
+
+
+class Node:
+    """One value of a file. Each typed accessor returns it or raises BadFile."""
+
+    def __init__(self, file: str, line: int, key: str, value: str | list[Node] | dict[str, Node], plain: bool) -> None:
+        self.file, self.line, self.key, self.value = file, line, key, value
+        self.plain = plain  # an unquoted scalar
+        self.size = 1
+        self.height = 0
+
+    def error(self, problem: str) -> BadFile:
+        """An error that points at this value, for the caller to raise."""
+        return BadFile(self.file, self.line, self.key, problem)
+
+    @property
+    def is_null(self) -> bool:
+        """Whether nothing was written here."""
+        return self.plain and self.value in ("", "~", "null", "Null", "NULL")
+
+    def _expected(self, what: str) -> BadFile:
+        found = "a list" if isinstance(self.value, list) else "a mapping"
+        if isinstance(self.value, str):
+            found = "nothing" if self.is_null else repr(self.value[:60])
+        return self.error(f"expected {what}, found {found}")
+
+    def mapping(self) -> dict[str, Node]:
+        """A mapping whose keys the user chooses. Nothing is an empty one."""
+        if self.is_null:
+            return {}
+        if not isinstance(self.value, dict):
+            raise self._expected("`key: value` pairs")
+        return self.value
+
+    def fields(self, allowed: Collection[str], required: Collection[str] = ()) -> dict[str, Node]:
+        """A mapping with known keys, in any letter case and with `-` for `_`."""
+        found: dict[str, Node] = {}
+        for written, node in self.mapping().items():
+            name = _spelling(written)
+            if name not in allowed:
+                raise node.error(f"unknown key; {suggest(name, allowed)}")
+            if name in found:
+                raise node.error(f"duplicate key, also on line {found[name].line}")
+            found[name] = node
+        for name in required:
+            if name not in found:
+                raise self.error(f"the key {name!r} is missing")
+        return found
+
+    def sequence(self) -> list[Node]:
+        """A list. Nothing is an empty one, and a lone scalar a list of one."""
+        if isinstance(self.value, dict):
+            raise self._expected("a list")
+        return self.value if isinstance(self.value, list) else [] if self.is_null else [self]
+
+    def text(self) -> str:
+        """A scalar exactly as written."""
+        if not isinstance(self.value, str) or self.is_null:
+            raise self._expected("text")
+        return self.value
+
+    def choice(self, choices: Collection[str]) -> str:
+        """One of a few words, in any letter case."""
+        word = _spelling(self.text())
+        for choice in choices:
+            if _spelling(choice) == word:
+                return choice
+        raise self.error(f"unknown value {self.value!r}; {suggest(word, choices)}")
+
+    def boolean(self) -> bool:
+        """True or false, also spelt yes, no, on or off."""
+        if not isinstance(self.value, str) or _spelling(self.value) not in _BOOLEANS:
+            raise self._expected("true or false")
+        return _BOOLEANS[_spelling(self.value)]
+
+    def number(self, low: float = 0, high: float = math.inf) -> float:
+        """A finite number within bounds."""
+        if not isinstance(self.value, str) or not _NUMBER.fullmatch(self.value.strip()):
+            raise self._expected("a plain number such as 2700 or 0.9")
+        value = float(self.value.replace("_", ""))
+        if not (low <= value <= high and abs(value) < 2**53):
+            bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+            raise self.error(f"{self.value.strip()[:60]} is out of range: it must be {bounds}")
+        return value
+
+    def integer(self, low: float = 0, high: float = math.inf) -> int:
+        """A whole number within bounds."""
+        value = self.number(low, high)
+        if not value.is_integer():
+            raise self._expected("a whole number")
+        return int(value)
+
+    def pattern(self) -> re.Pattern[str]:
+        """A regular expression."""
+        try:
+            return re.compile(self.text())
+        except (re.error, OverflowError, RecursionError) as error:
+            raise self.error(f"not a regular expression: {error}") from None
+
+    def data(self) -> Any:
+        """Plain Python values, typed as JSON would type them."""
+        if isinstance(self.value, dict):
+            return {key: node.data() for key, node in self.value.items()}
+        if isinstance(self.value, list):
+            return [node.data() for node in self.value]
+        if self.is_null:
+            return None
+        if self.plain and self.value.lower() in ("true", "false"):
+            return self.boolean()
+        if self.plain and re.fullmatch(r"-?(0|[1-9]\d{0,17})", self.value, re.ASCII):
+            return int(self.value)
+        if self.plain and re.fullmatch(r"-?\d{1,18}\.\d+([eE][-+]?\d\d?)?", self.value, re.ASCII):
+            return float(self.value)
+        return self.value
+
+
+class _Builder:
+    """Turns parser events into nodes, and stops at the limits before any cost grows."""
+
+    def __init__(self, file: str, stream: Iterator[Any]) -> None:
+        self.file, self.stream = file, stream
+        self.anchors: dict[str, Node] = {}
+        self.count = 0
+
+    def node(self, event: Any, key: str, depth: int, line: int | None = None) -> Node:
+        node = Node(self.file, line or event.start_mark.line + 1, key, "", False)
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise node.error(f"*{event.anchor} names no anchor; put text that starts with * in quotes")
+            shared = self.anchors[event.anchor]
+            node.value, node.plain, node.size, node.height = shared.value, shared.plain, shared.size, shared.height
+        self.count += node.size
+        if self.count > MAX_NODES:
+            raise node.error(f"more than {MAX_NODES} values, counting aliases as expanded")
+        if depth + node.height > MAX_DEPTH:
+            raise BadFile(self.file, node.line, "", f"nested more than {MAX_DEPTH} levels deep")
+        if isinstance(event, events.AliasEvent):
+            return node
+        if event.tag is not None and not str(event.tag).startswith("tag:yaml.org,2002:"):
+            raise node.error(f"{event.tag} is read as a YAML tag; put text that starts with ! in quotes")
+        if isinstance(event, events.ScalarEvent):
+            # JSON spells some characters as two surrogates.
+            node.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            node.plain = not event.style and event.tag is None
+            node.size += len(node.value) // 1000  # a long text that is aliased many times is a bomb too
+        else:
+            node.value = (
+                self._list(key, depth) if isinstance(event, events.SequenceStartEvent) else self._map(key, depth)
+            )
+            children = node.value if isinstance(node.value, list) else node.value.values()
+            node.size += sum(child.size for child in children)
+            node.height = 1 + max((child.height for child in children), default=0)
+        if event.anchor:
+            self.anchors[event.anchor] = node
+        return node
+
+    def _list(self, key: str, depth: int) -> list[Node]:
+        items: list[Node] = []
+        while not isinstance(event := next(self.stream), events.SequenceEndEvent):
+            items.append(self.node(event, f"{key}[{len(items)}]", depth + 1))
+        return items
+
+    def _map(self, key: str, depth: int) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        while not isinstance(event := next(self.stream), events.MappingEndEvent):
+            label = self.node(event, key, depth + 1)
+            if not isinstance(label.value, str):
+                raise label.error("a key must be text")
+            name = label.value.strip()
+            value = self.node(next(self.stream), f"{key}.{name}" if key else name, depth + 1, label.line)
+            if name == "<<":
+                for source in value.value if isinstance(value.value, list) else [value]:
+                    merged = source.mapping() | merged
+            elif name in own:
+                raise value.error(f"duplicate key, also on line {own[name].line}")
+            else:
+                own[name] = value
+        return merged | own
+
+
+def _decode(data: bytes, file: str) -> str:
+    if len(data) > MAX_BYTES:
+        raise BadFile(file, None, "", f"larger than the limit of {MAX_BYTES} bytes")
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise BadFile(file, data.count(b"\n", 0, error.start) + 1, "", "not UTF-8 text; save it as UTF-8") from None
+    if "\0" in text:
+        raise BadFile(file, None, "", "holds NUL bytes; save it as UTF-8")
+    text = re.sub(r"\r\n?", "\n", text).removesuffix("\x1a")
+    # JSON may be indented with tabs, and holds no other raw ones.
+    return text.replace("\t", " ") if text.lstrip().startswith("{") else text
+
+
+def _syntax_error(error: YAMLError, text: str, file: str) -> BadFile:
+    if not isinstance(error, MarkedYAMLError) or error.problem_mark is None:
+        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+        return BadFile(file, line, "", f"not valid YAML: {str(error).splitlines()[0]}")
+    number = error.problem_mark.line
+    written = [*text.split("\n"), ""][number]
+    problem = f"not valid YAML: {error.problem}"
+    if "\t" in written:
+        problem = "YAML does not allow a tab here; use spaces"
+    elif "\xa0" in written:
+        problem += "; the line has a no-break space"
+    elif "unknown escape" in problem:
+        problem += "; put text with a backslash in single quotes"
+    return BadFile(file, number + 1, "", problem)
+
+
+def parse(data: bytes, file: str) -> Node:
+    """The one document in `data`; `file` names it in errors. An empty file is a null node."""
+    text = _decode(data, file)
+    root = None
+    try:
+        stream = iter(YAML(typ="safe", pure=True).parse(text))
+        for event in stream:
+            if isinstance(event, events.DocumentStartEvent):
+                node = _Builder(file, stream).node(next(stream), "", 0)
+                if root and not root.is_null and not node.is_null:
+                    raise node.error("a second YAML document starts here; the file must hold one")
+                root = node if root is None or root.is_null else root
+    except YAMLError as error:
+        raise _syntax_error(error, text, file) from None
+    except (AssertionError, ValueError, OverflowError) as error:  # ruamel on a bad %YAML directive or escape
+        raise BadFile(file, None, "", f"not valid YAML: {error}") from None
+    return root or Node(file, 1, "", "", True)
+
+
+def read(path: str | os.PathLike[str]) -> bytes:
+    """A file's bytes, up to one more than `parse` accepts."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadFile(os.fspath(path), None, "", error.strerror or str(error)) from None
+
+
+def load(path: str | os.PathLike[str]) -> Node:
+    """Read and parse a file."""
+    return parse(read(path), os.fspath(path))
