@@ -1,0 +1,58 @@
+"""Fixtures that all tests share."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.hermes import Hermes, executable
+from tests.support.network import Network
+from tests.support.programs import need, unavailable
+from tests.support.scripted_model import ScriptedModel
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--hermes", metavar="RELEASE", help="run the tests that name several releases on this one")
+
+
+def pytest_generate_tests(metafunc):
+    """A test marked `@pytest.mark.hermes("0.19.0", "0.13.0")` runs once for each; unmarked, on 0.19.0."""
+    if "hermes" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("hermes")
+        releases = marker.args if marker and marker.args else ["0.19.0"]
+        if chosen := metafunc.config.getoption("hermes"):
+            releases = [chosen] if len(releases) > 1 else []
+        marked = [pytest.param(release, marks=pytest.mark.hermes) for release in releases]
+        metafunc.parametrize("hermes", marked, indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def no_real_home(tmp_path_factory, monkeypatch):
+    """No test may find the Hermes home or the systemd units of whoever runs it."""
+    for name in [name for name in os.environ if name.startswith("HERMES_")]:
+        monkeypatch.delenv(name)
+    nowhere = tmp_path_factory.getbasetemp() / "no-home"
+    monkeypatch.setenv("HERMES_HOME", str(nowhere))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(nowhere))
+
+
+@pytest.fixture
+def network():
+    need("unshare"), need("nsenter")
+    try:
+        namespace = Network()
+    except OSError as error:
+        unavailable(str(error))
+    yield namespace
+    namespace.close()
+
+
+@pytest.fixture
+def hermes(request, network, tmp_path_factory):
+    if not (executable(request.param).parents[1] / "ready").exists():
+        unavailable(f"Hermes {request.param} is not installed; `make test` installs it")
+    with ScriptedModel(network.listen()) as model:
+        yield Hermes(request.param, tmp_path_factory.mktemp("h"), network, model)
