@@ -1,0 +1,54 @@
+"""The lines of a JSONL file, also after it was compressed, or saved by a Windows program."""
+
+import codecs
+import io
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from hermes_tool_policy.common.errors import Error
+
+
+def lines(path: Path) -> Iterator[bytes]:
+    """Each line as UTF-8. The file is read once from start to end, so it may be a pipe."""
+    with open(path, "rb", buffering=1 << 16) as file:
+        head = file.peek(4)
+        if head.startswith(b"\x1f\x8b"):
+            import gzip
+
+            try:
+                yield from gzip.GzipFile(fileobj=file)
+            except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+                raise Error(f"{path}: damaged gzip file: {error}") from None
+        elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            yield from map(str.encode, io.TextIOWrapper(file, "utf-16", "replace"))
+        elif b"\r" in head and b"\n" not in head:
+            yield from file.read().splitlines()
+        else:
+            yield from file
+
+
+def tidy(line: bytes) -> bytes:
+    """A line without the byte order mark, padding and end-of-file mark that editors and crashes leave."""
+    return line.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\0\x1a")
+
+
+def objects(path: Path, notes: list[str]) -> list[dict[str, Any]]:
+    """The schema 1 objects of a small file, none if it does not exist. What was skipped is added to `notes`."""
+    found, damaged, newer = [], 0, set()
+    for line in filter(None, map(tidy, lines(path))) if path.exists() else ():
+        try:
+            value = orjson.loads(line)
+            if value.get("schema", 1) > 1:
+                newer.add(value["schema"])
+            else:
+                found.append(value)
+        except (ValueError, AttributeError, TypeError):
+            damaged += 1
+    if damaged:
+        notes.append(f"{path}: skipped {damaged} damaged line{'s' * (damaged > 1)}")
+    notes.extend(f"{path}: skipped lines of schema {schema}, which is newer: upgrade hermes-eval" for schema in newer)
+    return found

@@ -1,0 +1,80 @@
+"""Marks: the operator's own notes of when something was changed."""
+
+import os
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import orjson
+
+from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.files import private_dir
+from hermes_tool_policy.common.homes import Home
+
+from .lines import objects
+from .run import moment, text
+from .times import AmbiguousDate, iso, parse_time
+
+FILE = "marks.jsonl"
+
+
+class Mark(NamedTuple):
+    """A moment and what changed then. A bare time has no text, and a change to all profiles no profile."""
+
+    at: float
+    text: str | None = None
+    profile: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        """As JSON output gives it."""
+        return {"ts": iso(self.at), "text": self.text, "profile": self.profile}
+
+
+def add_mark(home: Home, words: str, at: float) -> Mark:
+    """Append a mark, for the chosen profile or else for all."""
+    mark = Mark(at, " ".join(words.encode(errors="replace").decode().split()), home.profile)
+    if not mark.text:
+        raise Error("a mark needs a text that says what changed")
+    home.all_profiles()  # a mistyped home must not be created
+    private_dir(home.eval_dir)
+    exact = datetime.fromtimestamp(at).astimezone().isoformat(timespec="milliseconds")
+    line = orjson.dumps({"schema": 1, **mark.as_json(), "ts": exact}) + b"\n"
+    with open(home.eval_dir / FILE, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        size = file.tell()
+        torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
+        file.write(b"\n" + line if torn else line)
+    return mark
+
+
+def read_marks(home: Home, notes: list[str]) -> list[Mark]:
+    """The marks that concern the chosen profile, oldest first."""
+    path, marks = home.eval_dir / FILE, []
+    for line in objects(path, notes):
+        at, words, profile = moment(line.get("ts")), text(line.get("text")), text(line.get("profile"))
+        if at is None or words is None:
+            notes.append(f"{path}: skipped a mark that lacks an ISO 8601 `ts` or a `text`")
+        elif home.profile is None or profile in (None, home.profile):
+            marks.append(Mark(at, words, profile))
+    return sorted(marks, key=lambda mark: mark.at)
+
+
+def resolve(home: Home, typed: str, now: float, *, end: bool = False) -> Mark:
+    """What a user means by a mark's text, `last`, a time, or a part of one mark's text, tried in that order."""
+    marks, words = read_marks(home, []), " ".join(typed.casefold().split())
+    if same := [mark for mark in marks if str(mark.text).casefold() == words]:
+        return same[-1]
+    if words in ("last", "latest"):
+        if not marks:
+            raise Error('there are no marks yet: make one with `hermes-eval mark "what changed"`, or give a time')
+        return marks[-1]
+    try:
+        return Mark(parse_time(typed, now, end=end))
+    except AmbiguousDate:
+        raise
+    except Error as error:
+        near = {mark.text: mark for mark in marks if words and words in str(mark.text).casefold()}
+        if len(near) == 1:
+            return near.popitem()[1]
+        if near:
+            raise Error(f"{typed!r} is part of several marks: {', '.join(map(repr, near))}") from None
+        known = ", ".join(repr(mark.text) for mark in marks[-5:]) or "none"
+        raise Error(f"{error}\nNor is it a mark. The latest marks: {known}") from None

@@ -1,0 +1,183 @@
+"""Turn stores into ordered runs, each once, and count what had to be skipped."""
+
+import gc
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from hermes_tool_policy.common.errors import Error
+
+from .lines import lines, tidy
+from .run import FIGURES, LARGEST, LAST_MOMENT, Kind, Run, mappings, moment, number, text
+from .selection import Selection, between, start
+
+SCHEMA = 1
+_RUN_KEYS = {"run_id", "agent_type", "outcome", "failed", "api_calls", "started_at"}
+
+
+@dataclass
+class Store:
+    """The selected runs in start order, and what became of the other lines."""
+
+    runs: list[Run] = field(default_factory=list)
+    history: list[Run] = field(default_factory=list)  # the same filters on names, but of any time
+    stored: int = 0
+    reviews_left_out: int = 0
+    duplicates: int = 0
+    damaged: int = 0
+    newer: Counter[float] = field(default_factory=Counter)  # lines by schema
+    notes: list[str] = field(default_factory=list)  # for stderr
+
+    def skipped(self) -> dict[str, Any]:
+        """The counts, as JSON output gives them."""
+        return {
+            "damaged_lines": self.damaged,
+            "newer_schema": {str(schema): count for schema, count in self.newer.items()},
+            "duplicates": self.duplicates,
+            "reviews": self.reviews_left_out,
+        }
+
+
+def load(selection: Selection, *, brief: bool = False) -> Store:
+    """Read the stores. `brief` is faster, and keeps the whole record only of runs that failed or regressed."""
+    store, reader = Store(), _Reader(brief)
+    own = selection.home.eval_dir / "eval.jsonl"
+    paths = list({path.resolve(): path for path in selection.stores}.values()) or [own] * own.exists()
+    collecting = gc.isenabled()
+    gc.disable()  # nothing here forms a cycle, and looking for one would take longer than the reading
+    try:
+        for path in paths:
+            reader.read(path, store)
+        runs = sorted(reader.runs.values(), key=start)
+    finally:
+        if collecting:
+            gc.enable()
+    store.stored = len(runs)
+    kinds = set(reader.kinds.values())
+    admitted = set(filter(selection.admits, kinds))
+    reviews = set(filter(selection.hides_review, admitted))
+    if reviews:
+        store.reviews_left_out = sum([run.kind in reviews for run in between(runs, selection.since, selection.until)])
+    wanted = admitted - reviews
+    store.history = runs if wanted == kinds else [run for run in runs if run.kind in wanted]
+    store.runs = between(store.history, selection.since, selection.until)
+    if not runs and not store.newer:
+        store.notes.append(
+            f"No runs in {', '.join(map(str, paths or [own]))} yet. Run `hermes-eval collect` to score the logs now,"
+            " and `hermes-eval install` to keep doing so."
+        )
+    elif runs and not store.runs:
+        store.notes.append(_nothing_matches(runs, selection))
+    return store
+
+
+def _nothing_matches(runs: list[Run], selection: Selection) -> str:
+    kinds = {run.kind for run in runs}
+    choices = (
+        ("profiles", selection.home.profile, {kind.job[0] for kind in kinds}),
+        ("agent types", selection.agent_types, {kind.job[1] for kind in kinds}),
+        ("models", selection.models, {model for kind in kinds for model in kind.models}),
+        ("hosts", selection.hosts, {kind.host for kind in kinds if kind.host}),
+    )
+    hints = [f"Stored {what}: {', '.join(sorted(names)[:20]) or 'none'}." for what, asked, names in choices if asked]
+    if runs[-1].at and not selection.covers(None):
+        hints.append(f"The latest started {datetime.fromtimestamp(runs[-1].at):%Y-%m-%d %H:%M}.")
+    if all(map(selection.hides_review, kinds)):
+        hints.append("All are background reviews: add --include-reviews.")
+    return " ".join([f"None of the {len(runs)} stored runs passes the filters.", *hints])
+
+
+class _Reader:
+    """Reads a record as the collector writes it on a fast path, and any other by checking each value."""
+
+    def __init__(self, brief: bool) -> None:
+        self.brief = brief
+        self.runs: dict[object, Run] = {}
+        self.kinds: dict[object, Kind] = {}
+
+    def read(self, path: Path, store: Store) -> None:
+        runs, kinds, brief = self.runs, self.kinds, self.brief
+        loads, parse_time, new = orjson.loads, datetime.fromisoformat, tuple.__new__
+        names, figures = itemgetter("schema", *Kind.KEYS), itemgetter(*FIGURES)
+        damaged: list[int] = []
+        newer: Counter[float] = Counter()
+        count = before = len(runs) + store.duplicates
+        for line_number, line in enumerate(lines(path), 1):
+            try:
+                record = loads(line)
+                key = (names(record), *record["models"], None, *record["failed_reasons"])
+                kind, run_id, regressed = kinds[key], record["run_id"], record["regressions"]
+                at, values = parse_time(record["started_at"]).timestamp(), figures(record)
+                for value in values:
+                    if value is not None and (not 0 <= value < LARGEST or value is True or value is False):
+                        raise ValueError
+                if type(run_id) is not str or not run_id or not 0 < at < LAST_MOMENT:
+                    raise ValueError
+                regressed = bool(regressed and mappings(regressed))
+                keep = not brief or regressed or kind.result != "ok"
+                run = new(Run, (at, run_id, kind, regressed, line if keep else b"") + values)  # noqa: RUF005
+            except (ValueError, LookupError, TypeError, OverflowError, OSError):
+                try:
+                    checked = self._check(tidy(line), newer)
+                except ValueError:
+                    damaged.append(line_number)
+                    continue
+                if checked is None:
+                    continue
+                run, run_id = checked, checked.run_id or object()
+            count += 1
+            earlier = runs.setdefault(run_id, run)
+            if earlier is not run and run.kind.complete and not earlier.kind.complete:
+                runs[run_id] = run
+        store.duplicates = count - len(runs)
+        _account(store, path, damaged, newer, readable=count > before)
+
+    def _check(self, line: bytes, newer: Counter[float]) -> Run | None:
+        """The run on a line, None if it is not meant to hold one that we can read, or ValueError."""
+        if not line:
+            return None
+        record = orjson.loads(line)
+        if not isinstance(record, dict):
+            raise ValueError
+        schema = record.get("schema") or SCHEMA
+        if (schema := float(schema) if isinstance(schema, str) else number(schema) or SCHEMA) > SCHEMA:
+            newer[int(schema) if schema % 1 == 0 else schema] += 1
+            return None
+        if _RUN_KEYS.isdisjoint(record):
+            raise ValueError
+        if not any(record.get(key, True) for key in ("run_id", "session_id", "started_at", "api_calls")):
+            return None  # what score-run prints for input with no run in it
+        kind = Kind.of(record)
+        kind = self.kinds.setdefault(tuple(getattr(kind, name) for name in Kind.__slots__), kind)
+        models, reasons = record.get("models"), record.get("failed_reasons")
+        if isinstance(models, list) and isinstance(reasons, list) and all(map(text, models + reasons)):
+            names = tuple(record.get(key) for key in ("schema", *Kind.KEYS))
+            if not any(isinstance(name, list | dict) for name in names):
+                self.kinds[(names, *models, None, *reasons)] = kind
+        at = moment(record.get("started_at"))
+        if at is None and (at := moment(record.get("ended_at"))):
+            at = max(at - (number(record.get("wall_s")) or 0), 1)
+        regressed = bool(mappings(record.get("regressions")))
+        return Run(at, text(record.get("run_id")), kind, regressed, line, *(number(record.get(key)) for key in FIGURES))
+
+
+def _account(store: Store, path: Path, damaged: list[int], newer: Counter[float], readable: bool) -> None:
+    if len(damaged) > 1 and not readable and not newer:
+        raise Error(
+            f"{path}: all {len(damaged)} lines are damaged, or no run records; a store has one JSON record a line"
+        )
+    store.damaged += len(damaged)
+    store.newer += newer
+    if damaged:
+        which = f"line (line {damaged[0]})" if len(damaged) == 1 else f"lines (the first is line {damaged[0]})"
+        store.notes.append(f"{path}: skipped {len(damaged)} damaged {which}")
+    for schema, count in newer.items():
+        store.notes.append(
+            f"{path}: skipped {count} record{'s' * (count > 1)} of schema {schema}, newer than the schema {SCHEMA}"
+            " that this version reads: upgrade hermes-eval"
+        )

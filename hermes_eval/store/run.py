@@ -1,0 +1,128 @@
+"""One stored run, reduced to checked values: whatever is missing or of the wrong type is None."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import orjson
+
+OK, ENDED_BADLY, TOOL_ERRORS, UNKNOWN = "ok", "ended_badly", "tool_errors", "unknown"
+RESULT_WORDS = {OK: "ok", ENDED_BADLY: "ended badly", TOOL_ERRORS: "finished with tool errors", UNKNOWN: "unknown"}
+BAD_OUTCOMES = ("interrupted", "hard_stopped", "out_of_budget", "error")
+LARGEST = 1e15  # no count or duration is larger, and sums of such values stay finite
+LAST_MOMENT = 32e9  # about the year 2984
+
+Job = tuple[str, str]  # profile and agent type
+
+
+def text(value: object) -> str | None:
+    """The value if it is text, and not empty."""
+    return value if isinstance(value, str) and value else None
+
+
+def texts(value: object) -> tuple[str, ...]:
+    """The texts in a list; a lone text counts as a list of one."""
+    return tuple(filter(text, value if isinstance(value, list | tuple) else [value]))  # type: ignore[arg-type]
+
+
+def mapping(value: object) -> dict[str, Any]:
+    """The value if it is an object, else an empty one."""
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: object) -> list[dict[str, Any]]:
+    """The objects in a list."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def number(value: Any) -> float | None:
+    """The value if it can be a count or a duration."""
+    return value if type(value) in (int, float) and 0 <= value < LARGEST else None
+
+
+def moment(value: Any) -> float | None:
+    """An ISO 8601 time as epoch seconds. Without an offset it is local time."""
+    try:
+        seconds = datetime.fromisoformat(value.strip()).timestamp()
+    except (AttributeError, ValueError, OverflowError, OSError):
+        return None
+    return seconds if 0 < seconds < LAST_MOMENT else None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Kind:
+    """What many runs have in common. They share one of these, so it is checked and filtered once."""
+
+    job: Job
+    host: str | None
+    platform: str | None
+    models: tuple[str, ...]
+    outcome: str | None
+    result: str
+    complete: bool
+    degraded: bool | None
+
+    KEYS = ("profile", "agent_type", "host", "platform", "outcome", "status", "failed", "degraded")
+
+    @classmethod
+    def of(cls, record: dict[str, Any]) -> "Kind":
+        """Read it from a record."""
+        platform, degraded = text(record.get("platform")), record.get("degraded")
+        return cls(
+            job=(text(record.get("profile")) or "default", text(record.get("agent_type")) or platform or UNKNOWN),
+            host=text(record.get("host")),
+            platform=platform,
+            models=tuple(dict.fromkeys(texts(record.get("models")))),
+            outcome=text(record.get("outcome")),
+            result=_result(record),
+            complete=record.get("status") != "incomplete",
+            degraded=bool(degraded) if degraded in (True, False) else None,
+        )
+
+
+def _result(record: dict[str, Any]) -> str:
+    outcome, failed, reasons = record.get("outcome"), record.get("failed"), set(texts(record.get("failed_reasons")))
+    if outcome in BAD_OUTCOMES:
+        return ENDED_BADLY
+    if failed not in (True, False):
+        failed = bool(reasons) or None
+    if not failed:
+        return OK if outcome == "completed" or (failed is not None and outcome != UNKNOWN) else UNKNOWN
+    return TOOL_ERRORS if reasons == {TOOL_ERRORS} or (outcome == "completed" and not reasons) else ENDED_BADLY
+
+
+class Run(NamedTuple):
+    """The figures of one record. `at` is its start in epoch seconds, or its end if the start is not known."""
+
+    at: float | None
+    run_id: str | None
+    kind: Kind
+    regressed: bool
+    line: bytes
+    api_calls: float | None
+    tool_calls: float | None
+    tool_errors: float | None
+    input_tokens: float | None
+    output_tokens: float | None
+    cached_tokens: float | None
+    peak_context_tokens: float | None
+    latency_s: float | None
+    wall_s: float | None
+
+    @property
+    def failed(self) -> bool:
+        """Whether it ended badly or finished with tool errors."""
+        return self.kind.result in (ENDED_BADLY, TOOL_ERRORS)
+
+    @property
+    def ended(self) -> float | None:
+        """Its end in epoch seconds, as near as is known."""
+        return None if self.at is None else min(self.at + (self.wall_s or 0), LAST_MOMENT)
+
+    def record(self) -> dict[str, Any]:
+        """The whole record as stored, unchecked."""
+        record: dict[str, Any] = orjson.loads(self.line)
+        return record
+
+
+FIGURES = Run._fields[5:]
