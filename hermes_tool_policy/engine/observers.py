@@ -1,0 +1,59 @@
+"""Pick the figures of an API event. Only the fields listed here are kept, so no message content can get in."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_COMMON = {"platform": str, "model": str, "provider": str, "api_mode": str, "api_call_count": int}
+EVENTS: dict[str, dict[str, type]] = {
+    "pre_api_request": {
+        "message_count": int,
+        "tool_count": int,
+        "approx_input_tokens": int,
+        "request_char_count": int,
+        "max_tokens": int,
+    },
+    "post_api_request": {
+        "api_duration": float,
+        "finish_reason": str,
+        "response_model": str,
+        "assistant_content_chars": int,
+        "assistant_tool_call_count": int,
+    },
+    "api_request_error": {
+        "api_duration": float,
+        "status_code": int,
+        "reason": str,
+        "retryable": bool,
+        "retry_count": int,
+        "max_retries": int,
+    },
+}
+_USAGE = ("prompt", "input", "output", "cache_read", "cache_write", "reasoning", "total")
+
+
+def label(value: object) -> str | None:
+    """An id or a name, of bounded length; None if Hermes gave none."""
+    return value[:200] if value and isinstance(value, str) else None
+
+
+def _figure(value: object, kind: type) -> object:
+    if kind is str:
+        return label(value)
+    fits = type(value) is kind or (kind is float and type(value) is int)
+    return value if fits and isinstance(value, int | float) and 0 <= value < 2**53 else None
+
+
+def figures(event: str, fields: dict[str, Any]) -> dict[str, object]:
+    """The event's figures under Hermes' names; None for each that is missing."""
+    found = {name: _figure(fields.get(name), kind) for name, kind in (_COMMON | EVENTS[event]).items()}
+    if event == "post_api_request":
+        usage = fields.get("usage")
+        for kind in _USAGE:
+            found[f"{kind}_tokens"] = _figure(usage.get(f"{kind}_tokens"), int) if isinstance(usage, dict) else None
+    elif event == "api_request_error":
+        error = fields.get("error")  # its message can quote the request
+        found["error_type"] = label(error.get("type")) if isinstance(error, dict) else None
+    return found

@@ -1,0 +1,197 @@
+"""Resolve a path as Hermes' tools will, and match it against the path patterns of a rule."""
+
+from __future__ import annotations
+
+import errno
+import os
+
+from .tools import is_glob
+
+MAX_PATH = 4096
+MAX_LINKS = 40
+MAX_SEARCH_ENTRIES = 200_000
+
+
+class Unresolved(Exception):
+    """Where a path leads cannot be known for certain."""
+
+
+class Workspace:
+    """What the paths of one call are resolved against. This is all that can be known from outside Hermes."""
+
+    def __init__(self, profile_dir: str, cwd: str | None = None) -> None:
+        self.profile_dir = profile_dir
+        self._cwd = cwd
+        self._links: dict[str, str] = {}
+        self._user_home = ""
+        self._local: bool | None = None
+
+    def is_local(self) -> bool:
+        """Whether the file tools work on this machine's files, rather than in a container or over SSH."""
+        if self._local is None:
+            self._local = os.environ.get("TERMINAL_ENV", "").strip().lower() in ("", "local")
+        return self._local
+
+    def cwd(self) -> str | None:
+        """The task's working directory, which `cd` moves; None if it is not certain."""
+        return self._cwd
+
+    def user_home(self) -> str:
+        """What `~` means in a manifest."""
+        if not self._user_home:
+            self._user_home = (os.environ.get("HERMES_REAL_HOME") or os.path.expanduser("~")).rstrip("/")
+        return self._user_home
+
+    def tool_home(self) -> str | None:
+        """What `~` means to the file tools. Whether they use a profile's own `home` depends on the release."""
+        home = self.user_home()
+        doubtful = os.path.isdir(self.profile_dir + "/home") or home != os.path.expanduser("~").rstrip("/")
+        return None if doubtful else home
+
+    def absolute(self, path: str) -> str:
+        """A file tool's path argument, with `~` or the working directory put in."""
+        if path.startswith("/"):
+            return path
+        if not self.is_local() or path.startswith("-"):  # the file tools' shell commands would take it for an option
+            raise Unresolved
+        first, _, rest = path.partition("/")
+        if first == "~":
+            base = self.tool_home()
+        elif first.startswith("~") and first.isprintable():
+            base = os.path.expanduser(first)
+        else:
+            base, rest = self.cwd(), path
+        if base is None or not f"{base}/".startswith("/"):
+            raise Unresolved
+        return f"{base}/{rest}"
+
+    def follow(self, path: str) -> tuple[str, list[str]]:
+        """Where an absolute path leads, and the other names that it has on the way, one for each symlink."""
+        if len(path) > MAX_PATH or not (path.isprintable() or _is_text(path)):
+            raise Unresolved
+        ahead = path.split("/")
+        if not self.is_local():
+            if ".." in ahead:
+                raise Unresolved
+            return os.path.normpath("/" + path.lstrip("/")), []
+        ahead.reverse()
+        done, links = "", self._links
+        aliases: list[str] = []
+        while ahead:
+            name = ahead.pop()
+            if not name or name == ".":
+                continue
+            if name == "..":
+                done = done.rpartition("/")[0]
+                continue
+            here = f"{done}/{name}"
+            target = links.get(here)
+            if target is None:
+                try:
+                    target = os.readlink(here)
+                except OSError as error:
+                    if error.errno == errno.ENAMETOOLONG:
+                        raise Unresolved from None
+                    target = ""
+                links[here] = target
+            if not target:
+                done = here
+                continue
+            if len(aliases) == MAX_LINKS or here.startswith("/proc/"):  # /proc/self differs in the tool's process
+                raise Unresolved
+            aliases.append(os.path.normpath("/".join([here, *reversed(ahead)])))
+            ahead += reversed(target.split("/"))
+            if target.startswith("/"):
+                done = ""
+        return done or "/", aliases
+
+
+def _is_text(path: str) -> bool:
+    return "\0" not in path and not any("\ud800" <= char <= "\udfff" for char in path)
+
+
+def _under(path: str, root: str) -> bool:
+    return path == root or path.startswith(root + "/")
+
+
+class PathPattern:
+    """A directory, file or glob. It covers what it names and everything below that."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        names = text.split("/")
+        if names[0] not in ("", "~"):
+            names = ["", "**", *names]
+        while names[-1] in ("**", "") and len(names) > 1:
+            names.pop()
+        fixed = next((index for index, name in enumerate(names) if is_glob(name)), len(names))
+        self._root = "/".join(names[:fixed])  # empty for the file system's root
+        self._globs = [(name, is_glob(name)) for name in names[fixed:]]
+        # Most paths are told apart by a piece of text that every match must hold.
+        self._needle = max(names[-1].replace("?", "*").partition("[")[0].split("*"), key=len) if self._globs else ""
+
+    def root(self, workspace: Workspace) -> str:
+        """The part before the first wildcard, as written."""
+        return workspace.user_home() + self._root[1:] if self._root.startswith("~") else self._root
+
+    def roots(self, workspace: Workspace, *, profile_home: bool = False) -> list[str]:
+        """That part, and where it leads now. With `profile_home`, `~` also means the profile's own home."""
+        if not self._root:
+            return [""]
+        roots = [self.root(workspace)]
+        if profile_home and self._root[0] == "~" and os.access(workspace.profile_dir + "/home", os.F_OK):
+            roots.append(f"{workspace.profile_dir}/home{self._root[1:]}")
+        for root in tuple(roots):
+            try:
+                real, aliases = workspace.follow(root)
+            except Unresolved:
+                continue
+            if aliases:
+                roots.append(real.rstrip("/"))
+        return roots
+
+    def covers(self, path: str, root: str) -> bool:
+        """Whether the pattern, starting at one of its roots, covers an absolute path."""
+        if self._needle not in path or not _under(path, root):
+            return False
+        if not self._globs:
+            return True
+        from fnmatch import fnmatchcase
+
+        names = path[len(root) + 1 :].split("/") if len(path) > len(root) + 1 else []
+        reached = [0]
+        for glob, wild in self._globs:
+            if glob == "**":
+                reached = list(range(reached[0], len(names) + 1))
+            else:
+                ahead = (at for at in reached if at < len(names))
+                reached = [at + 1 for at in ahead if names[at] == glob or (wild and fnmatchcase(names[at], glob))]
+            if not reached:
+                return False
+        return True
+
+    def inside(self, directory: str, root: str) -> bool | None:
+        """Whether a directory holds what the pattern covers. None: only its contents can tell."""
+        directory = directory.rstrip("/")
+        if not self._globs:
+            return _under(root, directory)
+        return None if _under(root, directory) or _under(directory, root) else False
+
+    def found_in(self, directory: str, root: str, file_glob: str) -> bool:
+        """Look through a directory for a covered file whose name fits `file_glob`, without following symlinks."""
+        from fnmatch import fnmatchcase
+
+        folders, left = [max(directory, root, key=len)], MAX_SEARCH_ENTRIES
+        while folders:
+            try:
+                with os.scandir(folders.pop()) as entries:
+                    for entry in entries:
+                        if (left := left - 1) < 0:
+                            raise Unresolved
+                        if entry.is_dir(follow_symlinks=False):
+                            folders.append(entry.path)
+                        elif self.covers(entry.path, root) and fnmatchcase(entry.name, file_glob):
+                            return True
+            except OSError:
+                continue  # the search cannot read it either
+        return False

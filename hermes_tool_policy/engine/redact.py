@@ -1,0 +1,136 @@
+"""The short form of a call's arguments that the log keeps for `replay`: no file contents and no secrets."""
+
+from __future__ import annotations
+
+import json
+import re
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+GAP = "…"
+MAX_CHARS = 200
+MAX_ARGUMENTS = 30
+
+_ALWAYS_KEPT = {"command", "url", "urls", "action", "method", "mode", "target", "domain", "service"}
+_CONTENT = ("content", "text", "string", "body", "code", "patch", "message", "prompt", "data", "value", "script")
+_SECRET = ("pass", "pwd", "secret", "token", "key", "auth", "bearer", "cookie", "credential", "login")
+_SECRET_OPTIONS = {"-p", "-P", "-u", "-U", "-a", "-w", "-k", "-b", "-d", "-H", "-F", "--user", "--header", "--body"}
+_NO_SECRET_OPTIONS = {"git", "ls", "mkdir", "cp", "mv", "rm", "find", "grep", "rg", "diff", "sort", "ps", "du", "tar"}
+_TOKEN_STARTS = ("sk-", "sk_", "rk_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xox", "hf_", "AKIA", "eyJ")
+_OPERATORS = {"&&", "||", "|", ";", "&", ">", ">>", "2>&1"}
+_PUNCTUATION = dict.fromkeys(map(ord, " *./_-'\""))
+_TO_SPACE = dict.fromkeys(map(ord, "/.,:;@'\"()[]{}<>|&$`"), " ")
+
+
+def short_arguments(args: dict[str, Any], under_rules: set[str]) -> tuple[dict[str, Any], list[str]]:
+    """The arguments to log, and the names of all that are not logged in full; `*` stands for any name."""
+    kept: dict[str, Any] = {}
+    partial: list[str] = []
+    for name, value in args.items():
+        if len(partial) + len(kept) >= MAX_ARGUMENTS or not isinstance(name, str) or len(name) > 60:
+            partial.append("*")
+            break
+        if name in _ALWAYS_KEPT or (under_rules and _may_keep(name.lower(), under_rules)):
+            if isinstance(value, str):
+                kept[name] = shorten(value)
+            elif isinstance(value, bool) or (isinstance(value, int) and abs(value) < 10_000):
+                kept[name] = value = json.dumps(value)
+            elif isinstance(value, list) and len(value) <= 5 and all(isinstance(item, str) for item in value):
+                if name == "urls":
+                    kept[name] = [shorten(item) for item in value]
+                else:  # the words of a command tell on each other
+                    kept[name] = shorten(" ".join(value))
+        if value is not None and (name not in kept or kept[name] != value):
+            partial.append(name)
+    return kept, partial
+
+
+def _may_keep(name: str, under_rules: set[str]) -> bool:
+    return name in under_rules and not any(word in name for word in _CONTENT + _SECRET)
+
+
+def shorten(text: str) -> str:
+    """The first line up to a here-document or 200 characters, with GAP for each word that may be private."""
+    head = text[:MAX_CHARS].partition("\n")[0].partition("<<")[0]
+    quoted = "'" in head or '"' in head
+    words = re.findall(r"""(?:\\.|[^ '"]|'[^']*'?|"(?:\\.|[^"])*"?)+|(?<= ) """, head) if quoted else head.split(" ")
+    if len(head) == MAX_CHARS < len(text):
+        words.pop()  # half a secret no longer looks like one
+    redirects = ">" in head or "|" in head
+    kept: list[str] = []
+    program = before = ""
+    for word in words:
+        if word in _OPERATORS or not word.strip():
+            kept.append(word.strip())
+            program, before = ("", "") if word.strip() else (program, before)
+            continue
+        options_tell = bool(program) and program not in _NO_SECRET_OPTIONS
+        if _announces_secret(before, options_tell) or (redirects and program in ("echo", "printf")):
+            kept.append(GAP)
+        elif options_tell and len(word) > 2 and word[:2] in _SECRET_OPTIONS:
+            kept.append(word[:2] + GAP)
+        else:
+            kept.append(_word(word))
+        if word in ("echo", "printf") or (not program and "=" not in word and word != "sudo"):
+            program = word.rpartition("/")[2]
+        elif ";" in word or "|" in word or "&" in word:
+            program = "echo" if word.endswith(("echo", "printf")) or program in ("echo", "printf") else "?"
+        before = word
+    return " ".join(kept) + (GAP if len(head) < len(text) else "")
+
+
+def _has_secret_word(text: str) -> bool:
+    text = text.lower()
+    return any(map(text.__contains__, _SECRET))
+
+
+def _announces_secret(word: str, options_tell: bool) -> bool:
+    if options_tell and (word in _SECRET_OPTIONS or word.startswith(("--data", "--json", "--form"))):
+        return True
+    return "=" not in word[:-1] and "/" not in word and _has_secret_word(word)
+
+
+def _word(word: str) -> str:
+    if len(word) < 16 and word.isalpha() and word.isascii():
+        return word
+    if "://" in word and " " not in word:
+        return _url(word)
+    name, equals, value = word.partition("=")
+    if equals:
+        plain = value.isdigit() and len(value) < 4 and not _has_secret_word(name)
+        return word if plain and _word(name) == name else f"{_word(name)}={GAP}" if name[:1] not in "'\"" else GAP
+    if "'" in word or '"' in word:  # quoted text stays only if it is a few plain words, such as a glob
+        letters = word.translate(_PUNCTUATION)
+        plain = len(word) <= 42 and letters.isascii() and (letters.islower() or not letters)
+        return word if plain and (letters.isalpha() or not letters) and not _has_secret_word(word) else GAP
+    name, colon, value = word.partition(":")
+    if colon and value and not (value.isdigit() and len(value) < 6):
+        return f"{_word(name)}:{GAP}"
+    return GAP if _looks_random(word) else word
+
+
+def _url(word: str) -> str:
+    scheme, _, rest = word.partition("://")
+    if "@" in rest:
+        rest = f"{GAP}@{rest.rpartition('@')[2]}"
+    for mark in "?#;":
+        place, found, _ = rest.partition(mark)
+        rest = place + found + GAP if found else rest
+    pieces = (GAP if _looks_random(piece) else piece for piece in rest.split("/"))
+    return f"{scheme if scheme.strip(chr(34) + chr(39)).isalpha() else GAP}://{'/'.join(pieces)}"
+
+
+def _looks_random(word: str) -> bool:
+    if len(word) < 8:
+        return False
+    is_path = word.startswith(("/", "./", "../", "~/"))
+    for piece in word.translate(_TO_SPACE).split():
+        if piece.startswith(_TOKEN_STARTS) and len(piece) >= 10:
+            return True
+        for run in piece.replace("-", "_").split("_") if is_path else (piece,):
+            digits = len(run) >= 10 and any(map(str.isdigit, run))
+            if digits or (len(run) >= 16 and not run.islower()) or (len(run) >= 24 and run.isalpha()):
+                return True
+    return False

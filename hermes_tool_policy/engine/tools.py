@@ -1,0 +1,73 @@
+"""Hermes' built-in tools: their read/write class and their spellings."""
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+READ = _names("""
+    read_file search_files read_terminal web_search web_extract x_search session_search skill_view skills_list clarify
+    browser_snapshot browser_get_images browser_vision vision_analyze video_analyze tool_search tool_describe
+    kanban_show kanban_list kanban_attachments project_list ha_list_entities ha_get_state ha_list_services
+    feishu_doc_read feishu_drive_list_comments feishu_drive_list_comment_replies spotify_search
+    yb_query_group_info yb_query_group_members yb_search_sticker
+    rl_check_status rl_get_current_config rl_get_results rl_list_environments rl_list_runs
+    mcp_filesystem_read_file mcp_filesystem_read_text_file mcp_filesystem_read_multiple_files
+    mcp_filesystem_list_directory mcp_filesystem_list_directory_with_sizes mcp_filesystem_directory_tree
+    mcp_filesystem_get_file_info mcp_filesystem_search_files
+""")
+WRITE = _names("""
+    write_file patch terminal process close_terminal execute_code delegate_task todo memory skill_manage cronjob
+    browser_navigate browser_click browser_type browser_scroll browser_back browser_press browser_console browser_cdp
+    browser_dialog computer_use send_message discord discord_admin tool_call mixture_of_agents
+    image_generate text_to_speech video_generate xai_video_edit xai_video_extend
+    kanban_complete kanban_block kanban_unblock kanban_heartbeat kanban_comment kanban_create kanban_link
+    kanban_attach kanban_attach_url project_create project_switch ha_call_service
+    feishu_drive_reply_comment feishu_drive_add_comment yb_send_dm yb_send_sticker
+    spotify_playback spotify_devices spotify_queue spotify_playlists spotify_albums spotify_library
+    rl_edit_config rl_select_environment rl_start_training rl_stop_training rl_test_inference
+""")
+FILE_TOOLS = _names("read_file write_file patch search_files")
+RENAMED = {"todo": "todo_list", "cronjob": "cronjob_manage", "process": "process_manage"}
+_OLD_NAMES = {new: old for old, new in RENAMED.items()}
+
+
+def tidy(name: str) -> str:
+    """A name or glob in lower case, with `_` where Hermes would put one."""
+    head, bracket, tail = name.strip().lower().partition("[")
+    return head.replace("-", "_").replace(".", "_").replace(" ", "_") + bracket + tail
+
+
+def canonical(name: str) -> str:
+    """The oldest spelling of a name, which all its spellings share."""
+    name = tidy(name)
+    if name.startswith("mcp__"):
+        return "mcp_" + name[5:].replace("__", "_", 1)
+    return _OLD_NAMES.get(name, name)
+
+
+def builtin_access(name: str) -> str | None:
+    """The class of a built-in tool; None for any other."""
+    name = canonical(name)
+    return "read" if name in READ else "write" if name in WRITE else None
+
+
+def is_glob(text: str) -> bool:
+    """Whether the text has a wildcard."""
+    return "*" in text or "?" in text or "[" in text
+
+
+def names_tool(key: str, tool: str) -> bool:
+    """Whether a manifest's name or glob means this tool, in any of its spellings."""
+    key, tool = tidy(key), tidy(tool)
+    # The old MCP spelling does not show where the server's name ends, so two new ones are compared as they are.
+    if not (key.startswith("mcp__") and tool.startswith("mcp__")):
+        key, tool = canonical(key), canonical(tool)
+    if not is_glob(key):
+        return key == tool
+    spellings = (tool, RENAMED.get(tool, tool))
+    if key[-1] == "*" and not is_glob(key[:-1]):  # the usual glob needs no regular expression compiled
+        return any(spelling.startswith(key[:-1]) for spelling in spellings)
+    from fnmatch import fnmatchcase
+
+    return any(fnmatchcase(spelling, key) for spelling in spellings)
