@@ -1,0 +1,116 @@
+"""Find the events in blocks of log text, with one pattern made of all the shapes."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from .clock import seconds
+from .shapes import FAILURE_TEXT, OPEN_ENDING, SHAPES, STAMP, WITH_HEAD
+
+# An event's name, then its fields: the stamp ("" if there is none), the session tag or None, and the shape's groups.
+Event = tuple[str, tuple[Any, ...]]
+
+DISORDER_S = 5  # how far lines of several threads and processes are out of order
+DAY_S = 86_400
+HEADER = re.compile(rf"\n({STAMP}) [A-Z]+ ")
+_SUBAGENT = r"(?:\[subagent-\d+\] ?)?"
+_OPEN_ENDING = re.compile(OPEN_ENDING.encode() + rb"(?:(?! session=|\n\d{4}-\d\d-\d\d ).){0,500}\Z", re.DOTALL)
+
+
+def _compile() -> tuple[re.Pattern[str], dict[int | None, tuple[str, tuple[int, ...], int]]]:
+    rows: dict[int | None, tuple[str, tuple[int, ...], int]] = {}
+    branches, group = [], 3
+    for event, head, rest, spill in SHAPES:
+        count = len(re.findall(r"(?<!\\)\((?!\?)", rest))
+        fields = (1, 2, *range(group + 1, group + count + 1), *([3] if event == "start" else []))
+        branches.append(f"{re.escape(head)}{rest}()")
+        group += count + 1
+        rows[group] = (event, fields, spill)
+    # Most lines are of no interest. The look-ahead turns them down before anything is captured.
+    heads = "|".join(dict.fromkeys(re.escape(shape.head[:10]) for shape in SHAPES))
+    wanted = rf"(?=.{{29}}[^:]{{0,300}}+(?:: (?:{heads}|\[sub)|:[^ ]))"
+    header = rf"({STAMP}|(?=-))-*+ [A-Z]++ (?:\[([^\]\n]++)\] )?([\w.-]++): "
+    return re.compile(rf"\n{wanted}{header}{_SUBAGENT}(?:{'|'.join(branches)})", re.ASCII | re.MULTILINE), rows
+
+
+_EVENT, _ROWS = _compile()
+_HEADS = {group: shape.head for group, shape in zip(_ROWS, SHAPES, strict=True) if shape.event in WITH_HEAD}
+
+
+def whole_records(data: bytes) -> int:
+    """How much of `data` can be scanned now: its whole lines, without an ending that goes on in a line to come."""
+    end = data.rfind(b"\n") + 1
+    found = _OPEN_ENDING.search(data, max(0, end - 600), end)
+    return data.rfind(b"\n", 0, found.start()) + 1 if found else end
+
+
+class Spill(NamedTuple):
+    """A record whose free text may go on in the next lines, and may imitate log lines there."""
+
+    stamp: str
+    tag: str | None
+    room: int  # characters that the text can still take
+    is_failure: bool  # a failed job: its traceback says once more what stood before it
+    quoted: int = 0  # events before that traceback, less those after it
+    in_traceback: bool = False
+
+
+class Scanner:
+    """Turns the blocks of one file into events. One that may be part of another record's text comes as `quoted`."""
+
+    def __init__(self, spill: Spill | None = None) -> None:
+        self.spill = spill
+        self.last_stamp = ""
+
+    def scan(self, block: str) -> Iterator[Event]:
+        """The events in a block of whole lines."""
+        text = "\n" + block
+        done = 0  # up to here the text is charged to the spill
+        for found in _EVENT.finditer(text):
+            event, groups, room = _ROWS[found.lastindex]
+            fields: tuple[Any, ...] = found.group(*groups)
+            if event in WITH_HEAD:
+                fields = (*fields[:2], _HEADS[found.lastindex] + fields[2])
+            if self.spill:
+                self._pass_over(text, done, found.start())
+                done = found.end()
+                if (spill := self.spill) and done - found.start() <= spill.room:
+                    yield "quoted", (spill.stamp, spill.tag, spill.is_failure, event, fields)
+                    if not -DISORDER_S <= seconds(fields[0]) - seconds(spill.stamp) <= DAY_S:
+                        quoted = spill.quoted + (-1 if spill.in_traceback else 1)
+                        self.spill = spill._replace(room=spill.room - done + found.start(), quoted=quoted)
+                        continue
+                    event = ""
+                self.spill = None
+            if room and _may_go_on(fields[-1], room):
+                self.spill = Spill(fields[0], fields[1], room - len(fields[-1]), room == FAILURE_TEXT)
+                done = found.end()
+            if event:
+                yield event, fields
+        if self.spill:
+            self._pass_over(text, done, len(text) - 1)
+        self.last_stamp = _last_stamp(text) or self.last_stamp
+
+    def _pass_over(self, text: str, start: int, end: int) -> None:
+        """Charge text without events to the spill. A record in time order shows that the spill is over."""
+        assert self.spill
+        spill, self.spill = self.spill, None
+        traceback = spill.is_failure and (spill.in_traceback or text.find("\nTraceback (most", start, end) >= 0)
+        if end - start >= spill.room or (traceback and spill.quoted <= 0):
+            return
+        earliest = seconds(spill.stamp) - DISORDER_S
+        if not any(seconds(found[1]) >= earliest for found in HEADER.finditer(text, start, end)):
+            self.spill = spill._replace(room=spill.room - (end - start), in_traceback=traceback)
+
+
+def _may_go_on(text: str, room: int) -> bool:
+    """False for text that is full, or that ends as only a whole one does."""
+    return len(text) < room and not text.endswith("}") and " | provider=" not in text
+
+
+def _last_stamp(text: str) -> str:
+    end = len(text)
+    while (end := text.rfind("\n2", 0, end)) >= 0:
+        if found := HEADER.match(text, end):
+            return found[1]
+    return ""

@@ -1,0 +1,169 @@
+"""Score a slice of log: the chain from files to records."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from datetime import tzinfo
+from typing import IO
+
+from . import dialects
+from .clock import Clock
+from .events import Scanner
+from .record import Record, Recorder
+from .run import Run
+from .settings import Settings
+from .slices import LONG_LINE, Damaged, Lines, decode, starts_record, utf8_chunks
+from .tracker import Tracker
+
+Source = str | os.PathLike[str] | IO[bytes]
+NO_RUN = "no run was found: `hermes -z` and a logging level above INFO write no run lines"
+
+
+def this_host() -> str:
+    """The name that records carry as `host`."""
+    return os.uname().nodename if hasattr(os, "uname") else os.environ.get("COMPUTERNAME", "")
+
+
+def profile_of(path: str | os.PathLike[str]) -> str | None:
+    """The profile that a log's place shows: `profiles/NAME/logs/`, or the default one in any other `logs/`."""
+    *_, grandparent, home, folder, _ = ["", "", *os.path.abspath(path).split(os.sep)]
+    return None if folder != "logs" else home if grandparent == "profiles" else "default"
+
+
+class _Reader:
+    """Feeds files to a tracker. A file that begins in mid-line goes on from the one before it."""
+
+    def __init__(self, tracker: Tracker) -> None:
+        self.tracker, self.lines, self.scanner = tracker, Lines(), Scanner()
+        self.dialect: str | None = None
+        self.now = ""  # the latest stamp on which a file ended
+
+    def read(self, file: IO[bytes]) -> Iterator[None]:
+        """Pauses after each block, so that finished runs can leave."""
+        try:
+            for index, chunk in enumerate(utf8_chunks(file)):
+                if index == 0 and chunk and self._starts_anew(chunk):
+                    self.end_file()
+                block, dropped = self.lines.add(chunk)
+                if dropped:
+                    self.tracker.note(LONG_LINE)
+                self._feed(block)
+                yield
+        except Damaged as error:
+            self.tracker.note(str(error))
+
+    def _starts_anew(self, chunk: bytes) -> bool:
+        return not self.lines.rest or self.dialect not in (None, dialects.NATIVE) or starts_record(chunk)
+
+    def _feed(self, block: bytes) -> None:
+        text = decode(block)
+        self.dialect = self.dialect or dialects.detect(text)
+        if text and self.dialect:
+            self.tracker.feed(self.scanner.scan(dialects.rewrite(text, self.dialect)))
+
+    def end_file(self) -> None:
+        self._feed(self.lines.finish())
+        self.now = max(self.now, self.scanner.last_stamp)
+        self.scanner, self.dialect = Scanner(), None
+
+
+def _read_all(sources: Iterable[Source], tracker: Tracker, finished: bool) -> Iterator[None]:
+    reader = _Reader(tracker)
+    for source in sources:
+        if isinstance(source, str | os.PathLike):
+            with open(source, "rb") as file:
+                yield from reader.read(file)
+        else:
+            yield from reader.read(source)
+    reader.end_file()
+    tracker.give_up_silent(reader.now, float("inf") if finished else 0)
+    for run in list(tracker.sessions.runs.values()):
+        tracker.sessions.close(run)
+    yield
+
+
+def runs_in(sources: Iterable[Source], tracker: Tracker, finished: bool = False) -> Iterator[Run]:
+    """The runs of the sources in start order. The last one is held back for notes that follow it."""
+    sessions, waiting, upcoming, last = tracker.sessions, {}, 1, None
+    for _ in _read_all(sources, tracker, finished):
+        for run in sessions.finished:
+            waiting[run.number] = run
+        sessions.finished.clear()
+        oldest_open = min((*sessions.runs, *(run.number for run in sessions.unplaced), sessions.count + 1))
+        for number in range(upcoming, oldest_open):
+            if number in waiting:
+                if last:
+                    yield last
+                last = waiting.pop(number)
+        upcoming = oldest_open
+    if last:
+        for note in tracker.stray_notes:
+            last.note(note)
+        yield last
+
+
+def stream(
+    sources: list[Source],
+    *,
+    settings: Settings | None = None,
+    tz: str | tzinfo | None = None,
+    profile: str | None = None,
+    host: str | None = None,
+    session: str | None = None,
+    finished: bool = False,
+) -> Iterator[Record]:
+    """The records of `score_files`, one by one."""
+    if profile is None:
+        places = {profile_of(source) if isinstance(source, str | os.PathLike) else None for source in sources}
+        profile = places.pop() if len(places) == 1 else None
+    settings, clock = settings or Settings(), Clock(tz)
+    tracker, recorder = Tracker(settings, clock, profile), Recorder(settings, clock, profile, host or this_host())
+    seen = set()
+    for run in runs_in(sources, tracker, finished):
+        if session is None or session == run.session or session in run.later_sessions:
+            record = recorder.record(run)
+            if record["run_id"] not in seen:
+                seen.add(record["run_id"])
+                yield record
+    if not seen:
+        other_runs = session is not None and tracker.sessions.count
+        yield recorder.no_run(
+            [f"no run of session {session!r} was found" if other_runs else NO_RUN, *tracker.stray_notes]
+        )
+
+
+def score_files(
+    paths: Source | Iterable[Source],
+    *,
+    settings: Settings | None = None,
+    tz: str | tzinfo | None = None,
+    profile: str | None = None,
+    host: str | None = None,
+    session: str | None = None,
+    finished: bool = False,
+) -> list[Record]:
+    """One record for each run in the files, in start order; one `incomplete` record if there is none.
+
+    The files are paths or binary streams, oldest first. `tz` is the zone of the log's times, `session` picks one
+    session, and `finished` says that the writer has exited, so that a run with no ending has failed.
+    Raises OSError for a file that cannot be read and ValueError for an unknown zone, and nothing for any content.
+    """
+    sources: list[Source] = [paths] if isinstance(paths, str | os.PathLike | io.IOBase) else list(paths)  # type: ignore[arg-type]
+    return list(
+        stream(sources, settings=settings, tz=tz, profile=profile, host=host, session=session, finished=finished)
+    )
+
+
+def score_text(
+    text: str | bytes,
+    *,
+    settings: Settings | None = None,
+    tz: str | tzinfo | None = None,
+    profile: str | None = None,
+    host: str | None = None,
+    session: str | None = None,
+    finished: bool = False,
+) -> list[Record]:
+    """Like `score_files`, for a slice in memory."""
+    file = io.BytesIO(text.encode(errors="replace") if isinstance(text, str) else text)
+    return score_files([file], settings=settings, tz=tz, profile=profile, host=host, session=session, finished=finished)

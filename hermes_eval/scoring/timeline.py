@@ -1,0 +1,32 @@
+"""Find a stored run in the log again, and list what it did step by step."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .clock import Clock, seconds
+from .record import Record, run_id
+from .score import Source, runs_in
+from .settings import Settings
+from .tracker import Tracker
+
+
+class Step(NamedTuple):
+    """One event of a run. `offset_s` is from the run's start to the end of the step."""
+
+    offset_s: float | None
+    kind: str  # start, api, api_error, tool, tool_error, note or end
+    label: str
+    duration_s: float | None
+    detail: str
+
+
+def timeline(log_paths: Iterable[Source], record: Record) -> list[Step]:
+    """The steps of the record's run; none if the logs no longer have its first line."""
+    for run in runs_in(log_paths, Tracker(Settings(), Clock(), keep_steps=True)):
+        if run_id(run) == record.get("run_id"):
+            steps = []
+            for stamp, kind, label, duration, detail in run.steps or ():
+                offset = round(seconds(stamp) - seconds(run.first), 3) if stamp else None
+                steps.append(Step(offset, kind, label, float(duration) if duration else None, detail))
+            return sorted(steps, key=lambda step: step.offset_s or 0)
+    return []
