@@ -14,7 +14,7 @@ from hermes_tool_policy.common.errors import Error
 
 def lines(path: Path) -> Iterator[bytes]:
     """Each line as UTF-8. The file is read once from start to end, so it may be a pipe."""
-    with open(path, "rb", buffering=1 << 16) as file:
+    with io.BufferedReader(io.FileIO(path), 1 << 16) as file:
         head = file.peek(4)
         if head.startswith(b"\x1f\x8b"):
             import gzip

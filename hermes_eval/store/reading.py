@@ -160,7 +160,7 @@ class _Reader:
             if not any(isinstance(name, list | dict) for name in names):
                 self.kinds[(names, *models, None, *reasons)] = kind
         at = moment(record.get("started_at"))
-        if at is None and (at := moment(record.get("ended_at"))):
+        if at is None and (at := moment(record.get("ended_at") or record.get("last_seen_at"))):
             at = max(at - (number(record.get("wall_s")) or 0), 1)
         regressed = bool(mappings(record.get("regressions")))
         return Run(at, text(record.get("run_id")), kind, regressed, line, *(number(record.get(key)) for key in FIGURES))

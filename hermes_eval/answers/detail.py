@@ -1,0 +1,89 @@
+"""Everything that is known of one run: its record, its flags, its timeline and what the hooks saw."""
+
+from collections import Counter
+from typing import Any
+
+import orjson
+
+from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.homes import Home
+
+from ..collector.logfiles import log_paths
+from ..config import Config
+from ..scoring.timeline import timeline
+from ..store.run import Run, moment, number, text, texts
+from .figures import Pricing
+from .hooks import Line, is_denial, join, profile_dirs
+from .reasons import explain
+from .words import when
+
+
+def find(runs: list[Run], typed: str) -> Run:
+    """The one run meant by the start of a run id or of a session id, or by `last`."""
+    prefix = typed.strip().lower()
+    if prefix == "last" and runs:
+        return runs[-1]
+    found = [run for run in runs if prefix and (run.run_id or "").lower().startswith(prefix)]
+    found = [run for run in found if str(run.run_id).lower() == prefix] or found
+    if prefix and not found:
+        found = [run for run in runs if any(name.lower().startswith(prefix) for name in _sessions(run))]
+    if not found:
+        raise Error(f"no run or session id starts with {typed!r}; `hermes-eval runs` lists them")
+    if len(found) > 1:
+        latest = [f"  {run.run_id}  {when(run.at)}  {run.kind.job[1]}" for run in found[-10:]]
+        raise Error("\n".join([f"{typed!r} is ambiguous: it fits {len(found)} runs. Give more of one id:", *latest]))
+    return found[0]
+
+
+def describe(run: Run, runs: list[Run], home: Home, config: Config) -> dict[str, Any]:
+    """The run's record and what can be added to it. `runs` tells which other turns its session had."""
+    record, own = run.record(), _sessions(run)
+    spellings = [orjson.dumps(name) for name in own]
+    turns = [other for other in runs if other is not run and any(name in other.line for name in spellings)]
+    hooked = join(home, [run, *turns])[0]
+    folder = profile_dirs(home).get(run.kind.job[0])
+    steps = timeline(log_paths(folder), record) if folder else []
+    seen = bool(hooked.requests or hooked.decisions)
+    calls = Counter((text(line.get("tool")), text(line.get("args_hash"))) for line in hooked.decisions)
+    return record | {
+        "result": run.kind.result,
+        "why": explain(run, config.settings),
+        "cost": Pricing(config.prices).cost(run),
+        "timeline": [step._asdict() for step in steps],
+        "denied": [_denial(run, line) for line in hooked.decisions if is_denial(line)] if seen else None,
+        "exact_repeats": [
+            {"tool": tool, "args_hash": args, "calls": count}
+            for (tool, args), count in calls.items()
+            if args and count > 1
+        ]
+        if seen
+        else None,
+        "requests": [
+            {"offset_s": _offset(run, line), **{key: number(line.get(key)) for key in _REQUEST_KEYS}}
+            for line in hooked.requests
+        ]
+        if seen
+        else None,
+    }
+
+
+_REQUEST_KEYS = ("tool_count", "approx_input_tokens")
+
+
+def _sessions(run: Run) -> tuple[str, ...]:
+    record = run.record()
+    return texts(record.get("session_id")) + texts(record.get("later_session_ids"))
+
+
+def _offset(run: Run, line: Line) -> float | None:
+    at = moment(line.get("ts"))
+    return round(at - run.at, 3) if at and run.at else None
+
+
+def _denial(run: Run, line: Line) -> dict[str, Any]:
+    return {
+        "offset_s": _offset(run, line),
+        **{key: text(line.get(key)) for key in ("tool", "rule", "mode")},
+        "blocked": line.get("blocked") is True,
+        "paths": list(texts(line.get("paths"))),
+    }

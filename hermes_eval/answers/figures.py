@@ -1,0 +1,109 @@
+"""Counts, rates, medians and cost of a group of runs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any
+
+from ..config import Price
+from ..store.run import ENDED_BADLY, OK, TOOL_ERRORS, UNKNOWN, Job, Kind, Run
+
+METRICS = ("api_calls", "tool_calls", "input_tokens", "output_tokens", "peak_context_tokens", "latency_s", "wall_s")
+
+
+def by_job(runs: Iterable[Run]) -> dict[Job, list[Run]]:
+    """The runs of each profile and agent type, in the order given."""
+    groups: dict[Job, list[Run]] = defaultdict(list)
+    for run in runs:
+        groups[run.kind.job].append(run)
+    return dict(sorted(groups.items()))
+
+
+def kinds(runs: Iterable[Run]) -> Counter[Kind]:
+    """How many runs there are of each kind."""
+    return Counter(map(attrgetter("kind"), runs))
+
+
+def finished(kind: Kind) -> bool:
+    """Whether such runs were seen whole and reached their answer, so that their usage is that of the whole task."""
+    return kind.complete and kind.result in (OK, TOOL_ERRORS)
+
+
+def tally(counted: Counter[Kind]) -> dict[str, Any]:
+    """Counts and rates. A run whose record does not say is in neither the count nor the rate's base."""
+    results: Counter[object] = Counter()
+    for kind, count in counted.items():
+        results[kind.result] += count
+        results[kind.degraded] += count
+    judged = counted.total() - results[UNKNOWN]
+    figures: dict[str, Any] = {"runs": counted.total(), "unknown": results[UNKNOWN]}
+    for name, count, base in (
+        ("failed", results[ENDED_BADLY] + results[TOOL_ERRORS], judged),
+        ("ended_badly", results[ENDED_BADLY], judged),
+        ("finished_with_tool_errors", results[TOOL_ERRORS], judged),
+        ("degraded", results[True], results[True] + results[False]),
+    ):
+        figures |= {name: count, f"{name}_rate": count / base if base else None}
+    return figures
+
+
+def known(runs: Iterable[Run], metric: str) -> list[float]:
+    """The values of a metric that are known, in rising order."""
+    return sorted([value for value in map(attrgetter(metric), runs) if value is not None])
+
+
+def quantile(ordered: Sequence[float], share: float) -> float | None:
+    """Interpolated between the two nearest values, as spreadsheets and NumPy do."""
+    if not ordered:
+        return None
+    index, rest = divmod(share * (len(ordered) - 1), 1)
+    low = ordered[int(index)]
+    return round(low + rest * (ordered[int(index) + 1] - low), 9) if rest else low
+
+
+def spread(ordered: Sequence[float]) -> dict[str, Any]:
+    """How many values there are, their median and their 90th percentile."""
+    return {"n": len(ordered), "median": quantile(ordered, 0.5), "p90": quantile(ordered, 0.9)}
+
+
+class Pricing:
+    """Prices runs from the operator's list."""
+
+    def __init__(self, prices: Mapping[str, Price]) -> None:
+        self._prices = {name.casefold(): price for name, price in prices.items()}
+        self._rates: dict[Kind, tuple[float, float, float] | None] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._prices)
+
+    def _rate(self, kind: Kind) -> tuple[float, float, float] | None:
+        # A record does not split its tokens by model, so several models can be priced only if they cost the same.
+        found = [self._prices.get(model.casefold()) for model in kind.models]
+        rates = {(price.input, price.output, price.cached) if price else None for price in found}
+        return self._rates.setdefault(kind, rates.pop() if len(rates) == 1 else None)
+
+    def cost(self, run: Run) -> float | None:
+        """What a run cost, or None without a price or without its tokens. Input tokens include the cached ones."""
+        rate = self._rates.get(run.kind) or self._rate(run.kind)
+        sent, received = run.input_tokens, run.output_tokens
+        if rate is None or sent is None or received is None:
+            return None
+        cached = run.cached_tokens or 0
+        if cached > sent:
+            cached = sent
+        return ((sent - cached) * rate[0] + received * rate[1] + cached * rate[2]) / 1e6
+
+    def total(self, runs: Sequence[Run]) -> tuple[float, int]:
+        """The cost of the runs that can be priced, and how many those are."""
+        costs = [cost for cost in map(self.cost, runs) if cost is not None] if self else []
+        return sum(costs), len(costs)
+
+
+def bill(totals: Iterable[tuple[float, int]], runs: int) -> dict[str, Any]:
+    """Totals of `Pricing.total` as figures, with the runs that they leave out."""
+    cost, priced = map(sum, zip((0, 0), *totals, strict=True))
+    return {
+        "cost": round(cost, 9) if priced else None,
+        "cost_per_run": round(cost / priced, 9) if priced else None,
+        "unpriced_runs": runs - priced,
+    }

@@ -1,0 +1,47 @@
+"""The `export prometheus` and `export csv` commands."""
+
+import time
+
+import click
+
+from ..config import load_config
+from ..store import Selection
+from .options import read_store, selection_options
+from .outfile import deliver, mode_option
+
+_out_option = click.option("-o", "--out", metavar="FILE", default="-", help="Replace this file.  [default: stdout]")
+
+
+@click.command()
+@_out_option
+@mode_option("644")
+@selection_options(reviews=False)
+def prometheus(out: str, mode: int | None, selection: Selection) -> None:
+    """Write metrics for node_exporter's textfile collector.
+
+    \b
+    Example:
+      hermes-eval export prometheus --out /var/lib/node_exporter/textfile/hermes.prom
+    """
+    from ..export.prometheus import render
+
+    config = load_config(selection.home)
+    text = render(read_store(selection, brief=True), selection, config, time.time())
+    deliver(text.encode(), out, selection, mode, new_mode=0o644)  # node_exporter runs as another user
+
+
+@click.command()
+@_out_option
+@mode_option("600")
+@selection_options()
+def csv(out: str, mode: int | None, selection: Selection) -> None:
+    """Write one row for each run, for a spreadsheet or a data frame.
+
+    \b
+    Example:
+      hermes-eval export csv --since 30d --out runs.csv
+    """
+    from ..export.csv import render
+
+    config = load_config(selection.home)
+    deliver(render(read_store(selection).runs, config).encode(), out, selection, mode)

@@ -1,0 +1,45 @@
+"""Runs as CSV that a spreadsheet shows and never executes."""
+
+import csv
+import io
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+
+from hermes_tool_policy.common.commands import printable
+
+from ..answers.figures import Pricing
+from ..config import Config
+from ..store import Run
+
+COLUMNS = (
+    *("run_id", "session_id", "profile", "host", "platform", "agent_type", "status", "started_at", "ended_at"),
+    *("wall_s", "result", "outcome", "end_reason", "failed", "failed_reasons", "degraded", "degraded_reasons"),
+    *("hard_stopped", "interrupted", "api_calls", "api_errors", "tool_calls", "tool_errors", "repeats", "tools"),
+    *("peak_context_tokens", "input_tokens", "output_tokens", "cached_tokens", "latency_s", "max_latency_s"),
+    *("models", "provider", "cost", "job_id", "card_id", "regressions", "errors", "notes"),
+)
+
+
+def render(runs: Iterable[Run], config: Config) -> str:
+    """A header and one row for each run. What is not known is an empty cell."""
+    pricing, output = Pricing(config.prices), io.StringIO()
+    writer = csv.writer(output)
+    writer.writerow(COLUMNS)
+    for run in runs:
+        cost = pricing.cost(run)
+        record = run.record() | {"result": run.kind.result, "cost": cost and round(cost, 9)}
+        writer.writerow([_cell(record.get(column)) for column in COLUMNS])
+    return output.getvalue()
+
+
+def _cell(value: Any) -> object:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        value = "; ".join(value)
+    if isinstance(value, bool | list | dict):
+        value = orjson.dumps(value).decode()
+    if not isinstance(value, str):
+        return value
+    text = "\n".join(map(printable, value.split("\n")))
+    return f"'{text}" if value.lstrip().startswith(("=", "+", "-", "@")) else text
