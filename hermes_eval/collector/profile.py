@@ -1,0 +1,89 @@
+"""One pass over one profile's log."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from ..scoring.clock import Clock
+from ..scoring.events import DAY_S
+from ..scoring.record import Recorder
+from ..scoring.run import Run
+from ..scoring.score import this_host
+from ..scoring.settings import Settings
+from ..scoring.slices import decode
+from ..scoring.tracker import SILENCE_MARGIN_S, Tracker
+from . import doubts
+from .appender import Appender
+from .follow import Follower
+from .state import ProfileState
+
+GAP = "log files rotated away unread, so runs may be missing; collect more often, or raise logging.backup_count"
+GAP_SHOWN_S = DAY_S
+_FORGET_DEAD_S = 7 * DAY_S
+
+
+class ProfilePass:
+    """Appends the profile's newly finished runs, and brings `state` up to date. It may raise follow.Moved."""
+
+    def __init__(self, name: str, state: ProfileState, settings: Settings, clock: Clock, store: Appender) -> None:
+        self.state, self.store = state, store
+        self.tracker = Tracker(settings, clock, name)
+        self.recorder = Recorder(settings, clock, name, this_host())
+        self.unreadable: list[Path] = []
+        state.resume(self.tracker)
+
+    def run(self, profile_dir: Path) -> None:
+        """Do the pass."""
+        state, tracker, now = self.state, self.tracker, time.time()
+        with ExitStack() as stack:
+            log = Follower(profile_dir, stack)
+            self.unreadable = log.unreadable
+            cursors = log.locate(state.cursors)
+            if state.cursors and state.cursors[-1] not in cursors:
+                state.gap_found = now
+                for run in tracker.sessions.awake.values():
+                    run.note("part of the log rotated away unread during this run")
+                    run.missed = True
+            idle = max(now - log.mtime, 0)
+            longest_silence = tracker.settings.limits.run_cap_s + SILENCE_MARGIN_S
+            for _ in log.read(cursors, tracker, abandoned=idle > longest_silence):
+                self._store_finished()
+            state.cursors, state.now = [cursor for cursor in cursors if cursor.offset], log.now or state.now
+            tracker.give_up_silent(state.now, idle)
+            tracker.sessions.record_dead()
+            self._store_finished()
+            if log.files:
+                end = min(cursors[-1].offset, log.files[-1].size)
+                state.doubt = doubts.doubt(
+                    decode(log.files[-1].read(end - doubts.TAIL_BYTES, end)), tracker.sessions, state
+                )
+
+        deadlines = [log.mtime + longest_silence] if log.unfinished else []
+        for run in list(tracker.sessions.runs.values()):
+            if not run.dead:
+                deadlines.append(log.mtime + tracker.patience(run, state.now))
+            elif tracker.patience(run, state.now) < -_FORGET_DEAD_S:
+                tracker.sessions.close(run)
+        if state.gap_found + GAP_SHOWN_S < now:
+            state.gap_found = 0
+        state.due = min(deadlines + [state.gap_found + GAP_SHOWN_S] * bool(state.gap_found), default=None)
+        state.keep(tracker)
+
+    def _store_finished(self) -> None:
+        state, finished = self.state, self.tracker.sessions.finished
+        records = []
+        for run in finished:
+            if run.started or self._is_worth_a_record(run):
+                records.append(record := self.recorder.record(run))
+                if run.number > state.last_complete:  # a dead run comes long after those that started later
+                    complete = record["status"] == "complete"
+                    state.last_complete = run.number if complete else state.last_complete
+                    state.incomplete_streak = 0 if complete else state.incomplete_streak + 1
+                    state.last_run_unread = run.missed or not (run.started or run.replies or run.end_reason)
+        finished.clear()
+        self.store.append(records)
+
+    def _is_worth_a_record(self, fragment: Run) -> bool:
+        """Stray tool lines and warnings are no evidence of a run that died."""
+        shows_a_run = fragment.outcome != "unknown" or (fragment.session and fragment.replies)
+        return bool(shows_a_run) and not self.store.has_whole_of(fragment)
