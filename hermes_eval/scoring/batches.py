@@ -48,6 +48,14 @@ def candidates(runs: list[Run], stamp: str, duration: str) -> list[Run]:
     return [run for run in near if not any(_inside(began, *mark) for mark in run.marks[-8:])] or near
 
 
+def _note_rivals(owner: Run, rivals: list[Run]) -> None:
+    """A run that still waits for its first reply is no rival to one that has had its own."""
+    for rival in rivals:
+        if rival.replies or rival.tools or not owner.replies:
+            rival.note(GUESSED)
+            owner.note(GUESSED)
+
+
 class Batches:
     """The calls that are held."""
 
@@ -96,14 +104,11 @@ class Batches:
                 self._give(call, run)
             else:
                 call.owners.remove(run.number)
-                run.note(GUESSED)
-                self._runs[call.owners[0]].note(GUESSED)
+                _note_rivals(self._runs[call.owners[0]], [run])
 
     def _give(self, call: Call, run: Run) -> None:
         self.held.remove(call)
-        if len(call.owners) > 1:
-            for number in call.owners:
-                self._runs[number].note(GUESSED)
+        _note_rivals(run, [self._runs[number] for number in call.owners if number != run.number])
         if call.error:
             run.add_tool_error(call.stamp, call.name, call.duration, call.error)
         else:

@@ -14,6 +14,7 @@ DISORDER_S = 5  # how far lines of several threads and processes are out of orde
 DAY_S = 86_400
 HEADER = re.compile(rf"\n({STAMP}) [A-Z]+ ")
 _SUBAGENT = r"(?:\[subagent-\d+\] ?)?"
+_GROUP_OPENERS = re.compile(r"\\.|\[.*?\]|\(\??")  # cheaper at start-up than compiling each shape to count them
 _OPEN_ENDING = re.compile(OPEN_ENDING.encode() + rb"(?:(?! session=|\n\d{4}-\d\d-\d\d ).){0,500}\Z", re.DOTALL)
 
 
@@ -21,7 +22,7 @@ def _compile() -> tuple[re.Pattern[str], dict[int | None, tuple[str, tuple[int, 
     rows: dict[int | None, tuple[str, tuple[int, ...], int]] = {}
     branches, group = [], 3
     for event, head, rest, spill in SHAPES:
-        count = len(re.findall(r"(?<!\\)\((?!\?)", rest))
+        count = _GROUP_OPENERS.findall(rest).count("(")
         fields = (1, 2, *range(group + 1, group + count + 1), *([3] if event == "start" else []))
         branches.append(f"{re.escape(head)}{rest}()")
         group += count + 1

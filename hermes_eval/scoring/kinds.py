@@ -11,9 +11,14 @@ _REPR = re.compile(r"""(['"])((?:\\.|(?!\1)[^\\])*)""")
 _ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5}|[\\'nrt])")
 
 
+def is_review(quoted_prompt: str) -> bool:
+    """Whether a start line is that of a background review. `quoted_prompt` is what follows `msg=`."""
+    return quoted_prompt.startswith(REVIEW_PROMPT, 1) or quoted_prompt.endswith(" origin=background_review")
+
+
 def classify(run: Run, quoted_prompt: str = "") -> None:
-    """Set the kind, and the job or card id. `quoted_prompt` is what follows `msg=`."""
-    if quoted_prompt.startswith(REVIEW_PROMPT, 1) or quoted_prompt.endswith(" origin=background_review"):
+    """Set the kind, and the job or card id."""
+    if is_review(quoted_prompt):
         run.kind = "review"
     elif run.platform in ("subagent", "curator"):
         run.kind = run.platform

@@ -26,10 +26,9 @@ _COUNT = r"(\d{1,15})"
 _SECONDS = r"(\d{1,9}(?:\.\d+)?)"
 _WORDS = r"([^ \n]*+(?: [^ =\n]++(?= )){0,9}+)"  # the value of a key=value pair; it may hold spaces
 _MORE = r"(?: \w+=\S*+){0,9}?"  # pairs that a later release might add
-_ENDING = (
-    rf"reason=([^ \n]++|\w++\([\s\S]{{0,300}}?\)|.{{1,300}}?) model={_WORDS}{_MORE} api_calls={_COUNT}/(\d*)"
-    r".{0,400}? session=(\S*)(.*)"
-)
+# A plain reason; one whose brackets hold any text, newlines too; any other.
+_REASON = r"(\w++(?:\([^ \n()]*+\))?|\w++\((?:.|\n(?!\d{4}-\d\d-\d\d |-{23})){0,300}?\)|.{1,300}?)"
+_ENDING = rf"reason={_REASON} model={_WORDS}{_MORE} api_calls={_COUNT}/(\d*)(?: \S++){{0,20}}? session=(\S*)(.*)"
 _JOB = r"(.{0,300}?)'"
 FAILURE_TEXT = 50_000  # a failed job's text has no limit, and its traceback repeats it
 

@@ -115,9 +115,10 @@ class Tracker:
     def _start(self, stamp: str, tag: str | None, session: str, model: str, provider: str, *more: str) -> None:
         platform, history, rest, logger = more
         prompt = rest.partition(" msg=")[2]
+        identity = history + " review" * kinds.is_review(prompt)
         earlier = list(self._by_id.get(session, ()))
         for other in earlier:
-            if other.first == stamp and other.identity == history and other.started:
+            if other.first == stamp and other.identity == identity and other.started:
                 if not (other.replies or other.tools or other.api_errors):
                     other.copies += 1
                     return
@@ -125,7 +126,7 @@ class Tracker:
                     other.recorded = True
                     self.sessions.close(other)
         run = self._open(session, stamp)
-        run.started, run.identity, run.platform, run.provider = True, history, platform, provider
+        run.started, run.identity, run.platform, run.provider = True, identity, platform, provider
         run.use_model(model)
         self.speaker = run.number
         self._identify(run, prompt)
