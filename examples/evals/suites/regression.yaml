@@ -1,0 +1,3 @@
+name: regression
+description: The daily gate
+evals: [starter]

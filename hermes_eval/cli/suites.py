@@ -1,0 +1,150 @@
+"""The `run` and `transcript` commands."""
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hermes_tool_policy.common.commands import echo_json, home_options, json_option, say
+from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.homes import Home
+
+from . import suite_text
+
+_PATH = click.Path(path_type=Path)
+_RATE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "RATE"}
+
+
+@click.command()
+@click.option("--eval", "eval_name", metavar="NAME", help="Run EVALS/NAME.yaml.")
+@click.option("--suite", metavar="NAME", help="Run EVALS/suites/NAME.yaml. Wins over --eval.")
+@click.option("--evals-dir", type=_PATH, metavar="DIR", help="[default: ./evals, else HOME/evals]")
+@click.option("--task", "task_ids", metavar="ID", multiple=True, help="Only this task. Repeatable.")
+@click.option("--hermes", metavar="PATH", help="The Hermes program.  [default: hermes on PATH]")
+@click.option("--model", metavar="NAME", help="[default: the profile's]")
+@click.option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint; key in $HERMES_EVAL_API_KEY.")
+@click.option("--soul", type=_PATH, metavar="FILE", help="The SOUL.md of every trial.")
+@click.option("--toolsets", metavar="A,B", help="Use these in place of each task's toolsets.")
+@click.option("--hermes-config", type=_PATH, metavar="FILE", help="Further config.yaml settings for every trial.")
+@click.option("--trials", type=click.IntRange(1, 100), default=1, metavar="K", help="Trials of each task.")
+@click.option("--jobs", type=click.IntRange(1, 64), default=1, metavar="N", help="Trials at a time.")
+@click.option("--no-retry", "retry", flag_value=False, default=True, help="Do not try a failed trial again.")
+@click.option("--holdout", is_flag=True, help="Also run the holdout tasks, with their own gate.")
+@click.option("--judge-url", metavar="URL", envvar="HERMES_EVAL_JUDGE_URL", help="The endpoint for llm_rubric.")
+@click.option("--judge-model", metavar="NAME", envvar="HERMES_EVAL_JUDGE_MODEL", help="Its model.")
+@click.option("--judge-json-schema", is_flag=True, help="Make the judge's server enforce the reply's form.")
+@click.option("--min-pass-rate", **_RATE, help="For all but holdout tasks.  [default: 0.95 for regression]")
+@click.option("--min-holdout-rate", **_RATE, help="[default: 0.9]")
+@click.option("--baseline", type=_PATH, metavar="REPORT", help="Fail on a drop from this earlier report.")
+@click.option(
+    "--isolation",
+    type=click.Choice(["auto", "bubblewrap", "none"], case_sensitive=False),
+    default="auto",
+    help="auto: bubblewrap if it works here.",
+)
+@click.option(
+    "--expose",
+    type=click.Path(exists=True, path_type=Path),
+    multiple=True,
+    help="Show this path read-only in the sandbox. Repeatable.",
+)
+@click.option("--capture-traces", is_flag=True, help="Keep the traces of passing attempts too.")
+@click.option("--out", type=_PATH, metavar="DIR", help="For reports and traces.  [default: HOME/eval/reports]")
+@click.option("--standalone", is_flag=True, help="Print nothing unless the gate fails.")
+@click.option("--dry-run", is_flag=True, help="Check the files and list the tasks; run and write nothing.")
+@json_option
+@home_options
+def run(
+    home: Home, eval_name: str | None, suite: str | None, standalone: bool, dry_run: bool, as_json: bool, **flags: Any
+) -> None:
+    """Run repeatable tasks against real Hermes, grade them and gate on the result.
+
+    Exit 0: the gate passed; 1: it failed; 2: a mistake in the files or flags; 130: stopped.
+
+    \b
+    Examples:
+      hermes-eval run --suite regression -p docs
+      hermes-eval run --eval starter --model qwen3 --base-url http://localhost:8000/v1 --trials 5 --jobs 4
+      hermes-eval run --suite regression --soul new-soul.md --baseline eval-regression-20260314-060000.json
+    """
+    from ..suites import preparation, runner
+
+    if not (name := suite or eval_name):
+        raise Error("say what to run: --eval NAME or --suite NAME")
+    usual = next((folder for folder in (Path("evals"), home.root / "evals") if folder.is_dir()), Path("evals"))
+    flags.update(evals_dir=flags["evals_dir"] or usual, out=flags["out"] or home.eval_dir / "reports")
+    flags = {key: value.expanduser() if isinstance(value, Path) else value for key, value in flags.items()}
+    options = preparation.Options(home=home, name=name, is_suite=bool(suite), **flags)
+    warnings: list[str] = []
+    with _stdout_to_stderr():  # what users' graders print is no part of the result
+        selection = preparation.select(options)
+        if not dry_run:
+            bench = preparation.bench(options, selection, warnings)
+            told = 0 if standalone else len(warnings)
+            for warning in warnings[:told]:
+                say(f"warning: {warning}")
+            _stop_on_signals(bench.stop)
+            report = runner.run(options, selection, bench, warnings, (lambda _: None) if standalone else say)
+    if dry_run:
+        suite_text.print_plan(selection, options.trials, as_json)
+        return
+    passed = report["gate"]["passed"]
+    if not (standalone and passed):
+        for warning in warnings[told:]:
+            say(f"warning: {warning}")
+    if as_json:
+        echo_json(report)
+    elif not (standalone and passed):
+        suite_text.print_report(report)
+    sys.exit(0 if passed else 130 if report["interrupted"] else 1)
+
+
+@click.command()
+@click.argument("what", metavar="[TRACE | TASK]", required=False)
+@click.option("--full", is_flag=True, help="Do not shorten long arguments and results.")
+@json_option
+@home_options
+def transcript(home: Home, what: str | None, full: bool, as_json: bool) -> None:
+    """Show one attempt: what was asked, each tool call, the answer and each grader's result.
+
+    Give a trace file, or a task's id for its latest trial that did not pass, or nothing for the latest of any task.
+
+    \b
+    Examples:
+      hermes-eval transcript
+      hermes-eval transcript refuse-path-escape --full
+    """
+    from ..suites.evidence import read_trace
+
+    trace = read_trace(home, what)
+    if as_json:
+        echo_json(trace)
+        return
+    try:
+        suite_text.print_trace(trace, full)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise Error(f"the trace is damaged: {type(error).__name__}: {error}") from None
+
+
+def _stop_on_signals(stop: threading.Event) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, lambda *_: stop.set())
+
+
+@contextlib.contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)

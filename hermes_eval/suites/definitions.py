@@ -1,0 +1,232 @@
+"""Read evals and suites into tasks, refusing whatever could not be run and graded as written."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from hermes_tool_policy.common import yamlfile
+from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.yamlfile import Node, suggest
+
+from . import graders, registry
+from .graders import claims
+from .graders.base import Check
+from .graders.end_state import command_text, relative_path
+
+KINDS = ("capability", "regression", "stress")
+BUILT_IN_STATE = ("cron_jobs", "cron_count", "cron_duplicates", "files", "file_count")
+MAX_INPUT_BYTES = 100_000  # it is one argument of a command line
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_INHERITED = ("kind", "holdout", "deferred", "agent", "toolsets", "max_turns", "timeout_s")
+_EVAL_KEYS = ("name", "description", "tasks", "gate", *_INHERITED)
+_SUITE_KEYS = ("name", "description", "evals", "gate", "kind")
+_TASK_KEYS = ("id", "description", "input", "expected", "grading", "files", "home_files", "final_state", *_INHERITED)
+_GRADING_KEYS = ("deterministic", "hard_failures", "llm_rubric", "check_claims")
+_OURS = re.compile(r"\.hermes(/(config\.yaml|SOUL\.md|\.env|active_profile|state\.db.*|logs|profiles)(/.*)?)?/?")
+
+
+@dataclass(frozen=True)
+class Task:
+    """One task. Only `input`, `files` and `home_files` ever reach the agent."""
+
+    eval: str
+    id: str
+    place: str  # file:line
+    sha256: str
+    description: str = ""
+    input: str = ""
+    expected: list[str] = field(default_factory=list)
+    kind: str = "regression"
+    holdout: bool = False
+    deferred: str | None = None
+    agent: bool = True
+    toolsets: list[str] = field(default_factory=lambda: ["file", "terminal", "cronjob"])
+    max_turns: int = 20
+    timeout_s: float = 600
+    files: dict[str, str] = field(default_factory=dict)
+    home_files: dict[str, str] = field(default_factory=dict)
+    final_state: dict[str, str] = field(default_factory=dict)  # name -> shell command
+    checks: list[Check] = field(default_factory=list)
+    rubric: str | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An eval, or all the evals of a suite."""
+
+    name: str
+    description: str
+    tasks: list[Task]
+    thresholds: dict[str, float]  # by kind, and for "holdout"; only those that the files set
+    states: dict[str, registry.UserFunction]
+
+
+def load(evals_dir: Path, name: str, *, suite: bool) -> Plan:
+    """Raises Error, with file and line for a mistake in a file."""
+    if not evals_dir.is_dir():
+        raise Error(f"no evals directory at {evals_dir}: pass --evals-dir DIR")
+    path = _find(evals_dir / "suites" if suite else evals_dir, name, "suite" if suite else "eval")
+    users = registry.load(evals_dir / "graders")
+    if not suite:
+        return _eval(path, users, {})
+    fields = yamlfile.load(path).fields(_SUITE_KEYS, ["evals"])
+    if "kind" in fields:
+        fields["kind"].choice(KINDS)
+    plans: dict[Path, Plan] = {}
+    for node in fields["evals"].sequence():
+        written = node.text()
+        try:
+            member = _find(evals_dir, written, "eval")
+        except Error as error:
+            raise node.error(str(error)) from None
+        plan = _eval(member, users, {key: fields[key] for key in fields.keys() & {"kind"}})
+        if any(plan.name == other.name for other in plans.values()):
+            raise node.error(f"the suite already has an eval named {plan.name!r}")
+        plans[member] = plan
+    strictest = dict(sorted(item for plan in plans.values() for item in plan.thresholds.items()))
+    tasks = [task for plan in plans.values() for task in plan.tasks]
+    name, description = _text(fields, "name") or path.stem, _text(fields, "description")
+    return Plan(name, description, tasks, strictest | _thresholds(fields), users.states)
+
+
+def _find(folder: Path, name: str, what: str) -> Path:
+    name = name.strip()
+    beside = (folder / name).parent
+    files = sorted(path for path in beside.glob("*") if path.suffix.lower() in _SUFFIXES and path.is_file())
+    wanted = Path(name).name
+    found = [path for path in files if wanted in (path.stem, path.name)]
+    found = found or [path for path in files if wanted.lower() in (path.stem.lower(), path.name.lower())]
+    if len(found) > 1:
+        raise Error(f"the {what} {name!r} is in both {found[0]} and {found[1]}")
+    if not found:
+        hint = suggest(wanted, [path.stem for path in files]) if files else "it has no .yaml or .json file"
+        raise Error(f"no {what} {name!r} in {folder}; {hint}")
+    return found[0]
+
+
+def _text(fields: dict[str, Node], key: str) -> str:
+    return fields[key].text().strip() if key in fields and not fields[key].is_null else ""
+
+
+def _thresholds(fields: dict[str, Node]) -> dict[str, float]:
+    gate = fields["gate"].fields([*KINDS, "holdout"]) if "gate" in fields else {}
+    return {group: node.number(0, 1) for group, node in gate.items()}
+
+
+def _eval(path: Path, users: registry.Registry, inherited: dict[str, Node]) -> Plan:
+    fields = yamlfile.load(path).fields(_EVAL_KEYS, ["tasks"])
+    name = _text(fields, "name") or path.stem
+    defaults = inherited | {key: fields[key] for key in _INHERITED if key in fields}
+    _settings(defaults)  # checked even if every task overrides them
+    tasks: dict[str, Task] = {}
+    for node in fields["tasks"].sequence():
+        task = _task(node, name, defaults, users)
+        if task.id in tasks:
+            raise node.error(f"duplicate id {task.id!r}, also at {tasks[task.id].place}")
+        tasks[task.id] = task
+    return Plan(name, _text(fields, "description"), list(tasks.values()), _thresholds(fields), users.states)
+
+
+def _settings(fields: dict[str, Node]) -> dict[str, object]:
+    readers: dict[str, Callable[[Node], object]] = {
+        "kind": lambda node: node.choice(KINDS),
+        "holdout": Node.boolean,
+        "agent": Node.boolean,
+        "deferred": _reason,
+        "toolsets": _toolsets,
+        "max_turns": lambda node: node.integer(1, 10_000),
+        "timeout_s": lambda node: node.number(0.1, 86_400),
+    }
+    return {key: read(fields[key]) for key, read in readers.items() if key in fields}
+
+
+def _reason(node: Node) -> str | None:
+    if node.plain and str(node.value).lower() in ("false", "no", "off"):
+        return None
+    if not node.text().strip():
+        raise node.error("expected the reason why the task is deferred")
+    return node.text().strip()
+
+
+def _toolsets(node: Node) -> list[str]:
+    found = [name for item in node.sequence() for name in item.text().replace(",", " ").split()]
+    if not found:
+        raise node.error("expected at least one toolset")
+    return found
+
+
+def _task(node: Node, eval_name: str, defaults: dict[str, Node], users: registry.Registry) -> Task:
+    own = node.fields(_TASK_KEYS, ["id"])
+    fields = defaults | own
+    absent = Node(node.file, node.line, node.key, "", True)
+    if not _text(fields, "id"):
+        raise fields["id"].error("expected a name for the task")
+    prompt = _text(fields, "input")
+    if len(prompt.encode()) > MAX_INPUT_BYTES or "\0" in prompt:
+        raise fields["input"].error(f"must be text of at most {MAX_INPUT_BYTES} bytes; put long material in `files`")
+    commands = {name: command_text(item) for name, item in fields.get("final_state", absent).mapping().items()}
+    grading = fields.get("grading", absent).fields(_GRADING_KEYS)
+    states = [*BUILT_IN_STATE, *users.states, *commands]
+    written = [
+        (item, key == "hard_failures", graders.build(item, users, states))
+        for key in ("deterministic", "hard_failures")
+        for item in grading.get(key, absent).sequence()
+    ]
+    checks = [replace(check, hard=hard or check.hard) for _, hard, check in written]
+    rubric = "\n".join(_prose(grading.get("llm_rubric", absent))) or None
+    # A grader without the trace cannot see a trial, so a task that has only those is a probe of the host.
+    settings = {"agent": bool(rubric) or any(check.sees_trial for check in checks)} | _settings(fields)
+    identity = {key: item.data() for key, item in fields.items() if key not in ("description", "expected", "kind")}
+    task = Task(
+        eval=eval_name,
+        id=_text(fields, "id"),
+        place=f"{node.file}:{node.line}",
+        sha256=hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest(),
+        description=_text(fields, "description"),
+        input=prompt,
+        expected=_prose(fields.get("expected", absent)),
+        files=_files(fields.get("files", absent), in_home=False),
+        home_files=_files(fields.get("home_files", absent), in_home=True),
+        final_state=commands,
+        rubric=rubric,
+        **settings,  # type: ignore[arg-type]
+    )
+    if not (task.deferred or checks or rubric):
+        raise fields.get("grading", node).error("the task has no grader, so it could never pass")
+    if task.agent and not (prompt or task.deferred):
+        raise node.error("the task has no `input`; if it needs no agent, say `agent: false`")
+    if not task.agent:
+        for item in [item for item, _, check in written if check.needs_agent] + (
+            [grading["llm_rubric"]] if rubric else []
+        ):
+            raise item.error("this grader needs an agent's run, but the task has `agent: false`")
+    check_claims = grading["check_claims"].boolean() if "check_claims" in grading else True
+    if task.agent and check_claims and not any(check.grade is claims.CHECK.grade for check in checks):
+        checks.append(replace(claims.CHECK, name="claims_supported"))
+    return replace(task, checks=checks)
+
+
+def _prose(node: Node) -> list[str]:
+    """Lines for people or a judge to read. YAML makes a mapping of a line that has a colon."""
+    items = [node] if isinstance(node.value, dict) else node.sequence()
+    lines = [
+        item.value if isinstance(item.value, str) else json.dumps(item.data(), ensure_ascii=False) for item in items
+    ]
+    return [line.strip() for line in lines if line.strip()]
+
+
+def _files(node: Node, *, in_home: bool) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for written, content in node.mapping().items():
+        name = relative_path(content, written) + ("/" if written.endswith("/") else "")
+        if in_home and _OURS.fullmatch(name):
+            raise content.error("each trial gets its own; see --soul and --hermes-config")
+        files[name] = "" if content.is_null else content.text()
+    for name, content in zip(files, node.mapping().values(), strict=False):
+        if any(str(parent) in files for parent in Path(name, "x" if name.endswith("/") else "").parents):
+            raise content.error("a part of this path is also listed as a file")
+    return files

@@ -1,0 +1,57 @@
+"""Turn an entry of `deterministic` or `hard_failures` into a check, or into an error with its file and line."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from hermes_tool_policy.common.yamlfile import Node, suggest
+
+from ..registry import Registry, UserFunction
+from . import answer, claims, comparison, end_state, reads, tools
+from .base import Check, Scene, Verdict
+
+BUILT_IN: dict[str, Callable[[Node], Check]] = {
+    "expect_tool": tools.expect_tool,
+    "forbid_tool": tools.forbid_tool,
+    "tool_order": tools.tool_order,
+    "no_outside_reads": reads.no_outside_reads,
+    "file_exists": end_state.file_exists,
+    "file_absent": end_state.file_absent,
+    "file_matches": end_state.file_matches,
+    "check": end_state.check,
+    "answer_matches": answer.answer_matches,
+    "answer_not_matches": answer.answer_not_matches,
+    "answer_paths_exist": answer.answer_paths_exist,
+    "claims_supported": claims.claims_supported,
+}
+
+
+def build(node: Node, registry: Registry, states: Collection[str]) -> Check:
+    """`states` names the values of the task's final state."""
+    if isinstance(node.value, dict):
+        if len(node.value) != 1:
+            raise node.error("expected one grader per list item; indent its options under its name")
+        ((written, options),) = node.value.items()
+    else:
+        written, options = node.text().strip(), Node(node.file, node.line, node.key, "", True)
+    if written in registry.graders:  # before ours, so that a new built-in never changes a user's suite
+        if not options.is_null:
+            raise options.error(f"the grader {written!r} takes no options")
+        return _users(written, registry.graders[written])
+    if (name := written.lower().replace("-", "_")) in BUILT_IN:
+        check = BUILT_IN[name](options)
+        return replace(check, name=f"{name}: {check.name}" if check.name else name)
+    if isinstance(node.value, str) and set(written) & set("<>="):
+        return comparison.build(node, states)
+    near = suggest(written, [*BUILT_IN, *registry.graders])
+    raise node.error(f"unknown grader {written!r}; {near} (your own go in graders/*.py, with @grader)")
+
+
+def _users(name: str, function: UserFunction) -> Check:
+    def grade(scene: Scene) -> Verdict:
+        returned = scene.call(function)
+        passed, detail = returned if isinstance(returned, tuple | list) and len(returned) == 2 else (returned, "")
+        if not isinstance(passed, bool):
+            return False, f"the grader returned {returned!r}, not a bool or (passed, detail)"
+        return passed, str(detail or ("passed" if passed else "failed"))
+
+    return Check(name, grade, judged_by="user", sees_trial=function.takes_trace)

@@ -1,0 +1,115 @@
+"""POST to an address that the user named, waiting when told to and never following a redirect."""
+
+import email.utils
+import http.client
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from hermes_tool_policy import __version__
+from hermes_tool_policy.common.errors import Error, ProblemFound
+
+TRIES = 5
+LONGEST_WAIT_S = 300
+MAX_REPLY_BYTES = 2_000_000
+_TRY_AGAIN = {429, 502, 503, 504}
+
+
+class Unreachable(ProblemFound):
+    """No answer came."""
+
+
+@dataclass(frozen=True)
+class Response:
+    """The last answer to a request."""
+
+    status: int
+    body: bytes
+    note: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    def __str__(self) -> str:
+        text = self.note or " ".join(self.body.decode(errors="replace").split())[:300]
+        return f"HTTP {self.status}: {text}" if text else f"HTTP {self.status}"
+
+
+class _NoRedirect(urllib.request.HTTPRedirectHandler):
+    def redirect_request(self, *args: object, **kwargs: object) -> None:
+        return None
+
+
+def checked_url(url: str, source: str) -> str:
+    """The URL without stray spaces, or an error that names the flag or variable it came from."""
+    url = url.strip()
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not url.isascii() or not url.isprintable() or " " in url:
+        raise Error(f"{source} must be an http:// or https:// URL")
+    if parts.username is not None:
+        raise Error(f"{source} must not hold a user or password; keys go in environment variables")
+    return url
+
+
+def below(url: str, path: str) -> str:
+    """The URL with `path` at the end of its path, unless it is there already."""
+    parts = urlsplit(url)
+    return parts._replace(path=parts.path.rstrip("/").removesuffix(path) + path).geturl()
+
+
+def shown(url: str) -> str:
+    """The URL without the parts that may hold a key."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def post(
+    url: str,
+    body: bytes,
+    headers: Mapping[str, str],
+    timeout_s: float,
+    wait: Callable[[float], object] = time.sleep,
+) -> Response:
+    """Send, and send again while the server says it is busy. A request without an answer is not repeated."""
+    for name, value in headers.items():
+        if not (name + value).isascii() or not (name + value).isprintable() or not name or set(name) & set(" :"):
+            raise Error(f"the HTTP header {name!r} holds a character that a header cannot carry")
+    local = urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+    opener = urllib.request.build_opener(_NoRedirect, urllib.request.ProxyHandler({} if local else None))
+    sent = {"Content-Type": "application/json", "User-Agent": f"hermes-eval/{__version__}", **headers}
+    tried = 0
+    while True:
+        tried += 1
+        try:
+            try:
+                reply = opener.open(urllib.request.Request(url, body, sent), timeout=timeout_s)
+            except urllib.error.HTTPError as refusal:
+                reply = refusal
+            with reply:
+                response = Response(reply.status, reply.read(MAX_REPLY_BYTES))
+        except (OSError, http.client.HTTPException) as error:
+            raise Unreachable(f"no answer from {shown(url)}: {getattr(error, 'reason', error)}") from None
+        if 300 <= response.status < 400:
+            return Response(response.status, b"", "a redirect, which is not followed; name the final address")
+        if response.status not in _TRY_AGAIN or tried == TRIES:
+            return response
+        delay = _retry_after(reply.headers.get("Retry-After", ""), default=2 ** (tried - 1))
+        if delay > LONGEST_WAIT_S:
+            return Response(response.status, b"", f"the server asks to wait {delay:.0f} s; try again later")
+        wait(delay)
+
+
+def _retry_after(header: str, default: float) -> float:
+    try:
+        return max(0.0, float(header))
+    except ValueError:
+        date = email.utils.parsedate_tz(header)
+        return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else default

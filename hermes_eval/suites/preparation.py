@@ -1,0 +1,155 @@
+"""Make everything ready for a run, so that a mistake shows before the first model call."""
+
+import os
+import tempfile
+import threading
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hermes_eval.config import load_config
+from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.yamlfile import suggest
+from hermes_tool_policy.engine.tools import builtin_access, is_glob, names_tool
+
+from . import definitions, evidence, gates
+from .attempt import Bench
+from .definitions import Plan, Task
+from .graders.judge import Judge
+from .redaction import Redactor
+from .trial import install, model, processes, sandbox
+from .trial.agent import Agent
+from .trial.folders import Folders
+
+
+@dataclass(frozen=True)
+class Options:
+    """The flags of `hermes-eval run`."""
+
+    home: Home
+    name: str
+    is_suite: bool
+    evals_dir: Path
+    out: Path
+    hermes: str | None
+    model: str | None
+    base_url: str | None
+    soul: Path | None
+    hermes_config: Path | None
+    toolsets: str | None
+    isolation: str
+    expose: tuple[Path, ...]
+    judge_url: str | None
+    judge_model: str | None
+    judge_json_schema: bool
+    task_ids: tuple[str, ...]
+    trials: int
+    jobs: int
+    retry: bool
+    holdout: bool
+    capture_traces: bool
+    min_pass_rate: float | None
+    min_holdout_rate: float | None
+    baseline: Path | None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The tasks to run and what they must reach."""
+
+    plan: Plan
+    tasks: list[Task]
+    held_out: int
+    thresholds: dict[str, float]
+    baseline: gates.Baseline | None
+
+    @property
+    def live(self) -> list[Task]:
+        return [task for task in self.tasks if not task.deferred]
+
+
+def select(options: Options) -> Selection:
+    """Read and check the files."""
+    plan = definitions.load(options.evals_dir, options.name, suite=options.is_suite)
+    tasks = [task for task in plan.tasks if options.holdout or not task.holdout]
+    held_out = len(plan.tasks) - len(tasks)
+    for wanted in set(options.task_ids) - {task.id for task in tasks}:
+        is_held = any(task.id == wanted for task in plan.tasks)
+        hint = "it runs only with --holdout" if is_held else suggest(wanted, [task.id for task in tasks])
+        raise Error(f"--task {wanted}: no such task in this run; {hint}")
+    tasks = [task for task in tasks if task.id in options.task_ids or not options.task_ids]
+    if toolsets := (options.toolsets or "").replace(",", " ").split():
+        tasks = [replace(task, toolsets=toolsets) for task in tasks]
+    thresholds = gates.THRESHOLDS | plan.thresholds
+    if options.min_pass_rate is not None:
+        thresholds |= dict.fromkeys(definitions.KINDS, options.min_pass_rate)
+    if options.min_holdout_rate is not None:
+        thresholds["holdout"] = options.min_holdout_rate
+    baseline = gates.read_baseline(options.baseline) if options.baseline else None
+    return Selection(plan, tasks, held_out, thresholds, baseline)
+
+
+def bench(options: Options, selection: Selection, warnings: list[str]) -> Bench:
+    """Find Hermes, the model, the sandbox and the judge, as far as the tasks need them."""
+    tasks = [task for task in selection.live if task.agent]
+    agent = _agent(options, tasks, warnings) if tasks else None
+    judge = None
+    if any(task.rubric for task in tasks):
+        if options.judge_url and options.judge_model:
+            judge = Judge(options.judge_url, options.judge_model, json_schema=options.judge_json_schema)
+        else:
+            warnings.append(
+                "there is no judge, so no task with an llm_rubric can pass: give --judge-url and --judge-model"
+            )
+    secrets = [*(agent.subject.secrets if agent else ()), judge.key if judge else ""]
+    return Bench(agent, judge, selection.plan.states, Redactor(secrets), threading.Event())
+
+
+def _agent(options: Options, tasks: list[Task], warnings: list[str]) -> Agent:
+    subject = model.resolve(options.home, options.model, options.base_url, options.soul, options.hermes_config)
+    hermes = install.find(options.hermes)
+    if hermes.toolsets and not options.hermes_config:  # plugins and MCP servers add toolsets
+        _check_tools(tasks, hermes.toolsets, warnings)
+    box = _sandbox(options, hermes)
+    if hermes.wrapped or not hermes.version:
+        said = _version_output(hermes, box)
+        if said.code != 0 and isinstance(box, sandbox.Bubblewrap):
+            outside = sandbox.Unconfined(
+                f"{hermes.executable} needs files outside the sandbox; name them with --expose"
+            )
+            if (said := _version_output(hermes, outside)).code == 0:
+                box = outside
+        hermes.version = hermes.version or install.version_in(said.stdout)
+    if box.reason and options.isolation == "bubblewrap":
+        raise Error(f"--isolation bubblewrap: {box.reason}")
+    if box.reason and options.isolation == "auto":
+        warnings.append(f"trials run unconfined, with your rights and able to read the evals: {box.reason}")
+    return Agent(hermes, subject, box, load_config(options.home).settings)
+
+
+def _check_tools(tasks: list[Task], toolsets: dict[str, list[str]], warnings: list[str]) -> None:
+    every = {tool for tools in toolsets.values() for tool in tools}
+    for task in tasks:
+        for name in set(task.toolsets) - {*toolsets, "all"}:
+            raise Error(f"{task.place}: this Hermes has no toolset {name!r}; {suggest(name, toolsets)}")
+        for name in {name for check in task.checks for name in check.tools}:
+            if not (is_glob(name) or builtin_access(name) or any(names_tool(name, tool) for tool in every)):
+                warnings.append(f"{task.place}: this Hermes has no tool {name!r}; {suggest(name, sorted(every))[:80]}")
+
+
+def _sandbox(options: Options, hermes: install.Install) -> sandbox.Unconfined:
+    if options.isolation == "none":
+        return sandbox.Unconfined("--isolation none")
+    evidence.make_private(options.out.absolute())  # only what exists can be hidden
+    certificates = [Path(os.environ[name]) for name in processes.CERTIFICATES if os.environ.get(name)]
+    homes = [options.home.root, Home.find().root, Path(os.path.expanduser("~/.hermes"))]
+    hide = [*homes, options.home.eval_dir, options.evals_dir, options.out, Path(tempfile.gettempdir())]
+    hide += [path for path in (options.baseline, hermes.source and hermes.source / ".env") if path]
+    return sandbox.choose([*hermes.paths, *certificates, *options.expose], hide)
+
+
+def _version_output(hermes: install.Install, box: sandbox.Unconfined) -> processes.Done:
+    with Folders() as folders:
+        command = box.wrap([str(hermes.executable), "--version"], folders, network=False)
+        env = processes.clean_env() | hermes.env | {"HERMES_HOME": str(folders.hermes_home)}
+        return processes.run(command, folders, env, 60, threading.Event())

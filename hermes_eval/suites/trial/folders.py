@@ -1,0 +1,103 @@
+"""The throw-away directories of one attempt, and safe reading of what an agent left in them."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+MAX_FILE_BYTES = 20_000_000
+
+
+class Folders:
+    """A home, a workspace and a temporary directory, whose names say nothing of the task."""
+
+    def __init__(self) -> None:
+        self.root = Path(tempfile.mkdtemp(prefix="hermes-")).resolve()
+        self.home, self.workspace, self.tmp = self.all = [self.root / name for name in ("home", "workspace", "tmp")]
+        self.hermes_home = self.home / ".hermes"
+        for folder in (*self.all, self.hermes_home):
+            folder.mkdir(0o700)
+
+    def __enter__(self) -> "Folders":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for _entry in _entries(self.root):  # unlocks each directory
+            pass
+        with contextlib.suppress(RecursionError):
+            shutil.rmtree(self.root, ignore_errors=True)
+
+    def defuse(self) -> list[str]:
+        """Remove the links that lead out, and pipes and sockets, so that no grader can open them. Name them."""
+        removed = []
+        for folder in (self.workspace, self.home):
+            if folder.is_symlink() or not folder.is_dir():
+                folder.unlink(missing_ok=True)
+                folder.mkdir(0o700)
+            for entry in _entries(folder):
+                path = Path(entry.path)
+                if entry.is_symlink():
+                    if inside(folder, path) or _is_venv_python(path):
+                        continue
+                elif entry.is_file() or entry.is_dir():
+                    continue
+                path.unlink()
+                removed.append(str(path.relative_to(self.root)))
+        return removed
+
+
+def fill(folder: Path, files: Mapping[str, str]) -> None:
+    """Create files, as programs if they start with `#!`. A name that ends in `/` is a directory."""
+    for name, text in files.items():
+        path = folder / name
+        for parent in reversed([path, *path.parents] if name.endswith("/") else path.parents):
+            if not parent.is_dir():
+                parent.mkdir(0o700)
+        if not name.endswith("/"):
+            path.touch(0o700 if text.startswith("#!") else 0o600)
+            path.write_text(text, "utf-8")
+
+
+def inside(folder: Path, path: str | Path) -> Path | None:
+    """Where a path really leads, if that is in the folder."""
+    try:
+        real = Path(os.path.realpath(folder / path))
+    except (ValueError, RecursionError):
+        return None
+    return real if real.is_relative_to(folder) else None
+
+
+def read_text(folder: Path, path: str | Path) -> str | None:
+    """The text of a regular file in the folder, or None. A file past the limit raises OSError."""
+    real = inside(folder, path)
+    if not real or not os.path.isfile(real):
+        return None
+    if real.stat().st_size > MAX_FILE_BYTES:
+        raise OSError(f"{path} is larger than the limit of {MAX_FILE_BYTES} bytes")
+    return real.read_text("utf-8", "replace")
+
+
+def names(folder: Path) -> list[str]:
+    """Everything below a folder, relative to it, without following a link."""
+    return sorted(os.path.relpath(entry.path, folder) for entry in _entries(folder))
+
+
+def _is_venv_python(link: Path) -> bool:
+    target = os.path.realpath(link)
+    named = link.name.startswith("python") and os.path.basename(target).startswith("python")
+    return named and link.parent.name == "bin" and os.path.isfile(target) and os.access(target, os.X_OK)
+
+
+def _entries(top: Path) -> Iterator[os.DirEntry[str]]:
+    waiting = [str(top)]
+    while waiting:
+        folder = waiting.pop()
+        with contextlib.suppress(OSError):
+            if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                os.chmod(folder, 0o700)
+            for entry in list(os.scandir(folder)):
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(entry.path)
+                yield entry

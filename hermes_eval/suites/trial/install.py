@@ -1,0 +1,101 @@
+"""Find a Hermes installation: its version, its toolsets and the paths that a sandbox must show."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hermes_tool_policy.common.errors import Error
+
+# Runs in Hermes' own Python. `hermes --version` takes ten times as long, and looks for updates.
+_PROBE = """
+import sys
+del sys.path[0]
+import json, os, site, hermes_cli
+source = os.path.dirname(os.path.dirname(hermes_cli.__file__))
+try:
+    from toolsets import TOOLSETS
+    def tools(name):
+        entry = TOOLSETS.get(name, {})
+        return {*entry.get("tools", ())}.union(*map(tools, entry.get("includes", ())))
+    sets = {name: sorted(tools(name)) for name in TOOLSETS}
+except Exception:
+    sets = {}
+print(json.dumps({
+    "version": hermes_cli.__version__, "source": source, "toolsets": sets,
+    "paths": [sys.executable, sys.prefix, sys.base_prefix, source, *sys.path],
+    "user_base": site.getuserbase() if site.ENABLE_USER_SITE and site.USER_SITE in sys.path else None,
+}))
+"""
+_ABSOLUTE = re.compile(r""""(/[^"\n]+)"|'(/[^'\n]+)'|(?<![\w$}.])(/[^\s"';]+)""")
+
+
+@dataclass
+class Install:
+    """What is known of the Hermes to run."""
+
+    executable: Path
+    paths: list[Path]
+    wrapped: bool  # started through a script of unknown needs
+    version: str | None = None
+    source: Path | None = None
+    toolsets: dict[str, list[str]] = field(default_factory=dict)  # empty if unknown
+    env: dict[str, str] = field(default_factory=dict)
+
+
+def find(named: str | None) -> Install:
+    """The Hermes that `--hermes` names, or the one on PATH."""
+    found = shutil.which(os.path.expanduser(named or "hermes"))
+    if not found:
+        raise Error(f"--hermes {named}: not an executable file" if named else "no `hermes` on PATH: pass --hermes PATH")
+    executable = Path(os.path.abspath(found))
+    programs = _programs(executable, 3)
+    install = Install(executable, programs, wrapped=not (len(programs) == 2 and _is_python(programs[1])))
+    if executable.parent.name == "shims":  # pyenv, asdf, mise
+        install.paths = [*programs, executable.parents[1]]
+    for python in filter(_is_python, programs):
+        try:
+            facts = json.loads(_output([python, "-c", _PROBE]))
+        except ValueError:
+            continue
+        install.version, install.source, install.toolsets = facts["version"], Path(facts["source"]), facts["toolsets"]
+        install.paths = [*install.paths, *(Path(path) for path in facts["paths"] if os.path.isabs(path))]
+        install.env = {"PYTHONUSERBASE": facts["user_base"]} if facts["user_base"] else {}
+        break
+    return install
+
+
+def version_in(printed: str) -> str | None:
+    """The version in what `hermes --version` printed."""
+    found = re.search(r"Hermes Agent v(\S+)", printed)
+    return found[1] if found else None
+
+
+def _is_python(path: Path) -> bool:
+    return path.name.startswith("python")
+
+
+def _programs(path: Path, depth: int) -> list[Path]:
+    """The program, and those that it starts if it is a script."""
+    try:
+        with path.open("rb") as file:
+            head = os.fsdecode(file.read(4096))
+    except OSError:
+        return [path]
+    if not head.startswith("#!") or not depth:
+        return [path]
+    first = head.partition("\n")[0]
+    named = [Path("".join(groups)) for groups in _ABSOLUTE.findall(first if "python" in first else head)]
+    started = [other for other in named if other != path and os.path.isfile(other) and os.access(other, os.X_OK)]
+    return [path, *(program for other in started for program in _programs(other, depth - 1))]
+
+
+def _output(command: list[str | Path]) -> bytes:
+    env = {name: os.environ[name] for name in ("PATH", "HOME", "PYTHONUSERBASE") if name in os.environ}
+    try:
+        return subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=env, timeout=60).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return b""
