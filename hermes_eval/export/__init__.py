@@ -1,0 +1,1 @@
+"""Hand runs and trials to other systems."""
