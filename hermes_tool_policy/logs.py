@@ -43,12 +43,13 @@ def read_metrics(profile_dir: StrPath) -> Iterator[Line]:
 
 
 def last_time(profile_dir: StrPath, name: str) -> str | None:
-    """The `ts` of a log's newest line, read from its end."""
+    """The `ts` of a log's newest line that came from a whole event, read from the log's end."""
     with _open_all(profile_dir, name) as files:
         for file in files:
             for start in dict.fromkeys((max(0, os.fstat(file.fileno()).st_size - _TAIL), 0)):
                 file.seek(start)
-                if times := [line["ts"] for line in _lines(file) if moment(line) is not None]:
+                real = (line for line in _lines(file) if line.get("tool") or line.get("event"))
+                if times := [line["ts"] for line in real if moment(line) is not None]:
                     return str(times[-1])
     return None
 

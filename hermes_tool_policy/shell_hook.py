@@ -14,7 +14,7 @@ def _out_of_time(*_: object) -> None:
     """First let `on_error` decide; if that does not end either, leave."""
     _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
     _signal.alarm(1)
-    raise TimeoutError
+    raise RuntimeError("out of time")  # not TimeoutError, which would pass for a file that cannot be read
 
 
 def main() -> None:

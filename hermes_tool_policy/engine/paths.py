@@ -22,7 +22,7 @@ class Workspace:
     def __init__(self, profile_dir: str, cwd: str | None = None) -> None:
         self.profile_dir = profile_dir
         self._cwd = cwd
-        self._links: dict[str, str] = {}
+        self._plain = "/"  # the last directory found to have no symlink in its path
         self._user_home = ""
         self._local: bool | None = None
 
@@ -69,13 +69,12 @@ class Workspace:
         """Where an absolute path leads, and the other names that it has on the way, one for each symlink."""
         if len(path) > MAX_PATH or not (path.isprintable() or _is_text(path)):
             raise Unresolved
-        ahead = path.split("/")
         if not self.is_local():
-            if ".." in ahead:
+            if ".." in path.split("/"):
                 raise Unresolved
             return os.path.normpath("/" + path.lstrip("/")), []
-        ahead.reverse()
-        done, links = "", self._links
+        done, _, name = path.rpartition("/")
+        done, ahead = (done, [name]) if self._is_plain(done) else ("", path.split("/")[::-1])
         aliases: list[str] = []
         while ahead:
             name = ahead.pop()
@@ -85,16 +84,11 @@ class Workspace:
                 done = done.rpartition("/")[0]
                 continue
             here = f"{done}/{name}"
-            target = links.get(here)
-            if target is None:
-                try:
-                    target = os.readlink(here)
-                except OSError as error:
-                    if error.errno == errno.ENAMETOOLONG:
-                        raise Unresolved from None
-                    target = ""
-                links[here] = target
-            if not target:
+            try:
+                target = os.readlink(here)
+            except OSError as error:
+                if error.errno == errno.ENAMETOOLONG:
+                    raise Unresolved from None
                 done = here
                 continue
             if len(aliases) == MAX_LINKS or here.startswith("/proc/"):  # /proc/self differs in the tool's process
@@ -104,6 +98,22 @@ class Workspace:
             if target.startswith("/"):
                 done = ""
         return done or "/", aliases
+
+    def _is_plain(self, folder: str) -> bool:
+        """Whether Linux confirms that a path is a directory's real one: three system calls at any depth."""
+        if self._plain.startswith(folder + "/"):
+            return True
+        try:
+            descriptor = os.open(folder, os.O_PATH | os.O_DIRECTORY)
+            try:
+                plain = folder != "/" and os.readlink(f"/proc/self/fd/{descriptor}") == folder
+            finally:
+                os.close(descriptor)
+        except (OSError, AttributeError):
+            return False
+        if plain:
+            self._plain = folder + "/"
+        return plain
 
 
 def _is_text(path: str) -> bool:

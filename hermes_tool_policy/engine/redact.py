@@ -53,10 +53,12 @@ def _may_keep(name: str, under_rules: set[str]) -> bool:
 
 def shorten(text: str) -> str:
     """The first line up to a here-document or 200 characters, with GAP for each word that may be private."""
-    head = text[:MAX_CHARS].partition("\n")[0].partition("<<")[0]
+    head = text[:MAX_CHARS].partition("<<")[0]
+    if not head.isprintable():
+        head = head[: next(at for at, char in enumerate(head) if not char.isprintable())]
     quoted = "'" in head or '"' in head
     words = re.findall(r"""(?:\\.|[^ '"]|'[^']*'?|"(?:\\.|[^"])*"?)+|(?<= ) """, head) if quoted else head.split(" ")
-    if len(head) == MAX_CHARS < len(text):
+    if words and len(head) == MAX_CHARS < len(text):
         words.pop()  # half a secret no longer looks like one
     redirects = ">" in head or "|" in head
     kept: list[str] = []
@@ -69,6 +71,8 @@ def shorten(text: str) -> str:
         options_tell = bool(program) and program not in _NO_SECRET_OPTIONS
         if _announces_secret(before, options_tell) or (redirects and program in ("echo", "printf")):
             kept.append(GAP)
+        elif program in ("sed", "perl") and word.lstrip("'\"").startswith(("s/", "s|", "s#", "s,")):
+            kept.append(GAP)  # the text that it puts in a file
         elif options_tell and len(word) > 2 and word[:2] in _SECRET_OPTIONS:
             kept.append(word[:2] + GAP)
         else:

@@ -33,9 +33,9 @@ _OLD_NAMES = {new: old for old, new in RENAMED.items()}
 
 
 def tidy(name: str) -> str:
-    """A name or glob in lower case, with `_` where Hermes would put one."""
-    head, bracket, tail = name.strip().lower().partition("[")
-    return head.replace("-", "_").replace(".", "_").replace(" ", "_") + bracket + tail
+    """A name or glob in lower case, with `_` where Hermes would put one, unless `-` makes a range."""
+    name = name.strip().lower().replace(".", "_").replace(" ", "_")
+    return name if "[" in name and "-" in name.partition("[")[2].rpartition("]")[0] else name.replace("-", "_")
 
 
 def canonical(name: str) -> str:

@@ -1,0 +1,114 @@
+"""The policy with 30 rules, beside cedarpy with the same rules, and the shell hook beside a bare Python."""
+
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import cedarpy
+
+from hermes_tool_policy import plugin
+from hermes_tool_policy.engine import in_force, tools
+from hermes_tool_policy.engine.calls import Call
+from hermes_tool_policy.engine.paths import Workspace
+from hermes_tool_policy.logs import read_decisions
+
+from .measure import BIN, best, finish, process, report
+
+BATCH = 200
+ROUNDS = 60
+IDS = {"task_id": "9a6d5ea5-d1a2-4df0-9551-1ba6db2a9d6f", "tool_call_id": "call_2_0"}
+IDS["turn_id"] = f"20260101_052854_2e129b:{IDS['task_id']}:844a3c19"
+IDS["api_request_id"] = f"{IDS['turn_id']}:api:1"
+SESSION = "20260101_052854_2e129b"
+
+
+def rules(home: Path) -> tuple[dict, str]:
+    """The same 30 rules as a manifest and as Cedar policies."""
+    names = sorted(tools.WRITE - {"write_file", "terminal"})[:26]
+    entries = {name: {"action": "deny" if number % 3 else "allow"} for number, name in enumerate(names)}
+    cedar = [
+        f'{"forbid" if entry["action"] == "deny" else "permit"}(principal, action == Action::"{name}", resource);'
+        for name, entry in entries.items()
+    ]
+    entries["read_file"] = {"action": "allow", "paths": {"never": ["~/.ssh", "**/.env"]}}
+    entries["write_file"] = {"action": "allow", "paths": {"within": ["~/site/docs"]}}
+    entries["terminal"] = {"action": "allow", "deny_args": {"command": [r"\bgit\s+push\b"]}}
+    entries["mcp__github__get_*"] = {"access": "read", "action": "allow"}
+    permit = 'permit(principal, action == Action::"{}", resource) {};'.format
+    cedar += [
+        permit("read_file", f'unless {{ context.path like "{home}/.ssh/*" || context.path like "*/.env" }}'),
+        permit("write_file", f'when {{ context.path like "{home}/site/docs/*" }}'),
+        permit("terminal", 'unless { context.command like "*git push*" }'),
+        'permit(principal, action, resource) when { context.tool like "mcp__github__get_*" };',
+    ]
+    assert len(entries) == len(cedar) == 30
+    return {"mode": "enforce", "tools": entries}, "\n".join(cedar)
+
+
+def batch(call):
+    def run():
+        for _ in range(BATCH):
+            call()
+
+    return run
+
+
+def main(home: Path) -> None:
+    profile = home / ".hermes"
+    (profile / "tool-policy").mkdir(parents=True)
+    (home / "site" / "docs").mkdir(parents=True)
+    os.environ.update(HOME=str(home), HERMES_HOME=str(profile))
+    manifest, cedar_text = rules(home)
+    (profile / "tool-policy" / "policy.yaml").write_text(json.dumps(manifest, indent=1))
+    page = str(home / "site" / "docs" / "index.md")
+    calls = {
+        "write_file": {"path": page, "content": "A line of the page.\n" * 20},
+        "read_file": {"path": page},
+        "terminal": {"command": "git status --short"},
+    }
+
+    # Cedar at its best: policies and entities are parsed once.
+    policies, entities = cedarpy.PolicySet.from_str(cedar_text), cedarpy.Entities.from_json_str("[]")
+    request = {"principal": 'Agent::"docs"', "action": 'Action::"write_file"', "resource": 'Tool::"write_file"'}
+    request["context"] = {"tool": "write_file", "path": page}
+    assert cedarpy.is_authorized(request, policies, entities).allowed
+
+    hooks = {}
+    plugin.register(SimpleNamespace(register_hook=hooks.__setitem__))
+    hook = hooks["pre_tool_call"]
+    assert hook(tool_name="write_file", args={"path": str(home / "elsewhere")})["action"] == "block"
+    policy = in_force.current(str(profile)).policy
+    cronjob = Call("cronjob", {}, Workspace(str(profile)))
+
+    def plugin_call(tool):
+        return batch(lambda: hook(tool_name=tool, args=calls[tool], session_id=SESSION, **IDS))
+
+    rivals = [
+        batch(lambda: cedarpy.is_authorized(request, policies, entities)),
+        batch(lambda: policy.decide("cronjob", cronjob)),
+        *map(plugin_call, calls),
+    ]
+    cedar, by_name, *whole = (seconds / BATCH * 1e6 for seconds in best(rivals, ROUNDS))
+    assert sum(line["decision"] == "allow" for line in read_decisions(profile)) == len(calls) * BATCH * ROUNDS
+    report("name decision, times as fast as cedarpy", cedar / by_name, f"{by_name:.2f} and {cedar:.0f} µs", at_least=15)
+    for tool, took in zip(calls, whole, strict=True):
+        detail = f"{took:.0f} and {cedar:.0f} µs"
+        report(f"whole plugin call for {tool}, over cedarpy's decision", took / cedar, detail, at_most=1)
+
+    event = {"hook_event_name": "pre_tool_call", "session_id": SESSION, "extra": IDS}
+    events = [json.dumps({**event, "tool_name": tool, "tool_input": args}).encode() for tool, args in calls.items()]
+    shell_hooks = [process(BIN / "hermes-tool-policy-hook", stdin=event) for event in events]
+    bare, *hooked = best([process(sys.executable, "-c", "import json"), *shell_hooks], ROUNDS)
+    assert sum(line["adapter"] == "shell" for line in read_decisions(profile)) == len(calls) * ROUNDS
+    for tool, took in zip(calls, hooked, strict=True):
+        detail = f"{took * 1e3:.1f} and {bare * 1e3:.1f} ms"
+        report(f"shell hook for {tool}, over `import json`", took / bare, detail, at_most=1.3)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder).resolve())
+    finish()

@@ -1,0 +1,122 @@
+"""`install` and `uninstall` on configs as people and Hermes write them."""
+
+import difflib
+import json
+import os
+import shutil
+
+import pytest
+from ruamel.yaml import YAML
+
+from hermes_tool_policy.engine.events import EVENTS
+from hermes_tool_policy.wiring import install
+
+CONFIGS = [
+    "",
+    "# only a comment",
+    "{}",
+    '{"model": {"default": "m"}, "plugins": {"enabled": null}}\n',
+    "---\nmodel: m  # mine\n\n# the end\n...\n",
+    "\ufeffmodel: é💥\r\nplugins:\r\n  enabled:\r\n  - other # why\r\nhooks:\r\n\r\nlast: 1\r\n",
+    "hooks: {}  # none yet\nplugins:\n    enabled: []\n    disabled: [x]\nnote: |\n  text\n\n",
+    "plugins:   # later\n# between\nhooks: null",
+    "plugins: {enabled: [a, 'b',], more: 1}\nhooks: {pre_tool_call: [{command: /bin/mine}]}\n",
+    "plugins:\n  disabled:\n  other: >\n    folded\nhooks:\n  post_tool_call:\n",
+    "hooks:\n  # audit\n  pre_tool_call:\n    -   command: /bin/mine  # keep\n        matcher: |\n          terminal\n"
+    "    # - command: old\n  pre_api_request: ~\nplugins:\n  enabled:\n  # - off\nz: 0o17\n",
+]
+
+
+def load(path):
+    return YAML(typ="safe", pure=True).load(path.read_text("utf-8-sig")) or {}
+
+
+def snapshot(profile):
+    return {path: path.read_bytes() for path in profile.home.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("text", CONFIGS)
+def test_install_adds_only_its_own_and_uninstall_restores_every_byte(profile, text):
+    config = profile.home / "config.yaml"
+    config.write_bytes(text.encode())
+    config.chmod(0o640)
+    before = load(config)
+    for flags, adapter in (([], "plugin"), (["--shell-hook"], "shell"), ([], "plugin"), (["--shell-hook"], "shell")):
+        profile.command("install", *flags)
+        files, after = snapshot(profile), load(config)
+        assert "already" in profile.command("install", *flags).output and snapshot(profile) == files
+        assert profile.json("status")["adapters"] == [adapter]
+        if flags:
+            ours = {"command": install.hook_command(), "timeout": 10}
+            for event in EVENTS:
+                assert after["hooks"][event] == [*((before.get("hooks") or {}).get(event) or []), ours]
+        else:
+            assert after["plugins"]["enabled"] == [*((before.get("plugins") or {}).get("enabled") or []), "tool-policy"]
+        changes = difflib.SequenceMatcher(None, text, config.read_bytes().decode(), autojunk=False).get_opcodes()
+        lost = "".join(text[start:end] for kind, start, end, *_ in changes if kind in ("delete", "replace"))
+        assert set(lost) <= set(" null[]{}~")
+    profile.command("uninstall")
+    assert config.read_bytes() == text.encode() and config.stat().st_mode & 0o777 == 0o640
+    assert sorted(os.listdir(profile.home)) == ["config.yaml", "tool-policy"]
+    profile.command("uninstall")
+
+
+def test_a_config_that_install_created_goes_again(profile):
+    profile.command("install")
+    assert (profile.home / "config.yaml").read_text() == "plugins:\n  enabled:\n    - tool-policy\n"
+    profile.command("uninstall")
+    assert os.listdir(profile.home) == ["tool-policy"]
+
+
+def test_only_our_commands_are_approved_and_revoked(profile):
+    allowlist, config = profile.home / "shell-hooks-allowlist.json", profile.home / "config.yaml"
+    theirs = {"event": "post_tool_call", "command": "/bin/theirs"}
+    allowlist.write_text(json.dumps({"approvals": [theirs], "other": 1}))
+    config.write_text(
+        "hooks:\n  pre_tool_call:\n  - command: '\"/old venv/hermes-tool-policy-hook\"'\n  - command: /x\n"
+    )
+    assert "cannot be run" in profile.command("status", code=1).output
+    profile.command("install", "--shell-hook")
+    approved = [(entry["event"], entry["command"]) for entry in json.loads(allowlist.read_text())["approvals"]]
+    assert approved == [tuple(theirs.values()), *((event, install.hook_command()) for event in EVENTS)]
+    assert "old venv" not in config.read_text() and "auto_accept" not in config.read_text()
+    profile.command("uninstall")
+    assert json.loads(allowlist.read_text()) == {"approvals": [theirs], "other": 1}
+    assert config.read_text() == "hooks:\n  pre_tool_call:\n  - command: /x\n"
+
+
+def test_uninstall_works_after_the_config_was_rewritten_and_our_directory_deleted(profile):
+    config, real = profile.home / "config.yaml", profile.user / "dotfiles.yaml"
+    real.write_text("plugins: {disabled: [tool-policy, x]}\n")
+    config.symlink_to(real)
+    profile.command("install")
+    assert load(real) == {"plugins": {"disabled": ["x"], "enabled": ["tool-policy"]}}
+    real.write_text("plugins:\n  enabled:\n  - tool-policy\n  - later\nmodel: m\n")
+    shutil.rmtree(profile.folder)
+    profile.command("uninstall")
+    assert real.read_text() == "plugins:\n  enabled:\n  - later\nmodel: m\n" and config.is_symlink()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("config.yaml", "hooks: [\n", "config.yaml:2: not valid YAML"),
+        ("config.yaml", "hooks: mine\n", "expects a list"),
+        ("config.yaml", "hooks: {pre_tool_call: &mine [{command: a}], post_tool_call: *mine}\n", "by hand"),
+        ("config.yaml", "base: &base {pre_tool_call: [{command: a}]}\nhooks: *base\n", "by hand"),
+        ("shell-hooks-allowlist.json", "{", "not valid JSON"),
+    ],
+)
+def test_what_cannot_be_edited_safely_is_left_alone(profile, name, text, words):
+    (profile.home / name).write_text(text)
+    files = snapshot(profile)
+    assert words in profile.command("install", "--shell-hook", code=2).output and snapshot(profile) == files
+
+
+def test_one_profile_is_wired_and_only_by_its_owner(profile, monkeypatch):
+    (profile.home / "profiles" / "docs").mkdir(parents=True)
+    profile.command("install", "-p", "docs")
+    assert [profile.json("status", *flags)["adapters"] for flags in ([], ["-p", "docs"])] == [[], ["plugin"]]
+    assert "no profile 'doc'" in profile.command("install", "-p", "doc", code=2).output
+    monkeypatch.setattr(os, "geteuid", lambda: profile.home.stat().st_uid + 1)
+    assert "as that user" in profile.command("install", code=2).output
