@@ -1,14 +1,40 @@
 """Counts, rates, medians and cost of a group of runs."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from operator import attrgetter
+from operator import attrgetter, gt
 from typing import Any
 
 from ..config import Price
-from ..store.run import ENDED_BADLY, OK, TOOL_ERRORS, UNKNOWN, Job, Kind, Run
+from ..store.run import COLUMNS, ENDED_BADLY, LARGEST, OK, TOOL_ERRORS, UNKNOWN, Job, Kind, Run, plain
 
 METRICS = ("api_calls", "tool_calls", "input_tokens", "output_tokens", "peak_context_tokens", "latency_s", "wall_s")
+MAIN_METRICS = ("input_tokens", "wall_s")  # those of trends, of models side by side and of the panel
+
+
+class Batch:
+    """The runs of one kind, in start order, as columns: these can be summed and sorted without a loop in Python."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        self.runs, self.kind = runs, runs[0].kind
+        self.regressed = sum(map(attrgetter("regressed"), runs))
+        self._table = memoryview(b"".join(map(attrgetter("packed"), runs))).cast("d")
+
+    def column(self, name: str) -> list[float]:
+        """One of COLUMNS for each run. Pass it through `known` to be rid of the values that are not."""
+        return self._table[COLUMNS.index(name) :: len(COLUMNS)].tolist()
+
+
+def batches(runs: Iterable[Run]) -> dict[Job, list[Batch]]:
+    """The batches of each profile and agent type."""
+    groups: dict[Kind, list[Run]] = defaultdict(list)
+    for run in runs:
+        groups[run.kind].append(run)
+    jobs: dict[Job, list[Batch]] = {job: [] for job in sorted({kind.job for kind in groups})}
+    for kind, its_runs in groups.items():
+        jobs[kind.job].append(Batch(its_runs))
+    return jobs
 
 
 def by_job(runs: Iterable[Run]) -> dict[Job, list[Run]]:
@@ -47,9 +73,14 @@ def tally(counted: Counter[Kind]) -> dict[str, Any]:
     return figures
 
 
-def known(runs: Iterable[Run], metric: str) -> list[float]:
-    """The values of a metric that are known, in rising order."""
-    return sorted([value for value in map(attrgetter(metric), runs) if value is not None])
+def known(columns: Iterable[list[float]]) -> list[float]:
+    """The known values of several columns, in rising order."""
+    values: list[float] = []
+    for column in columns:
+        values += column
+    values.sort()
+    del values[bisect_left(values, LARGEST) :], values[: bisect_left(values, 0)]
+    return values
 
 
 def quantile(ordered: Sequence[float], share: float) -> float | None:
@@ -58,12 +89,13 @@ def quantile(ordered: Sequence[float], share: float) -> float | None:
         return None
     index, rest = divmod(share * (len(ordered) - 1), 1)
     low = ordered[int(index)]
-    return round(low + rest * (ordered[int(index) + 1] - low), 9) if rest else low
+    return plain(round(low + rest * (ordered[int(index) + 1] - low), 6) if rest else low)
 
 
 def spread(ordered: Sequence[float]) -> dict[str, Any]:
-    """How many values there are, their median and their 90th percentile."""
-    return {"n": len(ordered), "median": quantile(ordered, 0.5), "p90": quantile(ordered, 0.9)}
+    """How many values there are, their median, their 90th percentile and their sum."""
+    total = plain(round(sum(ordered), 3)) if ordered else None
+    return {"n": len(ordered), "median": quantile(ordered, 0.5), "p90": quantile(ordered, 0.9), "sum": total}
 
 
 class Pricing:
@@ -82,20 +114,26 @@ class Pricing:
         rates = {(price.input, price.output, price.cached) if price else None for price in found}
         return self._rates.setdefault(kind, rates.pop() if len(rates) == 1 else None)
 
-    def cost(self, run: Run) -> float | None:
-        """What a run cost, or None without a price or without its tokens. Input tokens include the cached ones."""
-        rate = self._rates.get(run.kind) or self._rate(run.kind)
-        sent, received = run.input_tokens, run.output_tokens
+    def _price(self, kind: Kind, sent: float | None, received: float | None, cached: float | None) -> float | None:
+        rate = self._rates.get(kind) or self._rate(kind)
         if rate is None or sent is None or received is None:
             return None
-        cached = run.cached_tokens or 0
-        if cached > sent:
-            cached = sent
+        cached = min(cached or 0, sent)
         return ((sent - cached) * rate[0] + received * rate[1] + cached * rate[2]) / 1e6
 
-    def total(self, runs: Sequence[Run]) -> tuple[float, int]:
+    def cost(self, run: Run) -> float | None:
+        """What a run cost, or None without a price or without its tokens. Input tokens include the cached ones."""
+        return self._price(run.kind, run.input_tokens, run.output_tokens, run.cached_tokens) if self._prices else None
+
+    def total(self, batch: Batch) -> tuple[float, int]:
         """The cost of the runs that can be priced, and how many those are."""
-        costs = [cost for cost in map(self.cost, runs) if cost is not None] if self else []
+        if self._rate(batch.kind) is None:
+            return 0, 0
+        sent, received, cached = (batch.column(f"{name}_tokens") for name in ("input", "output", "cached"))
+        totals = sum(sent), sum(received), sum(cached)
+        if min(min(received), min(cached)) >= 0 and max(totals) < LARGEST and not any(map(gt, cached, sent)):
+            return self._price(batch.kind, *totals) or 0, len(sent)
+        costs = [cost for cost in map(self.cost, batch.runs) if cost is not None]
         return sum(costs), len(costs)
 
 

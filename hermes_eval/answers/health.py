@@ -1,20 +1,23 @@
 """What is wrong now: failed runs, regressions, a job gone missing, a collector that has stalled."""
 
-from collections import Counter, defaultdict
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from ..collector.status import Status, read_status
 from ..scoring.signatures import mask
 from ..store import Run, Selection, Store
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, Job
+from ..store.selection import start
 from ..store.times import DAY, HOUR, iso
 from .figures import by_job
 from .hooks import profile_dirs
 from .modes import modes_of
 from .reasons import regression_text, regressions
-from .schedule import HISTORY, RETIRED_AFTER_S, overdue
+from .schedule import RETIRED_AFTER_S, overdue
 from .words import plural, span, when
 
 REGRESSIONS, MISSING, COLLECTOR = "regressions", "missing", "collector"
@@ -71,10 +74,9 @@ def problems(
 
 
 def _afflicted(job: Job, runs: list[Run], since: float, told: Collection[str], lasting: bool) -> Iterator[Problem]:
-    first = len(runs)
-    while first and (runs[first - 1].at or 0) >= since - 7 * DAY:  # no run lasts a week
-        first -= 1
-    recent = [index for index in range(first, len(runs)) if runs[index].at and (runs[index].ended or 0) >= since]
+    # A run that started earlier and ended in the window counts too; none lasts more than a day.
+    first, inside = (bisect_left(runs, max(at, 1), key=start) for at in (since - DAY, since))
+    recent = [index for index in range(first, len(runs)) if index >= inside or (runs[index].ended or 0) >= since]
     for kind, (words, has_it) in _AFFLICTIONS.items():
         looked_at = recent or [len(runs) - 1] * (lasting and kind == ENDED_BADLY and job[1].startswith("cron"))
         hits = [index for index in looked_at if has_it(runs[index]) and _key(kind, runs[index]) not in told]
@@ -111,9 +113,11 @@ def _causes(runs: list[Run]) -> str:
 
 
 def _missing(job: Job, runs: list[Run], now: float) -> Iterator[Problem]:
-    hosts: dict[str | None, list[Run]] = defaultdict(list)
-    for run in runs[-HISTORY:]:
-        hosts[run.kind.host].append(run)
+    names = {kind.host for kind in set(map(attrgetter("kind"), runs))}
+    hosts = {
+        name: [run for run in runs if run.kind.host == name] if len(names) > 1 else runs
+        for name in sorted(names, key=str)
+    }
     for host, its_runs in hosts.items():
         last = its_runs[-1].at or 0
         moved = any((others[0].at or 0) > last for others in hosts.values())

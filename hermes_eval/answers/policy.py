@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
+from hermes_tool_policy.engine.in_force import FOLDER
 from hermes_tool_policy.logs import read_decisions
-from hermes_tool_policy.status import status
 
 from ..store import Selection
 from ..store.run import moment, text
@@ -17,8 +17,10 @@ def policies(selection: Selection) -> list[dict[str, Any]]:
     """One row for each chosen profile that has a manifest or a decision log. Counts are of the chosen period."""
     rows = []
     for profile, folder in profile_dirs(selection.home).items():
-        if selection.home.profile not in (None, profile):
+        if selection.home.profile not in (None, profile) or not (folder / FOLDER).is_dir():
             continue
+        from hermes_tool_policy.status import status  # it brings a YAML parser along
+
         calls, last_mode = 0, None
         denials: Counter[tuple[bool, str]] = Counter()
         for line in read_decisions(folder):

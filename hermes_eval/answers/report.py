@@ -1,37 +1,43 @@
 """The report: per agent type, how runs went and what they used."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from ..config import Config
-from ..store import Run, Selection, Store
+from ..store import Selection, Store
 from ..store.marks import read_marks
-from ..store.run import Job, Kind
+from ..store.run import Job
 from ..store.selection import between
 from ..store.times import iso
-from .figures import METRICS, Pricing, bill, by_job, kinds, known, spread, tally
+from .figures import MAIN_METRICS, METRICS, Batch, Pricing, batches, bill, known, spread, tally
 from .reasons import regressions
 from .suites import suite_trends
 from .trend import edges, step_name, trend
 
-MODEL_METRICS = ("input_tokens", "wall_s")
 LATEST_REGRESSIONS = 10
 
 
-def build_report(store: Store, selection: Selection, config: Config, notes: list[str]) -> dict[str, Any]:
+def build_report(
+    store: Store, selection: Selection, config: Config, notes: list[str], metrics: tuple[str, ...] = METRICS
+) -> dict[str, Any]:
     """All figures of the report. What had to be skipped in other files than the store is added to `notes`."""
     pricing, dated = Pricing(config.prices), between(store.runs, 0, None)
     bounds = edges(store.runs, whole_period=selection.since is not None)
     jobs, models = [], []
-    all_kinds: Counter[Kind] = Counter()
-    all_costs: list[tuple[float, int]] = []
-    for job, runs in by_job(store.runs).items():
-        row, its_models, counted, costs = _job(job, runs, pricing)
-        jobs.append(row | {"trend": trend(runs, bounds)})
-        models += its_models
-        all_kinds += counted
-        all_costs += costs
-    regressed = [run for run in store.runs if run.regressed]
+    costs: dict[Batch, tuple[float, int]] = {}
+    for job, its in batches(store.runs).items():
+        costs |= {batch: pricing.total(batch) for batch in its}
+        latest = max(batch.runs[-1].at or 0 for batch in its)
+        row = _figures(its, costs, metrics)
+        jobs.append(job_keys(job) | row | {"last_run": iso(latest or None), "trend": trend(its, bounds)})
+        for names in sorted({batch.kind.models for batch in its} - {()}):
+            own = [batch for batch in its if batch.kind.models == names]
+            shared = row | {"metrics": {metric: row["metrics"][metric] for metric in MAIN_METRICS}}
+            figures = shared if own == its else _figures(own, costs, MAIN_METRICS)
+            models.append(job_keys(job) | {"model": " → ".join(names)} | figures)
+    regressed = islice(filter(attrgetter("regressed"), reversed(store.runs)), LATEST_REGRESSIONS)
     return {
         "schema": 1,
         "period": {
@@ -43,12 +49,12 @@ def build_report(store: Store, selection: Selection, config: Config, notes: list
             "trend_until": iso(bounds[-1]) if bounds else None,
         },
         "currency": config.currency if pricing else None,
-        "total": tally(all_kinds) | {"regressed": len(regressed)} | bill(all_costs, len(store.runs)),
+        "total": _figures(list(costs), costs, ()),
         "agent_types": jobs,
         "models": models,
         "regressions": [
             {"run_id": run.run_id, "started_at": iso(run.at), **job_keys(run.kind.job), "metrics": regressions(run)}
-            for run in regressed[: -LATEST_REGRESSIONS - 1 : -1]
+            for run in regressed
         ],
         "marks": [mark.as_json() for mark in read_marks(selection.home, notes) if selection.covers(mark.at)],
         "suites": suite_trends(selection, notes),
@@ -69,31 +75,9 @@ def side_by_side(report: dict[str, Any]) -> list[dict[str, Any]]:
     return shared or (rows if len({row["model"] for row in rows}) > 1 else [])
 
 
-def _job(
-    job: Job, runs: list[Run], pricing: Pricing
-) -> tuple[dict[str, Any], list[dict[str, Any]], Counter[Kind], list[tuple[float, int]]]:
-    by_models: dict[tuple[str, ...], list[Run]] = defaultdict(list)
-    for run in runs:
-        by_models[run.kind.models].append(run)
-    models, costs = [], []
-    counted: Counter[Kind] = Counter()
-    values: dict[str, list[float]] = {metric: [] for metric in METRICS}
-    for names, its_runs in sorted(by_models.items()):
-        its_kinds, cost = kinds(its_runs), pricing.total(its_runs)
-        its_values = {metric: known(its_runs, metric) for metric in METRICS}
-        if names:
-            row = {**job_keys(job), "model": " → ".join(names), **tally(its_kinds), **bill([cost], len(its_runs))}
-            models.append(row | {"metrics": {metric: spread(its_values[metric]) for metric in MODEL_METRICS}})
-        counted += its_kinds
-        costs.append(cost)
-        for metric in METRICS:
-            values[metric] += its_values[metric]
-    row = {
-        **job_keys(job),
-        **tally(counted),
-        "regressed": sum([run.regressed for run in runs]),
-        **bill(costs, len(runs)),
-        "last_run": iso(runs[-1].at),
-        "metrics": {metric: spread(sorted(values[metric])) for metric in METRICS},
-    }
-    return row, models, counted, costs
+def _figures(its: list[Batch], costs: dict[Batch, tuple[float, int]], metrics: tuple[str, ...]) -> dict[str, Any]:
+    figures = tally(Counter({batch.kind: len(batch.runs) for batch in its}))
+    figures["regressed"] = sum(batch.regressed for batch in its)
+    figures |= bill((costs[batch] for batch in its), figures["runs"])
+    spreads = {metric: spread(known(batch.column(metric) for batch in its)) for metric in metrics}
+    return figures | {"metrics": spreads} if metrics else figures

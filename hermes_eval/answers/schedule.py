@@ -7,7 +7,6 @@ from statistics import median_high
 from ..store.run import Run
 from ..store.times import DAY, HOUR, WEEK
 
-HISTORY = 5000  # starts; enough for a job that runs every few minutes to have seen a weekend
 RECENT = 20  # gaps that set the rhythm, so that a new schedule is soon learnt
 FEWEST_RUNS = 4
 COLLECTOR_LAG_S = 20 * 60
@@ -17,18 +16,17 @@ UNSCHEDULED = ("kanban", "subagent", "review", "unknown", "cli")
 
 def overdue(runs: Sequence[Run], now: float) -> float | None:
     """The usual seconds between these runs, if they are a regular job whose next run should be in the store by now."""
-    runs = runs[-HISTORY:]
-    starts = [run.at for run in runs if run.at]
+    starts = [run.at for run in runs[-RECENT - 1 :] if run.at]
     if len(starts) < FEWEST_RUNS:
         return None
-    gaps = [later - earlier for earlier, later in pairwise(starts[-RECENT - 1 :])]
+    gaps = [later - earlier for earlier, later in pairwise(starts)]
     usual = median_high(gaps)
     if usual < 50 or not _regular(runs[-1], gaps, usual):
         return None
     silence = now - starts[-1] - COLLECTOR_LAG_S - max(run.wall_s or 0 for run in runs[-RECENT:])
     if not 1.5 * usual < silence < max(RETIRED_AFTER_S, 5 * usual):
         return None
-    return None if _planned_pause(starts, usual, silence) else usual
+    return None if _planned_pause([run.at for run in runs if run.at], usual, silence) else usual
 
 
 def _regular(run: Run, gaps: list[float], usual: float) -> bool:

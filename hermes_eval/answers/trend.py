@@ -1,19 +1,20 @@
 """How an agent type's runs went over time, in about 30 equal steps."""
 
 import math
+from bisect import bisect_left
 from datetime import date, timedelta
 from itertools import pairwise
 from typing import Any
 
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, Run
-from ..store.selection import between
+from ..store.selection import between, start
 from ..store.times import DAY, HOUR, iso, midnight
-from .figures import finished, kinds, known, quantile
+from .figures import MAIN_METRICS, Batch, finished, known, quantile
 
 DEFAULT_DAYS = 28
 MOST_STEPS = 32
 FEWEST_RUNS = 3  # on each side, to give a change
-METRICS = ("input_tokens", "wall_s")
+_COUNTS = {ENDED_BADLY: ("runs", "ended_badly"), TOOL_ERRORS: ("runs", "finished_with_tool_errors")}
 
 
 def edges(runs: list[Run], whole_period: bool) -> list[float]:
@@ -34,25 +35,29 @@ def edges(runs: list[Run], whole_period: bool) -> list[float]:
     return [max(midnight(last_day + timedelta(days=1 - step * back)), 1) for back in steps]
 
 
-def trend(runs: list[Run], bounds: list[float]) -> dict[str, Any]:
+def trend(batches: list[Batch], bounds: list[float]) -> dict[str, Any]:
     """Each step's counts and medians, and the change of the medians in the last quarter of the steps.
 
     Medians are of finished runs, so that dying early does not look like thrift.
     """
-    steps = []
-    values: dict[str, list[list[float]]] = {metric: [] for metric in METRICS}
-    for start, end in pairwise(bounds):
-        inside = between(runs, start, end)
-        counted = kinds(inside)
-        step: dict[str, Any] = {"start": iso(start), "runs": len(inside)}
-        for name, result in (("ended_badly", ENDED_BADLY), ("finished_with_tool_errors", TOOL_ERRORS)):
-            step[name] = sum(count for kind, count in counted.items() if kind.result == result)
-        whole = set(filter(finished, counted))
-        inside = [run for run in inside if run.kind in whole]
-        for metric in METRICS:
-            values[metric].append(known(inside, metric))
-            step[metric] = quantile(values[metric][-1], 0.5)
-        steps.append(step)
+    steps: list[dict[str, Any]] = [
+        {"start": iso(edge), "runs": 0, "ended_badly": 0, "finished_with_tool_errors": 0} for edge in bounds[:-1]
+    ]
+    values: dict[str, list[list[float]]] = {metric: [[] for _ in steps] for metric in MAIN_METRICS}
+    for batch in batches:
+        cuts = pairwise([bisect_left(batch.runs, edge, key=start) for edge in bounds])
+        counted = _COUNTS.get(batch.kind.result, ("runs",))
+        metrics = {metric: batch.column(metric) for metric in MAIN_METRICS if finished(batch.kind)}
+        for index, (first, end) in enumerate(cuts):
+            if first < end:
+                for name in counted:
+                    steps[index][name] += end - first
+                for metric, column in metrics.items():
+                    values[metric][index] += column[first:end]
+    for metric, lists in values.items():
+        for index, step in enumerate(steps):
+            lists[index] = known([lists[index]])
+            step[metric] = quantile(lists[index], 0.5)
     split = len(steps) - math.ceil(len(steps) / 4)
     changes = {f"{metric}_change": _change(lists[:split], lists[split:]) for metric, lists in values.items()}
     return {"recent_since": iso(bounds[split]) if steps else None, **changes, "steps": steps}
@@ -66,9 +71,7 @@ def step_name(bounds: list[float]) -> str:
 
 
 def _change(earlier: list[list[float]], recent: list[list[float]]) -> float | None:
-    sides: list[list[float]] = [[], []]
-    for side, lists in zip(sides, (earlier, recent), strict=True):
-        for values in lists:
-            side += values
-    before, after = (quantile(sorted(side), 0.5) if len(side) >= FEWEST_RUNS else None for side in sides)
+    before, after = (
+        quantile(side, 0.5) if len(side) >= FEWEST_RUNS else None for side in map(known, (earlier, recent))
+    )
     return after / before - 1 if before and after is not None else None

@@ -1,6 +1,7 @@
 """The filter options that all commands which read the store share."""
 
 import functools
+import gc
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -70,6 +71,7 @@ def _moment(home: Home, option: str, typed: str | None) -> float | None:
 
 def read_store(selection: Selection, *, brief: bool = False) -> Store:
     """Load the selected runs, and say on stderr what was skipped or why there are none."""
+    gc.disable()  # the process is short, and each collection would walk all the runs for nothing
     store = load(selection, brief=brief)
     for note in store.notes:
         say(note)

@@ -6,7 +6,6 @@ from typing import Any
 
 from hermes_tool_policy.common.commands import printable
 
-from ..answers.figures import by_job, known
 from ..answers.health import KINDS, WINDOW_S, problems
 from ..answers.report import build_report
 from ..collector.status import read_status
@@ -60,7 +59,7 @@ def _escape(text: str) -> str:
 
 def _samples(store: Store, selection: Selection, config: Config, now: float) -> Iterator[Sample]:
     report = build_report(store, selection, config, [])
-    for row, runs in zip(report["agent_types"], by_job(store.runs).values(), strict=True):
+    for row in report["agent_types"]:
         job = {key: row[key] for key in ("profile", "agent_type")}
         yield from _counts(row, job, report["currency"])
         for metric, spread in row["metrics"].items():
@@ -68,7 +67,7 @@ def _samples(store: Store, selection: Selection, config: Config, now: float) -> 
                 family = f"run_{metric}econds" if metric.endswith("_s") else f"run_{metric}"
                 yield family, "", job | {"quantile": "0.5"}, spread["median"]
                 yield family, "", job | {"quantile": "0.9"}, spread["p90"]
-                yield family, "_sum", job, sum(known(runs, metric))
+                yield family, "_sum", job, spread["sum"]
                 yield family, "_count", job, spread["n"]
     since = (selection.until or now) - WINDOW_S if selection.since is None else selection.since
     found = Counter(problem.kind for problem in problems(store, selection, now, since))

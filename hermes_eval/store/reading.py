@@ -1,6 +1,8 @@
 """Turn stores into ordered runs, each once, and count what had to be skipped."""
 
+import contextlib
 import gc
+import struct
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,10 +15,11 @@ import orjson
 from hermes_tool_policy.common.errors import Error
 
 from .lines import lines, tidy
-from .run import FIGURES, LARGEST, LAST_MOMENT, Kind, Run, mappings, moment, number, text
+from .run import FIGURES, LAST_MOMENT, OK, PACKING, Kind, Run, mappings, moment, number, pack, text
 from .selection import Selection, between, start
 
 SCHEMA = 1
+_KIND_KEYS = ("schema", *Kind.KEYS)
 _RUN_KEYS = {"run_id", "agent_type", "outcome", "failed", "api_calls", "started_at"}
 
 
@@ -53,7 +56,7 @@ def load(selection: Selection, *, brief: bool = False) -> Store:
     try:
         for path in paths:
             reader.read(path, store)
-        runs = sorted(reader.runs.values(), key=start)
+        runs = sorted(reader.runs.values(), key=start if reader.undated else itemgetter(0))
     finally:
         if collecting:
             gc.enable()
@@ -61,11 +64,10 @@ def load(selection: Selection, *, brief: bool = False) -> Store:
     kinds = set(reader.kinds.values())
     admitted = set(filter(selection.admits, kinds))
     reviews = set(filter(selection.hides_review, admitted))
-    if reviews:
-        store.reviews_left_out = sum([run.kind in reviews for run in between(runs, selection.since, selection.until)])
-    wanted = admitted - reviews
-    store.history = runs if wanted == kinds else [run for run in runs if run.kind in wanted]
+    named = runs if admitted == kinds else [run for run in runs if run.kind in admitted]
+    store.history = [run for run in named if run.kind not in reviews] if reviews else named
     store.runs = between(store.history, selection.since, selection.until)
+    store.reviews_left_out = len(between(named, selection.since, selection.until)) - len(store.runs)
     if not runs and not store.newer:
         store.notes.append(
             f"No runs in {', '.join(map(str, paths or [own]))} yet. Run `hermes-eval collect` to score the logs now,"
@@ -96,31 +98,38 @@ class _Reader:
     """Reads a record as the collector writes it on a fast path, and any other by checking each value."""
 
     def __init__(self, brief: bool) -> None:
-        self.brief = brief
+        self.brief, self.undated = brief, False
         self.runs: dict[object, Run] = {}
         self.kinds: dict[object, Kind] = {}
 
     def read(self, path: Path, store: Store) -> None:
         runs, kinds, brief = self.runs, self.kinds, self.brief
-        loads, parse_time, new = orjson.loads, datetime.fromisoformat, tuple.__new__
-        names, figures = itemgetter("schema", *Kind.KEYS), itemgetter(*FIGURES)
+        loads, dumps, parse_time, new = orjson.loads, orjson.dumps, datetime.fromisoformat, tuple.__new__
+        names, figures = itemgetter(*_KIND_KEYS), itemgetter(*FIGURES)
+        pack_numbers = PACKING.pack
         damaged: list[int] = []
         newer: Counter[float] = Counter()
         count = before = len(runs) + store.duplicates
         for line_number, line in enumerate(lines(path), 1):
             try:
                 record = loads(line)
-                key = (names(record), *record["models"], None, *record["failed_reasons"])
-                kind, run_id, regressed = kinds[key], record["run_id"], record["regressions"]
-                at, values = parse_time(record["started_at"]).timestamp(), figures(record)
-                for value in values:
-                    if value is not None and (not 0 <= value < LARGEST or value is True or value is False):
-                        raise ValueError
-                if type(run_id) is not str or not run_id or not 0 < at < LAST_MOMENT:
+                try:
+                    kind = kinds[dumps(names(record))]
+                except KeyError:
+                    kind = kinds[_kind_key(record)]
+                run_id = record["run_id"]
+                at = parse_time(record["started_at"]).timestamp()
+                if type(run_id) is not str or not run_id or not 0.0 < at < LAST_MOMENT:
                     raise ValueError
-                regressed = bool(regressed and mappings(regressed))
-                keep = not brief or regressed or kind.result != "ok"
-                run = new(Run, (at, run_id, kind, regressed, line if keep else b"") + values)  # noqa: RUF005
+                try:
+                    packed = pack_numbers(at, *figures(record))
+                except (struct.error, KeyError):
+                    packed = pack(at, map(record.get, FIGURES))
+                if regressed := record.get("regressions") or False:
+                    regressed = bool(mappings(regressed))
+                elif brief and kind.result is OK:
+                    line = b""
+                run = new(Run, (at, run_id, kind, regressed, line, packed))
             except (ValueError, LookupError, TypeError, OverflowError, OSError):
                 try:
                     checked = self._check(tidy(line), newer)
@@ -154,16 +163,18 @@ class _Reader:
             return None  # what score-run prints for input with no run in it
         kind = Kind.of(record)
         kind = self.kinds.setdefault(tuple(getattr(kind, name) for name in Kind.__slots__), kind)
-        models, reasons = record.get("models"), record.get("failed_reasons")
-        if isinstance(models, list) and isinstance(reasons, list) and all(map(text, models + reasons)):
-            names = tuple(record.get(key) for key in ("schema", *Kind.KEYS))
-            if not any(isinstance(name, list | dict) for name in names):
-                self.kinds[(names, *models, None, *reasons)] = kind
+        with contextlib.suppress(TypeError):  # nested too deep to write
+            self.kinds[_kind_key(record)] = kind  # the next like it takes the fast path
         at = moment(record.get("started_at"))
         if at is None and (at := moment(record.get("ended_at") or record.get("last_seen_at"))):
             at = max(at - (number(record.get("wall_s")) or 0), 1)
+        self.undated |= at is None
         regressed = bool(mappings(record.get("regressions")))
-        return Run(at, text(record.get("run_id")), kind, regressed, line, *(number(record.get(key)) for key in FIGURES))
+        return Run(at, text(record.get("run_id")), kind, regressed, line, pack(at, map(record.get, FIGURES)))
+
+
+def _kind_key(record: dict[str, Any]) -> bytes:
+    return orjson.dumps([*map(record.get, _KIND_KEYS)])
 
 
 def _account(store: Store, path: Path, damaged: list[int], newer: Counter[float], readable: bool) -> None:

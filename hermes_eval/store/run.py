@@ -1,5 +1,7 @@
 """One stored run, reduced to checked values: whatever is missing or of the wrong type is None."""
 
+import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -11,6 +13,13 @@ RESULT_WORDS = {OK: "ok", ENDED_BADLY: "ended badly", TOOL_ERRORS: "finished wit
 BAD_OUTCOMES = ("interrupted", "hard_stopped", "out_of_budget", "error")
 LARGEST = 1e15  # no count or duration is larger, and sums of such values stay finite
 LAST_MOMENT = 32e9  # about the year 2984
+
+FIGURES = (
+    *("api_calls", "tool_calls", "tool_errors", "input_tokens", "output_tokens", "cached_tokens"),
+    *("peak_context_tokens", "latency_s", "wall_s"),
+)
+COLUMNS = ("at", *FIGURES)
+PACKING = struct.Struct(f"{len(COLUMNS)}d")
 
 Job = tuple[str, str]  # profile and agent type
 
@@ -62,7 +71,18 @@ class Kind:
     complete: bool
     degraded: bool | None
 
-    KEYS = ("profile", "agent_type", "host", "platform", "outcome", "status", "failed", "degraded")
+    KEYS = (
+        "profile",
+        "agent_type",
+        "host",
+        "platform",
+        "outcome",
+        "status",
+        "failed",
+        "degraded",
+        "failed_reasons",
+        "models",
+    )
 
     @classmethod
     def of(cls, record: dict[str, Any]) -> "Kind":
@@ -91,23 +111,54 @@ def _result(record: dict[str, Any]) -> str:
     return TOOL_ERRORS if reasons == {TOOL_ERRORS} or (outcome == "completed" and not reasons) else ENDED_BADLY
 
 
-class Run(NamedTuple):
-    """The figures of one record. `at` is its start in epoch seconds, or its end if the start is not known."""
+def pack(at: float | None, figures: Iterable[object]) -> bytes:
+    """A run's time and its FIGURES, whatever they hold, as `Run.packed`."""
+    return PACKING.pack(*(-1 if value is None else value for value in (at, *map(number, figures))))
 
+
+def plain(value: float) -> float:
+    """A whole number as an int."""
+    return int(value) if value % 1 == 0 else value
+
+
+class _Figure:
+    """One of FIGURES as an attribute of a run."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.index = COLUMNS.index(name)
+
+    def __get__(self, run: "Run", owner: type) -> float | None:
+        value = PACKING.unpack(run.packed)[self.index]
+        return plain(value) if 0 <= value < LARGEST else None
+
+
+class _Row(NamedTuple):
     at: float | None
     run_id: str | None
     kind: Kind
     regressed: bool
     line: bytes
-    api_calls: float | None
-    tool_calls: float | None
-    tool_errors: float | None
-    input_tokens: float | None
-    output_tokens: float | None
-    cached_tokens: float | None
-    peak_context_tokens: float | None
-    latency_s: float | None
-    wall_s: float | None
+    packed: bytes
+
+
+class Run(_Row):
+    """One record. `at` is its start in epoch seconds, or the nearest to that which is known.
+
+    `packed` holds COLUMNS as doubles, where a value outside 0 to LARGEST is not known. Many runs can so be
+    turned into columns without touching each value, which is what makes a report on a large store quick.
+    """
+
+    __slots__ = ()
+
+    api_calls = _Figure()
+    tool_calls = _Figure()
+    tool_errors = _Figure()
+    input_tokens = _Figure()
+    output_tokens = _Figure()
+    cached_tokens = _Figure()
+    peak_context_tokens = _Figure()
+    latency_s = _Figure()
+    wall_s = _Figure()
 
     @property
     def failed(self) -> bool:
@@ -123,6 +174,3 @@ class Run(NamedTuple):
         """The whole record as stored, unchecked."""
         record: dict[str, Any] = orjson.loads(self.line)
         return record
-
-
-FIGURES = Run._fields[5:]

@@ -20,7 +20,7 @@ from ...store import Selection, Store, load
 from ...store.run import ENDED_BADLY, TOOL_ERRORS
 from ...store.selection import between
 from .. import words
-from ..figures import kinds, tally
+from ..figures import MAIN_METRICS, kinds, tally
 from ..health import COLLECTOR, STALLED_AFTER_S, WINDOW_S, Problem, problems
 from ..modes import modes_of
 from ..policy import policies
@@ -103,7 +103,7 @@ def _headline(found: list[Problem], store: Store, recent_runs: int) -> dict[str,
 def _details(
     store: Store, selection: Selection, config: Config, notes: list[str], found: list[Problem]
 ) -> dict[str, Any]:
-    report = build_report(store, selection, config, notes)
+    report = build_report(store, selection, config, notes, MAIN_METRICS)
     gravest = {problem.job: problem for problem in reversed(found)}
     rank = {problem.job: index for index, problem in reversed(list(enumerate(found)))}
     jobs = [row | {"job": (row["profile"], row["agent_type"])} for row in report["agent_types"]]
