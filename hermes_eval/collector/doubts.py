@@ -4,6 +4,7 @@ import itertools
 import re
 
 from ..scoring.events import Scanner
+from ..scoring.run import Run
 from ..scoring.sessions import Sessions
 from ..scoring.shapes import STAMP
 from .state import ProfileState
@@ -14,6 +15,14 @@ _RUN_WORDS = re.compile(r"conversation turn:|Turn ended:|API call #")
 _CHANGED = "Hermes may have changed its log format; check for a newer hermes-eval"
 _QUIET = "only warnings are being logged, so runs cannot be scored; set logging.level to INFO in Hermes' config.yaml"
 _STREAK = 5
+
+
+def observe(run: Run, state: ProfileState) -> None:
+    """Take a finished run into account."""
+    if run.number > state.last_complete:  # a dead run is given out long after those that started later
+        state.last_complete = run.number if run.complete else state.last_complete
+        state.incomplete_streak = 0 if run.complete else state.incomplete_streak + 1
+        state.last_run_unread = run.missed or not (run.started or run.replies or run.end_reason)
 
 
 def _since_last_ending(tail: str) -> str:

@@ -74,12 +74,8 @@ class ProfilePass:
         records = []
         for run in finished:
             if run.started or self._is_worth_a_record(run):
-                records.append(record := self.recorder.record(run))
-                if run.number > state.last_complete:  # a dead run comes long after those that started later
-                    complete = record["status"] == "complete"
-                    state.last_complete = run.number if complete else state.last_complete
-                    state.incomplete_streak = 0 if complete else state.incomplete_streak + 1
-                    state.last_run_unread = run.missed or not (run.started or run.replies or run.end_reason)
+                records.append(self.recorder.record(run))
+                doubts.observe(run, state)
         finished.clear()
         self.store.append(records)
 

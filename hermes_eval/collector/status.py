@@ -9,6 +9,7 @@ from hermes_tool_policy.common.files import write_atomic
 from hermes_tool_policy.common.homes import Home
 
 SCHEMA = 1
+STALLED_S = 3600  # four missed passes of the timer
 
 
 class Status(NamedTuple):

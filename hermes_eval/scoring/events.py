@@ -13,7 +13,7 @@ Event = tuple[str, tuple[Any, ...]]
 DISORDER_S = 5  # how far lines of several threads and processes are out of order
 DAY_S = 86_400
 HEADER = re.compile(rf"\n({STAMP}) [A-Z]+ ")
-_SUBAGENT = r"(?:\[subagent-\d+\] ?)?"
+_SUBAGENT = r"(?:\[subagent-\d+\] ?|)"
 _GROUP_OPENERS = re.compile(r"\\.|\[.*?\]|\(\??")  # cheaper at start-up than compiling each shape to count them
 _OPEN_ENDING = re.compile(OPEN_ENDING.encode() + rb"(?:(?! session=|\n\d{4}-\d\d-\d\d ).){0,500}\Z", re.DOTALL)
 
@@ -29,8 +29,8 @@ def _compile() -> tuple[re.Pattern[str], dict[int | None, tuple[str, tuple[int, 
         rows[group] = (event, fields, spill)
     # Most lines are of no interest. The look-ahead turns them down before anything is captured.
     heads = "|".join(dict.fromkeys(re.escape(shape.head[:10]) for shape in SHAPES))
-    wanted = rf"(?=.{{29}}[^:]{{0,300}}+(?:: (?:{heads}|\[sub)|:[^ ]))"
-    header = rf"({STAMP}|(?=-))-*+ [A-Z]++ (?:\[([^\]\n]++)\] )?([\w.-]++): "
+    wanted = rf"(?=(?s:.{{29}})[^:]{{0,300}}+:(?: (?:{heads}|\[sub)|[^ ]))"
+    header = rf"({STAMP}|(?=-))-*+ [A-Z]++ (?:\[([^\]\n]++)\] |)([\w.-]++): "
     return re.compile(rf"\n{wanted}{header}{_SUBAGENT}(?:{'|'.join(branches)})", re.ASCII | re.MULTILINE), rows
 
 

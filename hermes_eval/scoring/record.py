@@ -105,7 +105,7 @@ class Recorder:
             "platform": run.platform,
             "agent_type": agent_type,
             "kind": run.kind or run.platform,
-            "status": "complete" if run.started and ended and not run.missed else "incomplete",
+            "status": "complete" if run.complete else "incomplete",
             "started_at": first_seen if run.started else None,
             "ended_at": last_seen if ended else None,
             "last_seen_at": last_seen,

@@ -85,6 +85,11 @@ class Run:
             return f"cron:{job}"
         return self.kind or self.platform
 
+    @property
+    def complete(self) -> bool:
+        """Whether its start, its ending and all between were read."""
+        return self.started and self.outcome != "unknown" and not self.missed
+
     def note(self, text: str) -> None:
         """Say what is missing or was guessed."""
         if text not in self.notes and len(self.notes) < MAX_NOTES:

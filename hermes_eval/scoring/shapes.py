@@ -22,13 +22,14 @@ class Shape(NamedTuple):
     spill: int = 0
 
 
-_COUNT = r"(\d{1,15})"
-_SECONDS = r"(\d{1,9}(?:\.\d+)?)"
-_WORDS = r"([^ \n]*+(?: [^ =\n]++(?= )){0,9}+)"  # the value of a key=value pair; it may hold spaces
-_MORE = r"(?: \w+=\S*+){0,9}?"  # pairs that a later release might add
+# Python is slow to enter a repeated or optional group, so each is the second half of an alternative.
+_COUNT = r"(\d{1,15}+)"
+_SECONDS = r"(\d{1,9}+\.?\d{0,20}+)"
+_WORDS = r"([^ \n]*+|[^ \n]++(?: [^ =\n]++(?= )){1,9}+)"  # the value of a key=value pair; it may hold spaces
+_MORE = r"(?:|(?: \w+=\S*+){1,12}?)"  # pairs that a later release might add
 # A plain reason; one whose brackets hold any text, newlines too; any other.
-_REASON = r"(\w++(?:\([^ \n()]*+\))?|\w++\((?:.|\n(?!\d{4}-\d\d-\d\d |-{23})){0,300}?\)|.{1,300}?)"
-_ENDING = rf"reason={_REASON} model={_WORDS}{_MORE} api_calls={_COUNT}/(\d*)(?: \S++){{0,20}}? session=(\S*)(.*)"
+_REASON = r"(\w++(?:\([^ \n()]*+\)|)|\w++\((?:.|\n(?!\d{4}-\d\d-\d\d |-{23})){0,300}?\)|.{1,300}?)"
+_ENDING = rf"reason={_REASON} model={_WORDS}{_MORE} api_calls={_COUNT}/(\d*+).{{0,400}} session=(\S*+)(.*+)"
 _JOB = r"(.{0,300}?)'"
 FAILURE_TEXT = 50_000  # a failed job's text has no limit, and its traceback repeats it
 
@@ -36,8 +37,8 @@ SHAPES = (
     Shape(
         "reply",
         "API call #",
-        rf"{_COUNT}: model={_WORDS} provider={_WORDS}{_MORE} in=(\d{{1,15}}|\?) out=(\d{{1,15}}|\?){_MORE}"
-        rf" latency={_SECONDS}s(?:{_MORE} cache={_COUNT}/)?",
+        rf"{_COUNT}: model={_WORDS} provider={_WORDS}{_MORE} in=(\d{{1,15}}|\?) out=(\d{{1,15}}|\?)"
+        rf"(?: total=\S++|){_MORE} latency={_SECONDS}s(?:$|{_MORE} cache={_COUNT}/|)",
     ),
     Shape("tool", "tool ", rf"(\S++) completed \({_SECONDS}s, {_COUNT} chars[,)]"),
     Shape("tool_error", "Tool ", rf"(\S++) returned error \({_SECONDS}s\):? ?(.*)", 200),

@@ -1,0 +1,55 @@
+"""A Hermes home whose log the test writes, rotates and ages."""
+
+import json
+import os
+import time
+
+from hermes_eval.collector.collect import Collector
+from hermes_tool_policy.common.homes import Home
+
+
+class FakeHome:
+    def __init__(self, root):
+        self.root = root
+        self.log = root / "logs" / "agent.log"
+        self.log.parent.mkdir(parents=True)
+        self.eval = root / "eval"
+        self.store = self.eval / "eval.jsonl"
+
+    def write(self, data, name="agent.log"):
+        with self.log.with_name(name).open("ab") as file:
+            file.write(data.encode() if isinstance(data, str) else data)
+
+    def configure(self, text):
+        self.eval.mkdir(exist_ok=True)
+        (self.eval / "config.yaml").write_text(text)
+
+    def rotate(self, copy=False, keep=99):
+        self.log.touch()
+        for number in sorted((int(path.suffix[1:]) for path in self.log.parent.glob("agent.log.*")), reverse=True):
+            self.log.with_name(f"agent.log.{number}").rename(self.log.with_name(f"agent.log.{number + 1}"))
+        if copy:
+            self.log.with_name("agent.log.1").write_bytes(self.log.read_bytes())
+            os.truncate(self.log, 0)
+        else:
+            self.log.rename(self.log.with_name("agent.log.1"))
+        self.log.with_name(f"agent.log.{keep + 1}").unlink(missing_ok=True)
+
+    def age(self, seconds):
+        for path in self.log.parent.iterdir():
+            os.utime(path, (time.time() - seconds,) * 2)
+
+    def collect(self):
+        return Collector(Home(self.root)).collect()
+
+    def records(self):
+        return [json.loads(line) for line in self.store.read_text().splitlines()] if self.store.exists() else []
+
+    def sessions(self):
+        return [record["session_id"] for record in self.records()]
+
+
+def comparable(records):
+    """What must be the same however a run was collected."""
+    kept = [{key: value for key, value in record.items() if key != "regressions"} for record in records]
+    return sorted(kept, key=lambda record: record["run_id"])

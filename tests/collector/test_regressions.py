@@ -1,0 +1,67 @@
+import random
+
+import pytest
+
+from hermes_eval.collector.regressions import Baselines
+from tests.support.logs import Log
+
+TYPICAL = {
+    "api_calls": 12,
+    "tool_calls": 15,
+    "input_tokens": 200_000,
+    "output_tokens": 3000,
+    "peak_context_tokens": 30_000,
+    "latency_s": 60,
+    "wall_s": 120,
+}
+KIND = {"profile": "default", "agent_type": "cli", "status": "complete", "outcome": "completed"}
+
+
+def noisy(chance, noise):
+    return KIND | {metric: round(value * chance.lognormvariate(0, noise)) for metric, value in TYPICAL.items()}
+
+
+@pytest.mark.parametrize("noise", [0.1, 0.2, 0.3, 0.4])
+def test_steady_noise_is_rarely_a_regression(noise):
+    chance, baselines, flagged = random.Random(1), Baselines(), 0
+    for _ in range(3000):
+        record = noisy(chance, noise)
+        flagged += bool(baselines.regressions(record))
+        baselines.add(record)
+    assert flagged / 3000 < 0.05
+
+
+def test_doubled_tokens_are_one():
+    chance, baselines, found = random.Random(1), Baselines(), 0
+    for number in range(1020):
+        if number >= 20:
+            doubled = baselines.regressions(KIND | TYPICAL | {"input_tokens": 400_000})
+            found += [regression["metric"] for regression in doubled] == ["input_tokens"]
+        baselines.add(noisy(chance, 0.15))
+    assert found / 1000 > 0.97
+
+
+def test_a_small_rise_and_unknown_values_are_none():
+    baselines, small = Baselines(), KIND | dict.fromkeys(TYPICAL) | {"api_calls": 1, "wall_s": 2}
+    for _ in range(10):
+        baselines.add(small)
+    assert baselines.regressions(small | {"api_calls": 2, "wall_s": 6, "input_tokens": 10**6}) == []
+
+
+def test_the_baseline_is_completed_runs_of_the_same_type(home):
+    log = Log()
+    for number in range(5):
+        log.run(f"chat{number}", 900_000, platform="telegram")
+        log.start(f"bad{number}").reply(f"bad{number}", 900_000).end(f"bad{number}", "guardrail_halt")
+        home.write(log.run(f"s{number}").take())
+        home.collect()
+    assert {str(record["regressions"]) for record in home.records()} == {"None"}
+    home.write(log.run("same").run("doubled", 10_000).take())
+    home.collect()
+    assert [record["regressions"] for record in home.records()[-2:]] == [
+        [],
+        [
+            {"metric": "input_tokens", "value": 20000, "median": 10000, "ratio": 2},
+            {"metric": "peak_context_tokens", "value": 10000, "median": 5000, "ratio": 2},
+        ],
+    ]
