@@ -1,0 +1,33 @@
+"""The `doctor` command."""
+
+import sys
+
+import click
+
+from hermes_tool_policy.common.commands import echo, echo_json, home_options, json_option
+from hermes_tool_policy.common.errors import ProblemFound
+from hermes_tool_policy.common.homes import Home
+
+from ..doctor import collection, hook
+
+
+@click.command()
+@click.option("--no-timer", is_flag=True, help="Do not ask systemd: the collector runs from cron or with --watch.")
+@json_option
+@home_options
+def doctor(home: Home, no_timer: bool, as_json: bool) -> None:
+    """Check that the timer runs, the log is understood and the hook fires. Exit 1 if not.
+
+    \b
+    Example:
+      hermes-eval doctor -p docs
+    """
+    findings = [*(() if no_timer else collection.check_timer()), *collection.check(home), *hook.check(home)]
+    well = all(finding.level != "problem" for finding in findings)
+    if as_json:
+        echo_json({"ok": well, "findings": [finding._asdict() for finding in findings]})
+    else:
+        for level, topic, text in findings:
+            echo(f"{level.upper() if level == 'problem' else level:8} {topic:10} {text}")
+    if not well:
+        sys.exit(ProblemFound.exit_code)

@@ -1,0 +1,93 @@
+"""The `install` and `uninstall` commands."""
+
+import shutil
+from pathlib import Path
+
+import click
+
+from hermes_tool_policy.common.commands import echo, home_options, say
+from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.homes import Home
+
+from ..config import load_config
+from ..systemd import units
+from ..systemd.manager import Manager
+from .collect import tz_option, zone_of
+
+_system_option = click.option("--system", is_flag=True, help="System units, run as the home's owner. Needs root.")
+_dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would be done, and change nothing.")
+_LINGER = "User timers stop when you log out, unless lingering is on: loginctl enable-linger $USER"
+
+
+@click.command()
+@_system_option
+@_dry_run_option
+@tz_option
+@click.option("--gate", metavar="SUITE", help="Also run this eval suite every day.")
+@click.option("--evals-dir", type=Path, metavar="DIR", help="The gate's evals.  [default: HOME/evals]")
+@click.option("--gate-profile", metavar="NAME", help="The profile whose model the gate uses.")
+@click.option("--hermes", default="hermes", metavar="PATH", help="The gate's Hermes.  [default: hermes on PATH]")
+@click.option("--weekly-failures", is_flag=True, help="Also write eval/failures.md every Monday.")
+@home_options
+def install(
+    home: Home, system: bool, dry_run: bool, tz: str | None,
+    gate: str | None, evals_dir: Path | None, gate_profile: str | None, hermes: str, weekly_failures: bool,
+) -> None:  # fmt: skip
+    """Collect every 15 minutes, with a sandboxed systemd service.
+
+    \b
+    Examples:
+      hermes-eval install
+      sudo "$(which hermes-eval)" install --system --home ~/.hermes
+      hermes-eval install --gate regression --evals-dir ~/evals --weekly-failures
+    """
+    home.profiles(), load_config(home), zone_of(tz)  # what would fail each pass fails here
+    texts = units.collector_units(home, system, tz)
+    if gate:
+        texts |= units.gate_units(home, system, _gate(home, gate, evals_dir, gate_profile, hermes))
+    elif evals_dir or gate_profile:
+        raise click.UsageError("--evals-dir and --gate-profile go with --gate")
+    if weekly_failures:
+        texts |= units.failures_units(home, system)
+    manager, timers = Manager(system), [name for name in texts if name.endswith(".timer")]
+    if dry_run:
+        for name, text in texts.items():
+            click.echo(f"# {manager.folder / name}\n{text}")
+        say(f"Nothing was changed. Next would come: {manager.command('enable', '--now', *timers)}")
+    else:
+        for path in manager.write(texts):
+            echo(f"wrote {path}")
+    if not system:
+        say(_LINGER)
+    if not dry_run:
+        manager.enable(timers)
+        manager.first_pass()
+        echo(f"enabled {', '.join(timers)}; runs are collected in {home.eval_dir / 'eval.jsonl'}")
+
+
+def _gate(home: Home, suite: str, evals_dir: Path | None, profile: str | None, hermes: str) -> units.Gate:
+    folder = (evals_dir or home.root / "evals").expanduser().absolute()
+    if not any(path.stem == suite for path in (folder / "suites").glob("*")):
+        raise Error(f"no suite {suite!r} in {folder / 'suites'}; pass --evals-dir DIR")
+    if not (program := shutil.which(hermes)):
+        raise Error(f"cannot find the program {hermes!r}; pass --hermes PATH")
+    Home(home.root, profile).profiles()
+    return units.Gate(suite, folder, Path(program).absolute(), profile or home.profile)
+
+
+@click.command()
+@_system_option
+@_dry_run_option
+@home_options
+def uninstall(home: Home, system: bool, dry_run: bool) -> None:
+    """Stop the timers and remove their units. The data stays.
+
+    \b
+    Example:
+      hermes-eval uninstall
+    """
+    manager = Manager(system)
+    paths = manager.installed() if dry_run else manager.remove()
+    for path in paths:
+        echo(f"{'would remove' if dry_run else 'removed'} {path}")
+    echo(f"the data stays in {home.eval_dir}" if paths else f"no units of ours in {manager.folder}")

@@ -1,0 +1,86 @@
+"""Put units in place, and talk to systemd about them."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from hermes_tool_policy.common.errors import ProblemFound
+from hermes_tool_policy.common.files import write_atomic
+
+from .units import COLLECTOR, NAMES
+
+
+class Manager:
+    """The system's systemd, or the user's."""
+
+    def __init__(self, system: bool) -> None:
+        self.flags = [] if system else ["--user"]
+        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        self.folder = Path("/etc/systemd/system") if system else config / "systemd" / "user"
+
+    def command(self, *args: str, program: str = "systemctl") -> str:
+        """A command as the user would type it."""
+        return " ".join([program, *self.flags, *args])
+
+    def _call(self, *args: str) -> subprocess.CompletedProcess[str]:
+        command = ["systemctl", *self.flags, *args]
+        try:
+            return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=120, check=False)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return subprocess.CompletedProcess(command, 1, "", f"systemctl cannot be run: {error}")
+
+    def _refusal(self, *args: str) -> str | None:
+        done = self._call(*args)
+        return (done.stderr.strip().partition("\n")[0] or f"exit {done.returncode}") if done.returncode else None
+
+    def write(self, units: dict[str, str]) -> list[Path]:
+        """Write the unit files."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for name, text in units.items():
+            write_atomic(self.folder / name, text.encode(), 0o644)
+        return [self.folder / name for name in units]
+
+    def enable(self, timers: list[str]) -> None:
+        """Start the timers, now and at each boot."""
+        enable = ("enable", "--now", *timers)
+        if reason := self._refusal("daemon-reload") or self._refusal(*enable):
+            raise ProblemFound(
+                f"the units are written, but not enabled: {reason}\n"
+                f"Where systemd can be reached, run: {self.command('daemon-reload')} && {self.command(*enable)}\n"
+                "Without systemd, run `hermes-eval collect` from cron, or keep `hermes-eval collect --watch` running."
+            )
+
+    def first_pass(self) -> None:
+        """Run the collector once, so that a sandbox that this machine cannot set up shows now."""
+        if reason := self._refusal("start", f"{COLLECTOR}.service"):
+            raise ProblemFound(f"the timer is enabled, but the first pass failed: {reason}\nSee: {self.journal()}")
+
+    def journal(self) -> str:
+        """The command that shows the collector's messages."""
+        return self.command("-u", f"{COLLECTOR}.service", program="journalctl")
+
+    def installed(self) -> list[Path]:
+        """Our unit files that exist."""
+        paths = (self.folder / f"{name}.{kind}" for name in NAMES for kind in ("timer", "service"))
+        return [path for path in paths if path.exists()]
+
+    def remove(self) -> list[Path]:
+        """Stop the timers and delete the units, also where systemd cannot be reached."""
+        paths = self.installed()
+        if timers := [path.name for path in paths if path.suffix == ".timer"]:
+            self._call("disable", "--now", *timers)
+        for path in paths:
+            (self.folder / "timers.target.wants" / path.name).unlink(missing_ok=True)
+            path.unlink()
+        if paths:
+            self._call("daemon-reload")
+        return paths
+
+    def timer_active(self) -> bool | None:
+        """Whether the collector's timer runs; None if this systemd cannot be reached."""
+        done = self._call("is-active", f"{COLLECTOR}.timer")
+        return True if done.returncode == 0 else False if done.stdout.strip() else None
+
+    def last_pass_failed(self) -> bool:
+        """Whether the collector's service ended in an error."""
+        return self._call("is-failed", f"{COLLECTOR}.service").stdout.strip() == "failed"

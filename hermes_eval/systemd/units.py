@@ -1,0 +1,111 @@
+"""Fill this installation's paths into the units of systemd/."""
+
+import os
+import pwd
+import re
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.homes import Home
+
+COLLECTOR, GATE, FAILURES = NAMES = ("hermes-eval", "hermes-eval-gate", "hermes-eval-failures")
+
+# A user's own systemd cannot apply these everywhere, and an ordinary user has none of the powers that they remove.
+_SYSTEM_ONLY = re.compile(
+    r"(?m)^(IPAddressDeny|CapabilityBoundingSet|PrivateDevices|Protect(Clock|ControlGroups|Hostname|Kernel\w+|Proc))=.*\n"
+)
+
+
+class Gate(NamedTuple):
+    """What the daily gate runs."""
+
+    suite: str
+    evals_dir: Path
+    hermes: Path
+    profile: str | None
+
+
+def _template(name: str) -> str:
+    packaged = Path(__file__).with_name("templates")  # where a wheel has the checkout's systemd/
+    return ((packaged if packaged.is_dir() else Path(__file__).parents[2] / "systemd") / name).read_text()
+
+
+def _word(value: object, expands_variables: bool = True) -> str:
+    """One word of a unit file, whatever it holds."""
+    text = str(value)
+    if not text.isprintable():
+        raise Error(f"{text!r} holds a character that a systemd unit cannot")
+    text = text.replace("%", "%%").replace("$", "$$" if expands_variables else "$")
+    if re.fullmatch(r"[\w/.+=:@%-]+", text, re.ASCII):
+        return text
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _words(*values: object) -> str:
+    return " ".join(map(_word, values))
+
+
+def _program() -> str:
+    """This installation's `hermes-eval`, as the start of a command line."""
+    called = Path(sys.argv[0]).absolute()
+    path = (
+        called if called.name == "hermes-eval" and called.is_file() else Path(sys.executable).with_name("hermes-eval")
+    )
+    if not path.is_file():
+        raise Error(f"cannot find the hermes-eval program; it is not at {path}")
+    # systemd takes quotes, backslashes and variables in arguments, but not in the program's own name.
+    return _words("env", path) if set(str(path)) & set("$\"'\\") else _word(path)
+
+
+def _owner(home: Home) -> pwd.struct_passwd:
+    try:
+        return pwd.getpwuid(home.root.stat().st_uid)
+    except KeyError:
+        raise Error(f"the owner of {home.root} is not a user of this machine") from None
+
+
+def _fill(name: str, home: Home, system: bool, **values: str) -> dict[str, str]:
+    lines = []
+    for line in _template(f"{name}.service").splitlines():
+        key = line.partition("=")[0]
+        lines.append(f"{key}={values.pop(key)}" if key in values else line)
+    if system:
+        values["User"] = _word(_owner(home).pw_name)
+    lines[lines.index("Type=oneshot") + 1 : 0] = [f"{key}={value}" for key, value in values.items()]
+    service = "\n".join(lines) + "\n"
+    service = service if system else _SYSTEM_ONLY.sub("", service)
+    return {f"{name}.service": service, f"{name}.timer": _template(f"{name}.timer")}
+
+
+def collector_units(home: Home, system: bool, zone: str | None) -> dict[str, str]:
+    """The collector's service and timer, by file name."""
+    options = [*(["-p", home.profile] if home.profile else []), *([f"--tz={zone}"] if zone else [])]
+    mkdir = ["mkdir", "-p", "-m", "0700", home.eval_dir]
+    if system:  # outside the sandbox a system unit's command would run as root
+        owner = _owner(home)
+        mkdir = ["setpriv", f"--reuid={owner.pw_uid}", f"--regid={owner.pw_gid}", "--init-groups", *mkdir]
+    return _fill(
+        COLLECTOR,
+        home,
+        system,
+        ExecStartPre=f"+{_words(*mkdir)}",
+        ExecStart=f"{_program()} {_words('collect', '--home', home.root, *options)}",
+        ReadWritePaths=_word(f"-{home.eval_dir}", expands_variables=False),
+    )
+
+
+def gate_units(home: Home, system: bool, gate: Gate) -> dict[str, str]:
+    """The daily gate's service and timer. Its tools get the PATH of whoever installs it."""
+    options = [f"--suite={gate.suite}", "--evals-dir", gate.evals_dir, "--hermes", gate.hermes, "--standalone"]
+    options += ["--home", home.root, *(["-p", gate.profile] if gate.profile else [])]
+    path = _word(f"PATH={os.environ.get('PATH', os.defpath)}", expands_variables=False)
+    return _fill(GATE, home, system, ExecStart=f"{_program()} {_words('run', *options)}", Environment=path)
+
+
+def failures_units(home: Home, system: bool) -> dict[str, str]:
+    """The weekly failure report's service and timer."""
+    redirect = _words("sh", "-c", '"$@" >"$0"', home.eval_dir / "failures.md")
+    options = ["--week", "last", "--markdown", "--home", home.root, *(["-p", home.profile] if home.profile else [])]
+    return _fill(FAILURES, home, system, ExecStart=f"{redirect} {_program()} {_words('failures', *options)}")

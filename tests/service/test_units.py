@@ -1,0 +1,150 @@
+"""`install`, `uninstall` and `doctor`, with real systemd-analyze and a systemctl that records its calls."""
+
+import json
+import os
+import re
+import subprocess
+import time
+
+import pytest
+
+from tests.support.logs import Log
+from tests.support.programs import BIN, ROOT, need, run
+
+SYSTEMCTL = """#!/bin/sh
+echo "$@" >> "$0.calls"
+case "$*" in
+  *is-active*) echo "$TIMER"; [ "$TIMER" = active ];;
+  *is-failed*) echo "$SERVICE";;
+  *) [ -z "$BROKEN" ] || { echo "Failed to connect to bus" >&2; exit 1; };;
+esac
+"""
+
+
+class Machine:
+    def __init__(self, folder):
+        self.home = folder / 'my "home" 100% $x\\y'
+        self.log = self.home / "logs" / "agent.log"
+        self.log.parent.mkdir(parents=True)
+        self.log.write_text(Log().run("a").text)
+        self.units = folder / "config" / "systemd" / "user"
+        self.systemctl = folder / "bin" / "systemctl"
+        self.systemctl.parent.mkdir()
+        self.systemctl.write_text(SYSTEMCTL)
+        self.systemctl.chmod(0o755)
+        path = f"{self.systemctl.parent}:{os.environ['PATH']}"
+        self.env = {"PATH": path, "XDG_CONFIG_HOME": str(folder / "config"), "TIMER": "active"}
+
+    def __call__(self, command, *args, code=0, **env):
+        return run("hermes-eval", command, "--home", self.home, *args, code=code, env=self.env | env)
+
+    def calls(self):
+        path = self.systemctl.with_suffix(".calls")
+        return path.read_text().splitlines() if path.exists() else []
+
+    def findings(self, *args, code, **env):
+        report = json.loads(self("doctor", "--json", *args, code=code, **env).stdout)
+        return " | ".join(f"{f['level']} {f['topic']} {f['text']}" for f in report["findings"])
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path)
+
+
+@pytest.fixture
+def everything(tmp_path):
+    (tmp_path / "evals" / "suites").mkdir(parents=True)
+    (tmp_path / "evals" / "suites" / "daily.yaml").touch()
+    return ["--gate", "daily", "--evals-dir", tmp_path / "evals", "--hermes", "true", "--weekly-failures"]
+
+
+def analyze(*args, folder):
+    command = [need("systemd-analyze"), *map(str, args)]
+    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "XDG_RUNTIME_DIR": str(folder)})
+    assert done.returncode == 0, done.stderr
+    return done.stdout + done.stderr
+
+
+def test_user_units_are_written_enabled_and_clean(machine, everything, tmp_path):
+    done = machine("install", *everything)
+    assert "enable-linger" in done.stderr
+    assert machine.calls() == [
+        "--user daemon-reload",
+        "--user enable --now hermes-eval.timer hermes-eval-gate.timer hermes-eval-failures.timer",
+        "--user start hermes-eval.service",
+    ]
+    units = sorted(machine.units.iterdir())
+    assert [unit.name for unit in units] == sorted(path.name for path in (ROOT / "systemd").iterdir())
+    assert analyze("--user", "verify", *units, folder=tmp_path) == ""
+    service = (machine.units / "hermes-eval.service").read_text()
+    quoted = f'"{tmp_path}/my \\"home\\" 100%% $$x\\\\y"'
+    assert f"\nExecStart={BIN}/hermes-eval collect --home {quoted}\n" in service
+    assert f'\nReadWritePaths="-{tmp_path}/my \\"home\\" 100%% $x\\\\y/eval"\n' in service
+    for line in ("ProtectSystem=strict", "PrivateNetwork=yes", "CPUSchedulingPolicy=idle"):
+        assert f"\n{line}\n" in service
+    assert "OnCalendar=*:0/15\nPersistent=true" in (machine.units / "hermes-eval.timer").read_text()
+
+
+def test_system_units_are_clean_and_confined(machine, everything, tmp_path):
+    printed = machine("install", "--system", "--dry-run", *everything).stdout
+    assert machine.calls() == [] and not machine.units.exists() and not (machine.home / "eval").exists()
+    _, *parts = re.split(r"(?m)^# /etc/systemd/system/(\S+)\n", printed)
+    for name, text in zip(parts[::2], parts[1::2], strict=True):
+        (tmp_path / name).write_text(text)
+    assert analyze("verify", *(tmp_path / name for name in parts[::2]), folder=tmp_path) == ""
+    rating = analyze("security", "--offline=true", tmp_path / "hermes-eval.service", folder=tmp_path)
+    assert float(re.search(r"exposure level for .*: ([\d.]+)", rating)[1]) <= 2.0
+
+
+def test_without_systemd_install_says_what_is_left(machine):
+    done = machine("install", code=1, BROKEN="1")
+    assert "not enabled: Failed to connect to bus" in done.stderr
+    assert "systemctl --user enable --now hermes-eval.timer" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["--tz", "Nowhere"], "unknown time zone"),
+        (["-p", "ghost"], "no profile 'ghost'"),
+        (["--gate", "x"], "no suite"),
+    ],
+)
+def test_what_would_fail_each_pass_fails_the_install(machine, args, cause):
+    assert cause in machine("install", *args, code=2).stderr
+    assert not machine.units.exists()
+
+
+def test_a_newline_cannot_add_a_directive(machine, tmp_path):
+    machine.home = tmp_path / "a\nExecStart=boom"
+    machine.home.mkdir()
+    assert "cannot" in machine("install", code=2).stderr
+
+
+def test_uninstall_keeps_the_data_and_other_units(machine, everything):
+    machine("install", *everything), machine("collect")
+    (machine.units / "other.timer").touch()
+    machine("uninstall")
+    assert [path.name for path in machine.units.iterdir()] == ["other.timer"]
+    assert machine.calls()[-2].startswith("--user disable --now hermes-eval.timer")
+    assert (machine.home / "eval" / "eval.jsonl").read_text().count("\n") == 1
+    assert "no units" in machine("uninstall").stdout
+
+
+def test_doctor(machine):
+    assert "problem collector no pass yet" in machine.findings(code=1)
+    assert not (machine.home / "eval").exists()
+    machine("collect")
+    well = machine.findings(code=0)
+    assert "timer is active" in well and "0 min ago" in well and "understood: 1 run " in well
+    assert "problem timer the timer is not active" in machine.findings(code=1, TIMER="inactive")
+    assert "timer" not in machine.findings("--no-timer", code=0, TIMER="inactive")
+    assert "last pass failed" in machine.findings(code=1, SERVICE="failed")
+
+    os.utime(machine.home / "eval" / "status.json", (time.time() - 7200,) * 2)
+    assert "problem collector the last pass was 120 min ago" in machine.findings(code=1)
+    machine("collect")
+    with machine.log.open("a") as file:
+        file.write(Log("2026-03-03").run("b").text.replace("session=", "sid="))
+    assert "problem log default: some of the latest run's lines" in machine.findings(code=1)
