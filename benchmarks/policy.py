@@ -17,8 +17,8 @@ from hermes_tool_policy.logs import read_decisions
 
 from .measure import BIN, best, finish, process, report
 
-BATCH = 200
-ROUNDS = 60
+BATCH = 50
+ROUNDS = 150
 IDS = {"task_id": "9a6d5ea5-d1a2-4df0-9551-1ba6db2a9d6f", "tool_call_id": "call_2_0"}
 IDS["turn_id"] = f"20260101_052854_2e129b:{IDS['task_id']}:844a3c19"
 IDS["api_request_id"] = f"{IDS['turn_id']}:api:1"

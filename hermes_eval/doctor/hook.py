@@ -1,5 +1,6 @@
 """Is the tool policy's hook really firing? Compares the runs in agent.log with the calls in decisions.jsonl."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,10 @@ from .finding import Finding
 _SLACK_S = 1
 _RECENT_S = 7 * 86400  # before the newest run; older silence no longer counts
 _NAMED = 10
+_FAILED = re.compile(
+    rb"(\S+ [\d:]+),\d+ WARNING (?:\[\S+\] )?\S+: shell hook (?:failed|timed out after \S+) "
+    rb"\(event=pre_tool_call command=.*hermes.tool.policy"
+)
 
 Record = dict[str, Any]
 
@@ -57,6 +62,9 @@ def _check_profile(home: Home, profile_dir: Path) -> Iterator[Finding]:
     since = max(_watched_since(profile_dir, state, record), max(map(_start, runs), default=0) - _RECENT_S)
     recent, earlier = [run for run in silent if _start(run) >= since], [run for run in silent if _start(run) < since]
     watched = len(runs) - len(earlier)
+    if failures := [at for at in _failures(paths) if (moment({"ts": at}) or 0) + 1 > since]:
+        summary = f"Hermes could not run the shell hook and let a call through (times: {len(failures)})"
+        yield Finding("problem", "hook", f"{summary}; see agent.log at {failures[-1]}")
     if recent:
         causes = "an unapproved shell hook, a surface without hooks, safe mode, a gateway not restarted or a full disk"
         summary = f"the hook was silent in {len(recent)} of {watched} runs whose tools ran: {_sessions(recent)}"
@@ -70,6 +78,15 @@ def _check_profile(home: Home, profile_dir: Path) -> Iterator[Finding]:
     if earlier:
         summary = f"{len(earlier)} runs from before the install, or over a week back, have no decisions"
         yield Finding("note", "hook", f"{summary}: {_sessions(earlier)}")
+
+
+def _failures(paths: list[Path]) -> Iterator[str]:
+    """When Hermes gave up on our shell hook for one call, which can be in a run that has other decisions."""
+    for path in paths:
+        with path.open("rb") as log:
+            for line in log:
+                if b"shell hook" in line and (found := _FAILED.match(line)):
+                    yield found[1].decode("ascii", "replace")
 
 
 def _start(run: Record) -> float:

@@ -10,7 +10,7 @@ from ..common.errors import Error
 from ..common.homes import Home
 from ..engine import in_force
 from ..evidence import replay as replaying
-from ..evidence.coverage import measure, summarise
+from ..evidence.coverage import counted, measure, summarise
 from ..evidence.draft import draft
 from ..manifest.parse import read_policy
 
@@ -46,14 +46,15 @@ def coverage(home: Home, as_draft: bool, days: float | None, as_json: bool) -> N
     if as_draft:
         click.echo(summary["draft"], nl=False)
         return
-    echo(f"{len(seen.uses)} tools in {summary['calls']} calls over {summary['runs']} runs")
+    echo(f"{counted(len(seen.uses), 'tool')} in {counted(summary['calls'], 'call')} over {counted(seen.runs, 'run')}")
     if seen.uses:
         headers = ("tool", "access", "in manifest", "calls", "runs", "denied", "first seen", "last seen")
         rows = [{**row, "in_manifest": "yes" if row["in_manifest"] else "no"}.values() for row in summary["tools"]]
         echo_table(headers, map(list, rows), right=("calls", "runs", "denied"))
         newest = summary["last_new_tool"]
         echo(f"Missing from the manifest: {', '.join(summary['missing']) or 'none'}")
-        echo(f"Last new tool: {newest['tool']} at {newest['ts'] or 'an unknown time'}, {newest['runs_since']} runs ago")
+        ago = counted(newest["runs_since"], "run")
+        echo(f"Last new tool: {newest['tool']} at {newest['ts'] or 'an unknown time'}, {ago} ago")
     echo(f"Safe to deny? {summary['verdict']}")
 
 
@@ -82,8 +83,13 @@ def replay(home: Home, file: str, everything: bool, days: float | None, as_json:
             echo_table(headers, rows if everything else rows[-_ROWS:])
 
     blocked, unjudged, runs = result["blocked"], result["cannot_judge"], result["blocked_runs"]
-    echo(f"Would block {len(blocked)} of {result['calls']} calls, in {len(runs)} of {result['runs']} runs.")
-    echo(f"Cannot judge {len(unjudged)} calls." if result["calls"] else "No calls are recorded, so this shows nothing.")
+    all_calls, all_runs = counted(result["calls"], "call"), counted(result["runs"], "run")
+    echo(f"Would block {len(blocked)} of {all_calls}, in {len(runs)} of {all_runs}.")
+    echo(
+        f"Cannot judge {counted(len(unjudged), 'call')}."
+        if result["calls"]
+        else "No calls are recorded, so this shows nothing."
+    )
     table("Blocked calls", ("time", "session", "tool", "rule", "call"), [_row(call, "rule") for call in blocked])
     tallies = [[run["ts"], run["session_id"] or run["task_id"], run["blocked"], run["calls"]] for run in runs]
     table("Runs with a blocked call", ("time", "session", "blocked", "calls"), tallies)

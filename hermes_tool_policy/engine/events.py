@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 
 from . import journal
@@ -10,25 +9,25 @@ from .calls import Call
 from .in_force import FOLDER, current, digest
 from .observers import EVENTS as API_EVENTS
 from .observers import figures, label
+from .paths import Workspace, variable
 from .redact import short_arguments
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .paths import Workspace
     from .rules import Standing
 
 TOOL_EVENT = "pre_tool_call"
 EVENTS = (TOOL_EVENT, *API_EVENTS)
 MAX_LOGGED_PATHS = 100
 
-_canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=repr, check_circular=False).encode
+_canonical_json = journal.encoder(sort_keys=True)
 
 
 def home_from_environment() -> str:
     """The profile home of a process that serves one profile."""
-    home = os.environ.get("HERMES_HOME", "").strip() or "~/.hermes"
+    home = variable(b"HERMES_HOME").strip() or "~/.hermes"
     return home if home[0] == "/" and home[-1] != "/" else os.path.abspath(os.path.expanduser(home))
 
 

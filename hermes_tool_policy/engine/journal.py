@@ -4,16 +4,31 @@ from __future__ import annotations
 
 import json
 import os
-import stat
 import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 DECISIONS = "decisions.jsonl"
 METRICS = "metrics.jsonl"
 SCHEMA = 1
 
 _APPEND = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK | os.O_NOCTTY
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _second = (0, "")
+
+
+def encoder(sort_keys: bool) -> Callable[[object], str]:
+    """Compact JSON. The standard encoder would build its C part anew for every value."""
+    try:
+        build = json.encoder.c_make_encoder  # type: ignore[attr-defined]
+        chunks = build(None, repr, json.encoder.encode_basestring_ascii, None, ":", ",", sort_keys, False, True)
+    except (AttributeError, TypeError):
+        return json.JSONEncoder(sort_keys=sort_keys, separators=(",", ":"), default=repr).encode
+    return lambda value: "".join(chunks(value, 0))
+
+
+_encode = encoder(sort_keys=False)
 
 
 def now() -> str:
@@ -42,10 +57,7 @@ def append(folder: str, name: str, line: dict[str, object], max_bytes: int, back
             pass
         descriptor = os.open(path, _APPEND, 0o600)
     try:
-        status = os.fstat(descriptor)
-        if not stat.S_ISREG(status.st_mode):
-            return
-        size = status.st_size
+        size = os.lseek(descriptor, 0, os.SEEK_END)  # fails on a pipe or a terminal
         if size and os.pread(descriptor, 1, size - 1) != b"\n" and _has_settled(descriptor, size):
             data = b"\n" + data  # a full disk or a crash left half a line
         os.write(descriptor, data)

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import errno
 import os
+import posix
 
 from .tools import is_glob
 
 MAX_PATH = 4096
 MAX_LINKS = 40
 MAX_SEARCH_ENTRIES = 200_000
+
+
+def variable(name: bytes) -> str:
+    """An environment variable, from the dict behind `os.environ`, whose own look-ups are a tenth of a call's time."""
+    value = posix.environ.get(name)
+    return os.fsdecode(value) if value else ""
 
 
 class Unresolved(Exception):
@@ -29,7 +36,7 @@ class Workspace:
     def is_local(self) -> bool:
         """Whether the file tools work on this machine's files, rather than in a container or over SSH."""
         if self._local is None:
-            self._local = os.environ.get("TERMINAL_ENV", "").strip().lower() in ("", "local")
+            self._local = variable(b"TERMINAL_ENV").strip().lower() in ("", "local")
         return self._local
 
     def cwd(self) -> str | None:
@@ -39,7 +46,9 @@ class Workspace:
     def user_home(self) -> str:
         """What `~` means in a manifest."""
         if not self._user_home:
-            self._user_home = (os.environ.get("HERMES_REAL_HOME") or os.path.expanduser("~")).rstrip("/")
+            self._user_home = (variable(b"HERMES_REAL_HOME") or variable(b"HOME") or os.path.expanduser("~")).rstrip(
+                "/"
+            )
         return self._user_home
 
     def tool_home(self) -> str | None:

@@ -22,6 +22,7 @@ class Use:
     last_seen: str | None = None
     calls: int = 0
     denied: int = 0
+    ran: bool = False  # at least one call was not blocked
     runs: set[Run] = field(default_factory=set)
     paths: set[str] = field(default_factory=set)
     all_paths_known: bool = True
@@ -33,6 +34,11 @@ class Coverage:
 
     uses: list[Use]
     runs: int
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 run`, `2 runs`."""
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def measure(profile_dir: Path, days: float | None = None) -> Coverage:
@@ -49,7 +55,8 @@ def measure(profile_dir: Path, days: float | None = None) -> Coverage:
         use.denied += line.get("decision") == "deny"
         if run:
             use.runs.add(run)
-        if line.get("decision") != "deny":
+        if line.get("blocked") is not True:
+            use.ran = True
             paths = strings(line, "paths")
             use.paths.update(paths)
             if not paths or line.get("unresolved_paths") or line.get("paths_partial"):

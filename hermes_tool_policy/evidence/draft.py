@@ -7,15 +7,16 @@ from typing import Any
 
 from ..engine.rules import Policy, Rule
 from ..engine.tools import is_glob, names_tool
-from .coverage import Coverage, Use
+from .coverage import Coverage, Use, counted
 
 _MAX_DIRECTORIES = 8
 
 
 def draft(coverage: Coverage, policy: Policy) -> str:
     """A manifest that denies by default. It keeps the denies and argument rules of the present one."""
+    calls = sum(use.calls for use in coverage.uses)
     lines = [
-        f"# Drafted from {sum(use.calls for use in coverage.uses)} calls in {coverage.runs} runs. Read it, then try it",
+        f"# Drafted from {counted(calls, 'call')} in {counted(coverage.runs, 'run')}. Read it, then try it",
         "# with `hermes-tool-policy replay`. A tool that these runs did not use is denied.",
         "mode: observe",
         f"on_error: {policy.on_error}",
@@ -27,10 +28,14 @@ def draft(coverage: Coverage, policy: Policy) -> str:
     uses = sorted(coverage.uses, key=lambda use: use.tool)
     if any(use.tool.startswith("kanban_") for use in uses):  # a worker needs both, also if no card was blocked so far
         endings = ("kanban_complete", "kanban_block")
-        uses += [Use(tool, None, 0) for tool in endings if not any(names_tool(use.tool, tool) for use in uses)]
+        uses += [
+            Use(tool, None, 0, ran=True) for tool in endings if not any(names_tool(use.tool, tool) for use in uses)
+        ]
     for use in uses:
         if use.tool.isprintable() and not any(mark in use.tool for mark in ",|"):
-            note = f"{use.calls} calls in {len(use.runs)} runs" if use.calls else "to finish a card"
+            note = (
+                f"{counted(use.calls, 'call')} in {counted(len(use.runs), 'run')}" if use.calls else "to finish a card"
+            )
             lines.append(f"  {_flow(glob.escape(use.tool))}: {_flow(_entry(use, policy))}  # {note}")
     for rule in policy.rules:
         if rule.action == "deny" and (is_glob(rule.key) or not any(names_tool(rule.key, use.tool) for use in uses)):
@@ -40,7 +45,7 @@ def draft(coverage: Coverage, policy: Policy) -> str:
 
 def _entry(use: Use, policy: Policy) -> dict[str, Any]:
     standing = policy.standing(use.tool)
-    denied = any(rule.action == "deny" for rule in standing.rules)
+    denied = not use.ran or any(rule.action == "deny" for rule in standing.rules)
     entry = {"access": standing.access, "action": "deny" if denied else "allow", **_carried(standing.rules)}
     writes = use.tool in ("write_file", "patch") and use.all_paths_known and not denied
     if writes and "within" not in entry.get("paths", {}) and (directories := _directories(use.paths)):

@@ -87,15 +87,17 @@ def _slips(rule: Rule) -> Iterator[Caution]:
 
 def _hollow(policy: Policy) -> Iterator[Caution]:
     def caution(tool: str, others: list[str], what: str) -> Caution:
-        routes = f"{' and '.join(others)} {'is' if len(others) == 1 else 'are'} allowed"
-        return Caution("hollow", _line(policy, tool), f"{tool} is {_limit(policy, tool)}, but {routes} and can {what}")
+        routes = f"{', '.join(others[:-1])} and {others[-1]} are" if others[1:] else f"{others[0]} is"
+        return Caution(
+            "hollow", _line(policy, tool), f"{tool} is {_limit(policy, tool)}, but {routes} allowed and can {what}"
+        )
 
     code = _allowed(policy, *_RUN_CODE)
-    for pair, what in ((("write_file", "patch"), "write the same files"), (("read_file", "search_files"), "read them")):
+    for pair, what in ((("write_file", "patch"), "write"), (("read_file", "search_files"), "read")):
         free = [tool for tool in pair if not _limit(policy, tool)]
         for tool in pair:
             if tool not in free and code + free:
-                yield caution(tool, code + free, what.replace("them", "the same files"))
+                yield caution(tool, code + free, f"{what} the same files")
     for tool, other in (_RUN_CODE, _RUN_CODE[::-1]):
         if _limit(policy, tool) and not _limit(policy, other):
             yield caution(tool, [other], "run the same commands")

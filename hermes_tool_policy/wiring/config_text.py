@@ -58,11 +58,12 @@ class ConfigText:
         except UnicodeDecodeError:
             raise BadFile(file, None, "", "not UTF-8 text; save it as UTF-8") from None
         self._bom = "\ufeff" * text.startswith("\ufeff")
-        self._text = text.removeprefix(self._bom)
+        self._break = "\r" if "\r" in text and "\n" not in text else "\n"  # lone CRs are edited as line feeds
+        self._text = text.removeprefix(self._bom).replace(self._break, "\n")
         self._newline = "\r\n" if "\r\n" in text else "\n"
 
     def __bytes__(self) -> bytes:
-        return (self._bom + self._text).encode()
+        return (self._bom + self._text.replace("\n", self._break)).encode()
 
     def _read(self, source: bytes) -> dict[str, Any]:
         return {key: node.data() for key, node in yamlfile.parse(source, self.file).mapping().items()}

@@ -59,3 +59,15 @@ def test_a_manifest_that_was_never_wired_is_a_problem_but_an_uninstall_is_not(pr
     assert not findings(profile, "problem")
     profile.write("tools: [")
     assert "broken" in findings(profile, "problem")[0]
+
+
+def test_a_call_for_which_hermes_could_not_start_the_shell_hook_is_a_problem(profile):
+    profile.command("install", "--shell-hook")
+    log_run(profile, "chat", 1, seen_by=profile.home)
+    at = f"{datetime.now() + timedelta(minutes=1):%Y-%m-%d %H:%M:%S}"
+    with (profile.home / "logs" / "agent.log").open("a") as log:
+        for command in ("'/my venv/bin/hermes-tool-policy-hook'", "/bin/theirs"):
+            log.write(f"{at},104 WARNING [chat] agent.shell_hooks: shell hook failed (event=pre_tool_call ")
+            log.write(f"command={command}): 'utf-8' codec can't encode character\n")
+    (problem,) = findings(profile, "problem")
+    assert "times: 1" in problem and at in problem

@@ -103,3 +103,18 @@ def test_turns_without_ids_are_told_apart_by_their_first_request(profile):
     (profile.folder / "metrics.jsonl").write_text("".join(json.dumps({**start, "ts": ts}) + "\n" for ts in stamps[::3]))
     profile.log.write_text("".join(json.dumps({"tool": "todo", "task_id": "t", "ts": ts}) + "\n" for ts in stamps))
     assert profile.json("coverage")["runs"] == 2 and profile.decisions()[0]["session_id"] == "s"
+
+
+def test_the_draft_allows_what_ran_under_observe_but_not_what_was_always_blocked(profile):
+    profile.write("defaults: {write: deny}", "observe")
+    profile.call("write_file", {"path": "~/site/a.md"})
+    profile.write("defaults: {write: deny}")
+    profile.call("terminal")
+    profile.call("write_file", {"path": "~/a.md"})
+    entries = yamlfile.parse(profile.command("coverage", "--draft").stdout_bytes, "draft").data()["tools"]
+    assert entries["terminal"]["action"] == "deny"
+    assert entries["write_file"] == {
+        "access": "write",
+        "action": "allow",
+        "paths": {"within": [f"{profile.user}/site"]},
+    }

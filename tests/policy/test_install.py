@@ -15,6 +15,7 @@ CONFIGS = [
     "",
     "# only a comment",
     "{}",
+    "model: m\rhooks:\r",
     '{"model": {"default": "m"}, "plugins": {"enabled": null}}\n',
     "---\nmodel: m  # mine\n\n# the end\n...\n",
     "\ufeffmodel: é💥\r\nplugins:\r\n  enabled:\r\n  - other # why\r\nhooks:\r\n\r\nlast: 1\r\n",
