@@ -105,7 +105,7 @@ def print_trace(trace: Json, full: bool) -> None:
         word = {True: "pass", False: "HARD FAILURE" if result["hard"] else "FAIL", None: "NOT GRADED"}[result["passed"]]
         score = f", score {result['score']:g}" if result.get("score") is not None else ""
         block(f"{word}  {result['name']} ({result['judged_by'] or 'no judge'}{score})", result["detail"])
-    if trace["error"]:
+    if trace["error"] and not trace["graders"]:
         block("BLOCKED", trace["error"])
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from hermes_tool_policy.common.errors import Error
 
 from .evidence import read_report
-from .results import GRADED, tally
+from .results import GRADED, STATUSES, tally
 
 Json = dict[str, Any]
 
@@ -29,7 +29,11 @@ def read_baseline(path: Path) -> Baseline:
     """A result needs only `task_id`, and `status` or `passed`."""
     report, tasks = read_report(path), {}
     for result in report["results"]:
-        status = str(result.get("status") or {True: "PASS", False: "FAIL"}.get(result.get("passed") is True)).upper()
+        flag = result.get("passed")
+        implied = ("PASS" if flag else "FAIL") if isinstance(flag, bool) else ""
+        status = str(result.get("status") or implied).strip().upper()
+        if status not in STATUSES:
+            raise Error(f"{path}: {result['task_id']}: expected `passed`, or a `status` of {', '.join(STATUSES)}")
         counted = result.get("passes"), result.get("graded")
         if all(type(count) is int for count in counted) and counted[1] > 0:
             counts = counted
@@ -37,7 +41,7 @@ def read_baseline(path: Path) -> Baseline:
             counts = int(status == "PASS"), 1
         else:
             continue
-        tasks[str(result["eval"]) if result.get("eval") else None, str(result["task_id"])] = counts
+        tasks[str(result["eval"]) if result.get("eval") else None, str(result["task_id"]).strip()] = counts
     if not tasks:
         raise Error(f"{path}: no task in this report was graded, so it is no baseline")
     return Baseline(path, report, tasks)

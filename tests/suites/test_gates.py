@@ -106,7 +106,12 @@ def test_a_baseline_written_by_hand_or_by_hermes_cortex(tmp_path):
     gate = report_of(tmp_path, [probe("a", "false")], "--baseline", old, kind="stress", code=1)["gate"]
     assert gate["baseline"]["broke"] == ["a"]
     assert "baseline" in report_of(tmp_path, [probe("z")], "--baseline", old, code=1)["gate"]["reasons"][0]
-    for text, message in [("{", "not JSON"), ("[]", "not a report"), ('{"results": []}', "no baseline")]:
+    for text, message in [
+        ("{", "not JSON"),
+        ("[]", "not a report"),
+        ('{"results": []}', "no baseline"),
+        ('{"results": [{"task_id": "a", "status": "ok"}]}', "a `status` of"),
+    ]:
         old.write_text(text)
         assert message in run_eval(tmp_path, "--baseline", old, code=2).stderr
 

@@ -195,7 +195,7 @@ def test_a_new_soul_that_breaks_one_task_fails_the_gate(hermes, tmp_path, keys_s
 def test_limits_on_turns_and_time(hermes, tmp_path):
     hermes.model.script("loop", use(Call("terminal", {"command": "true"}), forever=True))
     hermes.model.script("slow", shell("sleep 300"))
-    tasks = [task("loop", "tool_calls >= 1", max_turns=2), task("slow", "api_calls >= 1", timeout_s=20)]
+    tasks = [task("loop", "tool_calls >= 1", max_turns=2), task("slow", "api_calls >= 1", timeout_s=30)]
     write(tmp_path, "e.json", {"tasks": tasks})
 
     done = hermes.execute(
@@ -204,7 +204,7 @@ def test_limits_on_turns_and_time(hermes, tmp_path):
 
     details = {name: (result["status"], result["detail"]) for name, result in by_id(checked(done.stdout)).items()}
     assert details["loop"] == ("FAIL", "finished: over the limit of 2 turns")
-    assert details["slow"] == ("FAIL", "finished: over the limit of 20 s")
+    assert details["slow"] == ("FAIL", "finished: over the limit of 30 s")
     assert not hermes.network.processes()
 
 

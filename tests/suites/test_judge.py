@@ -51,6 +51,14 @@ def test_a_judge_that_does_not_fail_the_known_bad_transcript_is_never_asked(endp
     assert len(endpoint.ledger) == 1
 
 
+def test_a_judge_with_a_forced_form_must_also_pass_a_known_good_transcript(endpoint):
+    endpoint.script("all", graded(0), graded(0), graded(0), graded(1), graded(0.8), match=".")
+    with pytest.raises(Unusable, match="known-good"):
+        Judge(endpoint.url, "j", json_schema=True).grade("Is polite.", TRACE, Redactor())
+    assert Judge(endpoint.url, "j", json_schema=True).grade("Is polite.", TRACE, Redactor())[0] == 0.8
+    assert endpoint.ledger[0].request["response_format"]["type"] == "json_schema"
+
+
 def test_only_a_whole_reply_with_a_score_in_range_parses():
     good = '{"score": 1, "reasoning": "r"}'
     for reply in (good, f"```json\n{good}\n```", f"<think>hm</think>\n{good}"):
