@@ -43,31 +43,24 @@ def describe(run: Run, runs: list[Run], home: Home, config: Config) -> dict[str,
     hooked = join(home, [run, *turns])[0]
     folder = profile_dirs(home).get(run.kind.job[0])
     steps = timeline(log_paths(folder), record) if folder else []
-    seen = bool(hooked.requests or hooked.decisions)
     calls = Counter((text(line.get("tool")), text(line.get("args_hash"))) for line in hooked.decisions)
+    repeats = [{"tool": tool, "args_hash": args, "calls": n} for (tool, args), n in calls.items() if args and n > 1]
+    denied = [_denial(run, line) for line in hooked.decisions if is_denial(line)]
+    saw_calls = hooked.decisions or (hooked.requests and run.tool_calls == 0)
     return record | {
         "result": run.kind.result,
         "why": explain(run, config.settings),
         "cost": Pricing(config.prices).cost(run),
         "timeline": [step._asdict() for step in steps],
-        "denied": [_denial(run, line) for line in hooked.decisions if is_denial(line)] if seen else None,
-        "exact_repeats": [
-            {"tool": tool, "args_hash": args, "calls": count}
-            for (tool, args), count in calls.items()
-            if args and count > 1
-        ]
-        if seen
-        else None,
-        "requests": [
-            {"offset_s": _offset(run, line), **{key: number(line.get(key)) for key in _REQUEST_KEYS}}
-            for line in hooked.requests
-        ]
-        if seen
-        else None,
+        "denied": denied if saw_calls else None,
+        "exact_repeats": repeats if saw_calls else None,
+        "requests": [_request(run, line) for line in hooked.requests] or None,
     }
 
 
-_REQUEST_KEYS = ("tool_count", "approx_input_tokens")
+def _request(run: Run, line: Line) -> dict[str, Any]:
+    sizes = {key: number(line.get(key)) for key in ("tool_count", "approx_input_tokens")}
+    return {"offset_s": _offset(run, line), **sizes}
 
 
 def _sessions(run: Run) -> tuple[str, ...]:

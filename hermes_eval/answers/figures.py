@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter, gt
-from typing import Any
+from typing import Any, cast
 
 from ..config import Price
 from ..store.run import COLUMNS, ENDED_BADLY, LARGEST, OK, TOOL_ERRORS, UNKNOWN, Job, Kind, Run, plain
@@ -23,7 +23,7 @@ class Batch:
 
     def column(self, name: str) -> list[float]:
         """One of COLUMNS for each run. Pass it through `known` to be rid of the values that are not."""
-        return self._table[COLUMNS.index(name) :: len(COLUMNS)].tolist()
+        return cast(list[float], self._table[COLUMNS.index(name) :: len(COLUMNS)].tolist())
 
 
 def batches(runs: Iterable[Run]) -> dict[Job, list[Batch]]:

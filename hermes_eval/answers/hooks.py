@@ -1,6 +1,7 @@
 """Join the lines of the policy's two hook files to the runs that they came from."""
 
 import math
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from hermes_tool_policy.logs import read_decisions, read_metrics
 from ..store.run import Run, moment, text, texts
 
 SLACK_S = 1.0  # a hook and the log do not read the clock at the same instant
+OVERLAPPING = 8  # more turns of one session than ever run at once
 
 Line = dict[str, Any]
 
@@ -63,12 +65,14 @@ def join(home: Home, runs: Sequence[Run], *, decisions: bool = True) -> list[Hoo
 
 def _assign(runs: Sequence[Run], turns: list[int], lines: list[Line]) -> Iterable[tuple[int, Line]]:
     """Give each line of one session to the turn that was running, the latest if a review overlaps it."""
-    spans = sorted(((runs[index].at or 0, _end(runs[index]), index) for index in turns), reverse=True)
+    spans = sorted((runs[index].at or 0, _end(runs[index]), index) for index in turns)
     assigned = []
     for line in lines:
         if at := moment(line.get("ts")):
+            begun = bisect_right(spans, (at + SLACK_S, math.inf))
+            near = spans[max(begun - OVERLAPPING, 0) : begun][::-1]
             owners = (
-                index for slack in (0, SLACK_S) for start, end, index in spans if start - slack <= at <= end + slack
+                index for slack in (0, SLACK_S) for start, end, index in near if start - slack <= at <= end + slack
             )
             if (owner := next(owners, None)) is not None:
                 assigned.append((owner, line))

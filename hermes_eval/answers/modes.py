@@ -48,7 +48,7 @@ _NEXT_STEPS = (
     ("out_of_budget", "", "Narrow the task, or raise agent.max_turns if the timeline shows steady progress."),
     ("no_ending", "", "Look in the system journal for a kill, a reboot or lack of memory at these times."),
     ("denied", "", "Allow the call in policy.yaml (see `hermes-tool-policy explain`), or change the prompt."),
-    ("tool_error", r"command not found|exit.code\W+127", "Install the program, or put it on the service's PATH."),
+    ("tool_error", r"command not found|exit 127", "Install the program, or put it on the service's PATH."),
     ("tool_error", r"^(web|browser).*(not found|\b404\b)", "Update or drop the address that the job fetches."),
     ("tool_error", r"not found|no such file", "Give the right absolute path in the prompt, or create the file."),
     ("tool_error", r"permission|read-only", "Give Hermes' user access, or point the job at a place that it may use."),

@@ -108,7 +108,8 @@ def show(run: str, selection: Selection, as_json: bool) -> None:
     _section("Errors", [_error(error) for error in mappings(detail.get("errors"))])
     _section("Notes", list(texts(detail.get("notes"))))
     _timeline(detail["timeline"])
-    _hooks(detail)
+    _calls(detail)
+    _requests(detail["requests"])
 
 
 def _section(title: str, lines: list[str]) -> None:
@@ -163,9 +164,9 @@ def _timeline(steps: list[dict[str, Any]]) -> None:
     echo_table(["At", "Timeline", "Step", "Took", ""], rows, ["At", "Took"])
 
 
-def _hooks(detail: dict[str, Any]) -> None:
+def _calls(detail: dict[str, Any]) -> None:
     if detail["denied"] is None:
-        _section("Hooks", ["The hook files have nothing on this run, so denied calls and exact repeats are unknown."])
+        _section("Hooks", ["The decision log has nothing on this run, so blocked calls and exact repeats are unknown."])
         return
     denied = [
         f"{span(call['offset_s'])}: {call['tool']} {'was blocked' if call['blocked'] else 'ran, but would be denied'}"
@@ -177,11 +178,14 @@ def _hooks(detail: dict[str, Any]) -> None:
     _section("Denied calls", denied or ["none"])
     repeats = [f"{item['tool']}: {item['calls']} calls with the same arguments" for item in detail["exact_repeats"]]
     _section("Exact repeats", repeats or ["none"])
-    if detail["requests"]:
+
+
+def _requests(requests: list[dict[str, Any]] | None) -> None:
+    if requests:
         echo()
         headers = ["Request", "At", "Tools offered", "Input tokens, estimated"]
         rows = [
             [index, span(request["offset_s"]), count(request["tool_count"]), count(request["approx_input_tokens"])]
-            for index, request in enumerate(detail["requests"], 1)
+            for index, request in enumerate(requests, 1)
         ]
         echo_table(headers, rows, headers)

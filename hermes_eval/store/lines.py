@@ -11,6 +11,10 @@ import orjson
 
 from hermes_tool_policy.common.errors import Error
 
+from .run import plain, spelt_number
+
+SCHEMA = 1
+
 
 def lines(path: Path) -> Iterator[bytes]:
     """Each line as UTF-8. The file is read once from start to end, so it may be a pipe."""
@@ -36,17 +40,25 @@ def tidy(line: bytes) -> bytes:
     return line.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\0\x1a")
 
 
+def newer_schema(line: dict[str, Any]) -> float | None:
+    """The schema of a line if it is newer than ours. One that is no number raises ValueError."""
+    schema = SCHEMA if line.get("schema") is None else spelt_number(line["schema"])
+    if schema is None:
+        raise ValueError
+    return plain(schema) if schema > SCHEMA else None
+
+
 def objects(path: Path, notes: list[str]) -> list[dict[str, Any]]:
     """The schema 1 objects of a small file, none if it does not exist. What was skipped is added to `notes`."""
     found, damaged, newer = [], 0, set()
     for line in filter(None, map(tidy, lines(path))) if path.exists() else ():
         try:
             value = orjson.loads(line)
-            if value.get("schema", 1) > 1:
-                newer.add(value["schema"])
+            if schema := newer_schema(value):
+                newer.add(schema)
             else:
                 found.append(value)
-        except (ValueError, AttributeError, TypeError):
+        except (ValueError, AttributeError):
             damaged += 1
     if damaged:
         notes.append(f"{path}: skipped {damaged} damaged line{'s' * (damaged > 1)}")

@@ -11,7 +11,7 @@ from hermes_tool_policy.common.files import private_dir
 from hermes_tool_policy.common.homes import Home
 
 from .lines import objects
-from .run import moment, text
+from .run import moment, name, texts
 from .times import AmbiguousDate, iso, parse_time
 
 FILE = "marks.jsonl"
@@ -49,11 +49,15 @@ def read_marks(home: Home, notes: list[str]) -> list[Mark]:
     """The marks that concern the chosen profile, oldest first."""
     path, marks = home.eval_dir / FILE, []
     for line in objects(path, notes):
-        at, words, profile = moment(line.get("ts")), text(line.get("text")), text(line.get("profile"))
-        if at is None or words is None:
+        at, words, profile = (
+            moment(line.get("ts")),
+            " ".join(texts(line.get("text"))).split(),
+            name(line.get("profile")),
+        )
+        if at is None or not words:
             notes.append(f"{path}: skipped a mark that lacks an ISO 8601 `ts` or a `text`")
         elif home.profile is None or profile in (None, home.profile):
-            marks.append(Mark(at, words, profile))
+            marks.append(Mark(at, " ".join(words), profile))
     return sorted(marks, key=lambda mark: mark.at)
 
 

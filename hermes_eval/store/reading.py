@@ -14,11 +14,10 @@ import orjson
 
 from hermes_tool_policy.common.errors import Error
 
-from .lines import lines, tidy
+from .lines import SCHEMA, lines, newer_schema, tidy
 from .run import FIGURES, LAST_MOMENT, OK, PACKING, Kind, Run, mappings, moment, number, pack, text
 from .selection import Selection, between, start
 
-SCHEMA = 1
 _KIND_KEYS = ("schema", *Kind.KEYS)
 _RUN_KEYS = {"run_id", "agent_type", "outcome", "failed", "api_calls", "started_at"}
 
@@ -153,9 +152,8 @@ class _Reader:
         record = orjson.loads(line)
         if not isinstance(record, dict):
             raise ValueError
-        schema = record.get("schema") or SCHEMA
-        if (schema := float(schema) if isinstance(schema, str) else number(schema) or SCHEMA) > SCHEMA:
-            newer[int(schema) if schema % 1 == 0 else schema] += 1
+        if schema := newer_schema(record):
+            newer[schema] += 1
             return None
         if _RUN_KEYS.isdisjoint(record):
             raise ValueError

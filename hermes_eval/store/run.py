@@ -1,5 +1,6 @@
 """One stored run, reduced to checked values: whatever is missing or of the wrong type is None."""
 
+import re
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ FIGURES = (
 )
 COLUMNS = ("at", *FIGURES)
 PACKING = struct.Struct(f"{len(COLUMNS)}d")
+_DECIMAL = re.compile(r" *[0-9]+(\.[0-9]+)? *")
 
 Job = tuple[str, str]  # profile and agent type
 
@@ -47,6 +49,16 @@ def mappings(value: object) -> list[dict[str, Any]]:
 def number(value: Any) -> float | None:
     """The value if it can be a count or a duration."""
     return value if type(value) in (int, float) and 0 <= value < LARGEST else None
+
+
+def spelt_number(value: Any) -> float | None:
+    """The same, but also if it came back from a spreadsheet or a database as text."""
+    return number(float(value) if isinstance(value, str) and _DECIMAL.fullmatch(value) else value)
+
+
+def name(value: object) -> str | None:
+    """A name without stray spaces, if there is one."""
+    return text(value.strip()) if isinstance(value, str) else None
 
 
 def moment(value: Any) -> float | None:
@@ -87,13 +99,13 @@ class Kind:
     @classmethod
     def of(cls, record: dict[str, Any]) -> "Kind":
         """Read it from a record."""
-        platform, degraded = text(record.get("platform")), record.get("degraded")
+        platform, degraded = name(record.get("platform")), record.get("degraded")
         return cls(
-            job=(text(record.get("profile")) or "default", text(record.get("agent_type")) or platform or UNKNOWN),
-            host=text(record.get("host")),
+            job=(name(record.get("profile")) or "default", name(record.get("agent_type")) or platform or UNKNOWN),
+            host=name(record.get("host")),
             platform=platform,
             models=tuple(dict.fromkeys(texts(record.get("models")))),
-            outcome=text(record.get("outcome")),
+            outcome=name(record.get("outcome")),
             result=_result(record),
             complete=record.get("status") != "incomplete",
             degraded=bool(degraded) if degraded in (True, False) else None,
@@ -101,7 +113,11 @@ class Kind:
 
 
 def _result(record: dict[str, Any]) -> str:
-    outcome, failed, reasons = record.get("outcome"), record.get("failed"), set(texts(record.get("failed_reasons")))
+    outcome, failed, reasons = (
+        name(record.get("outcome")),
+        record.get("failed"),
+        set(texts(record.get("failed_reasons"))),
+    )
     if outcome in BAD_OUTCOMES:
         return ENDED_BADLY
     if failed not in (True, False):
@@ -113,7 +129,7 @@ def _result(record: dict[str, Any]) -> str:
 
 def pack(at: float | None, figures: Iterable[object]) -> bytes:
     """A run's time and its FIGURES, whatever they hold, as `Run.packed`."""
-    return PACKING.pack(*(-1 if value is None else value for value in (at, *map(number, figures))))
+    return PACKING.pack(*(-1 if value is None else value for value in (at, *map(spelt_number, figures))))
 
 
 def plain(value: float) -> float:
@@ -124,8 +140,8 @@ def plain(value: float) -> float:
 class _Figure:
     """One of FIGURES as an attribute of a run."""
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.index = COLUMNS.index(name)
+    def __set_name__(self, owner: type, figure: str) -> None:
+        self.index = COLUMNS.index(figure)
 
     def __get__(self, run: "Run", owner: type) -> float | None:
         value = PACKING.unpack(run.packed)[self.index]

@@ -29,7 +29,7 @@ from . import charts
 
 FILE = "panel.html"
 LONGEST_TEXT = 200
-MOST = {"problems": 30, "cards": 18, "rows": 100, "failures": 6, "models": 30, "profiles": 20, "suites": 12, "marks": 5}
+MOST = {"problems": 12, "cards": 18, "rows": 100, "failures": 6, "models": 30, "profiles": 20, "suites": 12, "marks": 5}
 _HERE = Path(__file__).parent
 
 
@@ -111,6 +111,7 @@ def _details(
     marks = charts.placed_marks(report, MOST["marks"])
     for row in jobs[: MOST["cards"]]:
         row |= {"problem": gravest.get(row["job"]), "chart": charts.job_chart(row, marks)}
+    unreadable: list[str] = []
     failures = {
         result: [
             {"run": run, "modes": modes_of(run)}
@@ -124,7 +125,8 @@ def _details(
         "marks": marks,
         "failures": failures,
         "models": side_by_side(report),
-        "policies": policies(selection),
+        "policies": policies(selection, unreadable),
+        "unreadable": unreadable,
         "suites": [suite | {"chart": charts.suite_chart(suite)} for suite in report["suites"][: MOST["suites"]]],
         "skipped": store.skipped(),
     }

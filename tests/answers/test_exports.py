@@ -1,0 +1,77 @@
+import csv
+import io
+import stat
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from hermes_eval.export.csv import COLUMNS
+from hermes_eval.export.prometheus import FAMILIES
+from tests.support.programs import ROOT
+
+from .stores import HOSTILE, TOOL_ERRORS, ended, record
+
+
+def samples(text):
+    found = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+    assert len({(sample.name, str(sample.labels)) for sample in found}) == len(found)
+    assert all(sample.timestamp is None for sample in found)
+    return found
+
+
+def value(found, name, **labels):
+    return [s.value for s in found if s.name == f"hermes_eval_{name}" and labels.items() <= s.labels.items()]
+
+
+def test_prometheus_has_the_figures_of_the_report(demo):
+    text = demo.text("export", "prometheus")
+    found, report = samples(text), demo.json("report")
+    assert text.count("# TYPE") == len(FAMILIES)
+    assert sum(value(found, "runs_total")) == report["total"]["runs"]
+    for row in report["agent_types"]:
+        job = {"agent_type": row["agent_type"]}
+        assert value(found, "runs_total", result="ended_badly", **job) == [row["ended_badly"]]
+        assert value(found, "runs_total", result="tool_errors", **job) == [row["finished_with_tool_errors"]]
+        assert value(found, "run_wall_seconds", quantile="0.9", **job) == [row["metrics"]["wall_s"]["p90"]]
+        assert value(found, "cost_total", **job) == [row["cost"]]
+    assert value(found, "problems", kind="missing") == [1]
+
+
+def test_prometheus_labels_stay_text_and_unknown_figures_have_no_sample(me):
+    me.store([record(agent_type=HOSTILE + "\\", input_tokens=None)])
+    found = samples(me.text("export", "prometheus"))
+    assert value(found, "runs_total", result="ok", agent_type=HOSTILE.replace("\x1b", "\\x1b") + "\\") == [1]
+    assert value(found, "run_input_tokens") == []
+
+
+def test_csv(me):
+    formulas = [HOSTILE, "+1", "-1", "@x", " \t=1"]
+    runs = [record(9000, input_tokens=None, models=["a", "b"], **ended()), record(8000, **TOOL_ERRORS)]
+    me.store(runs + [record(agent_type=name) for name in formulas])
+    first, second, *rest = csv.DictReader(io.StringIO(me.text("export", "csv")))
+    assert (first["input_tokens"], first["models"], first["result"]) == ("", "a; b", "ended_badly")
+    assert (second["input_tokens"], second["failed"], second["tools"]) == ("10000", "true", '{"read_file":3}')
+    assert [row["agent_type"][0] for row in rest] == ["'"] * len(formulas)
+    assert set(record()) - set(first) == {"schema"}
+
+
+@pytest.mark.parametrize(("command", "mode"), [("export csv", 0o600), ("export prometheus", 0o644), ("panel", 0o600)])
+def test_files_are_replaced_whole_and_data_is_never_overwritten(me, tmp_path, command, mode):
+    me.store([record()])
+    out, command = tmp_path / "out", command.split()
+    me.run(*command, "--out", out)
+    first = out.stat()
+    assert stat.S_IMODE(first.st_mode) == mode
+    with out.open():  # so that the inode cannot be reused
+        me.run(*command, "--out", out, "--mode", "640")
+        me.run(*command, "--out", out)
+        assert (stat.S_IMODE(out.stat().st_mode), out.stat().st_ino != first.st_ino) == (0o640, True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["home", "out"]
+    assert "not overwritten" in me.refused(*command, "--out", me.file)
+    assert "No such file" in me.refused(*command, "--out", tmp_path / "nowhere" / "out")
+    assert "directory" in me.refused(*command, "--out", tmp_path)
+
+
+def test_the_docs_name_every_metric_and_column():
+    page = (ROOT / "docs" / "metrics-and-csv.md").read_text()
+    assert [name for name in (*FAMILIES, *COLUMNS) if f"`{name}`" not in page] == []
