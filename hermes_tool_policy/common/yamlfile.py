@@ -239,8 +239,10 @@ def _syntax_error(error: YAMLError, text: str, file: str) -> BadFile:
     problem = f"not valid YAML: {error.problem}"
     if "\t" in written:
         problem = "YAML does not allow a tab here; use spaces"
-    elif "\xa0" in written:
-        problem += "; the line has a no-break space"
+    elif found := re.search(r"(?m)(^ *-?|:)\xa0", text):
+        number, problem = text.count("\n", 0, found.start()), "a no-break space stands where YAML needs a plain one"
+    elif written.startswith("```"):
+        problem = "this is a Markdown fence; delete the ``` lines"
     elif "unknown escape" in problem:
         problem += "; put text with a backslash in single quotes"
     return BadFile(file, number + 1, "", problem)

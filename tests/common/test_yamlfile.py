@@ -39,6 +39,8 @@ def test_files_as_people_save_them_mean_the_same(data):
         (CLEAN.replace("2700", "2,700").encode(), "f.yaml:3: limits.run_cap_s: expected a plain number"),
         (CLEAN.replace("2700", "-1").encode(), "must be at least 0"),
         (b"a: 1\nmode: \xe9\n", "f.yaml:2: not UTF-8"),
+        ("mode:\xa0enforce\nlimits: 1\n".encode(), "f.yaml:1: a no-break space"),
+        (b"```yaml\nmode: enforce\n```\n", "f.yaml:1: this is a Markdown fence"),
         (b"mode: **/.env\n", "in quotes"),
         (b"mode: a\n---\nmode: b\n", "second YAML document"),
         (b"#" * (MAX_BYTES + 1), "larger than the limit"),
