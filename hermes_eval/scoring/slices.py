@@ -8,7 +8,7 @@ from typing import IO
 
 from .events import whole_records
 
-BLOCK_BYTES = 1 << 18
+BLOCK_BYTES = 1 << 15  # small enough to stay in the processor's cache
 MAX_LINE_BYTES = 2 << 20
 LONG_LINE = f"a line longer than {MAX_LINE_BYTES >> 20} MiB was skipped"
 _RECORD_START = re.compile(rb"(?:\xef\xbb\xbf|\0)*\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3} [A-Z]+ ")
