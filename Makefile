@@ -1,25 +1,59 @@
 PYTHON ?= python3
 BIN := .venv/bin
-TESTED_HERMES := 0.19.0 0.13.0
+DEMO := .cache/demo
+HERMES_RELEASES ?= 0.13.0 0.14.0 0.15.2 0.16.0 0.17.0 0.18.2 0.19.0
+INSTALL_PYTHONS ?= python3.11 python3.13
+FUZZ_SECONDS ?= 300
 hermes = $(foreach release,$(1),.cache/hermes/$(release)/ready)
 
-.PHONY: test lint
+.PHONY: demo test lint bench test-releases test-installs test-systemd fuzz
 
-test: .venv/dev $(call hermes,$(TESTED_HERMES))
-	$(BIN)/pytest -q -n 2
+demo: .venv/ready
+	@echo "== Runs that real Hermes logged"
+	rm -rf $(DEMO) && mkdir -p $(DEMO) && cp -R examples/recorded $(DEMO)/recorded
+	$(BIN)/hermes-eval collect --home $(DEMO)/recorded --tz UTC
+	$(BIN)/hermes-eval runs --home $(DEMO)/recorded
+	@echo; echo "== Three weeks of made-up history, with a change that made things worse"
+	$(BIN)/python examples/make_history.py $(DEMO)/history
+	$(BIN)/hermes-eval collect --home $(DEMO)/history
+	$(BIN)/hermes-eval compare --home $(DEMO)/history
+	$(BIN)/hermes-eval report --home $(DEMO)/history
+	$(BIN)/hermes-eval panel --home $(DEMO)/history --out $(DEMO)/panel.html
+
+test: .venv/dev $(call hermes,0.19.0 0.13.0)
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# The targets below are opt-in; docs/testing.md says what each needs.
+
+bench: .venv/bench $(call hermes,0.19.0)
+	$(BIN)/python -m compileall -q hermes_eval hermes_tool_policy
+	status=0; for part in scoring policy answers suites; do $(BIN)/python -m benchmarks.$$part || status=1; done; exit $$status
+
+test-releases: .venv/dev $(call hermes,$(HERMES_RELEASES))
+	status=0; for release in $(HERMES_RELEASES); do echo "== Hermes $$release"; \
+	CI=true $(BIN)/pytest -q -n 2 -m hermes --hermes $$release tests/collector tests/policy || status=1; done; exit $$status
+
+test-installs: .venv/dev $(call hermes,0.19.0)
+	CI=true $(BIN)/pytest -v tests/product/test_install.py $(addprefix --python=,$(INSTALL_PYTHONS))
+
+test-systemd: .venv/dev
+	tests/vm/run
+
+fuzz: .venv/fuzz
+	for target in log hook; do $(BIN)/python -m tests.fuzz.$$target -max_total_time=$(FUZZ_SECONDS) || exit; done
+
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -e .
 	touch $@
 
-.venv/dev: .venv/ready
-	$(BIN)/pip install -q -e '.[dev]'
+.venv/dev .venv/bench .venv/fuzz: .venv/ready
+	$(BIN)/pip install -q -e '.[dev,$(@F)]'
 	touch $@
 
 # Where a release cannot be installed its tests skip, except in CI.

@@ -16,6 +16,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--hermes", metavar="RELEASE", help="run the tests that name several releases on this one")
+    parser.addoption("--python", action="append", help="test every way to install, with this Python; repeatable")
 
 
 def pytest_generate_tests(metafunc):

@@ -69,7 +69,7 @@ class Script:
     replies: list[Reply]
     match: str = ""  # regular expression; default: the marker [[name]]
     model: str | None = None
-    base_tokens: int = 4000
+    base_tokens: int | None = 4000  # none: a token for every four characters of the first request
     received: int = 0
 
     def matches(self, text: str) -> bool:
@@ -149,6 +149,7 @@ class ScriptedModel:
             self._note_results(request["messages"])
             script = self._choose(request)
             if script:
+                script.base_tokens = script.base_tokens or len(json.dumps(request)) // 4
                 reply, base, step = script.upcoming() or reply, script.base_tokens, script.received
                 entry.script = script.name
                 script.received += 1
