@@ -23,10 +23,16 @@ class HermesWorkspace(Workspace):
         live = terminal._active_environments
         return live.get(terminal._resolve_container_task_id(self.task_id)) or live.get(self.task_id)
 
+    def _recorded_cwd(self) -> str:
+        file_tools = sys.modules["tools.file_tools"]
+        ask = getattr(file_tools, "_authoritative_workspace_root", None)  # the quick part of the resolver below
+        root = str(ask and ask(self.task_id))
+        return root if root.startswith("/") else str(file_tools._resolve_path_for_task(".", self.task_id))
+
     def cwd(self) -> str | None:
         """Some file tools use Hermes' record of the directory and some the shell's own, so the two must agree."""
         try:
-            recorded = str(sys.modules["tools.file_tools"]._resolve_path_for_task(".", self.task_id))
+            recorded = self._recorded_cwd()
             shell = getattr(self._terminal(), "cwd", None) or recorded
             return recorded if shell == recorded or os.path.samefile(shell, recorded) else None
         except Exception:
@@ -34,12 +40,14 @@ class HermesWorkspace(Workspace):
 
     def tool_home(self) -> str | None:
         """Before Hermes had `_expand_tilde`, some file tools used the process's home and some the shell's."""
+        if (certain := super().tool_home()) is not None:
+            return certain
         try:
             own = os.path.expanduser("~")
             shell = str(sys.modules["hermes_constants"].get_subprocess_home() or own)
             return shell if shell == own or hasattr(sys.modules["tools.file_tools"], "_expand_tilde") else None
         except Exception:
-            return super().tool_home()
+            return None
 
 
 def _profile_dir() -> str:

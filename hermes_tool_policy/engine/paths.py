@@ -54,7 +54,7 @@ class Workspace:
     def tool_home(self) -> str | None:
         """What `~` means to the file tools. Whether they use a profile's own `home` depends on the release."""
         home = self.user_home()
-        doubtful = os.path.isdir(self.profile_dir + "/home") or home != os.path.expanduser("~").rstrip("/")
+        doubtful = os.access(self.profile_dir + "/home/", os.F_OK) or home != (variable(b"HOME") or home).rstrip("/")
         return None if doubtful else home
 
     def absolute(self, path: str) -> str:
