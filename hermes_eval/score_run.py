@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import itertools
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from .scoring.clock import find_zone
 from .scoring.score import Source, stream
 from .scoring.settings import Settings
 
+_BATCH = 200  # records to a write
 _EXAMPLES = """examples:
   score-run ~/.hermes/logs/agent.log.1 ~/.hermes/logs/agent.log
   tail -n 500 ~/.hermes/logs/agent.log | score-run --pretty
@@ -85,8 +87,9 @@ def main() -> int:
     try:
         zone = find_zone(options.tz) if options.tz else None
         settings, sources = _settings(options.home, options.config), _sources(options.files or ["-"])
-        for record in stream(sources, settings=settings, tz=zone, profile=options.profile, session=options.session):
-            sys.stdout.write(encode(record) + "\n")
+        records = stream(sources, settings=settings, tz=zone, profile=options.profile, session=options.session)
+        while batch := list(itertools.islice(records, _BATCH)):
+            sys.stdout.write("\n".join(map(encode, batch)) + "\n")
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,8 +5,8 @@ import re
 
 from ..scoring.events import Scanner
 from ..scoring.run import Run
-from ..scoring.sessions import Sessions
 from ..scoring.shapes import STAMP
+from ..scoring.tracking.sessions import Sessions
 from .state import ProfileState
 
 TAIL_BYTES = 64 * 1024

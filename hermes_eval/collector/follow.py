@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..scoring.events import Scanner, Spill
 from ..scoring.slices import BLOCK_BYTES, LONG_LINE, Lines, decode, starts_record
-from ..scoring.tracker import Tracker
+from ..scoring.tracking.tracker import Tracker
 from .logfiles import log_paths
 
 _PRINT_BYTES = 512

@@ -11,7 +11,7 @@ from ..scoring.run import Run
 from ..scoring.score import this_host
 from ..scoring.settings import Settings
 from ..scoring.slices import decode
-from ..scoring.tracker import SILENCE_MARGIN_S, Tracker
+from ..scoring.tracking.tracker import SILENCE_MARGIN_S, Tracker
 from . import doubts
 from .appender import Appender
 from .follow import Follower

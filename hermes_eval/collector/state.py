@@ -9,11 +9,11 @@ import orjson
 
 from hermes_tool_policy.common.files import write_atomic
 
-from ..scoring.batches import Call
 from ..scoring.events import Spill
-from ..scoring.jobs import Job
 from ..scoring.run import Run
-from ..scoring.tracker import Tracker
+from ..scoring.tracking.batches import Call
+from ..scoring.tracking.jobs import Job
+from ..scoring.tracking.tracker import Tracker
 from .follow import Cursor
 
 # Fields may be added with a default. Any other change needs a new number, and the logs are then read again.

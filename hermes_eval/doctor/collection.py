@@ -17,7 +17,7 @@ from ..scoring.clock import Clock
 from ..scoring.events import Scanner
 from ..scoring.settings import Settings
 from ..scoring.slices import decode
-from ..scoring.tracker import Tracker
+from ..scoring.tracking.tracker import Tracker
 from ..systemd.manager import Manager
 from .finding import Finding
 

@@ -2,6 +2,6 @@
 
 slices, dialects   bytes as people bring them → blocks of Hermes' own lines
 shapes, events     lines → events
-tracker            events → runs, with the help of sessions, batches, jobs and delegation
+tracking           events → runs
 record             run → record, judged by settings
 """

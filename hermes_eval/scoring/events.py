@@ -1,11 +1,10 @@
 """Find the events in blocks of log text, with one pattern made of all the shapes."""
 
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .clock import seconds
-from .shapes import FAILURE_TEXT, OPEN_ENDING, SHAPES, STAMP, WITH_HEAD
+from .shapes import FAILURE_TEXT, OPEN_ENDING, SHAPES, STAMP, WITH_HEAD, Shape
 
 # An event's name, then its fields: the stamp ("" if there is none), the session tag or None, and the shape's groups.
 Event = tuple[str, tuple[Any, ...]]
@@ -18,15 +17,20 @@ _GROUP_OPENERS = re.compile(r"\\.|\[.*?\]|\(\??")  # cheaper at start-up than co
 _OPEN_ENDING = re.compile(OPEN_ENDING.encode() + rb"(?:(?! session=|\n\d{4}-\d\d-\d\d ).){0,500}\Z", re.DOTALL)
 
 
-def _compile() -> tuple[re.Pattern[str], dict[int | None, tuple[str, tuple[int, ...], int]]]:
-    rows: dict[int | None, tuple[str, tuple[int, ...], int]] = {}
+# By the group that closes a shape: its event, the groups of its fields, and the shape itself if it holds free text.
+_Rows = dict[int | None, tuple[str, tuple[int, ...], Shape | None]]
+
+
+def _compile() -> tuple[re.Pattern[str], _Rows]:
+    rows: _Rows = {}
     branches, group = [], 3
-    for event, head, rest, spill in SHAPES:
+    for shape in SHAPES:
+        event, head, rest, spill = shape
         count = _GROUP_OPENERS.findall(rest).count("(")
         fields = (1, 2, *range(group + 1, group + count + 1), *([3] if event == "start" else []))
         branches.append(f"{re.escape(head)}{rest}()")
         group += count + 1
-        rows[group] = (event, fields, spill)
+        rows[group] = (event, fields, shape if spill or event in WITH_HEAD else None)
     # Most lines are of no interest. The look-ahead turns them down before anything is captured.
     heads = "|".join(dict.fromkeys(re.escape(shape.head[:10]) for shape in SHAPES))
     wanted = rf"(?=(?s:.{{29}})[^:]{{0,300}}+:(?: (?:{heads}|\[sub)|[^ ]))"
@@ -35,7 +39,6 @@ def _compile() -> tuple[re.Pattern[str], dict[int | None, tuple[str, tuple[int, 
 
 
 _EVENT, _ROWS = _compile()
-_HEADS = {group: shape.head for group, shape in zip(_ROWS, SHAPES, strict=True) if shape.event in WITH_HEAD}
 
 
 def whole_records(data: bytes) -> int:
@@ -62,35 +65,42 @@ class Scanner:
     def __init__(self, spill: Spill | None = None) -> None:
         self.spill = spill
         self.last_stamp = ""
+        self._charged = 0  # up to here the block is charged to the spill
 
-    def scan(self, block: str) -> Iterator[Event]:
+    def scan(self, block: str) -> list[Event]:
         """The events in a block of whole lines."""
         text = "\n" + block
-        done = 0  # up to here the text is charged to the spill
+        events: list[Event] = []
+        self._charged = 0
         for found in _EVENT.finditer(text):
-            event, groups, room = _ROWS[found.lastindex]
-            fields: tuple[Any, ...] = found.group(*groups)
-            if event in WITH_HEAD:
-                fields = (*fields[:2], _HEADS[found.lastindex] + fields[2])
-            if self.spill:
-                self._pass_over(text, done, found.start())
-                done = found.end()
-                if (spill := self.spill) and done - found.start() <= spill.room:
-                    yield "quoted", (spill.stamp, spill.tag, spill.is_failure, event, fields)
-                    if not -DISORDER_S <= seconds(fields[0]) - seconds(spill.stamp) <= DAY_S:
-                        quoted = spill.quoted + (-1 if spill.in_traceback else 1)
-                        self.spill = spill._replace(room=spill.room - done + found.start(), quoted=quoted)
-                        continue
-                    event = ""
-                self.spill = None
-            if room and _may_go_on(fields[-1], room):
-                self.spill = Spill(fields[0], fields[1], room - len(fields[-1]), room == FAILURE_TEXT)
-                done = found.end()
-            if event:
-                yield event, fields
+            event, groups, with_text = _ROWS[found.lastindex]
+            if with_text or self.spill:
+                events.append(self._near_text(found, found.group(*groups), with_text or Shape(event, "", "")))
+            else:
+                events.append((event, found.group(*groups)))
         if self.spill:
-            self._pass_over(text, done, len(text) - 1)
+            self._pass_over(text, self._charged, len(text) - 1)
         self.last_stamp = _last_stamp(text) or self.last_stamp
+        return events
+
+    def _near_text(self, found: re.Match[str], fields: tuple[Any, ...], shape: Shape) -> Event:
+        """An event that has free text, or follows some."""
+        if shape.event in WITH_HEAD:
+            fields = (*fields[:2], shape.head + fields[2])
+        event: Event = shape.event, fields
+        if self.spill:
+            self._pass_over(found.string, self._charged, found.start())
+        self._charged, length = found.end(), len(found[0])
+        if (spill := self.spill) and length <= spill.room:
+            event = "quoted", (spill.stamp, spill.tag, spill.is_failure, *event)
+            if not -DISORDER_S <= seconds(fields[0]) - seconds(spill.stamp) <= DAY_S:
+                quoted = spill.quoted + (-1 if spill.in_traceback else 1)
+                self.spill = spill._replace(room=spill.room - length, quoted=quoted)
+                return event
+        self.spill = None
+        if shape.spill and _may_go_on(fields[-1], shape.spill):
+            self.spill = Spill(fields[0], fields[1], shape.spill - len(fields[-1]), shape.spill == FAILURE_TEXT)
+        return event
 
     def _pass_over(self, text: str, start: int, end: int) -> None:
         """Charge text without events to the spill. A record in time order shows that the spill is over."""

@@ -95,6 +95,11 @@ class Run:
         if text not in self.notes and len(self.notes) < MAX_NOTES:
             self.notes = (*self.notes, text)
 
+    def trace(self, stamp: str, kind: str, label: str, duration: str = "", detail: str = "") -> None:
+        """Add a step to the timeline, if one is wanted."""
+        if self.steps is not None:
+            self.steps.append((stamp, kind, label, duration, detail))
+
     def use_model(self, model: str | None) -> None:
         """Models are kept in order of first use."""
         if model and model not in self.models:
@@ -117,7 +122,7 @@ class Run:
         if name in READ_TOOLS and int(size) >= MIN_REPEAT_SIZE:
             self._add_result(f"{name} {size}")
         if self.steps is not None:
-            self.steps.append((stamp, "tool", name, duration, f"{size} chars"))
+            self.trace(stamp, "tool", name, duration, f"{size} chars")
 
     def add_tool_error(self, stamp: str, name: str, duration: str, error: tuple[str, str, int]) -> None:
         """Count a call that failed or was blocked; `error` is from `digest`."""
@@ -128,8 +133,7 @@ class Run:
         self.tool_errors += 1
         self._add_result(f"{name} !{checksum}")
         self.add_error(source, name, signature)
-        if self.steps is not None:
-            self.steps.append((stamp, "tool_error", name, duration, signature))
+        self.trace(stamp, "tool_error", name, duration, signature)
 
     def _add_result(self, result: str) -> None:
         if result in self.results:

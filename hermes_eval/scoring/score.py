@@ -13,7 +13,7 @@ from .record import Record, Recorder
 from .run import Run
 from .settings import Settings
 from .slices import LONG_LINE, Damaged, Lines, decode, starts_record, utf8_chunks
-from .tracker import Tracker
+from .tracking.tracker import Tracker
 
 Source = str | os.PathLike[str] | IO[bytes]
 NO_RUN = "no run was found: `hermes -z` and a logging level above INFO write no run lines"

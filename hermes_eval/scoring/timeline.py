@@ -7,7 +7,7 @@ from .clock import Clock, seconds
 from .record import Record, run_id
 from .score import Source, runs_in
 from .settings import Settings
-from .tracker import Tracker
+from .tracking.tracker import Tracker
 
 
 class Step(NamedTuple):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from .clock import seconds
-from .run import Run
+from ..clock import seconds
+from ..run import Run
 
 ROUNDING_S = 0.06  # latencies are logged to a tenth of a second
 _NO_REPLY_YET_S = 2.0  # a run that has had no reply is a worse guess than one that just had

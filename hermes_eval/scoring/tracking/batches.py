@@ -6,9 +6,9 @@ tool ended. Of those that remain, the one whose reply came closest before the to
 
 from dataclasses import dataclass
 
-from .clock import seconds
+from ..clock import seconds
+from ..run import Run
 from .owners import ROUNDING_S, by_gap
-from .run import Run
 
 GUESSED = "an untagged tool line could be another run's; it went to the run whose reply came closest before it"
 _CLOSE_S = 1.0  # a run whose reply is this much further away than the best one's is no rival

@@ -1,11 +1,11 @@
 """The runs that are open, by session, and their way out: ended, or known to be dead."""
 
+from ..clock import seconds
+from ..run import Run
+from ..shapes import DEFAULT_TURN_LIMIT
 from .batches import Batches
-from .clock import seconds
 from .jobs import Jobs
 from .owners import ROUNDING_S
-from .run import Run
-from .shapes import DEFAULT_TURN_LIMIT
 
 NO_SESSION = ""  # the key of a run whose lines have not named its session yet
 _REMEMBERED = 200  # closed sessions

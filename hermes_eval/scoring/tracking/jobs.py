@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .run import Run
+from ..run import Run
 
 _MAX_JOBS = 200
 # How likely the scheduler's ending is about a job in each state; the lowest wins, then the latest.

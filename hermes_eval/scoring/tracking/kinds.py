@@ -2,9 +2,9 @@
 
 import re
 
-from .run import Run
-from .settings import Settings
-from .shapes import CRON_SESSION, KANBAN_PROMPT, REVIEW_PROMPT
+from ..run import Run
+from ..settings import Settings
+from ..shapes import CRON_SESSION, KANBAN_PROMPT, REVIEW_PROMPT
 
 _CRON_SESSION, _KANBAN_PROMPT = re.compile(CRON_SESSION), re.compile(KANBAN_PROMPT)
 _REPR = re.compile(r"""(['"])((?:\\.|(?!\1)[^\\])*)""")

@@ -1,0 +1,81 @@
+"""Hand each event to its handler, and give up the runs that have fallen silent."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..clock import seconds
+from ..events import DAY_S, DISORDER_S, Event
+from ..run import Run
+from . import cron, requests, tools, turns
+from .context import Context
+
+SILENCE_MARGIN_S = 600
+
+
+class Tracker(Context):
+    """Feed it the events of one profile's log; finished runs gather in `sessions.finished`."""
+
+    def feed(self, events: Iterable[Event]) -> None:
+        """Take the next events."""
+        previous = self.stamp
+        for event, fields in events:
+            stamp = fields[0]
+            if stamp < previous and self._clock_went_back(previous, stamp):
+                self.sessions.fold = stamp[:10]
+            previous = stamp
+            _HANDLERS[event](self, *fields)
+        self.stamp = previous
+
+    def note(self, text: str, missed: bool = False) -> None:
+        """Something is lost that any open run may have needed."""
+        for run in self.sessions.awake.values():
+            run.note(text)
+            run.missed |= missed
+        if not self.sessions.awake and text not in self.stray_notes:
+            self.stray_notes.append(text)
+
+    def patience(self, run: Run, now: str) -> float:
+        """The seconds of silence that the run has left when the log's time is `now`."""
+        limit = self.settings.limits_for(run.agent_type).run_cap_s + SILENCE_MARGIN_S
+        return limit - self.clock.least_between(run.last, now)
+
+    def give_up_silent(self, now: str, log_idle_s: float = 0) -> None:
+        """Declare runs dead whose silence, up to the stamp `now` and for `log_idle_s` after it, is too long."""
+        for run in self.sessions.runs.values():
+            if not run.dead and self.patience(run, now) < log_idle_s:
+                self.sessions.give_up(run)
+
+    def _clock_went_back(self, before: str, after: str) -> bool:
+        return self.clock.repeated(after) and self.clock.repeated(before) and seconds(before) - seconds(after) > 60
+
+    def _miss(self, stamp: str, tag: str | None, head: str) -> None:
+        text = f"a line that starts {head.strip()!r} is cut off or not understood"
+        if tag and (run := self.owner(stamp, tag)):
+            run.note(text)
+            run.missed = True
+        else:
+            self.note(text, missed=True)
+
+    def _quoted(self, after: str, after_tag: str | None, after_failure: bool, event: str, fields: Any) -> None:
+        """An event within reach of the free text of the record before it. It is real unless it is out of place."""
+        stamp, tag = fields[:2]
+        shift = seconds(stamp) - seconds(after)
+        opens = event in ("start", "job_start", "job_refused")
+        if runs := self.by_id.get(tag):
+            shift = min((seconds(stamp) - seconds(run.last) for run in runs), key=abs) if shift < 0 else shift
+        elif tag and not opens and not after_failure and any(run.started for run in self.by_id.get(after_tag, ())):
+            return
+        if -DISORDER_S <= shift <= DAY_S * (30 if opens else 1) or self._clock_went_back(after, stamp):
+            _HANDLERS[event](self, *fields)
+
+
+_HANDLERS: dict[str, Callable[..., None]] = {
+    handler.__name__: handler
+    for handler in (
+        *(turns.start, turns.ending, turns.fatal, turns.goodbye, turns.compressing, turns.compressed),
+        *(requests.reply, requests.api_error, requests.fallback),
+        *(tools.tool, tools.tool_error, tools.tool_failed, tools.tool_stopped, tools.batch_timeout),
+        *(cron.job_start, cron.job_idle, cron.job_done, cron.job_refused, cron.job_failed),
+    )
+}
+_HANDLERS |= {"miss": Tracker._miss, "quoted": Tracker._quoted, "text": lambda *_: None}  # text matters only as a spill
