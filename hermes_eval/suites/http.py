@@ -1,10 +1,6 @@
 """POST to an address that the user named, waiting when told to and never following a redirect."""
 
-import email.utils
-import http.client
 import time
-import urllib.error
-import urllib.request
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -37,11 +33,6 @@ class Response:
     def __str__(self) -> str:
         text = self.note or " ".join(self.body.decode(errors="replace").split())[:300]
         return f"HTTP {self.status}: {text}" if text else f"HTTP {self.status}"
-
-
-class _NoRedirect(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *args: object, **kwargs: object) -> None:
-        return None
 
 
 def checked_url(url: str, source: str) -> str:
@@ -79,21 +70,24 @@ def post(
     wait: Callable[[float], object] = time.sleep,
 ) -> Response:
     """Send, and send again while the server says it is busy. A request without an answer is not repeated."""
+    import http.client  # slow to import, and most suites have no judge
+    import urllib.request
+
     for name, value in headers.items():
         if not (name + value).isascii() or not (name + value).isprintable() or not name or set(name) & set(" :"):
             raise Error(f"the HTTP header {name!r} holds a character that a header cannot carry")
     local = urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
-    opener = urllib.request.build_opener(_NoRedirect, urllib.request.ProxyHandler({} if local else None))
+    opener = urllib.request.OpenerDirector()  # with no handler for redirects
+    opener.add_handler(urllib.request.ProxyHandler({} if local else None))
+    opener.add_handler(urllib.request.HTTPHandler())
+    opener.add_handler(urllib.request.HTTPSHandler())
+    opener.add_handler(urllib.request.UnknownHandler())
     sent = {"Content-Type": "application/json", "User-Agent": f"hermes-eval/{__version__}", **headers}
     tried = 0
     while True:
         tried += 1
         try:
-            try:
-                reply = opener.open(urllib.request.Request(url, body, sent), timeout=timeout_s)
-            except urllib.error.HTTPError as refusal:
-                reply = refusal
-            with reply:
+            with opener.open(urllib.request.Request(url, body, sent), timeout=timeout_s) as reply:
                 response = Response(reply.status, reply.read(MAX_REPLY_BYTES))
         except (OSError, http.client.HTTPException) as error:
             raise Unreachable(f"no answer from {shown(url)}: {getattr(error, 'reason', error)}") from None
@@ -108,6 +102,8 @@ def post(
 
 
 def _retry_after(header: str, default: float) -> float:
+    import email.utils
+
     try:
         return max(0.0, float(header))
     except ValueError:

@@ -1,6 +1,7 @@
 """Run the trials of a selection, a few at a time, and end with a report whatever happens to them."""
 
 import contextlib
+import importlib
 import os
 import threading
 import time
@@ -102,6 +103,7 @@ def run(
                 for place, task in enumerate(selection.tasks, 1)
                 if not task.deferred
             }
+            importlib.import_module("hermes_eval.scoring.score")  # while this thread would only wait
             trials = {key: future.result() for key, future in futures.items()}
         except BaseException:
             bench.stop.set()

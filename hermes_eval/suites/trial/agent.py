@@ -7,8 +7,6 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any
 
-from hermes_eval import score_text
-
 from ..definitions import Task
 from . import processes, transcript
 from .folders import Folders, fill, read_text
@@ -54,6 +52,8 @@ def run(agent: Agent, task: Task, folders: Folders, stop: threading.Event) -> Ou
     options = [f"--query={task.input}", "-Q", "-t", ",".join(task.toolsets), "--max-turns", str(task.max_turns)]
     command = agent.sandbox.wrap([str(agent.install.executable), "chat", *options], folders, network=True)
     done = processes.run(command, folders, env, task.timeout_s, stop)
+
+    from hermes_eval import score_text  # the runner has loaded it while Hermes ran
 
     seeded = read_text(folders.hermes_home, "SOUL.md") if subject.soul is None else None
     outcome = Outcome(soul=subject.soul if seeded is None else seeded.encode(), exit_code=done.code)
