@@ -87,7 +87,9 @@ def main() -> int:
     try:
         zone = find_zone(options.tz) if options.tz else None
         settings, sources = _settings(options.home, options.config), _sources(options.files or ["-"])
-        records = stream(sources, settings=settings, tz=zone, profile=options.profile, session=options.session)
+        records = stream(
+            sources, settings=settings, tz=zone, profile=options.profile, session=options.session, may_fork=True
+        )
         while batch := list(itertools.islice(records, _BATCH)):
             sys.stdout.write("\n".join(map(encode, batch)) + "\n")
         sys.stdout.flush()

@@ -105,16 +105,16 @@ class Appender:
         if not records:
             return
         self._index()
-        lines = []
+        lines = bytearray()
         for record in records:
             if record["run_id"] not in self._ids:
                 self._ids.add(record["run_id"])
                 record["regressions"] = self._baselines.regressions(record)
                 self._baselines.add(record)
-                lines.append(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
-        self._write(b"".join(lines))
+                lines += orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+                self.added += 1
+        self._write(bytes(lines))
         self._indexed = self.mark()
-        self.added += len(lines)
 
     def _write(self, data: bytes) -> None:
         """All of it or, on a full disk, none."""

@@ -9,7 +9,6 @@ from ..scoring.shapes import STAMP
 from ..scoring.tracking.sessions import Sessions
 from .state import ProfileState
 
-TAIL_BYTES = 64 * 1024
 _HEADER = re.compile(rf"^{STAMP} ([A-Z]+) (?:\[([^\]\n]+)\] )?", re.MULTILINE)
 _RUN_WORDS = re.compile(r"conversation turn:|Turn ended:|API call #")
 _CHANGED = "Hermes may have changed its log format; check for a newer hermes-eval"

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from ..scoring.events import Scanner, Spill
+from ..scoring.events import Event, Scanner, Spill, remark
 from ..scoring.slices import BLOCK_BYTES, LONG_LINE, Lines, decode, starts_record
-from ..scoring.tracking.tracker import Tracker
 from .logfiles import log_paths
 
+TAIL_BYTES = 64 * 1024
 _PRINT_BYTES = 512
 
 
@@ -30,6 +31,14 @@ class Cursor:
     tail: int = 0
     skipping: bool = False
     spill: Spill | None = None
+
+
+class Progress(NamedTuple):
+    """Where a pass stopped."""
+
+    cursors: list[Cursor]
+    unfinished: bool  # the newest file ends in mid-line
+    tail: str  # its last whole lines
 
 
 class LogFile:
@@ -79,8 +88,6 @@ class Follower:
     def __init__(self, profile_dir: Path, stack: ExitStack) -> None:
         self.unreadable: list[Path] = []
         self.files: list[LogFile] = []
-        self.now = ""  # the latest stamp on which a file's new lines ended
-        self.unfinished = False  # the newest file ends in mid-line
         paths = log_paths(profile_dir)
         # Newest first: a writer that has reached a newer file by now is done with the older ones.
         for path in reversed(paths):
@@ -120,8 +127,8 @@ class Follower:
                         break
         return [found.get(file) or Cursor() for file in self.files]
 
-    def read(self, cursors: list[Cursor], tracker: Tracker, abandoned: bool) -> Iterator[None]:
-        """Feed the new lines to the tracker and move the cursors, pausing after each block.
+    def read(self, cursors: list[Cursor], abandoned: bool) -> Iterator[list[Event] | Progress]:
+        """The events of the new lines, a block at a time, and at last how far that went.
 
         A last line without its newline waits for the rest, which may come in the next file, unless the log is
         `abandoned`.
@@ -141,16 +148,17 @@ class Follower:
                 position += len(chunk)
                 block, dropped = lines.add(chunk)
                 if dropped:
-                    tracker.note(LONG_LINE)
-                tracker.feed(scanner.scan(decode(block)))
-                yield
+                    yield [remark(LONG_LINE)]
+                yield scanner.scan(decode(block))
             if abandoned and file is self.files[-1]:
-                tracker.feed(scanner.scan(decode(lines.finish())))
+                yield scanner.scan(decode(lines.finish()))
             if (done := position - len(lines.rest)) > cursor.offset:
                 for earlier, its_cursor in torn:
                     earlier.advance(its_cursor, earlier.size)
                 file.advance(cursor, done)
                 cursor.skipping, cursor.spill, torn = lines.skipping, scanner.spill, []
-                self.now = max(self.now, scanner.last_stamp)
+                yield [scanner.reached()]
             torn.append((file, cursor))
-        self.unfinished = bool(lines.rest)
+        end = min(cursors[-1].offset, self.files[-1].size) if self.files else 0
+        tail = decode(self.files[-1].read(end - TAIL_BYTES, end)) if self.files else ""
+        yield Progress([cursor for cursor in cursors if cursor.offset], bool(lines.rest), tail)

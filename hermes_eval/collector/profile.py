@@ -1,20 +1,21 @@
 """One pass over one profile's log."""
 
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+from ..scoring.ahead import ahead
 from ..scoring.clock import Clock
-from ..scoring.events import DAY_S
+from ..scoring.events import DAY_S, Event
 from ..scoring.record import Recorder
 from ..scoring.run import Run
 from ..scoring.score import this_host
 from ..scoring.settings import Settings
-from ..scoring.slices import decode
-from ..scoring.tracking.tracker import SILENCE_MARGIN_S, Tracker
+from ..scoring.tracking.tracker import BATCH_RUNS, SILENCE_MARGIN_S, Tracker
 from . import doubts
 from .appender import Appender
-from .follow import Follower
+from .follow import Follower, Progress
 from .state import ProfileState
 
 GAP = "log files rotated away unread, so runs may be missing; collect more often, or raise logging.backup_count"
@@ -46,28 +47,34 @@ class ProfilePass:
                     run.missed = True
             idle = max(now - log.mtime, 0)
             longest_silence = tracker.settings.limits.run_cap_s + SILENCE_MARGIN_S
-            for _ in log.read(cursors, tracker, abandoned=idle > longest_silence):
-                self._store_finished()
-            state.cursors, state.now = [cursor for cursor in cursors if cursor.offset], log.now or state.now
-            tracker.give_up_silent(state.now, idle)
-            tracker.sessions.record_dead()
-            self._store_finished()
-            if log.files:
-                end = min(cursors[-1].offset, log.files[-1].size)
-                state.doubt = doubts.doubt(
-                    decode(log.files[-1].read(end - doubts.TAIL_BYTES, end)), tracker.sessions, state
-                )
+            progress = self._follow(log.read(cursors, abandoned=idle > longest_silence))
+        state.cursors = progress.cursors
+        state.now = tracker.now = tracker.now or state.now
+        tracker.give_up_silent(idle)
+        tracker.sessions.record_dead()
+        self._store_finished()
+        state.doubt = doubts.doubt(progress.tail, tracker.sessions, state)
 
-        deadlines = [log.mtime + longest_silence] if log.unfinished else []
+        deadlines = [log.mtime + longest_silence] if progress.unfinished else []
         for run in list(tracker.sessions.runs.values()):
             if not run.dead:
-                deadlines.append(log.mtime + tracker.patience(run, state.now))
-            elif tracker.patience(run, state.now) < -_FORGET_DEAD_S:
+                deadlines.append(log.mtime + tracker.patience(run))
+            elif tracker.patience(run) < -_FORGET_DEAD_S:
                 tracker.sessions.close(run)
         if state.gap_found + GAP_SHOWN_S < now:
             state.gap_found = 0
         state.due = min(deadlines + [state.gap_found + GAP_SHOWN_S] * bool(state.gap_found), default=None)
         state.keep(tracker)
+
+    def _follow(self, items: Iterator[list[Event] | Progress]) -> Progress:
+        for item in ahead(items):
+            if isinstance(item, Progress):
+                progress = item
+            else:
+                self.tracker.feed(item)
+                if len(self.tracker.sessions.finished) >= BATCH_RUNS:
+                    self._store_finished()
+        return progress
 
     def _store_finished(self) -> None:
         state, finished = self.state, self.tracker.sessions.finished

@@ -58,6 +58,8 @@ class Baselines:
             if value is None or value < rise:
                 continue
             ordered = sorted(values)
+            if value < RATIO * ordered[(len(ordered) - 1) // 2]:
+                continue  # as most are; unknown values only lower that middle one
             if ordered[0] < 0:
                 del ordered[: ordered.count(-1)]
             if (count := len(ordered)) < NEEDED:

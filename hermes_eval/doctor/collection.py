@@ -10,6 +10,7 @@ from hermes_tool_policy.common.errors import BadFile
 from hermes_tool_policy.common.homes import Home
 
 from ..collector import doubts
+from ..collector.follow import TAIL_BYTES
 from ..collector.state import ProfileState
 from ..collector.status import STALLED_S, read_status
 from ..config import load_config
@@ -75,7 +76,7 @@ def _check_log(path: Path) -> Finding:
     tracker.feed(Scanner().scan(text))
     for run in tracker.sessions.finished:
         doubts.observe(run, state)
-    if doubt := doubts.doubt(text[-doubts.TAIL_BYTES :], tracker.sessions, state):
+    if doubt := doubts.doubt(text[-TAIL_BYTES:], tracker.sessions, state):
         return Finding("problem", "log", doubt)
     if not (count := tracker.sessions.count):
         return Finding("note", "log", "agent.log shows no run yet; `hermes -z` logs none")

@@ -48,6 +48,11 @@ def whole_records(data: bytes) -> int:
     return data.rfind(b"\n", 0, found.start()) + 1 if found else end
 
 
+def remark(text: str) -> Event:
+    """The event for something that the reader had to leave out."""
+    return "remark", ("", text)
+
+
 class Spill(NamedTuple):
     """A record whose free text may go on in the next lines, and may imitate log lines there."""
 
@@ -82,6 +87,10 @@ class Scanner:
             self._pass_over(text, self._charged, len(text) - 1)
         self.last_stamp = _last_stamp(text) or self.last_stamp
         return events
+
+    def reached(self) -> Event:
+        """The event for the end of what there is to read: how late it was in the log by then."""
+        return "reached", ("", self.last_stamp)
 
     def _near_text(self, found: re.Match[str], fields: tuple[Any, ...], shape: Shape) -> Event:
         """An event that has free text, or follows some."""

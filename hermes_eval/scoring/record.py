@@ -38,8 +38,8 @@ class Recorder:
 
     def __init__(self, settings: Settings, clock: Clock, profile: str | None, host: str) -> None:
         self.settings, self.clock, self.profile, self.host = settings, clock, profile, host
-        every = (settings.limits, *(rule.limits for rule in settings.agent_types))
-        self._limits = {limits: limits._asdict() for limits in every}
+        every = {name: settings.limits_for(name) for name in (None, *(rule.name for rule in settings.agent_types))}
+        self._limits = {name: (limits, limits._asdict()) for name, limits in every.items()}
 
     def _times(self, run: Run, notes: list[str]) -> tuple[str | None, str | None, float | None]:
         """When the run was first and last seen, and the real seconds between."""
@@ -64,7 +64,7 @@ class Recorder:
     def record(self, run: Run) -> Record:
         """The record of a run."""
         agent_type, outcome, calls = run.agent_type, run.outcome, _api_calls(run)
-        limits = self.settings.limits_for(agent_type)
+        limits, limits_as_keys = self._limits.get(agent_type) or self._limits[None]
         ended = outcome != "unknown"
         with_usage = run.replies - run.replies_without_usage
         nothing_came = run.started and not calls
@@ -113,7 +113,7 @@ class Recorder:
             "api_calls": calls,
             "api_errors": run.api_errors,
             "tool_calls": sum(run.tools.values()),
-            "tools": dict(sorted(run.tools.items())),
+            "tools": dict(sorted(run.tools.items())) if len(run.tools) > 1 else run.tools,
             "tool_errors": run.tool_errors,
             "peak_context_tokens": run.peak_tokens if has_tokens else None,
             "input_tokens": run.input_tokens if has_tokens else None,
@@ -138,7 +138,7 @@ class Recorder:
             "job_id": run.job_id,
             "card_id": run.card_id,
             "later_session_ids": list(run.later_sessions),
-            "limits": self._limits[limits].copy(),
+            "limits": limits_as_keys.copy(),
         }
 
     def no_run(self, notes: list[str]) -> Record:

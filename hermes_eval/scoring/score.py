@@ -3,17 +3,19 @@
 import io
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from datetime import tzinfo
 from typing import IO
 
 from . import dialects
+from .ahead import ahead
 from .clock import Clock
-from .events import Scanner
+from .events import Event, Scanner, remark
 from .record import Record, Recorder
 from .run import Run
 from .settings import Settings
 from .slices import LONG_LINE, Damaged, Lines, decode, starts_record, utf8_chunks
-from .tracking.tracker import Tracker
+from .tracking.tracker import BATCH_RUNS, Tracker
 
 Source = str | os.PathLike[str] | IO[bytes]
 NO_RUN = "no run was found: `hermes -z` and a logging level above INFO write no run lines"
@@ -31,61 +33,63 @@ def profile_of(path: str | os.PathLike[str]) -> str | None:
 
 
 class _Reader:
-    """Feeds files to a tracker. A file that begins in mid-line goes on from the one before it."""
+    """Turns files into events. A file that begins in mid-line goes on from the one before it."""
 
-    def __init__(self, tracker: Tracker) -> None:
-        self.tracker, self.lines, self.scanner = tracker, Lines(), Scanner()
+    def __init__(self) -> None:
+        self.lines, self.scanner = Lines(), Scanner()
         self.dialect: str | None = None
-        self.now = ""  # the latest stamp on which a file ended
 
-    def read(self, file: IO[bytes]) -> Iterator[None]:
-        """Pauses after each block, so that finished runs can leave."""
-        try:
-            for index, chunk in enumerate(utf8_chunks(file)):
-                if index == 0 and chunk and self._starts_anew(chunk):
-                    self.end_file()
-                block, dropped = self.lines.add(chunk)
-                if dropped:
-                    self.tracker.note(LONG_LINE)
-                self._feed(block)
-                yield
-        except Damaged as error:
-            self.tracker.note(str(error))
+    def read(self, sources: Iterable[Source]) -> Iterator[list[Event]]:
+        for source in sources:
+            with open(source, "rb") if isinstance(source, str | os.PathLike) else nullcontext(source) as file:
+                try:
+                    yield from self._file(file)
+                except Damaged as error:
+                    yield [remark(str(error))]
+        yield self._end_of_file()
+
+    def _file(self, file: IO[bytes]) -> Iterator[list[Event]]:
+        for index, chunk in enumerate(utf8_chunks(file)):
+            if index == 0 and chunk and self._starts_anew(chunk):
+                yield self._end_of_file()
+            block, dropped = self.lines.add(chunk)
+            if dropped:
+                yield [remark(LONG_LINE)]
+            yield self._scan(block)
 
     def _starts_anew(self, chunk: bytes) -> bool:
         return not self.lines.rest or self.dialect not in (None, dialects.NATIVE) or starts_record(chunk)
 
-    def _feed(self, block: bytes) -> None:
+    def _scan(self, block: bytes) -> list[Event]:
         text = decode(block)
         self.dialect = self.dialect or dialects.detect(text)
-        if text and self.dialect:
-            self.tracker.feed(self.scanner.scan(dialects.rewrite(text, self.dialect)))
+        return self.scanner.scan(dialects.rewrite(text, self.dialect)) if self.dialect else []
 
-    def end_file(self) -> None:
-        self._feed(self.lines.finish())
-        self.now = max(self.now, self.scanner.last_stamp)
+    def _end_of_file(self) -> list[Event]:
+        events = [*self._scan(self.lines.finish()), self.scanner.reached()]
         self.scanner, self.dialect = Scanner(), None
+        return events
 
 
-def _read_all(sources: Iterable[Source], tracker: Tracker, finished: bool) -> Iterator[None]:
-    reader = _Reader(tracker)
-    for source in sources:
-        if isinstance(source, str | os.PathLike):
-            with open(source, "rb") as file:
-                yield from reader.read(file)
-        else:
-            yield from reader.read(source)
-    reader.end_file()
-    tracker.give_up_silent(reader.now, float("inf") if finished else 0)
+def _follow(sources: Iterable[Source], tracker: Tracker, finished: bool, may_fork: bool) -> Iterator[None]:
+    """Pauses when runs have finished, so that they can leave."""
+    blocks = _Reader().read(sources)
+    for events in ahead(blocks) if may_fork else blocks:
+        tracker.feed(events)
+        if len(tracker.sessions.finished) >= BATCH_RUNS:
+            yield
+    tracker.give_up_silent(float("inf") if finished else 0)
     for run in list(tracker.sessions.runs.values()):
         tracker.sessions.close(run)
     yield
 
 
-def runs_in(sources: Iterable[Source], tracker: Tracker, finished: bool = False) -> Iterator[Run]:
+def runs_in(
+    sources: Iterable[Source], tracker: Tracker, finished: bool = False, may_fork: bool = False
+) -> Iterator[Run]:
     """The runs of the sources in start order. The last one is held back for notes that follow it."""
     sessions, waiting, upcoming, last = tracker.sessions, {}, 1, None
-    for _ in _read_all(sources, tracker, finished):
+    for _ in _follow(sources, tracker, finished, may_fork):
         for run in sessions.finished:
             waiting[run.number] = run
         sessions.finished.clear()
@@ -111,15 +115,16 @@ def stream(
     host: str | None = None,
     session: str | None = None,
     finished: bool = False,
+    may_fork: bool = False,
 ) -> Iterator[Record]:
-    """The records of `score_files`, one by one."""
+    """The records of `score_files`, one by one. Only a program of ours allows the fork, never a library call."""
     if profile is None:
         places = {profile_of(source) if isinstance(source, str | os.PathLike) else None for source in sources}
         profile = places.pop() if len(places) == 1 else None
     settings, clock = settings or Settings(), Clock(tz)
     tracker, recorder = Tracker(settings, clock, profile), Recorder(settings, clock, profile, host or this_host())
     seen = set()
-    for run in runs_in(sources, tracker, finished):
+    for run in runs_in(sources, tracker, finished, may_fork):
         if session is None or session == run.session or session in run.later_sessions:
             record = recorder.record(run)
             if record["run_id"] not in seen:

@@ -122,3 +122,25 @@ LINES = sorted({line for path in CASES.values() for line in path.read_bytes().sp
 def test_any_mix_of_damaged_lines_gives_valid_records(picks):
     for record in score_text(b"\n".join(line[:at] + junk + line[at + 1 :] for line, at, junk in picks)):
         validate("run", record)
+
+
+def test_a_log_long_enough_for_a_second_process(tmp_path):
+    log = Log()
+    for number in range(7000):
+        log.run(f"s{number}", number)
+    (tmp_path / "long.log").write_text(log.text + "x" * 3_000_000)
+    done = run("score-run", tmp_path / "long.log", "-", input=Log("2027-01-01").run("piped").text)
+    found = records(done)
+    assert found[:-2] == score_files(tmp_path / "long.log")[:-1]
+    assert [record["input_tokens"] for record in found] == [*range(0, 14000, 2), 10000]
+    assert found[-1]["notes"] == ["a line longer than 2 MiB was skipped"]
+
+
+def test_an_error_in_the_second_process_comes_through():
+    code = (
+        "from hermes_eval.scoring.ahead import ahead\n"
+        "def items():\n    yield from range(1000)\n    open('/no/such/log')\n"
+        "print(sum(1 for _ in ahead(items())))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.stdout, done.stderr.splitlines()[-1].endswith("'/no/such/log'")) == ("", True)

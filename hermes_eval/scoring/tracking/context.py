@@ -17,6 +17,7 @@ class Context:
         self.sessions = Sessions()
         self.by_id, self.batches, self.jobs = self.sessions.by_id, self.sessions.batches, self.sessions.jobs
         self.stamp = ""  # of the last event
+        self.now = ""  # the latest stamp on which a file ended
         self.speaker = 0  # the run that last started or got a reply
         self.stray_notes: list[str] = []  # for the next run, since none was open
 

@@ -135,7 +135,7 @@ class Sessions:
 
     def delegated(self, parent: Run, began: float) -> None:
         """The parent has logged a `delegate_task` call that began at that time."""
-        for run in (*self.runs.values(), *self.unplaced):
+        for run in (*self.awake.values(), *self.unplaced):
             if parent.number in run.parents and seconds(run.first) >= began - ROUNDING_S:
                 run.kind, run.parents = "subagent", ()
         self.release()

@@ -8,8 +8,9 @@ from .context import Context
 
 def tool(log: Context, stamp: str, tag: str | None, name: str, duration: str, size: str) -> None:
     runs = log.by_id.get(tag)
-    if runs and len(runs) == 1:
-        run: Run | None = log.heard(runs[0], stamp)
+    if runs and len(runs) == 1 and not runs[0].asleep:
+        run: Run | None = runs[0]
+        runs[0].last = stamp
     elif runs or (tag and not (tag in log.sessions.closed and log.sessions.awake)):
         run = log.owner(stamp, tag, duration)
     else:  # a parallel call: no tag, or the old one of a reused thread

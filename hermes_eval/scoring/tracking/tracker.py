@@ -10,6 +10,7 @@ from . import cron, requests, tools, turns
 from .context import Context
 
 SILENCE_MARGIN_S = 600
+BATCH_RUNS = 200  # doing one thing to many runs in turn is faster than doing all to each
 
 
 class Tracker(Context):
@@ -20,9 +21,12 @@ class Tracker(Context):
         previous = self.stamp
         for event, fields in events:
             stamp = fields[0]
-            if stamp < previous and self._clock_went_back(previous, stamp):
-                self.sessions.fold = stamp[:10]
-            previous = stamp
+            if stamp >= previous:
+                previous = stamp
+            elif stamp:
+                if self._clock_went_back(previous, stamp):
+                    self.sessions.fold = stamp[:10]
+                previous = stamp
             _HANDLERS[event](self, *fields)
         self.stamp = previous
 
@@ -34,19 +38,25 @@ class Tracker(Context):
         if not self.sessions.awake and text not in self.stray_notes:
             self.stray_notes.append(text)
 
-    def patience(self, run: Run, now: str) -> float:
-        """The seconds of silence that the run has left when the log's time is `now`."""
+    def patience(self, run: Run) -> float:
+        """The seconds of silence that the run has left, from the end of the log on."""
         limit = self.settings.limits_for(run.agent_type).run_cap_s + SILENCE_MARGIN_S
-        return limit - self.clock.least_between(run.last, now)
+        return limit - self.clock.least_between(run.last, self.now)
 
-    def give_up_silent(self, now: str, log_idle_s: float = 0) -> None:
-        """Declare runs dead whose silence, up to the stamp `now` and for `log_idle_s` after it, is too long."""
+    def give_up_silent(self, log_idle_s: float) -> None:
+        """Declare runs dead whose silence, to the end of the log and for `log_idle_s` after it, is too long."""
         for run in self.sessions.runs.values():
-            if not run.dead and self.patience(run, now) < log_idle_s:
+            if not run.dead and self.patience(run) < log_idle_s:
                 self.sessions.give_up(run)
 
     def _clock_went_back(self, before: str, after: str) -> bool:
         return self.clock.repeated(after) and self.clock.repeated(before) and seconds(before) - seconds(after) > 60
+
+    def _remark(self, stamp: str, text: str) -> None:
+        self.note(text)
+
+    def _reached(self, stamp: str, last_stamp: str) -> None:
+        self.now = max(self.now, last_stamp)
 
     def _miss(self, stamp: str, tag: str | None, head: str) -> None:
         text = f"a line that starts {head.strip()!r} is cut off or not understood"
@@ -78,4 +88,5 @@ _HANDLERS: dict[str, Callable[..., None]] = {
         *(cron.job_start, cron.job_idle, cron.job_done, cron.job_refused, cron.job_failed),
     )
 }
-_HANDLERS |= {"miss": Tracker._miss, "quoted": Tracker._quoted, "text": lambda *_: None}  # text matters only as a spill
+_HANDLERS |= {name: getattr(Tracker, f"_{name}") for name in ("remark", "reached", "miss", "quoted")}
+_HANDLERS["text"] = lambda *_: None  # such a record matters only for the lines that it can spill into
