@@ -59,13 +59,16 @@ def is_glob(text: str) -> bool:
 
 def names_tool(key: str, tool: str) -> bool:
     """Whether a manifest's name or glob means this tool, in any of its spellings."""
-    key, tool = tidy(key), tidy(tool)
+    key, given = tidy(key), tidy(tool)
+    tool = given
     # The old MCP spelling does not show where the server's name ends, so two new ones are compared as they are.
     if not (key.startswith("mcp__") and tool.startswith("mcp__")):
         key, tool = canonical(key), canonical(tool)
     if not is_glob(key):
         return key == tool
-    spellings = (tool, RENAMED.get(tool, tool))
+    if given.startswith("mcp_") and "__" not in given:
+        key = key.replace("__", "_")  # a glob for the new spelling, such as *__delete_*
+    spellings = (tool, RENAMED.get(tool, given))
     if key[-1] == "*" and not is_glob(key[:-1]):  # the usual glob needs no regular expression compiled
         return any(spelling.startswith(key[:-1]) for spelling in spellings)
     from fnmatch import fnmatchcase
