@@ -62,7 +62,10 @@ def handle(event: str, fields: dict[str, Any], workspace: Workspace, adapter: st
             _add_arguments(line, call, standing)
         else:
             line["event"] = event
-            line.update(figures(event, fields))
+            found = figures(event, fields)
+            line.update(found)
+            if event == "api_request_error" and adapter == "shell" and _is_blank(fields, found):
+                line["probe"] = True  # Hermes has no sample of this event, so it tests the hook with an empty one
         name = journal.DECISIONS if event == TOOL_EVENT else journal.METRICS
         journal.append(f"{profile_dir}/{FOLDER}", name, line, policy.max_log_bytes, policy.log_backups)
     except Exception:
@@ -85,6 +88,12 @@ def _line(profile_dir: str, fields: dict[str, Any], adapter: str) -> dict[str, o
     if line["session_id"] == "test-session" and line["task_id"] == "test-task":
         line["probe"] = True  # made up by `hermes hooks test` or `hermes hooks doctor`
     return line
+
+
+def _is_blank(fields: dict[str, Any], found: dict[str, object]) -> bool:
+    nameless = label(fields.get("session_id")) in (None, "test-session") and not fields.get("task_id")
+    was_read = fields.get("args") is None
+    return nameless and was_read and all(value is None for value in found.values())
 
 
 def _add_arguments(line: dict[str, object], call: Call, standing: Standing) -> None:

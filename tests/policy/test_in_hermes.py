@@ -215,6 +215,8 @@ def test_the_doctor_names_a_run_whose_shell_hook_was_skipped(hermes):
     set_up(hermes, "shell", f"mode: enforce\n{NO_WRITES}")
     assert "pre_tool_call" in hermes.command("hooks", "test", "pre_tool_call")
     assert '"probe":true' in (hermes.home / "tool-policy" / "decisions.jsonl").read_text()
+    hermes.command("hooks", "doctor")
+    assert (hermes.home / "tool-policy" / "metrics.jsonl").read_text() and not list(read_metrics(hermes.home))
     (hermes.home / "shell-hooks-allowlist.json").unlink()
     hermes.model.script("unseen", use(write(hermes.cwd / "made.txt")), DONE)
     hermes.chat("[[unseen]] go")

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hermes_tool_policy.engine.redact import shorten
-from hermes_tool_policy.logs import read_decisions
+from hermes_tool_policy.logs import read_decisions, read_metrics
 from hermes_tool_policy.status import status
 
 from .conftest import event
@@ -117,3 +117,10 @@ def test_contents_stay_out_even_when_a_rule_reads_them(profile):
     first, second, third = profile.decisions()
     assert "hunter" not in profile.log.read_text() and first["args"] == {"name": "docs"}
     assert first["args_hash"] == second["args_hash"] != third["args_hash"]
+
+
+def test_the_empty_error_event_that_hermes_tests_hooks_with_is_no_failed_attempt(profile):
+    for session, extra in (("test-session", {}), ("", {"extra": {}}), ("s1", {}), ("", {"status_code": 429})):
+        profile.shell(json.dumps({"hook_event_name": "api_request_error", "session_id": session, "extra": extra}))
+    found = [(line["session_id"], line["status_code"]) for line in read_metrics(profile.home)]
+    assert found == [("s1", None), (None, 429)]
