@@ -58,6 +58,17 @@ def check(home: Home, file: Path | None, strict: bool, as_json: bool) -> None:
         raise ProblemFound("there are warnings")
 
 
+class _LikePlugin(Workspace):
+    """The plugin asks Hermes what `~` means. Here it is taken to be the usual answer, and the user is told."""
+
+    assumed = False
+
+    def tool_home(self) -> str:
+        """The user's home."""
+        self.assumed = super().tool_home() is None
+        return self.user_home()
+
+
 @click.command()
 @click.argument("tool")
 @click.argument("args_json", metavar="[ARGS-JSON]", required=False)
@@ -83,10 +94,13 @@ def explain(home: Home, tool: str, args_json: str | None, manifest: str | None, 
     found = in_force.InForce(read_policy(manifest)) if manifest else in_force.load(str(profile_dir))
     if found.error:
         say(f"The manifest is broken, so this is not its answer: {found.error}")
-    blind = not cwd and inspect(profile_dir)[0] == ["shell"]  # that adapter never knows the working directory
-    call = Call(tool, args, Workspace(str(profile_dir), None if blind else os.path.abspath(cwd or ".")))
+    if inspect(profile_dir)[0] == ["shell"]:  # that adapter cannot ask Hermes for the working directory or `~`
+        workspace = Workspace(str(profile_dir), os.path.abspath(cwd) if cwd else None)
+    else:
+        workspace = _LikePlugin(str(profile_dir), os.path.abspath(cwd or "."))
+    call = Call(tool, args, workspace)
     policy, standing = found.policy, found.policy.standing(tool)
-    decision = policy.decide(tool, call)[0] if args_json else standing.by_name
+    decision, unchecked = policy.decide(tool, call) if args_json or policy.unusable else (standing.by_name, None)
     denied = decision.action == "deny"
     answer = {
         "tool": tool,
@@ -99,6 +113,10 @@ def explain(home: Home, tool: str, args_json: str | None, manifest: str | None, 
         "paths": call.targets().paths,
         "message": decision.message(tool) if denied else None,
     }
+    if isinstance(workspace, _LikePlugin) and workspace.assumed:
+        say(f"Taking ~ as {workspace.user_home()}. In a container, or on an older Hermes, it may mean another place.")
+    if unchecked and not denied:
+        say(f"The call could not be checked: {unchecked}")
     if as_json:
         echo_json(answer)
         return
@@ -139,6 +157,8 @@ def status(home: Home, as_json: bool) -> None:
         ]
         if found.error:
             kept = "the last good manifest stays in force" if found.revision else "there is no earlier good manifest"
+            if found.mode and not found.revision:
+                kept += ", so `on_error: deny` blocks every call"
             rows.append(("broken", f"{found.error} ({kept})"))
         for label, value in [*rows, *(("problem", problem) for problem in found.problems)]:
             echo(f"{label + ':':<16}{value}")

@@ -141,6 +141,7 @@ class Policy:
         self.defaults: dict[str, str] = {"read": "allow", "write": "allow", **spec.get("defaults", {})}
         self.max_log_bytes = int(spec.get("max_mb", 32) * 2**20)
         self.log_backups: int = spec.get("backups", 3)
+        self.unusable = "unusable" in spec  # a broken manifest that asks to fail closed
         self.rules = [Rule(rule) for rule in spec.get("tools", ())]
         self._standings: dict[str, Standing] = {}
 
@@ -159,7 +160,7 @@ class Policy:
         try:
             if not tool:
                 raise Undecided("the event names no tool")
-            if "unusable" in self.spec:
+            if self.unusable:
                 raise Undecided("the manifest is broken, and there is no earlier good one")
             return self.standing(tool).decide(call), None
         except Exception as error:

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +30,11 @@ _ARGUMENTS = {
     "web_search": "query limit",
     "web_extract": "urls char_limit",
     "browser_navigate": "url",
+}
+_MISREAD_PLACES = {
+    r"\{.*,.*\}": "braces are not expanded; list each place by itself",
+    r"\$\{?[A-Za-z_]": "variables are not expanded; write the path out",
+    r"[ ,;](~/|/|\*\*/)": "it is read as one place; write several as [a, b]",
 }
 
 
@@ -63,12 +69,24 @@ def _line(policy: Policy, tool: str) -> int | None:
     return next((rule.line for rule in policy.standing(tool).rules), None)
 
 
+def _hint(name: str, choices: list[str]) -> str:
+    near = difflib.get_close_matches(name, choices, n=1, cutoff=0.72)
+    return f"did you mean {near[0]!r}?" if near else "fine if a plugin provides it"
+
+
 def _slips(rule: Rule) -> Iterator[Caution]:
-    name = tools.canonical(rule.key)
+    name, built_in = tools.canonical(rule.key), sorted(tools.READ | tools.WRITE)
     if not tools.is_glob(name) and not tools.builtin_access(name) and not name.startswith("mcp_"):
-        near = difflib.get_close_matches(name, sorted(tools.READ | tools.WRITE), n=1, cutoff=0.72)
-        hint = f"did you mean {near[0]!r}?" if near else "fine if a plugin provides it"
+        hint = _hint(name, built_in)
         yield Caution("typo", rule.line, f"{rule.name}: Hermes has no built-in tool of this name; {hint}")
+    local_glob = tools.is_glob(name) and not name.startswith(("*", "?", "[", "mcp", "connectors_"))
+    if local_glob and not any(tools.names_tool(rule.key, tool) for tool in built_in):
+        families = sorted({f"{tool.partition('_')[0]}_*" for tool in built_in if "_" in tool})
+        yield Caution("typo", rule.line, f"{rule.name}: no built-in tool fits this glob; {_hint(name, families)}")
+    for place in (*(rule.within or ()), *rule.never):
+        for shape, advice in _MISREAD_PLACES.items():
+            if re.search(shape, place.text):
+                yield Caution("typo", rule.line, f"{rule.name}.paths: {place.text}: {advice}")
     known = _ARGUMENTS.get(name, "").split()
     for argument, patterns in rule.deny_args.items():
         if known and argument not in known:

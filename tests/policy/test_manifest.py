@@ -105,6 +105,10 @@ def test_check_names_file_line_and_remedy(profile, entry, words):
     ("text", "words"),
     [
         ("tools: {write_flie: deny}", ":2: warning: tools.write_flie: Hermes has no built-in tool of this name; did"),
+        ("tools: {'browsr_*': deny}", "no built-in tool fits this glob; did you mean 'browser_*'"),
+        ("tools: {read_file: {paths: {never: '*.{pem,key}'}}}", "braces are not expanded"),
+        ("tools: {read_file: {paths: {never: /home/$USER/.ssh}}}", "variables are not expanded"),
+        ("tools: {read_file: {paths: {never: [~/.ssh ~/.aws]}}}", "read as one place"),
         ("tools: {terminal: {deny_args: {comand: x}}}", "did you mean 'command'"),
         ("tools: {terminal: {deny_args: {command: '(a+)+b'}}}", "may be very slow"),
         ("tools: {write_file: deny, patch: deny}", "write_file is denied, but terminal and execute_code are allowed"),
@@ -153,3 +157,20 @@ def test_explain_resolves_like_the_installed_adapter_and_logs_nothing(profile, m
     profile.command("install", "--shell-hook")
     assert "absolute" in profile.json(*call)["message"] and not profile.log.exists()
     assert "not valid JSON" in profile.command("explain", "terminal", "{ls}", code=2).output
+
+
+def test_explain_takes_the_tilde_as_the_plugin_usually_finds_it(profile):
+    (profile.home / "home").mkdir()
+    profile.write("tools: {write_file: {paths: {within: [~/site]}}}")
+    call = ("explain", "write_file", '{"path": "~/site/a.md"}')
+    done = profile.command(*call)
+    assert done.stdout.startswith("allow") and f"Taking ~ as {profile.user}" in done.stderr
+    profile.command("install", "--shell-hook")
+    assert profile.json(*call)["rule"] == "tools.write_file.paths"
+
+
+def test_explain_and_status_say_when_a_broken_manifest_blocks_everything(profile):
+    profile.write("on_error: deny\ntools: [")
+    answer = profile.json("explain", "read_file")
+    assert answer["blocked"] and answer["message"] == profile.call("read_file")
+    assert "blocks every call" in profile.command("status", code=1).stdout
