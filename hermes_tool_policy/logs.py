@@ -4,7 +4,7 @@ import contextlib
 import os
 import stat
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -81,6 +81,8 @@ def _lines(file: BinaryIO) -> Iterator[Line]:
         except orjson.JSONDecodeError:
             continue
         if isinstance(line, dict) and not line.get("probe"):
+            if isinstance(at := line.get("ts"), int | float) and 1e9 < at < 1e10:  # another writer's epoch seconds
+                line["ts"] = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
             yield line
 
 

@@ -47,6 +47,8 @@ def coverage(home: Home, as_draft: bool, days: float | None, as_json: bool) -> N
         click.echo(summary["draft"], nl=False)
         return
     echo(f"{counted(len(seen.uses), 'tool')} in {counted(summary['calls'], 'call')} over {counted(seen.runs, 'run')}")
+    if seen.calls_without_run:
+        echo(f"In no run, for lack of an id: {counted(seen.calls_without_run, 'call')}")
     if seen.uses:
         headers = ("tool", "access", "in manifest", "calls", "runs", "denied", "first seen", "last seen")
         rows = [{**row, "in_manifest": "yes" if row["in_manifest"] else "no"}.values() for row in summary["tools"]]
@@ -85,11 +87,12 @@ def replay(home: Home, file: str, everything: bool, days: float | None, as_json:
     blocked, unjudged, runs = result["blocked"], result["cannot_judge"], result["blocked_runs"]
     all_calls, all_runs = counted(result["calls"], "call"), counted(result["runs"], "run")
     echo(f"Would block {len(blocked)} of {all_calls}, in {len(runs)} of {all_runs}.")
-    echo(
-        f"Cannot judge {counted(len(unjudged), 'call')}."
-        if result["calls"]
-        else "No calls are recorded, so this shows nothing."
-    )
+    if not result["calls"]:
+        echo("No calls are recorded for this period, so this shows nothing.")
+    elif doubtful := result["cannot_judge_runs"]:
+        echo(f"Cannot judge {counted(len(unjudged), 'call')}, leaving {counted(len(doubtful), 'other run')} in doubt.")
+    else:
+        echo(f"Cannot judge {counted(len(unjudged), 'call')}.")
     table("Blocked calls", ("time", "session", "tool", "rule", "call"), [_row(call, "rule") for call in blocked])
     tallies = [[run["ts"], run["session_id"] or run["task_id"], run["blocked"], run["calls"]] for run in runs]
     table("Runs with a blocked call", ("time", "session", "blocked", "calls"), tallies)
@@ -97,5 +100,6 @@ def replay(home: Home, file: str, everything: bool, days: float | None, as_json:
 
 
 def _row(call: dict[str, Any], key: str) -> list[Any]:
-    shown = call["paths"][:3] + (list(call["args"].values()) if isinstance(call["args"], dict) else [])
+    shown = (call["paths"] + call["unresolved_paths"])[:3]
+    shown += call["args"].values() if isinstance(call["args"], dict) else ()
     return [call["ts"], call["session_id"] or call["task_id"], call["tool"], call[key], " ".join(map(str, shown))]

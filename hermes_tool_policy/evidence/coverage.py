@@ -34,6 +34,7 @@ class Coverage:
 
     uses: list[Use]
     runs: int
+    calls_without_run: int  # their lines have no id
 
 
 def counted(number: int, noun: str) -> str:
@@ -45,12 +46,15 @@ def measure(profile_dir: Path, days: float | None = None) -> Coverage:
     """Count a profile's recorded calls."""
     uses: dict[str, Use] = {}
     runs: set[Run] = set()
+    without_run = 0
     for run, line in calls_by_run(profile_dir, days):
         if run:
             runs.add(run)
+        else:
+            without_run += 1
         name = canonical(line["tool"])
         use = uses.get(name) or uses.setdefault(name, Use(line["tool"], text(line, "ts"), len(runs)))
-        use.tool, use.last_seen = line["tool"], text(line, "ts")
+        use.tool, use.last_seen = line["tool"], text(line, "ts") or use.last_seen
         use.calls += 1
         use.denied += line.get("decision") == "deny"
         if run:
@@ -61,7 +65,7 @@ def measure(profile_dir: Path, days: float | None = None) -> Coverage:
             use.paths.update(paths)
             if not paths or line.get("unresolved_paths") or line.get("paths_partial"):
                 use.all_paths_known = False
-    return Coverage(list(uses.values()), len(runs))
+    return Coverage(list(uses.values()), len(runs), without_run)
 
 
 def summarise(coverage: Coverage, policy: Policy) -> dict[str, Any]:
@@ -83,7 +87,7 @@ def summarise(coverage: Coverage, policy: Policy) -> dict[str, Any]:
     newest = coverage.uses[-1] if coverage.uses else None
     quiet = coverage.runs - newest.runs_before if newest else 0
     if not newest:
-        verdict = "Not yet: no calls are recorded. Is the hook firing? See `hermes-tool-policy status`."
+        verdict = "Not yet: no calls are recorded for this period. Is the hook firing? See `hermes-tool-policy status`."
     elif quiet < QUIET_RUNS:
         verdict = f"Not yet: wait for {QUIET_RUNS} runs in a row without a new tool; there have been {quiet}."
     elif missing:
@@ -93,6 +97,7 @@ def summarise(coverage: Coverage, policy: Policy) -> dict[str, Any]:
     return {
         "runs": coverage.runs,
         "calls": sum(use.calls for use in coverage.uses),
+        "calls_without_run": coverage.calls_without_run,
         "tools": rows,
         "missing": missing,
         "last_new_tool": newest and {"tool": newest.tool, "ts": newest.first_seen, "runs_since": quiet},

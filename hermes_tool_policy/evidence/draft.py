@@ -55,16 +55,23 @@ def _entry(use: Use, policy: Policy) -> dict[str, Any]:
 
 def _carried(rules: list[Rule]) -> dict[str, Any]:
     entry: dict[str, Any] = {}
+    if limits := [[pattern.text for pattern in rule.within] for rule in rules if rule.within is not None]:
+        entry["paths"] = {"within": _in_all(limits)}
     for rule in rules:
         if rule.reason:
             entry["reason"] = rule.reason
-        if rule.within is not None:
-            entry.setdefault("paths", {}).setdefault("within", [pattern.text for pattern in rule.within])
         for pattern in rule.never:
             entry.setdefault("paths", {}).setdefault("never", []).append(pattern.text)
         for argument, patterns in rule.deny_args.items():
             entry.setdefault("deny_args", {}).setdefault(argument, []).extend(patterns)
     return entry
+
+
+def _in_all(limits: list[list[str]]) -> list[str]:
+    """The places that, as written, lie inside every one of several `within` lists."""
+    places = dict.fromkeys(place for limit in limits for place in limit)
+    starts = [tuple(place.removesuffix("/**").rstrip("/") + "/" for place in limit) for limit in limits]
+    return [place for place in places if all(map(f"{place}/".startswith, starts))]
 
 
 def _directories(paths: set[str]) -> list[str]:

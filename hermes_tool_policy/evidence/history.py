@@ -18,17 +18,19 @@ def calls_by_run(profile_dir: Path, days: float | None = None) -> Iterator[tuple
     """
     since = time.time() - days * 86400 if days else None
     starts: dict[str | None, list[float]] | None = None
-    latest_turn: dict[str, str] = {}
+    latest_turn: dict[str, Run] = {}
     for line in read_decisions(profile_dir):
         task, turn, session = text(line, "task_id"), text(line, "turn_id"), text(line, "session_id")
-        if task and turn:
-            latest_turn[task] = turn
+        # Hermes' own turn ids name their task and outlast a change of session. Any other counts within its session.
+        run: Run | None = (None if f":{task}:" in turn else session, turn, 0) if turn else None
+        if task and run:
+            latest_turn[task] = run
         elif task:
-            turn = latest_turn.get(task)  # a call from inside execute_code
+            run = latest_turn.get(task)  # a call from inside execute_code
         if not text(line, "tool") or (since and (moment(line) or 0) < since):
             continue
-        if turn:
-            yield (turn, None, 0), line
+        if run:
+            yield run, line
         elif task or session:
             starts = _turn_starts(profile_dir) if starts is None else starts
             yield (session, task, bisect.bisect(starts.get(task or session, []), moment(line) or 0)), line

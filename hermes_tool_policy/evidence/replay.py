@@ -77,6 +77,7 @@ def replay(profile_dir: Path, draft: Policy, days: float | None = None) -> dict[
             kind, rule, reason = "cannot_judge", None, str(doubt)
         tally[kind] += 1
         shown = {"tool": line["tool"], "paths": strings(line, "paths"), "args": line.get("args")}
+        shown["unresolved_paths"] = strings(line, "unresolved_paths")
         listed[kind].append(
             {**ids, **shown, "rule": rule, "reason": reason, "was_blocked": line.get("blocked") is True}
         )

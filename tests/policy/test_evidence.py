@@ -79,6 +79,7 @@ def test_replay_sorts_calls_into_blocked_allowed_and_not_judged(profile):
     assert [run["session_id"] for run in result["blocked_runs"]] == ["s1", "s5", "s6"] and result["allowed"] == 1
     printed = profile.command("replay", profile.user / "draft.yaml").output
     assert "Would block 3 of 8 calls, in 3 of 8 runs" in printed and "does not keep content" in printed
+    assert "leaving 4 other runs in doubt" in printed and result["blocked"][2]["unresolved_paths"] == ["a.md"]
     assert profile.log.read_bytes() == log
 
 
@@ -118,3 +119,19 @@ def test_the_draft_allows_what_ran_under_observe_but_not_what_was_always_blocked
         "action": "allow",
         "paths": {"within": [f"{profile.user}/site"]},
     }
+
+
+def test_the_draft_is_no_looser_than_the_globs_that_it_replaces(profile):
+    profile.write("tools: {'*_file': {paths: {within: [/srv, /opt/a]}}, 'read_*': {paths: {within: [/srv/a, /opt]}}}")
+    profile.call("read_file", {"path": "/srv/a/b"})
+    entries = yamlfile.parse(profile.command("coverage", "--draft").stdout_bytes, "draft").data()["tools"]
+    assert entries["read_file"]["paths"] == {"within": ["/opt/a", "/srv/a"]}
+
+
+def test_a_turn_outlasts_compression_but_a_plain_turn_number_belongs_to_its_session(profile):
+    lines = [{"session_id": session, "task_id": "t", "turn_id": "a:t:844a3c19"} for session in "ab"]
+    lines += [{"session_id": session, "turn_id": "1"} for session in "cd"] + [{"ts": 1798000000.5}, {}]
+    profile.log.write_text("".join(json.dumps({"tool": "todo", **line}) + "\n" for line in lines))
+    found = profile.json("coverage")
+    assert (found["runs"], found["calls_without_run"]) == (3, 2)
+    assert found["tools"][0]["last_seen"] == "2026-12-23T04:26:40.500+00:00"
