@@ -4,7 +4,7 @@ import functools
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -35,13 +35,13 @@ def ratio_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
 
     The interval is closed, so ties count against a change. It is -1 to infinity if there are too few values.
     """
-    ratios: list[tuple[float, float]] = []
+    ratios: list[tuple[Sequence[float], float]] = []
     variance = slack = 0.0
     for before, after in strata:
         pairs, size = len(before) * len(after), len(before) + len(after) + 1
         first, second = _thin(before), _thin(after)
         share = pairs / size / (len(first) * len(second))
-        ratios += [(b / a if a else math.inf if b else 1.0, share) for a in first for b in second]
+        ratios.append(([b / a if a else math.inf if b else 1.0 for a in first for b in second], share))
         variance += pairs / size / 12
         slack += pairs / size * ((len(first) < len(before)) + (len(second) < len(after))) / (2 * MOST_POINTS)
     ordered = _Weighted(ratios)
@@ -52,8 +52,7 @@ def ratio_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
         tail = 0.5 - (_z(alpha) * math.sqrt(variance) + slack + min(share for _, share in ratios)) / ordered.total
     low, high = (ordered.quantile(tail), ordered.quantile(1 - tail)) if tail > 0 else (0, math.inf)
     before_level, after_level = (
-        _Weighted([(value, weight(stratum) / len(stratum[arm])) for stratum in strata for value in stratum[arm]])
-        for arm in (0, 1)
+        _Weighted([(stratum[arm], weight(stratum) / len(stratum[arm])) for stratum in strata]) for arm in (0, 1)
     )
     return Estimate(before_level.quantile(0.5), after_level.quantile(0.5), ordered.quantile(0.5) - 1, low - 1, high - 1)
 
@@ -93,16 +92,22 @@ def rate_tails(strata: Sequence[Stratum]) -> tuple[float, float]:
 
 
 class _Weighted:
-    def __init__(self, items: list[tuple[float, float]]) -> None:
-        self.items = sorted(items, key=lambda item: item[0])
-        self.sums = list(accumulate(share for _, share in self.items))
-        self.total = self.sums[-1]
+    """Groups of values, each with the weight that every one of its values has."""
+
+    def __init__(self, groups: list[tuple[Sequence[float], float]]) -> None:
+        self.groups = [(sorted(values), each) for values, each in groups]
+        self.values = sorted(chain.from_iterable(values for values, _ in self.groups))
+        self.total = self._up_to(math.inf)
+
+    def _up_to(self, value: float) -> float:
+        return sum(bisect_right(values, value) * each for values, each in self.groups)
 
     def quantile(self, share: float) -> float:
         """Midway between two values if the share falls exactly between them."""
-        target, rounding, last = share * self.total, self.total * 1e-9, len(self.items) - 1
-        places = bisect_left(self.sums, target - rounding), bisect_right(self.sums, target + rounding)
-        return sum(self.items[min(place, last)][0] for place in places) / 2
+        target, rounding, last = share * self.total, self.total * 1e-9, len(self.values) - 1
+        low = bisect_left(self.values, target - rounding, hi=last, key=self._up_to)
+        high = bisect_right(self.values, target + rounding, hi=last, key=self._up_to)
+        return (self.values[low] + self.values[high]) / 2
 
 
 def _thin(values: Sequence[float]) -> Sequence[float]:
