@@ -97,8 +97,10 @@ def observe(run: Run, hooked: Hooked, pricing: Pricing) -> Observation:
     seen: dict[str, float | None] = {"ended_badly": None if kind.result == UNKNOWN else kind.result == ENDED_BADLY}
     if finished(kind):
         seen |= {"finished_with_tool_errors": kind.result == TOOL_ERRORS, "degraded": kind.degraded}
-        seen |= {metric: getattr(run, metric) for metric in METRICS} | {"cost": pricing.cost(run)}
-        seen |= {metric: _typical(hooked.requests, metric) for metric in HOOK_METRICS}
+        seen |= run.figures()
+        seen["cost"] = pricing.cost(run)
+        if hooked.requests:
+            seen |= {metric: _typical(hooked.requests, metric) for metric in HOOK_METRICS}
     return seen
 
 

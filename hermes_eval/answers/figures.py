@@ -7,7 +7,7 @@ from operator import attrgetter, gt
 from typing import Any, cast
 
 from ..config import Price
-from ..store.run import COLUMNS, ENDED_BADLY, LARGEST, OK, TOOL_ERRORS, UNKNOWN, Job, Kind, Run, plain
+from ..store.run import ENDED_BADLY, FIGURES, LARGEST, OK, TOOL_ERRORS, UNKNOWN, Job, Kind, Run, plain
 
 METRICS = ("api_calls", "tool_calls", "input_tokens", "output_tokens", "peak_context_tokens", "latency_s", "wall_s")
 MAIN_METRICS = ("input_tokens", "wall_s")  # those of trends, of models side by side and of the panel
@@ -22,8 +22,8 @@ class Batch:
         self._table = memoryview(b"".join(map(attrgetter("packed"), runs))).cast("d")
 
     def column(self, name: str) -> list[float]:
-        """One of COLUMNS for each run. Pass it through `known` to be rid of the values that are not."""
-        return cast(list[float], self._table[COLUMNS.index(name) :: len(COLUMNS)].tolist())
+        """One of FIGURES for each run. Pass it through `known` to be rid of the values that are not."""
+        return cast(list[float], self._table[FIGURES.index(name) :: len(FIGURES)].tolist())
 
 
 def batches(runs: Iterable[Run]) -> dict[Job, list[Batch]]:

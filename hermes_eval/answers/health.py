@@ -4,16 +4,15 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Any
 
-from ..collector.status import Status, read_status
+from ..collector.status import STALLED_S, Status, read_status
 from ..scoring.signatures import mask
 from ..store import Run, Selection, Store
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, Job
 from ..store.selection import start
-from ..store.times import DAY, HOUR, iso
-from .figures import by_job
+from ..store.times import DAY, iso
+from .figures import by_job, kinds
 from .hooks import profile_dirs
 from .modes import modes_of
 from .reasons import regression_text, regressions
@@ -23,7 +22,6 @@ from .words import plural, span, when
 REGRESSIONS, MISSING, COLLECTOR = "regressions", "missing", "collector"
 KINDS = (COLLECTOR, MISSING, ENDED_BADLY, REGRESSIONS, TOOL_ERRORS)  # the gravest first
 WINDOW_S = DAY
-STALLED_AFTER_S = HOUR  # four missed passes of the timer
 SAMPLES = 3
 
 _AFFLICTIONS: dict[str, tuple[str, Callable[[Run], bool]]] = {
@@ -67,7 +65,7 @@ def problems(
     for job, runs in by_job(store.history).items():
         runs = [run for run in runs if (run.at or 0) < selection.until] if selection.until else runs
         if runs:
-            found += _missing(job, runs, seen_until)
+            found += _missing(job, runs, store.hosts, seen_until)
             found += _afflicted(job, runs, since, told, lasting and (runs[-1].at or 0) > end - RETIRED_AFTER_S)
     untold = [problem for problem in found if not all(key in told for key in problem.keys)]
     return sorted(untold, key=lambda problem: (KINDS.index(problem.kind), not problem.ongoing, -len(problem.keys)))
@@ -78,7 +76,7 @@ def _afflicted(job: Job, runs: list[Run], since: float, told: Collection[str], l
     first, inside = (bisect_left(runs, max(at, 1), key=start) for at in (since - DAY, since))
     recent = [index for index in range(first, len(runs)) if index >= inside or (runs[index].ended or 0) >= since]
     for kind, (words, has_it) in _AFFLICTIONS.items():
-        looked_at = recent or [len(runs) - 1] * (lasting and kind == ENDED_BADLY and job[1].startswith("cron"))
+        looked_at = recent or [len(runs) - 1] * (lasting and kind == ENDED_BADLY and runs[-1].cron)
         hits = [index for index in looked_at if has_it(runs[index]) and _key(kind, runs[index]) not in told]
         if not hits:
             continue
@@ -112,8 +110,8 @@ def _causes(runs: list[Run]) -> str:
     return modes.most_common(1)[0][0].title + others
 
 
-def _missing(job: Job, runs: list[Run], now: float) -> Iterator[Problem]:
-    names = {kind.host for kind in set(map(attrgetter("kind"), runs))}
+def _missing(job: Job, runs: list[Run], all_hosts: set[str | None], now: float) -> Iterator[Problem]:
+    names = {kind.host for kind in kinds(runs)} if len(all_hosts) > 1 else all_hosts
     hosts = {
         name: [run for run in runs if run.kind.host == name] if len(names) > 1 else runs
         for name in sorted(names, key=str)
@@ -134,7 +132,7 @@ def _collector(store: Store, selection: Selection, now: float, status: Status | 
 
     advice = "Run `hermes-eval doctor` to find out why"
     if status:
-        if now - status.last_pass > STALLED_AFTER_S:
+        if now - status.last_pass > STALLED_S:
             yield problem(f"stalled: no pass for {span(now - status.last_pass)}", advice, status.last_pass)
         yield from (problem("reports a problem", words) for words in status.problems)
     elif not store.stored and not store.newer:
@@ -142,7 +140,7 @@ def _collector(store: Store, selection: Selection, now: float, status: Status | 
     elif not selection.stores:  # it left no state, so the files' ages must tell
         written = (selection.home.eval_dir / "eval.jsonl").stat().st_mtime
         logs = [folder / "logs" / "agent.log" for folder in profile_dirs(selection.home).values()]
-        if any(log.exists() and log.stat().st_mtime - written > STALLED_AFTER_S for log in logs):
+        if any(log.exists() and log.stat().st_mtime - written > STALLED_S for log in logs):
             yield problem(f"stalled: nothing stored for {span(now - written)}, while the log grew", advice, written)
     for schema in store.newer:
         yield problem("writes a newer schema", f"Records of schema {schema} cannot be checked: upgrade hermes-eval")

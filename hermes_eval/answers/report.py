@@ -30,12 +30,16 @@ def build_report(
     for job, its in batches(store.runs).items():
         costs |= {batch: pricing.total(batch) for batch in its}
         latest = max(batch.runs[-1].at or 0 for batch in its)
-        row = _figures(its, costs, metrics)
+        # Sorted once: the figures of the agent type and of each model then only have to merge them.
+        columns = {metric: {batch: sorted(batch.column(metric)) for batch in its} for metric in metrics}
+        row = _figures(its, costs, columns)
         jobs.append(job_keys(job) | row | {"last_run": iso(latest or None), "trend": trend(its, bounds)})
         for names in sorted({batch.kind.models for batch in its} - {()}):
             own = [batch for batch in its if batch.kind.models == names]
             shared = row | {"metrics": {metric: row["metrics"][metric] for metric in MAIN_METRICS}}
-            figures = shared if own == its else _figures(own, costs, MAIN_METRICS)
+            figures = (
+                shared if own == its else _figures(own, costs, {metric: columns[metric] for metric in MAIN_METRICS})
+            )
             models.append(job_keys(job) | {"model": " → ".join(names)} | figures)
     regressed = islice(filter(attrgetter("regressed"), reversed(store.runs)), LATEST_REGRESSIONS)
     return {
@@ -49,7 +53,7 @@ def build_report(
             "trend_until": iso(bounds[-1]) if bounds else None,
         },
         "currency": config.currency if pricing else None,
-        "total": _figures(list(costs), costs, ()),
+        "total": _figures(list(costs), costs, {}),
         "agent_types": jobs,
         "models": models,
         "regressions": [
@@ -75,9 +79,11 @@ def side_by_side(report: dict[str, Any]) -> list[dict[str, Any]]:
     return shared or (rows if len({row["model"] for row in rows}) > 1 else [])
 
 
-def _figures(its: list[Batch], costs: dict[Batch, tuple[float, int]], metrics: tuple[str, ...]) -> dict[str, Any]:
+def _figures(
+    its: list[Batch], costs: dict[Batch, tuple[float, int]], columns: dict[str, dict[Batch, list[float]]]
+) -> dict[str, Any]:
     figures = tally(Counter({batch.kind: len(batch.runs) for batch in its}))
     figures["regressed"] = sum(batch.regressed for batch in its)
     figures |= bill((costs[batch] for batch in its), figures["runs"])
-    spreads = {metric: spread(known(batch.column(metric) for batch in its)) for metric in metrics}
-    return figures | {"metrics": spreads} if metrics else figures
+    spreads = {metric: spread(known(values[batch] for batch in its)) for metric, values in columns.items()}
+    return figures | {"metrics": spreads} if columns else figures

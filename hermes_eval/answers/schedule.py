@@ -11,7 +11,7 @@ RECENT = 20  # gaps that set the rhythm, so that a new schedule is soon learnt
 FEWEST_RUNS = 4
 COLLECTOR_LAG_S = 20 * 60
 RETIRED_AFTER_S = 30 * DAY
-UNSCHEDULED = ("kanban", "subagent", "review", "unknown", "cli")
+UNSCHEDULED = ("kanban", "subagent", "unknown", "cli")
 
 
 def overdue(runs: Sequence[Run], now: float) -> float | None:
@@ -32,9 +32,9 @@ def overdue(runs: Sequence[Run], now: float) -> float | None:
 def _regular(run: Run, gaps: list[float], usual: float) -> bool:
     """Cron jobs need a rough rhythm. A type named in config.yaml may be started by anything, and needs a strict one."""
     agent_type, platform = run.kind.job[1], run.kind.platform
-    if agent_type in UNSCHEDULED:
+    if agent_type in UNSCHEDULED or run.kind.review:
         return False
-    if platform == "cron" or agent_type.startswith("cron"):
+    if run.cron:
         return sum(abs(gap - usual) <= usual / 4 for gap in gaps) >= len(gaps) / 3
     return agent_type != platform and sum(abs(gap - usual) <= usual / 10 for gap in gaps) >= max(5, len(gaps) * 0.7)
 

@@ -12,6 +12,7 @@ from hermes_tool_policy.common.commands import printable
 from ..answers.figures import Pricing
 from ..config import Config
 from ..store import Run
+from ..store.run import FIGURES, spelt_number
 
 COLUMNS = (
     *("run_id", "session_id", "profile", "host", "platform", "agent_type", "status", "started_at", "ended_at"),
@@ -20,6 +21,7 @@ COLUMNS = (
     *("peak_context_tokens", "input_tokens", "output_tokens", "cached_tokens", "latency_s", "max_latency_s"),
     *("models", "provider", "cost", "job_id", "card_id", "regressions", "errors", "notes"),
 )
+NUMBERS = (*FIGURES, "api_errors", "repeats", "max_latency_s")
 
 
 def render(runs: Iterable[Run], config: Config) -> str:
@@ -30,6 +32,7 @@ def render(runs: Iterable[Run], config: Config) -> str:
     for run in runs:
         cost = pricing.cost(run)
         record = run.record() | {"result": run.kind.result, "cost": cost and round(cost, 9)}
+        record |= {key: spelt_number(record.get(key)) for key in NUMBERS}
         writer.writerow([_cell(record.get(column)) for column in COLUMNS])
     return output.getvalue()
 

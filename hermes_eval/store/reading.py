@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import struct
+from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,10 +16,11 @@ import orjson
 from hermes_tool_policy.common.errors import Error
 
 from .lines import SCHEMA, lines, newer_schema, tidy
-from .run import FIGURES, LAST_MOMENT, OK, PACKING, Kind, Run, mappings, moment, number, pack, text
+from .run import FIGURES, LAST_MOMENT, OK, PACKING, REVIEW, Kind, Run, mappings, moment, number, pack, text
 from .selection import Selection, between, start
 
 _KIND_KEYS = ("schema", *Kind.KEYS)
+_E = ord("e")  # the quickest sign of a true or false among numbers, which struct would take for 1 and 0
 _RUN_KEYS = {"run_id", "agent_type", "outcome", "failed", "api_calls", "started_at"}
 
 
@@ -28,6 +30,7 @@ class Store:
 
     runs: list[Run] = field(default_factory=list)
     history: list[Run] = field(default_factory=list)  # the same filters on names, but of any time
+    hosts: set[str | None] = field(default_factory=set)
     stored: int = 0
     reviews_left_out: int = 0
     duplicates: int = 0
@@ -62,6 +65,7 @@ def load(selection: Selection, *, brief: bool = False) -> Store:
     store.stored = len(runs)
     kinds = set(reader.kinds.values())
     admitted = set(filter(selection.admits, kinds))
+    store.hosts = {kind.host for kind in admitted}
     reviews = set(filter(selection.hides_review, admitted))
     named = runs if admitted == kinds else [run for run in runs if run.kind in admitted]
     store.history = [run for run in named if run.kind not in reviews] if reviews else named
@@ -74,6 +78,8 @@ def load(selection: Selection, *, brief: bool = False) -> Store:
         )
     elif runs and not store.runs:
         store.notes.append(_nothing_matches(runs, selection))
+    if not selection.covers(None) and (undated := bisect_right(store.history, 0.0, key=start)):
+        store.notes.append(f"Left out of the period: {undated} run{'s' * (undated > 1)} without a time.")
     return store
 
 
@@ -88,8 +94,8 @@ def _nothing_matches(runs: list[Run], selection: Selection) -> str:
     hints = [f"Stored {what}: {', '.join(sorted(names)[:20]) or 'none'}." for what, asked, names in choices if asked]
     if runs[-1].at and not selection.covers(None):
         hints.append(f"The latest started {datetime.fromtimestamp(runs[-1].at):%Y-%m-%d %H:%M}.")
-    if all(map(selection.hides_review, kinds)):
-        hints.append("All are background reviews: add --include-reviews.")
+    if (admitted := set(filter(selection.admits, kinds))) and all(map(selection.hides_review, admitted)):
+        hints.append("Only background reviews do: add --include-reviews.")
     return " ".join([f"None of the {len(runs)} stored runs passes the filters.", *hints])
 
 
@@ -113,7 +119,7 @@ class _Reader:
             try:
                 record = loads(line)
                 try:
-                    kind = kinds[dumps(names(record))]
+                    kind = kinds[dumps(names(record)) if record.get("kind") != REVIEW else _kind_key(record)]
                 except KeyError:
                     kind = kinds[_kind_key(record)]
                 run_id = record["run_id"]
@@ -121,15 +127,16 @@ class _Reader:
                 if type(run_id) is not str or not run_id or not 0.0 < at < LAST_MOMENT:
                     raise ValueError
                 try:
-                    packed = pack_numbers(at, *figures(record))
+                    values = figures(record)
+                    packed = pack(record) if _E in dumps(values) else pack_numbers(*values)
                 except (struct.error, KeyError):
-                    packed = pack(at, map(record.get, FIGURES))
+                    packed = pack(record)
                 if regressed := record.get("regressions") or False:
                     regressed = bool(mappings(regressed))
                 elif brief and kind.result is OK:
                     line = b""
                 run = new(Run, (at, run_id, kind, regressed, line, packed))
-            except (ValueError, LookupError, TypeError, OverflowError, OSError):
+            except (ValueError, LookupError, TypeError, AttributeError, OverflowError, OSError):
                 try:
                     checked = self._check(tidy(line), newer)
                 except ValueError:
@@ -164,15 +171,15 @@ class _Reader:
         with contextlib.suppress(TypeError):  # nested too deep to write
             self.kinds[_kind_key(record)] = kind  # the next like it takes the fast path
         at = moment(record.get("started_at"))
-        if at is None and (at := moment(record.get("ended_at") or record.get("last_seen_at"))):
+        if at is None and (at := moment(record.get("ended_at")) or moment(record.get("last_seen_at"))):
             at = max(at - (number(record.get("wall_s")) or 0), 1)
         self.undated |= at is None
         regressed = bool(mappings(record.get("regressions")))
-        return Run(at, text(record.get("run_id")), kind, regressed, line, pack(at, map(record.get, FIGURES)))
+        return Run(at, text(record.get("run_id")), kind, regressed, line, pack(record))
 
 
 def _kind_key(record: dict[str, Any]) -> bytes:
-    return orjson.dumps([*map(record.get, _KIND_KEYS)])
+    return orjson.dumps([*map(record.get, _KIND_KEYS)]) + b"review" * (record.get("kind") == REVIEW)
 
 
 def _account(store: Store, path: Path, damaged: list[int], newer: Counter[float], readable: bool) -> None:

@@ -2,7 +2,6 @@
 
 import re
 import struct
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ import orjson
 
 OK, ENDED_BADLY, TOOL_ERRORS, UNKNOWN = "ok", "ended_badly", "tool_errors", "unknown"
 RESULT_WORDS = {OK: "ok", ENDED_BADLY: "ended badly", TOOL_ERRORS: "finished with tool errors", UNKNOWN: "unknown"}
+REVIEW = "review"
 BAD_OUTCOMES = ("interrupted", "hard_stopped", "out_of_budget", "error")
 LARGEST = 1e15  # no count or duration is larger, and sums of such values stay finite
 LAST_MOMENT = 32e9  # about the year 2984
@@ -19,8 +19,7 @@ FIGURES = (
     *("api_calls", "tool_calls", "tool_errors", "input_tokens", "output_tokens", "cached_tokens"),
     *("peak_context_tokens", "latency_s", "wall_s"),
 )
-COLUMNS = ("at", *FIGURES)
-PACKING = struct.Struct(f"{len(COLUMNS)}d")
+PACKING = struct.Struct(f"{len(FIGURES)}d")
 _DECIMAL = re.compile(r" *[0-9]+(\.[0-9]+)? *")
 
 Job = tuple[str, str]  # profile and agent type
@@ -82,6 +81,7 @@ class Kind:
     result: str
     complete: bool
     degraded: bool | None
+    review: bool  # a background review, also if a rule in config.yaml gave it another agent type
 
     KEYS = (
         "profile",
@@ -100,8 +100,9 @@ class Kind:
     def of(cls, record: dict[str, Any]) -> "Kind":
         """Read it from a record."""
         platform, degraded = name(record.get("platform")), record.get("degraded")
+        agent_type = name(record.get("agent_type")) or platform or UNKNOWN
         return cls(
-            job=(name(record.get("profile")) or "default", name(record.get("agent_type")) or platform or UNKNOWN),
+            job=(name(record.get("profile")) or "default", agent_type),
             host=name(record.get("host")),
             platform=platform,
             models=tuple(dict.fromkeys(texts(record.get("models")))),
@@ -109,6 +110,7 @@ class Kind:
             result=_result(record),
             complete=record.get("status") != "incomplete",
             degraded=bool(degraded) if degraded in (True, False) else None,
+            review=REVIEW in (agent_type, record.get("kind")),
         )
 
 
@@ -127,9 +129,9 @@ def _result(record: dict[str, Any]) -> str:
     return TOOL_ERRORS if reasons == {TOOL_ERRORS} or (outcome == "completed" and not reasons) else ENDED_BADLY
 
 
-def pack(at: float | None, figures: Iterable[object]) -> bytes:
-    """A run's time and its FIGURES, whatever they hold, as `Run.packed`."""
-    return PACKING.pack(*(-1 if value is None else value for value in (at, *map(spelt_number, figures))))
+def pack(record: dict[str, Any]) -> bytes:
+    """A record's FIGURES, whatever they hold, as `Run.packed`."""
+    return PACKING.pack(*(-1 if value is None else value for value in map(spelt_number, map(record.get, FIGURES))))
 
 
 def plain(value: float) -> float:
@@ -141,7 +143,7 @@ class _Figure:
     """One of FIGURES as an attribute of a run."""
 
     def __set_name__(self, owner: type, figure: str) -> None:
-        self.index = COLUMNS.index(figure)
+        self.index = FIGURES.index(figure)
 
     def __get__(self, run: "Run", owner: type) -> float | None:
         value = PACKING.unpack(run.packed)[self.index]
@@ -160,7 +162,7 @@ class _Row(NamedTuple):
 class Run(_Row):
     """One record. `at` is its start in epoch seconds, or the nearest to that which is known.
 
-    `packed` holds COLUMNS as doubles, where a value outside 0 to LARGEST is not known. Many runs can so be
+    `packed` holds FIGURES as doubles, where a value outside 0 to LARGEST is not known. Many runs can so be
     turned into columns without touching each value, which is what makes a report on a large store quick.
     """
 
@@ -177,6 +179,11 @@ class Run(_Row):
     wall_s = _Figure()
 
     @property
+    def cron(self) -> bool:
+        """Whether the scheduler started it, whatever a rule in config.yaml calls it."""
+        return not self.kind.review and (self.kind.platform == "cron" or self.kind.job[1].startswith("cron"))
+
+    @property
     def failed(self) -> bool:
         """Whether it ended badly or finished with tool errors."""
         return self.kind.result in (ENDED_BADLY, TOOL_ERRORS)
@@ -185,6 +192,11 @@ class Run(_Row):
     def ended(self) -> float | None:
         """Its end in epoch seconds, as near as is known."""
         return None if self.at is None else min(self.at + (self.wall_s or 0), LAST_MOMENT)
+
+    def figures(self) -> dict[str, float]:
+        """Those of FIGURES that are known."""
+        values = PACKING.unpack(self.packed)
+        return {figure: value for figure, value in zip(FIGURES, values, strict=True) if 0 <= value < LARGEST}
 
     def record(self) -> dict[str, Any]:
         """The whole record as stored, unchecked."""

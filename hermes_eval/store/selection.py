@@ -8,9 +8,7 @@ from pathlib import Path
 
 from hermes_tool_policy.common.homes import Home
 
-from .run import Kind, Run
-
-REVIEW = "review"
+from .run import REVIEW, Kind, Run
 
 
 @dataclass(frozen=True)
@@ -37,8 +35,9 @@ class Selection:
         )
 
     def hides_review(self, kind: Kind) -> bool:
-        """Whether these are background reviews that nobody asked for."""
-        return kind.job[1] == REVIEW and not self.reviews and REVIEW not in map(str.lower, self.agent_types)
+        """Whether these are background reviews that nobody asked for. Another name may be shared with real runs."""
+        named = kind.job[1] == REVIEW and REVIEW in map(str.lower, self.agent_types)
+        return kind.review and not self.reviews and not named
 
     def covers(self, at: float | None) -> bool:
         """Whether a moment is in the period. An unknown one is only if there is no period."""

@@ -96,6 +96,7 @@ def test_the_figures_are_those_of_the_report(view, demo):
         ([record(**TOOL_ERRORS)], "1 job finished with tool errors"),
         ([record(**REGRESSED)], "1 job needs attention"),
         ([record(), record(3 * DAY, agent_type="cron:weekly", **ended())], "1 job needs attention"),
+        ([record(3 * DAY, agent_type="renamed", platform="cron", **ended())], "1 job needs attention"),
     ],
 )
 def test_the_state_is_in_words(view, me, runs, headline):

@@ -1,3 +1,4 @@
+import csv
 import gzip
 import json
 from datetime import datetime
@@ -10,7 +11,7 @@ from hermes_eval.store.times import parse_time, parse_week
 from hermes_tool_policy.common.errors import Error
 from tests.support.programs import run
 
-from .stores import DAY, HOSTILE, HOUR, REGRESSED, TOOL_ERRORS, ended, record, write
+from .stores import DAY, HOSTILE, HOUR, NOW, REGRESSED, TOOL_ERRORS, ended, record, stamp, write
 
 COMMANDS = [
     *(["runs"], ["report"], ["report", "--json"], ["failures"], ["failures", "--markdown"], ["check"]),
@@ -98,6 +99,24 @@ def test_filters(me):
     assert "not before" in me.refused("runs", "--since", "1d", "--until", "2d")
 
 
+def test_a_run_with_no_start_is_dated_by_its_last_line_or_named_as_left_out(me):
+    headless = {"started_at": None, "ended_at": None, "wall_s": None}
+    seen = [record(run_id=f"{days}d", last_seen_at=stamp(NOW - days * DAY), **headless) for days in (1, 9)]
+    me.store([record(run_id="now"), *seen, record(**headless)])
+    done = me.run("runs", "--since", "7d", "--json")
+    assert [run["run_id"] for run in json.loads(done.stdout)] == ["now", "1d"]
+    assert "1 run without a time" in done.stderr
+
+
+def test_a_review_that_a_rule_renamed_stays_out_of_the_rates(me):
+    kinds = ("cli", "review", "review", "cli", "cli")
+    me.store([record(agent_type="docs", kind=kind) for kind in kinds] + [record(agent_type="notes", kind="review")])
+    assert me.json("report")["skipped"]["reviews"] == 3
+    assert me.json("report", "--type", "docs")["total"]["runs"] == 3
+    assert me.json("report", "--type", "docs", "--include-reviews")["total"]["runs"] == 5
+    assert "--include-reviews" in me.run("report", "--type", "notes").stderr
+
+
 def test_times_with_different_offsets_are_ordered_by_the_moment(me, berlin):
     starts = {"late": "2026-03-14T20:00:00-05:00", "early": "2026-03-15T01:00:00+09:00", "local": "2026-03-14 23:30"}
     me.store([record(run_id=name, started_at=start) for name, start in starts.items()])
@@ -176,7 +195,9 @@ def test_no_missing_or_mistyped_key_crashes_a_command(me, damage):
 
 
 def test_a_figure_that_cannot_be_one_is_missing(me):
-    me.store([record(input_tokens=value) for value in (100, "100", None, "n/a", -5, 1e300, [], 300)])
+    me.store([record(input_tokens=value) for value in (100, "100", None, "n/a", -5, 1e300, [], True, False, 300)])
+    rows = csv.DictReader(me.text("export", "csv").splitlines())
+    assert [row["input_tokens"] and float(row["input_tokens"]) for row in rows] == [100, 100, *[""] * 7, 300]
     assert me.json("report")["agent_types"][0]["metrics"]["input_tokens"] == {
         "n": 3,
         "median": 100,

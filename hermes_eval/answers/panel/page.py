@@ -15,13 +15,14 @@ from hermes_tool_policy.common.commands import printable
 from hermes_tool_policy.common.files import private_dir, write_atomic
 from hermes_tool_policy.common.homes import Home
 
+from ...collector.status import STALLED_S
 from ...config import Config
 from ...store import Selection, Store, load
 from ...store.run import ENDED_BADLY, TOOL_ERRORS
 from ...store.selection import between
 from .. import words
 from ..figures import MAIN_METRICS, kinds, tally
-from ..health import COLLECTOR, STALLED_AFTER_S, WINDOW_S, Problem, problems
+from ..health import COLLECTOR, WINDOW_S, Problem, problems
 from ..modes import modes_of
 from ..policy import policies
 from ..report import build_report, side_by_side
@@ -51,7 +52,7 @@ def render(
     *,
     now: float,
     compact: bool = False,
-    stale_after_s: float = STALLED_AFTER_S,
+    stale_after_s: float = STALLED_S,
 ) -> str:
     """The page. What had to be skipped in other files than the store is added to `notes`."""
     end = min(now, selection.until or now)
