@@ -1,8 +1,10 @@
 """Is the tool policy's hook really firing? Compares the runs in agent.log with the calls in decisions.jsonl."""
 
+import functools
+import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.engine.in_force import FOLDER
 from hermes_tool_policy.engine.journal import DECISIONS
+from hermes_tool_policy.evidence.coverage import counted
 from hermes_tool_policy.logs import moment, read_decisions, text
 from hermes_tool_policy.status import Status, status
 from hermes_tool_policy.wiring.profile import read_record
@@ -27,21 +30,23 @@ _FAILED = re.compile(
 )
 
 Record = dict[str, Any]
+Times = dict[str | Path, list[float]]
 
 
 def check(home: Home) -> list[Finding]:
     """The findings for each chosen profile that has a policy."""
     findings = []
+    call_times = functools.cache(lambda: _call_times(home))
     for name, profile_dir in home.profiles().items():
         try:
-            found = list(_check_profile(home, profile_dir))
+            found = list(_check_profile(profile_dir, call_times))
         except (OSError, Error) as error:
             found = [Finding("problem", "hook", f"cannot be checked: {error}")]
         findings += [finding._replace(text=f"profile {name}: {finding.text}") for finding in found]
     return findings or [Finding("note", "hook", "no tool policy is set up")]
 
 
-def _check_profile(home: Home, profile_dir: Path) -> Iterator[Finding]:
+def _check_profile(profile_dir: Path, call_times: Callable[[], Times]) -> Iterator[Finding]:
     state, record = status(profile_dir), read_record(profile_dir)
     if not (state.manifest or state.adapters or state.last_fired):
         return
@@ -55,10 +60,11 @@ def _check_profile(home: Home, profile_dir: Path) -> Iterator[Finding]:
             return  # it was uninstalled on purpose
     paths = log_paths(profile_dir)
     runs = [run for run in score_files(paths) if run["session_id"]] if paths else []
-    turns = Counter(run["session_id"] for run in runs)
+    turns = defaultdict(list)
+    for run in runs:
+        turns[run["session_id"]].append(_start(run))
     runs = [run for run in runs if run["tool_calls"] and moment(run, "started_at")]
-    times = _call_times(home, profile_dir)
-    silent = [run for run in runs if not _was_seen(run, times, turns[run["session_id"]])]
+    silent = [run for run in runs if not _was_seen(run, call_times(), profile_dir, turns[run["session_id"]])]
     since = max(_watched_since(profile_dir, state, record), max(map(_start, runs), default=0) - _RECENT_S)
     recent, earlier = [run for run in silent if _start(run) >= since], [run for run in silent if _start(run) < since]
     watched = len(runs) - len(earlier)
@@ -67,16 +73,18 @@ def _check_profile(home: Home, profile_dir: Path) -> Iterator[Finding]:
         yield Finding("problem", "hook", f"{summary}; see agent.log at {failures[-1]}")
     if recent:
         causes = "an unapproved shell hook, a surface without hooks, safe mode, a gateway not restarted or a full disk"
-        summary = f"the hook was silent in {len(recent)} of {watched} runs whose tools ran: {_sessions(recent)}"
+        summary = (
+            f"the hook was silent in {len(recent)} of {counted(watched, 'run')} whose tools ran: {_sessions(recent)}"
+        )
         yield Finding("problem", "hook", f"{summary}. Usual causes: {causes}")
     elif watched:
-        yield Finding(
-            "ok", "hook", f"mode {state.mode or 'none'}; the hook fired in all {watched} runs that used tools"
-        )
+        every = f"all {watched} runs" if watched > 1 else "the one run"
+        yield Finding("ok", "hook", f"mode {state.mode or 'none'}; the hook fired in {every} that used tools")
     else:
-        yield Finding("note", "hook", "no run has used a tool yet, so nothing shows that the hook fires")
+        when = "lately" if earlier else "yet"
+        yield Finding("note", "hook", f"no run has used a tool {when}, so nothing shows that the hook fires")
     if earlier:
-        summary = f"{len(earlier)} runs from before the install, or over a week back, have no decisions"
+        summary = f"the hook was silent in {counted(len(earlier), 'run')} from before the install, or over a week back"
         yield Finding("note", "hook", f"{summary}: {_sessions(earlier)}")
 
 
@@ -107,19 +115,20 @@ def _watched_since(profile_dir: Path, state: Status, record: dict[str, Any]) -> 
     return max(since, oldest) if (profile_dir / FOLDER / f"{DECISIONS}.1").exists() else since
 
 
-def _call_times(home: Home, profile_dir: Path) -> dict[str | None, list[float]]:
-    """When the hook fired, by session. A shared gateway logs the runs of other profiles here too."""
-    times = defaultdict(list)
-    for other in home.all_profiles().values():
-        for line in read_decisions(other):
-            if (session := text(line, "session_id")) or other == profile_dir:
-                times[session].append(moment(line) or 0)
+def _call_times(home: Home) -> Times:
+    """When the hook fired, by session or else by profile. A shared gateway logs several profiles' runs in one place."""
+    times: Times = defaultdict(list)
+    for profile_dir in home.all_profiles().values():
+        for line in read_decisions(profile_dir):
+            times[text(line, "session_id") or profile_dir].append(moment(line) or 0)
     return times
 
 
-def _was_seen(run: Record, times: dict[str | None, list[float]], turns_in_session: int) -> bool:
+def _was_seen(run: Record, times: Times, profile_dir: Path, turn_starts: list[float]) -> bool:
     own = [at for session in (run["session_id"], *run.get("later_session_ids", ())) for at in times.get(session, ())]
-    if own and turns_in_session == 1:
+    if own and len(turn_starts) == 1:
         return True  # no need to trust that agent.log's local times are in our zone
-    end = moment(run, "ended_at") or float("inf")
-    return any(_start(run) <= at <= end + _SLACK_S for at in (*own, *times.get(None, ())))
+    start, end = _start(run), (moment(run, "ended_at") or math.inf) + _SLACK_S
+    if end == math.inf and run["agent_type"] != "review":  # only a review goes on beside its session's next turn
+        end = min((later for later in turn_starts if later > start), default=end)
+    return any(start <= at <= end for at in (*own, *times.get(profile_dir, ())))

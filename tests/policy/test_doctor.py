@@ -7,7 +7,7 @@ from hermes_eval.doctor.hook import check
 from hermes_tool_policy.common.homes import Home
 
 
-def log_run(profile, session, minutes, tools=True, seen_by=None):
+def log_run(profile, session, minutes, tools=True, seen_by=None, ends=True):
     """Log a run that starts so many minutes from now and, if a profile is given, its decision."""
     start = datetime.now() + timedelta(minutes=minutes)
     messages = [
@@ -19,7 +19,7 @@ def log_run(profile, session, minutes, tools=True, seen_by=None):
     ]
     (profile.home / "logs").mkdir(exist_ok=True)
     with (profile.home / "logs" / "agent.log").open("a") as log:
-        for second, message in enumerate(messages):
+        for second, message in enumerate(messages if ends else messages[:-1]):
             log.write(
                 f"{start + timedelta(seconds=second):%Y-%m-%d %H:%M:%S},000 INFO [{session}] run_agent: {message}\n"
             )
@@ -71,3 +71,10 @@ def test_a_call_for_which_hermes_could_not_start_the_shell_hook_is_a_problem(pro
             log.write(f"command={command}): 'utf-8' codec can't encode character\n")
     (problem,) = findings(profile, "problem")
     assert "times: 1" in problem and at in problem
+
+
+def test_the_next_turn_does_not_vouch_for_one_that_was_killed(profile):
+    profile.command("install")
+    log_run(profile, "chat", 1, ends=False)
+    log_run(profile, "chat", 2, seen_by=profile.home)
+    assert "silent in 1 of 2 runs" in findings(profile, "problem")[0]
