@@ -6,15 +6,19 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .scoring.score import score_files, score_text
     from .scoring.settings import AgentType, Limits, Settings
-    from .suites import grader
+    from .suites import final_state, grader
 
-__all__ = ["AgentType", "Limits", "Settings", "grader", "score_files", "score_text"]
+__all__ = ["AgentType", "Limits", "Settings", "final_state", "grader", "score_files", "score_text"]
 
 # Imported on first use, so that each command loads only what it needs.
-_MODULES = {"score_files": ".scoring.score", "score_text": ".scoring.score", "grader": ".suites"}
+_MODULES = {
+    **dict.fromkeys(("AgentType", "Limits", "Settings"), ".scoring.settings"),
+    **dict.fromkeys(("score_files", "score_text"), ".scoring.score"),
+    **dict.fromkeys(("final_state", "grader"), ".suites"),
+}
 
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_MODULES.get(name, ".scoring.settings"), __name__), name)
+    return getattr(importlib.import_module(_MODULES[name], __name__), name)

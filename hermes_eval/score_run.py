@@ -76,7 +76,11 @@ def _sources(names: list[str]) -> list[Source]:
 def main() -> int:
     """Run the command and return its exit code."""
     parser = _parser()
-    options = parser.parse_intermixed_args()
+    words = sys.argv[1:]
+    if "--tz" in words[:-1]:  # argparse would take -05:00 for a flag
+        at = words.index("--tz")
+        words[at : at + 2] = [f"--tz={words[at + 1]}"]
+    options = parser.parse_intermixed_args(words)
     if not options.files and (sys.stdin is None or sys.stdin.isatty()):
         parser.error("name a log file, or pipe a log in")
     gc.disable()  # scoring makes no cycles, and looking for them costs a tenth of the time

@@ -67,6 +67,12 @@ def detect(block: str) -> str | None:
     return max(votes, key=votes.__getitem__) if votes.total() else None
 
 
+def ends_with_prefix(block: str) -> bool:
+    """Whether the block's last line is a record behind a known prefix, as when two slices were pasted together."""
+    prefix = _PREFIX.match(block, start := block.rfind("\n", 0, -1) + 1)
+    return bool(prefix and prefix.end() > start and _NATIVE.match(block, prefix.end()))
+
+
 def rewrite(block: str, dialect: str) -> str:
     """A block of whole lines as Hermes would have written it."""
     if dialect == NATIVE:

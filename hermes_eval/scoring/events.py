@@ -34,7 +34,7 @@ def _compile() -> tuple[re.Pattern[str], _Rows]:
     # Most lines are of no interest. The look-ahead turns them down before anything is captured.
     heads = "|".join(dict.fromkeys(re.escape(shape.head[:10]) for shape in SHAPES))
     wanted = rf"(?=(?s:.{{29}})[^:]{{0,300}}+:(?: (?:{heads}|\[sub)|[^ ]))"
-    header = rf"({STAMP}|(?=-))-*+ [A-Z]++ (?:\[([^\]\n]++)\] |)([\w.-]++): "
+    header = rf"({STAMP}|(?=-))-*+ [A-Z]++ (?:\[([^\]\n]++|.{{1,200}}?)\] |)([\w.-]++): "
     return re.compile(rf"\n{wanted}{header}{_SUBAGENT}(?:{'|'.join(branches)})", re.ASCII | re.MULTILINE), rows
 
 

@@ -74,6 +74,8 @@ class Run:
     compressing: str | None = None  # the message count of a compression under way
     abandoned: tuple[str, ...] = ()  # tools counted as timed out that may yet log a result
     parents: tuple[int, ...] = ()  # runs that may turn out to have delegated this one
+    waiters: tuple[int, ...] = ()  # runs that may be silent only because they wait for this one
+    waited_until: str = ""  # the last line of the subagents that it may have waited for
     steps: list[Any] | None = None  # every event, if a timeline is wanted
 
     @property

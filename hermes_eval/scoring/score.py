@@ -63,6 +63,8 @@ class _Reader:
     def _scan(self, block: bytes) -> list[Event]:
         text = decode(block)
         self.dialect = self.dialect or dialects.detect(text)
+        if self.dialect == dialects.NATIVE and dialects.ends_with_prefix(text):
+            self.dialect = dialects.STAMPED
         return self.scanner.scan(dialects.rewrite(text, self.dialect)) if self.dialect else []
 
     def _end_of_file(self) -> list[Event]:

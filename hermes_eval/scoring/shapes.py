@@ -30,6 +30,7 @@ _MORE = r"(?:|(?: \w+=\S*+){1,12}?)"  # pairs that a later release might add
 # A plain reason; one whose brackets hold any text, newlines too; any other.
 _REASON = r"(\w++(?:\([^ \n()]*+\)|)|\w++\((?:.|\n(?!\d{4}-\d\d-\d\d |-{23})){0,300}?\)|.{1,300}?)"
 _ENDING = rf"reason={_REASON} model={_WORDS}{_MORE} api_calls={_COUNT}/(\d*+).{{0,400}} session=(\S*+)(.*+)"
+_ATTEMPT = r"(?:.{0,100}? thread=(\S*)|)(?:.{0,400}? model=(.{0,200}?) summary=|)"
 _JOB = r"(.{0,300}?)'"
 FAILURE_TEXT = 50_000  # a failed job's text has no limit, and its traceback repeats it
 
@@ -45,7 +46,7 @@ SHAPES = (
     Shape(
         "start",
         "conversation turn: ",
-        rf"session=(\S++){_MORE} model={_WORDS} provider={_WORDS}{_MORE} platform=(\S++){_MORE} history=(\d+)(.*)",
+        rf"session={_WORDS}{_MORE} model={_WORDS} provider={_WORDS}{_MORE} platform=(\S++){_MORE} history=(\d+)(.*)",
     ),
     Shape("ending", "Turn ended: ", _ENDING),
     Shape("ending", "Turn ended with ", rf".{{0,200}}?Turn ended: {_ENDING}"),
@@ -55,8 +56,8 @@ SHAPES = (
     Shape("tool_stopped", "tool ", r"(\S++) (cancelled|abandoned) "),
     Shape("tool_stopped", "sequential tool ", r"(\S++) (timed out|abandoned) "),
     Shape("batch_timeout", "concurrent tool batch timed out after ", rf"{_SECONDS}s; .{{0,30}}?running: (.+)"),
-    Shape("api_error", "API call failed (attempt ", r"(\d+)/(?:.{0,400}? model=(.{0,200}?) summary=)?(.*)", 500),
-    Shape("api_error", "Invalid API response (retry ", r"(\d+)/\d+\): ()(.*)", 500),
+    Shape("api_error", "API call failed (attempt ", rf"(\d+)/{_ATTEMPT}(.*)", 500),
+    Shape("api_error", "Invalid API response (retry ", r"(\d+)/\d+\): ()()(.*)", 500),
     Shape("fallback", "Fallback activated: ", r".{0,200}? (?:→|->) (.{1,200}?) \("),
     Shape("compressing", "context compression started: ", r"session=(\S+) messages=(\d+)"),
     Shape("compressed", "context compression done: ", r"session=(\S+) messages=(\d+)"),
@@ -94,6 +95,7 @@ WITH_HEAD = ("fatal", "miss")
 OPEN_ENDING = r"Turn ended: reason=\w+\("
 
 REVIEW_PROMPT = "Review the conversation above"
+REVIEW_THREAD = "bg-review"
 REVIEW_TURN_LIMIT = "16"
 DEFAULT_TURN_LIMIT = "90"
 KANBAN_PROMPT = r"work kanban task (t_\w+)"

@@ -141,12 +141,37 @@ def test_a_failed_job_that_quotes_an_older_log():
     assert column(log, "session_id") == [None, "really-there"]
 
 
-def test_session_ids_and_model_names_are_opaque():
-    log = Log().run("agent:main:chat/7")
-    (record,) = score_text(log.text.replace("model=m1", "model=My Model 7B"))
-    assert (record["status"], record["session_id"], record["models"]) == (
-        "complete",
-        "agent:main:chat/7",
-        ["My Model 7B"],
-    )
+@pytest.mark.parametrize("session", ["agent:main:chat/7", "job[1]", "my run"])
+def test_session_ids_and_model_names_are_opaque(session):
+    (record,) = score_text(Log().run(session).text.replace("model=m1", "model=My Model 7B"))
+    assert (record["status"], record["session_id"], record["models"]) == ("complete", session, ["My Model 7B"])
     assert record["input_tokens"] == 10000
+
+
+@pytest.mark.parametrize(
+    ("thread", "outcomes"), [("bg-review:2", ["error", "completed"]), ("MainThread:1", ["completed", "error"])]
+)
+def test_a_provider_error_while_a_review_and_a_turn_overlap(thread, outcomes):
+    log = Log().start("a", REVIEW, history=2).start("a", history=2)
+    log.line(f"API call failed (attempt 1/3) error_type=E thread={thread} provider=custom model=m1 summary=no", "a")
+    log.line("Non-retryable client error: no", "a", "ERROR").reply("a")
+    assert column(log.end("a", limit=16 if outcomes[0] == "completed" else 90), "outcome") == outcomes
+    assert column(log, "api_errors") == [outcome == "error" for outcome in outcomes]
+
+
+def test_a_turn_with_the_turn_limit_of_a_review():
+    log = Log().start("a", REVIEW, history=2).start("a", history=2).reply("a", 200, number=2).end("a", limit=16)
+    log.reply("a", 900, 7, number=1, after=5).end("a", calls=1, limit=16)
+    assert column(log, "input_tokens") == [900, 200]
+
+
+def test_a_turn_that_is_stopped_in_a_tool_after_the_next_has_begun():
+    log = Log().start("a").reply("a", 100).start("a", history=2, after=9).tool_error("a", took=9.5, after=0.5)
+    log.end("a", "interrupted_by_user", calls=1).reply("a", 200).end("a")
+    assert column(log, "outcome") == ["interrupted", "completed"]
+    assert (column(log, "input_tokens"), column(log, "tool_errors")) == ([100, 200], [1, 0])
+
+
+def test_a_call_that_began_before_the_run_is_not_its_own():
+    log = Log().start("b").line('tool web_extract failed (429.00s): {"error": "late"}', after=5).reply("b").end("b")
+    assert column(log, "tool_calls") == [0]

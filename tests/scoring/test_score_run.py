@@ -29,6 +29,17 @@ def test_stdin_session_and_pretty():
     assert "'c'" in records(run("score-run", "--session", "c", input=text))[0]["notes"][0]
 
 
+def test_a_zone_west_of_greenwich():
+    assert records(run("score-run", "--tz", "-05:00", input=Log().run("a").text))[0]["started_at"].endswith("-05:00")
+
+
+def test_a_prefixed_slice_pasted_after_a_plain_one():
+    log = Log()
+    plain = log.run("a").run("b").take()
+    pasted = "".join(f"Mar 02 08:00:00 shed hermes[42]: {line}\n" for line in log.run("c").lines)
+    assert [record["session_id"] for record in score_text(plain + pasted)] == ["a", "b", "c"]
+
+
 def test_backups_as_a_shell_lists_them(tmp_path):
     logs = tmp_path / "profiles" / "docs" / "logs"
     logs.mkdir(parents=True)

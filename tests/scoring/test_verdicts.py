@@ -78,6 +78,20 @@ def test_no_ending_fails_only_a_run_known_to_be_dead(later, reasons):
     assert (record["ended_at"], record["wall_s"]) == (None, None)
 
 
+def test_a_parent_that_waits_for_working_subagents_is_not_silent():
+    log = Log().start("parent").reply("parent")
+    for child in ("one", "two"):
+        log.start(child, platform="subagent").reply(child, latency=2000).reply(child, latency=2000)
+        assert not score_text(log.text)[0]["failed"]
+        log.end(child)
+    assert score_text(log.line("housekeeping", after=3400).text)[0]["failed_reasons"] == ["no_ending"]
+
+
+def test_a_worker_that_is_killed_at_the_cap_without_an_ending():
+    record = one(Log().start("a", "work kanban task t_1").reply("a").wait(2690).goodbye("a"))
+    assert (record["failed_reasons"], record["degraded_reasons"]) == (["no_ending"], ["near_run_cap"])
+
+
 def test_a_long_silence_is_no_death_if_the_run_goes_on():
     log = Log().start("a").reply("a").wait(7200).run("b").tool("a").reply("a").end("a")
     assert [record["outcome"] for record in score_text(log.text)] == ["completed", "completed"]
@@ -151,6 +165,12 @@ def test_a_job_that_fails_before_its_turn():
     assert record["errors"] == [{"source": "cron", "tool": None, "text": "KeyError: N", "count": 1}]
     log.lines = [line for line in log.lines for _ in range(2)]
     assert one(log) == record
+
+
+def test_a_failure_that_either_of_two_waiting_jobs_could_own():
+    log = Log().cron("Running job 'sync' (ID: j2)").cron("Running job 'sync' (ID: j1)")
+    log.cron("Job 'sync' failed: KeyError", "ERROR").run(CRON, platform="cron")
+    assert [(r["job_id"], r["agent_type"]) for r in score_text(log.text)] == [(None, "cron:sync"), ("j1", "cron:sync")]
 
 
 def test_parallel_jobs_of_one_name():

@@ -36,8 +36,13 @@ def job_failed(log: Context, stamp: str, tag: str | None, name: str, text: str) 
             return  # it has ended by itself
     else:  # it failed before its turn
         run = log.open(None, job.stamp if job else stamp)
-        run.started, run.identity, run.platform, run.kind = bool(job), name, "cron", "cron"
-        run.job_id, run.job_name = job.id if job else None, name
+        run.started, run.identity, run.platform, run.kind = (
+            bool(job),
+            f"{name} {(job and job.id) or stamp}",
+            "cron",
+            "cron",
+        )
+        run.job_id, run.job_name = (job and job.id) or None, name
         kinds.apply_rules(run, log.settings, log.profile)
     run.job_name = run.job_name or name
     signature = signatures.mask(text[:400])

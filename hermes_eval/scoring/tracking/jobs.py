@@ -67,6 +67,9 @@ class Jobs:
 
     def end(self, name: str, failed: bool) -> Job | None:
         """The job that the scheduler's ending is about."""
-        if job := self._find(name, _IF_FAILED if failed else _IF_DONE):
+        job = self._find(name, _IF_FAILED if failed else _IF_DONE)
+        if job and job.state == "waiting" and sum(one.name == name and not one.run for one in self.open) > 1:
+            return Job("", name, job.stamp)  # one of several that wait; the others must keep their name
+        if job:
             self.open.remove(job)
         return job

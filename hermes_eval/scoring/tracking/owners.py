@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from ..clock import seconds
 from ..run import Run
+from ..shapes import REVIEW_TURN_LIMIT
 
 ROUNDING_S = 0.06  # latencies are logged to a tenth of a second
 _NO_REPLY_YET_S = 2.0  # a run that has had no reply is a worse guess than one that just had
@@ -53,12 +54,36 @@ def of_reply(runs: list[Run], stamp: str, number: int, latency: str, speaker: in
     return max(waiting, key=lambda run: (max(run.since, *(mark[0] for mark in run.marks[-1:]), ""), run.number))
 
 
-def of_ending(runs: list[Run], of_review: bool, interrupted: bool, calls: int) -> Run:
-    """The owner of an ending that counts `calls` calls. An interrupted turn can end after the next one has begun."""
+def of_ending(runs: list[Run], reason: str, calls: int, limit: str, from_review: bool) -> Run:
+    """The owner of an ending that counts `calls` calls. A turn can end after the next one has begun."""
+    newest = max(run.first for run in runs if not run.superseded or run is runs[-1])
+    interrupted = reason.startswith("interrupted")
+    unanswered = (1,) if "during_api_call" in reason else (0, 1) if "by_system" in reason else (0,)
 
-    def rank(run: Run) -> tuple[bool, bool, bool, bool, int]:
-        possible = interrupted or not run.superseded
-        fits = 0 <= calls - run.replies <= interrupted
-        return possible, (run.kind == "review") == of_review, fits, not run.dead, run.number
+    def rank(run: Run) -> tuple[bool, bool, bool, bool, str, bool]:
+        review = run.kind == "review"
+        possible = interrupted or not run.superseded or run.last > newest
+        # Only a review has that turn limit, unless the user has set the same one.
+        kind_fits = review if from_review else not review or limit == REVIEW_TURN_LIMIT
+        count_fits = calls - run.replies in unanswered
+        heard = run.last if count_fits and not interrupted else ""  # an answer ends its turn at once
+        return possible, kind_fits, count_fits, not run.dead, heard, review
 
-    return max(runs, key=rank)
+    best = max(reversed(runs), key=rank)
+    note_overlap([run for run in runs if rank(run) == rank(best)])
+    return best
+
+
+def of_fatal_error(runs: list[Run], speaker: int) -> Run:
+    """The owner of a terminal error: the run whose request has just failed."""
+    failing = [run for run in runs if run.last_failure and not run.dead]
+    run = max(failing or runs, key=lambda run: (run.last, not run.dead, run.number == speaker, run.number))
+    if not failing:
+        note_overlap([run for run in runs if not run.dead])
+    return run
+
+
+def note_overlap(rivals: list[Run]) -> None:
+    """Say that a line could as well be another's, if there is another."""
+    for run in rivals if len(rivals) > 1 else ():
+        run.note("it overlapped a run that the log does not tell it from, so some lines were assigned by guess")

@@ -2,6 +2,7 @@
 
 from .. import signatures
 from ..clock import seconds
+from ..shapes import REVIEW_THREAD
 from . import owners
 from .context import Context
 
@@ -48,17 +49,22 @@ def reply(
         log.sessions.release()
 
 
-def api_error(log: Context, stamp: str, tag: str | None, attempt: str, model: str | None, text: str) -> None:
-    failure = f"{stamp} {attempt} {model}"
-    if any(run.last_failure == failure for run in log.by_id.get(tag, ())):
+def api_error(
+    log: Context, stamp: str, tag: str | None, attempt: str, thread: str | None, model: str | None, text: str
+) -> None:
+    failure = f"{stamp} {attempt} {thread} {model}"
+    runs = log.candidates(stamp, tag)
+    if not runs or any(run.last_failure == failure for run in runs):
         return  # a copy
-    if (run := log.owner(stamp, tag)) and run.last_failure != failure:
-        run.last_failure = failure
-        run.api_errors += 1
-        run.use_model(model)
-        signature = signatures.of_provider(text)
-        run.add_error("api", None, signature)
-        run.trace(stamp, "api_error", model or "", detail=signature)
+    if thread:
+        runs = [run for run in runs if (run.kind == "review") == thread.startswith(REVIEW_THREAD)] or runs
+    run = log.heard(owners.of_call(runs, stamp, "0", log.speaker), stamp)
+    run.last_failure = failure
+    run.api_errors += 1
+    run.use_model(model)
+    signature = signatures.of_provider(text)
+    run.add_error("api", None, signature)
+    run.trace(stamp, "api_error", model or "", detail=signature)
 
 
 def fallback(log: Context, stamp: str, tag: str | None, model: str) -> None:

@@ -9,6 +9,7 @@ from .owners import ROUNDING_S
 
 NO_SESSION = ""  # the key of a run whose lines have not named its session yet
 _REMEMBERED = 200  # closed sessions
+_DELEGATION_S = 60  # from a reply to the start of the subagent that it asked for
 _SWEEP_EVERY = 256  # runs
 _SWEEPS_TO_BURIAL = 16
 
@@ -89,6 +90,8 @@ class Sessions:
                     del self.closed[next(iter(self.closed))]
         if run.job_id:
             self.jobs.finish(run)
+        for waiter in filter(None, map(self.runs.get, run.waiters)):
+            waiter.waited_until = max(waiter.waited_until, run.last)
         if not run.recorded:
             self._finish(run)
         if self.unplaced:
@@ -120,6 +123,17 @@ class Sessions:
             elif run.idle_sweeps:
                 run.asleep = True
                 self.awake.pop(run.number, None)
+
+    def find_waiters(self, subagent: Run) -> None:
+        """The log never names a subagent's parent; it is one of the runs that were heard just before."""
+        earliest = seconds(subagent.first) - _DELEGATION_S
+        others = (run for run in self.awake.values() if run is not subagent)
+        subagent.waiters = tuple(run.number for run in others if seconds(max(run.last, run.waited_until)) >= earliest)
+
+    def last_sign_of_life(self, run: Run) -> str:
+        """The stamp of the run's last line, or of that of a subagent for which it may be waiting."""
+        subagents = (other.last for other in self.awake.values() if run.number in other.waiters)
+        return max(run.last, run.waited_until, *subagents)
 
     # Before 0.17 a subagent is known only by starting inside a `delegate_task` call, which is logged after it ends.
 

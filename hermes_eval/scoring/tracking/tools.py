@@ -5,6 +5,8 @@ from ..run import Run, digest
 from . import batches, owners
 from .context import Context
 
+_LONG_CALL_S = 30
+
 
 def tool(log: Context, stamp: str, tag: str | None, name: str, duration: str, size: str) -> None:
     runs = log.by_id.get(tag)
@@ -49,8 +51,10 @@ def _parallel(
     if not runs:
         return
     run = runs[0]
-    if name in run.abandoned and seconds(stamp) - float(duration) < seconds(run.since):
-        return  # the late result of a call that was counted when it timed out
+    if stamp and (run.abandoned or not run.replies or float(duration) > _LONG_CALL_S):
+        began = seconds(stamp) - float(duration)
+        if (name in run.abandoned and began < seconds(run.since)) or (run.started and began < seconds(run.first) - 1):
+            return  # the late result of a call that timed out, in this run or in one before it
     if error or len(runs) > 1:
         log.batches.hold(batches.Call(stamp, name, duration, size, error, [run.number for run in runs]))
     else:

@@ -41,7 +41,7 @@ class Tracker(Context):
     def patience(self, run: Run) -> float:
         """The seconds of silence that the run has left, from the end of the log on."""
         limit = self.settings.limits_for(run.agent_type).run_cap_s + SILENCE_MARGIN_S
-        return limit - self.clock.least_between(run.last, self.now)
+        return limit - self.clock.least_between(self.sessions.last_sign_of_life(run), self.now)
 
     def give_up_silent(self, log_idle_s: float) -> None:
         """Declare runs dead whose silence, to the end of the log and for `log_idle_s` after it, is too long."""

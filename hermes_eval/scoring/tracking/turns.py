@@ -34,6 +34,8 @@ def start(log: Context, stamp: str, tag: str | None, session: str, model: str, p
                 log.sessions.give_up(other)
     if not run.kind and history == "0" and logger in EARLY_LOGGERS:
         log.sessions.suspect_parents(run)
+    if run.parents or run.kind == "subagent":
+        log.sessions.find_waiters(run)
     run.trace(stamp, "start", model)
 
 
@@ -41,7 +43,7 @@ def ending(log: Context, stamp: str, tag: str | None, reason: str, model: str, c
     limit, session, rest = more
     gist = f"{reason[:40]} {calls}/{limit}"
     outcome = OUTCOMES.get(reason.partition("(")[0], "error")
-    of_review = limit == REVIEW_TURN_LIMIT or "origin=background_review" in rest
+    from_review = "origin=background_review" in rest
     runs = log.by_id.get(session) or (log.by_id.get(tag) if tag else None)
     if closed := log.sessions.closed.get(session):
         if closed == (stamp, gist) and (stamp or not runs):
@@ -50,8 +52,8 @@ def ending(log: Context, stamp: str, tag: str | None, reason: str, model: str, c
             return  # the error before it was the ending
     if not (runs := runs or log.without_start(tag or session or None, stamp)):
         return
-    run = runs[0] if len(runs) == 1 else owners.of_ending(runs, of_review, outcome == "interrupted", int(calls))
-    if of_review and not run.started:
+    run = runs[0] if len(runs) == 1 else owners.of_ending(runs, reason, int(calls), limit, from_review)
+    if not run.started and (from_review or limit == REVIEW_TURN_LIMIT):
         run.kind = "review"
     if tag and not tag.startswith(session) and session not in (run.session, *run.later_sessions):
         log.sessions.name(run, session)
@@ -68,8 +70,7 @@ def ending(log: Context, stamp: str, tag: str | None, reason: str, model: str, c
 def fatal(log: Context, stamp: str, tag: str | None, text: str) -> None:
     if _is_copy_of_fatal(log, stamp, tag) or not (runs := log.candidates(stamp, tag)):
         return
-    failing = [run for run in runs if run.last_failure and not run.dead] or runs
-    run = max(failing, key=lambda run: (run.last, not run.dead, run.number == log.speaker, run.number))
+    run = owners.of_fatal_error(runs, log.speaker)
     run.api_errors += text.startswith("Invalid API response")  # the last attempt has no line of its own
     signature = signatures.of_provider(text)
     run.add_error("ending", None, signature)
@@ -85,6 +86,8 @@ def _is_copy_of_fatal(log: Context, stamp: str, tag: str | None) -> bool:
 
 def goodbye(log: Context, stamp: str, tag: str | None, session: str) -> None:
     for run in log.by_id.get(session, ()):
+        if run.kind == "kanban" and not run.dead:  # a worker exits as soon as its turn is over, so it ran until now
+            run.last = stamp
         log.sessions.give_up(run)
 
 
@@ -95,9 +98,10 @@ def compressing(log: Context, stamp: str, tag: str | None, session: str, message
 
 def compressed(log: Context, stamp: str, tag: str | None, session: str, messages: str) -> None:
     known = log.by_id.get(tag) or log.by_id.get(session)
-    runs = [run for run in known or log.sessions.awake.values() if run.compressing == messages] or known
-    if runs:
-        run = log.heard(runs[-1], stamp)
+    busy = [run for run in known or log.sessions.awake.values() if run.compressing == messages]
+    owners.note_overlap(busy)
+    if runs := sorted(busy, key=lambda run: run.last) or (known or [])[-1:]:
+        run = log.heard(runs[0], stamp)
         run.compressing = None
         if session not in (run.session, *run.later_sessions):
             log.sessions.name(run, session)
