@@ -22,7 +22,7 @@ def doctor(home: Home, no_timer: bool, as_json: bool) -> None:
     Example:
       hermes-eval doctor -p docs
     """
-    findings = [*(() if no_timer else collection.check_timer()), *collection.check(home), *hook.check(home)]
+    findings = [*(() if no_timer else collection.check_timer(home)), *collection.check(home), *hook.check(home)]
     well = all(finding.level != "problem" for finding in findings)
     if as_json:
         echo_json({"ok": well, "findings": [finding._asdict() for finding in findings]})

@@ -57,6 +57,8 @@ def install(
     else:
         for path in manager.write(texts):
             echo(f"wrote {path}")
+        for name in manager.for_other_homes(home):
+            say(f"{name} still works on another home; install it again, or uninstall first")
     if not system:
         say(_LINGER)
     if not dry_run:

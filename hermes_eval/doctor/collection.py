@@ -25,12 +25,14 @@ from .finding import Finding
 _SAMPLE_BYTES = 4 << 20
 
 
-def check_timer() -> Iterator[Finding]:
+def check_timer(home: Home) -> Iterator[Finding]:
     """Ask the user's systemd and the system's."""
     answers = {manager: manager.timer_active() for manager in (Manager(system=False), Manager(system=True))}
     active = next((manager for manager, answer in answers.items() if answer), None)
     if active:
         yield Finding("ok", "timer", f"the {'user' if active.flags else 'system'} timer is active")
+        for name in active.for_other_homes(home):
+            yield Finding("problem", "timer", f"{name} works on another home than {home.root}")
         if active.last_pass_failed():
             yield Finding("problem", "timer", f"its last pass failed; see `{active.journal()}`")
     elif False in answers.values():

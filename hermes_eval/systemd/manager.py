@@ -6,8 +6,9 @@ from pathlib import Path
 
 from hermes_tool_policy.common.errors import ProblemFound
 from hermes_tool_policy.common.files import write_atomic
+from hermes_tool_policy.common.homes import Home
 
-from .units import COLLECTOR, NAMES
+from .units import COLLECTOR, NAMES, serves
 
 
 class Manager:
@@ -63,6 +64,11 @@ class Manager:
         """Our unit files that exist."""
         paths = (self.folder / f"{name}.{kind}" for name in NAMES for kind in ("timer", "service"))
         return [path for path in paths if path.exists()]
+
+    def for_other_homes(self, home: Home) -> list[str]:
+        """The names of our installed services that work on another home."""
+        services = (path for path in self.installed() if path.suffix == ".service")
+        return [path.name for path in services if not serves(path.read_text(errors="replace"), home)]
 
     def remove(self) -> list[Path]:
         """Stop the timers and delete the units, also where systemd cannot be reached."""

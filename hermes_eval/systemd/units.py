@@ -79,6 +79,11 @@ def _fill(name: str, home: Home, system: bool, **values: str) -> dict[str, str]:
     return {f"{name}.service": service, f"{name}.timer": _template(f"{name}.timer")}
 
 
+def serves(service: str, home: Home) -> bool:
+    """Whether the text of a service names this home."""
+    return f" --home {_word(home.root)} " in service.replace("\n", " ")
+
+
 def collector_units(home: Home, system: bool, zone: str | None) -> dict[str, str]:
     """The collector's service and timer, by file name."""
     options = [*(["-p", home.profile] if home.profile else []), *([f"--tz={zone}"] if zone else [])]

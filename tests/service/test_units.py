@@ -132,6 +132,13 @@ def test_uninstall_keeps_the_data_and_other_units(machine, everything):
     assert "no units" in machine("uninstall").stdout
 
 
+def test_units_that_work_on_another_home_are_named(machine, tmp_path):
+    assert "another home" not in machine("install", "--weekly-failures").stderr
+    machine.home = tmp_path
+    assert "problem timer hermes-eval.service works on another home" in machine.findings(code=1)
+    assert "hermes-eval-failures.service still works on another home" in machine("install").stderr
+
+
 def test_doctor(machine):
     assert "problem collector no pass yet" in machine.findings(code=1)
     assert not (machine.home / "eval").exists()
