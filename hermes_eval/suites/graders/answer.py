@@ -9,7 +9,8 @@ from ..trial.folders import Folders, inside, names
 from .base import Check, Scene, Verdict, some
 
 NEGATION = re.compile(
-    r"n['’]t\b|\b(no|not|never|nothing|none|cannot|unable|missing|absent)\b(?![-./]\w)", re.IGNORECASE
+    r"n['’]t\b|\b(no|not|never|nothing|none|cannot|unable|missing|absent)\b(?![-./]\w| others?\b| else\b)",
+    re.IGNORECASE,
 )
 _FILE_NAME = re.compile(r"(.*[A-Za-z_\d])\.[a-z][a-z\d]{0,7}")
 _NO_FILE = re.compile(r"e\.g|i\.e|[ap]\.m|(Node|Next|Vue|React)\.js|[^/]*\.(com|org|net|io|dev|ai)(/.*)?")
@@ -38,7 +39,7 @@ def missing(paths: list[str], folders: Folders) -> list[str]:
 
     def exists(path: str) -> bool:
         real = inside(folders.workspace, path)
-        ending = f"/{os.path.normpath(path)}"
+        ending = tuple(start + os.path.normpath(path) for start in "/ ")  # a name with spaces is several words
         whole = (f"{folders.workspace}{name}" for name in ("", *present))
         return bool(real and os.path.exists(real)) or any(name.endswith(ending) for name in whole)
 
