@@ -89,7 +89,8 @@ def remember(home: Home, report: Json) -> None:
         for trial in result["trials"]
         if trial["attempts"] and trial["status"] != "PASS"
     ]
-    line = {"schema": 1, "ts": report["timestamp"], "name": report["eval_name"]}
+    name = report["eval_name"] + " (some tasks)" * report["partial"]  # or its rate and gate would pass for the suite's
+    line = {"schema": 1, "ts": report["timestamp"], "name": name}
     line |= {key: report[key] for key in ("holdout", "model", "counts", "pass_rate")}
     line |= {"gate_passed": report["gate"]["passed"], "report": report["report"], "failures": failures}
     append_line(home.eval_dir / "suites.jsonl", line | {"capability": _capability(report)})

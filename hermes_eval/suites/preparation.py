@@ -60,6 +60,7 @@ class Selection:
     plan: Plan
     tasks: list[Task]
     held_out: int
+    partial: bool  # --task left some out
     thresholds: dict[str, float]
     baseline: gates.Baseline | None
 
@@ -78,6 +79,7 @@ def select(options: Options) -> Selection:
         hint = "it runs only with --holdout" if is_held else suggest(wanted, [task.id for task in tasks])
         raise Error(f"--task {wanted}: no such task in this run; {hint}")
     tasks = [task for task in tasks if task.id in options.task_ids or not options.task_ids]
+    partial = len(tasks) + held_out < len(plan.tasks)
     if toolsets := (options.toolsets or "").replace(",", " ").split():
         tasks = [replace(task, toolsets=toolsets) for task in tasks]
     thresholds = gates.THRESHOLDS | plan.thresholds
@@ -86,7 +88,7 @@ def select(options: Options) -> Selection:
     if options.min_holdout_rate is not None:
         thresholds["holdout"] = options.min_holdout_rate
     baseline = gates.read_baseline(options.baseline) if options.baseline else None
-    return Selection(plan, tasks, held_out, thresholds, baseline)
+    return Selection(plan, tasks, held_out, partial, thresholds, baseline)
 
 
 def bench(options: Options, selection: Selection, warnings: list[str]) -> Bench:
@@ -108,8 +110,8 @@ def bench(options: Options, selection: Selection, warnings: list[str]) -> Bench:
 def _agent(options: Options, tasks: list[Task], warnings: list[str]) -> Agent:
     subject = model.resolve(options.home, options.model, options.base_url, options.soul, options.hermes_config)
     hermes = install.find(options.hermes)
-    if hermes.toolsets and not options.hermes_config:  # plugins and MCP servers add toolsets
-        _check_tools(tasks, hermes.toolsets, warnings)
+    if hermes.toolsets and not subject.config.keys() & {"plugins", "mcp_servers"}:  # these add toolsets
+        _check_tools(tasks, hermes.toolsets, options.toolsets and "--toolsets", warnings)
     box = _sandbox(options, hermes)
     if hermes.wrapped or not hermes.version:
         said = _version_output(hermes, box)
@@ -127,11 +129,11 @@ def _agent(options: Options, tasks: list[Task], warnings: list[str]) -> Agent:
     return Agent(hermes, subject, box, load_config(options.home).settings)
 
 
-def _check_tools(tasks: list[Task], toolsets: dict[str, list[str]], warnings: list[str]) -> None:
+def _check_tools(tasks: list[Task], toolsets: dict[str, list[str]], flag: str | None, warnings: list[str]) -> None:
     every = {tool for tools in toolsets.values() for tool in tools}
     for task in tasks:
         for name in set(task.toolsets) - {*toolsets, "all"}:
-            raise Error(f"{task.place}: this Hermes has no toolset {name!r}; {suggest(name, toolsets)}")
+            raise Error(f"{flag or task.place}: this Hermes has no toolset {name!r}; {suggest(name, toolsets)}")
         for name in {name for check in task.checks for name in check.tools}:
             if not (is_glob(name) or builtin_access(name) or any(names_tool(name, tool) for tool in every)):
                 warnings.append(f"{task.place}: this Hermes has no tool {name!r}; {suggest(name, sorted(every))[:80]}")

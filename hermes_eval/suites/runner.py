@@ -150,6 +150,7 @@ def _report(options: Options, selection: Selection, bench: attempt.Bench, reduce
             "trials": options.trials,
             "holdout": options.holdout,
             "held_out": selection.held_out,
+            "partial": selection.partial,
             **results.figures(reduced),
             "gate": None,
             "promote": [],

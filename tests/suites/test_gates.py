@@ -116,6 +116,14 @@ def test_a_baseline_written_by_hand_or_by_hermes_cortex(tmp_path):
         assert message in run_eval(tmp_path, "--baseline", old, code=2).stderr
 
 
+def test_a_run_of_some_tasks_has_a_trend_of_its_own(tmp_path):
+    tasks = [probe("a"), probe("b", "false"), probe("c", holdout=True)]
+    report_of(tmp_path, tasks, "--task", "a", "--task", "b", code=1)
+    report_of(tmp_path, tasks, "--task", "a")
+    lines = map(json.loads, (tmp_path / "home" / "eval" / "suites.jsonl").read_text().splitlines())
+    assert [(line["name"], line["pass_rate"]) for line in lines] == [("e", 0.5), ("e (some tasks)", 1)]
+
+
 def test_a_capability_task_that_keeps_passing_is_suggested(tmp_path):
     tasks = [probe("steady"), probe("late", counting(tmp_path, "$n != 1")), probe("old", kind="regression")]
     suggested = [report_of(tmp_path, tasks, "--no-retry", kind="capability")["promote"] for _ in range(4)]

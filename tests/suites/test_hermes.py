@@ -192,17 +192,23 @@ def test_a_new_soul_that_breaks_one_task_fails_the_gate(hermes, tmp_path, keys_s
     assert "Hi, [redacted]." in stored and KEY not in stored + done.stdout
 
 
-def test_limits_on_turns_and_time(hermes, tmp_path):
+def test_limits_toolsets_and_further_config(hermes, tmp_path):
     hermes.model.script("loop", use(Call("terminal", {"command": "true"}), forever=True))
+    config = write(tmp_path, "more.yaml", "agent: {system_prompt: Mind the MORE-CONFIG.}")
     hermes.model.script("slow", shell("sleep 300"))
     tasks = [task("loop", "tool_calls >= 1", max_turns=2), task("slow", "api_calls >= 1", timeout_s=30)]
     write(tmp_path, "e.json", {"tasks": tasks})
 
-    done = hermes.execute(
-        *command(hermes, tmp_path, "--eval", "e", "--json", "--no-retry", "--jobs", 2, *direct(hermes))
-    )
+    flags = ["--eval", "e", "--json", "--no-retry", "--jobs", 2, "--hermes-config", config, *direct(hermes)]
 
-    details = {name: (result["status"], result["detail"]) for name, result in by_id(checked(done.stdout)).items()}
+    typo = hermes.execute(*command(hermes, tmp_path, *flags, "--toolsets", "termnal"))
+    assert typo.returncode == 2 and "--toolsets: this Hermes has no toolset 'termnal'" in typo.stderr
+    report = checked(hermes.execute(*command(hermes, tmp_path, *flags, "--toolsets", "terminal,todo")).stdout)
+
+    request = hermes.model.served("loop")[0].request
+    assert {tool["function"]["name"] for tool in request["tools"]} == {"terminal", "process", "todo"}
+    assert report["toolsets"] == ["terminal", "todo"] and "MORE-CONFIG" in request["messages"][0]["content"]
+    details = {name: (result["status"], result["detail"]) for name, result in by_id(report).items()}
     assert details["loop"] == ("FAIL", "finished: over the limit of 2 turns")
     assert details["slow"] == ("FAIL", "finished: over the limit of 30 s")
     assert not hermes.network.processes()
