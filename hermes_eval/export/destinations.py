@@ -35,7 +35,7 @@ def langfuse(url: str | None) -> Destination:
     source, url = ("--url", url) if url else _first("LANGFUSE_BASE_URL", "LANGFUSE_HOST")
     if not url:
         raise Error("no Langfuse server: pass --url URL or set LANGFUSE_BASE_URL")
-    url = http.checked_url(url, source)
+    url = http.checked_url(url, source).partition("/api/public")[0]  # its docs also give the OTLP address
     public, secret = (_first(name)[1] for name in ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY"))
     if not (public and secret):
         raise Error("set LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY to the keys of your Langfuse project")

@@ -191,7 +191,7 @@ def test_a_failed_export_goes_on_where_it_stopped(server, tmp_path):
     stderr = langfuse(tmp_path, server, "--batch-size", 2, code=1).stderr
     assert "waiting 1 s" in stderr and "HTTP 401: bad key [redacted]" in stderr
 
-    langfuse(tmp_path, server)
+    langfuse(tmp_path, server, "--url", f"{server.url}/api/public/otel")  # another spelling of the same server
 
     assert len(server.spans()) == 4 and len(server.scores()) == len({score["id"] for score in server.scores()}) == 6
 
