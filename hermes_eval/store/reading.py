@@ -5,6 +5,7 @@ import gc
 import struct
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from operator import itemgetter
@@ -110,7 +111,7 @@ class _Reader:
     def read(self, path: Path, store: Store) -> None:
         runs, kinds, brief = self.runs, self.kinds, self.brief
         loads, dumps, parse_time, new = orjson.loads, orjson.dumps, datetime.fromisoformat, tuple.__new__
-        names, figures = itemgetter(*_KIND_KEYS), itemgetter(*FIGURES)
+        names, figures = _getter(_KIND_KEYS), _getter(FIGURES)
         pack_numbers = PACKING.pack
         damaged: list[int] = []
         newer: Counter[float] = Counter()
@@ -176,6 +177,11 @@ class _Reader:
         self.undated |= at is None
         regressed = bool(mappings(record.get("regressions")))
         return Run(at, text(record.get("run_id")), kind, regressed, line, pack(record))
+
+
+def _getter(keys: tuple[str, ...]) -> Callable[[Any], tuple[Any, ...]]:
+    """orjson reuses the strings of keys, and a dict finds the very same string faster than an equal one."""
+    return itemgetter(*orjson.loads(orjson.dumps(dict.fromkeys(keys))))
 
 
 def _kind_key(record: dict[str, Any]) -> bytes:
