@@ -7,12 +7,15 @@ import json
 import os
 import re
 import sys
+from collections.abc import Callable
 
 from .scoring.clock import find_zone
+from .scoring.record import Record
 from .scoring.score import Source, stream
 from .scoring.settings import Settings
 
-_BATCH = 200  # records to a write
+as_line = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_BATCH = 50  # records to a write
 _EXAMPLES = """examples:
   score-run ~/.hermes/logs/agent.log.1 ~/.hermes/logs/agent.log
   tail -n 500 ~/.hermes/logs/agent.log | score-run --pretty
@@ -73,7 +76,7 @@ def _sources(names: list[str]) -> list[Source]:
     return [sys.stdin.buffer if name == "-" else name for name in names]
 
 
-def main() -> int:
+def main(encode: Callable[[Record], str] = as_line) -> int:
     """Run the command and return its exit code."""
     parser = _parser()
     words = sys.argv[1:]
@@ -86,8 +89,6 @@ def main() -> int:
     gc.disable()  # scoring makes no cycles, and looking for them costs a tenth of the time
     if options.pretty:
         encode = json.JSONEncoder(indent=2).encode
-    else:
-        encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
     try:
         zone = find_zone(options.tz) if options.tz else None
         settings, sources = _settings(options.home, options.config), _sources(options.files or ["-"])

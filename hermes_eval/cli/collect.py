@@ -49,7 +49,7 @@ def collect(home: Home, watch: bool, tz: str | None, as_json: bool) -> None:
       hermes-eval collect --watch -p docs
     """
     collector = Collector(home, zone_of(tz))
-    gc.set_threshold(100_000)  # scoring makes no cycles
+    gc.disable()  # a pass leaves few cycles, and looking for them slows a long backfill
     result = _pass(collector, as_json, quiet=False, said=[])
     if watch:
         _watch(collector, as_json, result.messages + result.failures)
@@ -84,6 +84,7 @@ def _refresh_panel(home: Home, always: bool) -> None:
 def _watch(collector: Collector, as_json: bool, said: list[str]) -> None:
     from ..collector.watch import changes
 
+    gc.enable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         for _ in changes(collector.home):

@@ -26,6 +26,7 @@ class Appender:
         self._ids: set[str] = set()
         self._baselines = Baselines()
         self._indexed = [0, 0]  # the mark up to which the two are known
+        self._current = False  # this pass has brought them up to date
         self._spans: dict[str, list[tuple[float, float]]] | None = None
         self._file = -1
         self.added = 0
@@ -34,9 +35,10 @@ class Appender:
     def opened(self) -> Iterator[None]:
         """Open the file for one pass."""
         self._file = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
-        self._spans, self.added = None, 0
+        self._spans, self._current, self.added = None, False, 0
         try:
             yield
+            self._indexed = self.mark() if self._current else self._indexed
         except BaseException:
             self._indexed = [-1, 0]
             raise
@@ -104,7 +106,9 @@ class Appender:
         """Add those that are new, each with its regressions."""
         if not records:
             return
-        self._index()
+        if not self._current:
+            self._index()
+            self._current = True
         lines = bytearray()
         for record in records:
             if record["run_id"] not in self._ids:
@@ -113,10 +117,9 @@ class Appender:
                 self._baselines.add(record)
                 lines += orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
                 self.added += 1
-        self._write(bytes(lines))
-        self._indexed = self.mark()
+        self._write(lines)
 
-    def _write(self, data: bytes) -> None:
+    def _write(self, data: bytes | bytearray) -> None:
         """All of it or, on a full disk, none."""
         size = os.fstat(self._file).st_size
         try:

@@ -20,6 +20,7 @@ METRICS = {
     "latency_s": (10, 4.0),
     "wall_s": (15, 4.0),
 }
+_NUMBERS = (int, float)
 _FAR_BEYOND_ALL = 1.45  # times the largest value: outside the spread, however wide that is
 
 
@@ -44,21 +45,21 @@ class Baselines:
             if key not in self._history:
                 self._history[key] = [deque(maxlen=WINDOW) for _ in METRICS]
             for values, metric in zip(self._history[key], METRICS, strict=True):
-                value = record.get(metric)
-                values.append(value if type(value) in (int, float) and value >= 0 else -1)  # type: ignore[operator]
+                value: Any = record.get(metric)
+                values.append(value if type(value) in _NUMBERS and value >= 0 else -1)
 
     def regressions(self, record: Record) -> list[dict[str, Any]] | None:
         """The run's regressions; None until there is history."""
         history = self._history.get((str(record["profile"]), str(record["agent_type"])))
         if not history or len(history[0]) < NEEDED:
             return None
-        found = []
+        found, middle = [], (len(history[0]) - 1) // 2
         for values, (metric, (rise, deviations)) in zip(history, METRICS.items(), strict=True):
             value = record[metric]
             if value is None or value < rise:
                 continue
             ordered = sorted(values)
-            if value < RATIO * ordered[(len(ordered) - 1) // 2]:
+            if value < RATIO * ordered[middle]:
                 continue  # as most are; unknown values only lower that middle one
             if ordered[0] < 0:
                 del ordered[: ordered.count(-1)]

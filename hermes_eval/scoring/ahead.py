@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import IO, NoReturn, TypeVar
 
 T = TypeVar("T")
-_IN_PROCESS = 128  # items; a shorter log is not worth a fork
-_BATCH = 8
+_IN_PROCESS = 32  # items; a shorter log is not worth a fork
+_BATCH = 4
 _PIPE_BYTES = 1 << 20
 
 

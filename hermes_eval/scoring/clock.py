@@ -56,11 +56,16 @@ class Clock:
             self._days[day] = before if before == after else None
         return self._days[day] or self._offset(datetime.fromisoformat(stamp).replace(fold=second_pass))
 
-    def changes_near(self, first: str, last: str) -> bool:
-        """Whether either stamp lies in the hour that autumn repeats."""
-        return not (self._days.get(first[:10]) and self._days.get(last[:10])) and (
-            self.repeated(first) or self.repeated(last)
-        )
+    def ordinary_span(self, first: str, last: str) -> tuple[str, str, float] | None:
+        """Two stamps as ISO 8601 and the seconds between, if they are in order on one day known to have one offset."""
+        day = first[:10]
+        if not ((offset := self._days.get(day)) and first <= last and last.startswith(day)):
+            return None
+        try:
+            span = (datetime.fromisoformat(last) - datetime.fromisoformat(first)).total_seconds()
+        except ValueError:
+            return None
+        return f"{day}T{first[11:19]}.{first[20:]}{offset[1]}", f"{day}T{last[11:19]}.{last[20:]}{offset[1]}", span
 
     def repeated(self, stamp: str) -> bool:
         """Whether the wall clock shows this time twice."""

@@ -44,8 +44,10 @@ class Recorder:
     def _times(self, run: Run, notes: list[str]) -> tuple[str | None, str | None, float | None]:
         """When the run was first and last seen, and the real seconds between."""
         clock, first, last = self.clock, run.first, run.end or run.last
+        if times := clock.ordinary_span(first, last):
+            return times
         late_first, late_last = run.start_fold == first[:10], run.end_fold == last[:10]
-        if not late_last and clock.changes_near(first, last):
+        if not late_last and (clock.repeated(first) or clock.repeated(last)):
             if clock.repeated(last):
                 late_last = last < first
                 notes += [] if late_last else [UNCERTAIN_HOUR]

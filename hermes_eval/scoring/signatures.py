@@ -60,6 +60,7 @@ def of_tool(preview: str) -> str:
     return mask(preview)
 
 
+@functools.lru_cache(maxsize=256)
 def of_provider(text: str) -> str:
     """The signature of a provider's error, without the request details that Hermes adds."""
     return mask(_PROVIDER_ERROR.sub(r"HTTP \1: \3", text[:1000].partition(" | provider=")[0]))

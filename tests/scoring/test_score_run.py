@@ -155,3 +155,10 @@ def test_an_error_in_the_second_process_comes_through():
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.stdout, done.stderr.splitlines()[-1].endswith("'/no/such/log'")) == ("", True)
+
+
+def test_the_script_and_the_module_print_the_same_plain_ascii():
+    paths = [CASES["0.19/awkward-text"], CASES["0.19/cron-twice"]]
+    module = subprocess.check_output([sys.executable, "-m", "hermes_eval.score_run", *paths], text=True)
+    assert run("score-run", *paths).stdout == module
+    assert module.isascii() and "失败" in json.loads(module.partition("\n")[0])["errors"][0]["text"]

@@ -40,12 +40,11 @@ def candidates(runs: list[Run], stamp: str, duration: str) -> list[Run]:
     """The runs that could own a parallel call, the likeliest first."""
     began = seconds(stamp) - float(duration)
     ranked = by_gap(runs, began)
-    near = [
-        run
-        for gap, run in ranked
-        if gap <= (_UNSEEN_REPLY_S if not run.replies else 0) or gap <= ranked[0][0] + _CLOSE_S
-    ]
-    return [run for run in near if not any(_inside(began, *mark) for mark in run.marks[-8:])] or near
+    close = ranked[0][0] + _CLOSE_S
+    near = [run for gap, _, run in ranked if gap <= close or (not run.replies and gap <= _UNSEEN_REPLY_S)]
+    if len(near) == 1:
+        return near
+    return [run for run in near if not (run.marks and any(_inside(began, *mark) for mark in run.marks[-8:]))] or near
 
 
 def _note_rivals(owner: Run, rivals: list[Run]) -> None:

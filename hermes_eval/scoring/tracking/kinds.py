@@ -17,10 +17,10 @@ def is_review(quoted_prompt: str) -> bool:
 
 
 def classify(run: Run, quoted_prompt: str = "") -> None:
-    """Set the kind, and the job or card id."""
-    if is_review(quoted_prompt):
-        run.kind = "review"
-    elif run.platform in ("subagent", "curator"):
+    """Set the kind, unless it is known to be a review, and the job or card id."""
+    if run.kind:
+        return
+    if run.platform in ("subagent", "curator"):
         run.kind = run.platform
     elif run.session and (found := _CRON_SESSION.fullmatch(run.session)):
         run.kind, run.job_id, run.platform = "cron", found[1], run.platform or "cron"

@@ -11,7 +11,7 @@ _NO_REPLY_YET_S = 2.0  # a run that has had no reply is a worse guess than one t
 _TOO_EARLY_S = 1e6
 
 
-def by_gap(runs: Iterable[Run], began: float) -> list[tuple[float, Run]]:
+def by_gap(runs: Iterable[Run], began: float) -> list[tuple[float, int, Run]]:
     """The runs, those first whose last reply or tool call came closest before a call that began then."""
     ranked = []
     for run in runs:
@@ -20,18 +20,18 @@ def by_gap(runs: Iterable[Run], began: float) -> list[tuple[float, Run]]:
             gap = _TOO_EARLY_S - gap
         else:
             for stamp, _ in run.marks[-8:]:
-                if -ROUNDING_S <= began - seconds(stamp) < gap:
-                    gap = began - seconds(stamp)
-            gap = max(gap, 0) + (0 if run.replies or run.marks else _NO_REPLY_YET_S)
-        ranked.append((gap, run))
-    ranked.sort(key=lambda pair: (pair[0], -pair[1].number))
+                if -ROUNDING_S <= (later := began - seconds(stamp)) < gap:
+                    gap = later
+            gap = (gap if gap > 0 else 0) + (0 if run.replies or run.marks else _NO_REPLY_YET_S)
+        ranked.append((gap, -run.number, run))
+    ranked.sort()
     return ranked
 
 
 def of_call(runs: list[Run], stamp: str, duration: str, speaker: int) -> Run:
     """The owner of a tool call or failed request. Without stamps it is `speaker`, the run that was last heard."""
     if stamp:
-        return by_gap(runs, seconds(stamp) - float(duration))[0][1]
+        return by_gap(runs, seconds(stamp) - float(duration))[0][2]
     return max(runs, key=lambda run: (not run.dead, run.number == speaker, run.number))
 
 

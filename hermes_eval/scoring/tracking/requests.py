@@ -23,8 +23,10 @@ def reply(
     if run.asleep:
         log.sessions.wake(run)
     run.last = run.since = stamp
-    run.call_number, run.copies, run.echoes = number, 1, None
-    run.marks, run.batched, run.last_failure = [], False, ""
+    run.call_number, run.batched, run.last_failure = number, False, ""
+    run.marks.clear()
+    if run.copies > 1:
+        run.copies, run.echoes = 1, None
     log.speaker = run.number
     run.replies += 1
     run.latency += took

@@ -75,6 +75,11 @@ class Sessions:
         run.dead = run.asleep = True
         self.awake.pop(run.number, None)
 
+    def exited(self, run: Run) -> None:
+        """Its process is gone, so no line of it can come much later, and the runs behind it need not wait long."""
+        self.give_up(run)
+        run.idle_sweeps = max(run.idle_sweeps, _SWEEPS_TO_BURIAL - 2)
+
     def close(self, run: Run, gist: str = "") -> None:
         """The run takes no more lines."""
         if self.batches.held:
@@ -114,13 +119,13 @@ class Sessions:
     def _sweep(self) -> None:
         """Bound time and memory: a run that shows no progress while hundreds start is asleep, and at last buried."""
         for run in list(self.runs.values()):
-            progress = run.replies + run.api_errors + sum(run.tools.values())
+            progress = run.progress if run.asleep else run.replies + run.api_errors + sum(run.tools.values())
             run.idle_sweeps = run.idle_sweeps + 1 if progress == run.progress else 0
             run.progress = progress
             if run.idle_sweeps >= _SWEEPS_TO_BURIAL:
                 run.dead = True
                 self.close(run)
-            elif run.idle_sweeps:
+            elif run.idle_sweeps and not run.asleep:
                 run.asleep = True
                 self.awake.pop(run.number, None)
 

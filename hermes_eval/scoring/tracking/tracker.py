@@ -1,6 +1,8 @@
 """Hand each event to its handler, and give up the runs that have fallen silent."""
 
+import functools
 from collections.abc import Callable, Iterable
+from types import MethodType
 from typing import Any
 
 from ..clock import seconds
@@ -10,15 +12,19 @@ from . import cron, requests, tools, turns
 from .context import Context
 
 SILENCE_MARGIN_S = 600
-BATCH_RUNS = 200  # doing one thing to many runs in turn is faster than doing all to each
+BATCH_RUNS = 50  # doing one thing to many runs in turn is faster than doing all to each
 
 
 class Tracker(Context):
     """Feed it the events of one profile's log; finished runs gather in `sessions.finished`."""
 
+    @functools.cached_property
+    def _handlers(self) -> dict[str, Callable[..., None]]:
+        return {event: MethodType(handler, self) for event, handler in _HANDLERS.items()}
+
     def feed(self, events: Iterable[Event]) -> None:
         """Take the next events."""
-        previous = self.stamp
+        previous, handlers = self.stamp, self._handlers
         for event, fields in events:
             stamp = fields[0]
             if stamp >= previous:
@@ -27,7 +33,7 @@ class Tracker(Context):
                 if self._clock_went_back(previous, stamp):
                     self.sessions.fold = stamp[:10]
                 previous = stamp
-            _HANDLERS[event](self, *fields)
+            handlers[event](*fields)
         self.stamp = previous
 
     def note(self, text: str, missed: bool = False) -> None:
@@ -76,7 +82,7 @@ class Tracker(Context):
         elif tag and not opens and not after_failure and any(run.started for run in self.by_id.get(after_tag, ())):
             return
         if -DISORDER_S <= shift <= DAY_S * (30 if opens else 1) or self._clock_went_back(after, stamp):
-            _HANDLERS[event](self, *fields)
+            self._handlers[event](*fields)
 
 
 _HANDLERS: dict[str, Callable[..., None]] = {

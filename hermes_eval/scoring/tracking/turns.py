@@ -9,11 +9,14 @@ from .context import FATAL, Context
 from .sessions import NO_SESSION
 
 
-def start(log: Context, stamp: str, tag: str | None, session: str, model: str, provider: str, *more: str) -> None:
-    platform, history, rest, logger = more
+def start(
+    log: Context, stamp: str, tag: str | None, session: str, model: str, provider: str,
+    platform: str, history: str, rest: str, logger: str,
+) -> None:  # fmt: skip
     prompt = rest.partition(" msg=")[2]
-    identity = history + " review" * kinds.is_review(prompt)
-    earlier = list(log.by_id.get(session, ()))
+    review = kinds.is_review(prompt)
+    identity = f"{history} review" if review else history
+    earlier = tuple(log.by_id.get(session, ()))
     for other in earlier:
         if other.first == stamp and other.identity == identity and other.started:
             if not (other.replies or other.tools or other.api_errors):
@@ -24,10 +27,12 @@ def start(log: Context, stamp: str, tag: str | None, session: str, model: str, p
                 log.sessions.close(other)
     run = log.open(session, stamp)
     run.started, run.identity, run.platform, run.provider = True, identity, platform, provider
-    run.use_model(model)
+    run.kind = "review" if review else None
+    if model:
+        run.models.append(model)
     log.speaker = run.number
     log.identify(run, prompt)
-    if run.kind != "review":
+    if not review:
         for other in earlier:
             if other.kind != "review":
                 other.superseded = True
@@ -39,8 +44,9 @@ def start(log: Context, stamp: str, tag: str | None, session: str, model: str, p
     run.trace(stamp, "start", model)
 
 
-def ending(log: Context, stamp: str, tag: str | None, reason: str, model: str, calls: str, *more: str) -> None:
-    limit, session, rest = more
+def ending(
+    log: Context, stamp: str, tag: str | None, reason: str, model: str, calls: str, limit: str, session: str, rest: str
+) -> None:
     gist = f"{reason[:40]} {calls}/{limit}"
     outcome = OUTCOMES.get(reason.partition("(")[0], "error")
     from_review = "origin=background_review" in rest
@@ -88,7 +94,7 @@ def goodbye(log: Context, stamp: str, tag: str | None, session: str) -> None:
     for run in log.by_id.get(session, ()):
         if run.kind == "kanban" and not run.dead:  # a worker exits as soon as its turn is over, so it ran until now
             run.last = stamp
-        log.sessions.give_up(run)
+        log.sessions.exited(run)
 
 
 def compressing(log: Context, stamp: str, tag: str | None, session: str, messages: str) -> None:
