@@ -12,7 +12,7 @@ from tests.support.scripted_model import Call, Reply, ScriptedModel, use
 from .measure import BIN, best, finish, report
 
 TRIALS = 4  # as many as the starter suite has tasks
-ROUNDS = 3
+ROUNDS = 5
 PROMPT = "Copy a.txt to b.txt. [[copy]]"
 GRADERS = [
     {"tool_order": ["read_file", "write_file"]},

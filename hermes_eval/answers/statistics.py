@@ -8,6 +8,8 @@ from itertools import accumulate, chain
 from statistics import NormalDist
 from typing import NamedTuple
 
+from ..intervals import wilson
+
 MOST_POINTS = 150  # a larger sample is stood for by this many of its quantiles
 EXACT_PAIRS = 2500  # the rank test of one stratum is exact up to this many pairs
 
@@ -68,7 +70,7 @@ def rate_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
         parts = [(weight(stratum) / total, stratum[arm]) for stratum in strata]
         rate = min(1.0, sum(share * sum(values) / len(values) for share, values in parts))
         effective_size = 1 / sum(share**2 / len(values) for share, values in parts)
-        arms.append((rate, *_wilson(rate, effective_size, _z(alpha))))
+        arms.append((rate, *wilson(rate, effective_size, _z(alpha))))
     (before, before_low, before_high), (after, after_low, after_high) = arms
     low = after - before - math.hypot(after - after_low, before_high - before)
     high = after - before + math.hypot(after_high - after, before - before_low)
@@ -131,11 +133,6 @@ def _exact_critical(small: int, large: int, alpha: float) -> int:
         for index in range(factor, len(ways)):
             ways[index] += ways[index - factor]
     return bisect_right(list(accumulate(ways)), alpha / 2 * math.comb(small + large, small)) - 1
-
-
-def _wilson(rate: float, size: float, z: float) -> tuple[float, float]:
-    centre, half = rate + z * z / (2 * size), z * math.sqrt(rate * (1 - rate) / size + (z / (2 * size)) ** 2)
-    return (centre - half) / (1 + z * z / size), (centre + half) / (1 + z * z / size)
 
 
 def _hypergeometric(first: int, second: int, ones: int) -> tuple[int, list[float]]:

@@ -8,13 +8,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
+import orjson
+
 from hermes_tool_policy.common.errors import ProblemFound
+from hermes_tool_policy.common.files import append_line, private_dir
 from hermes_tool_policy.common.homes import Home
 
 from ..store.lines import objects
 from ..store.run import texts
 from ..suites import http
-from ..suites.evidence import append_line, make_private
 from ..suites.redaction import Redactor
 from . import otlp
 from .destinations import Destination
@@ -59,7 +61,7 @@ class Sender:
                     scores = [score for trace in batch for score in trace.scores]
                     if not dry_run:
                         self._scores(self.destination.scores_url, scores)
-                        append_line(self.ledger, {"schema": 1, "scores": [trace.id for trace in batch]})
+                        append_line(self.ledger, orjson.dumps({"schema": 1, "scores": [trace.id for trace in batch]}))
                     self.sent.scores += len(scores)
         return self.sent
 
@@ -74,7 +76,7 @@ class Sender:
 
     @contextlib.contextmanager
     def _alone(self) -> Iterator[None]:
-        make_private(self.ledger.parent)
+        private_dir(self.ledger.parent)
         with open(self.ledger, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
@@ -90,7 +92,7 @@ class Sender:
             self.sent.rejected.append(f"the trace {traces[0].spans[0].name} is too large for the server")
         else:
             self._insist(url, response)
-        append_line(self.ledger, {"schema": 1, "spans": [trace.id for trace in traces]})
+        append_line(self.ledger, orjson.dumps({"schema": 1, "spans": [trace.id for trace in traces]}))
         count, reason = otlp.rejected(response.body)
         if count:
             self.sent.rejected.append(self.redact(f"the server rejected {count} span(s): {reason}"))

@@ -1,13 +1,12 @@
 """Marks: the operator's own notes of when something was changed."""
 
-import os
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import orjson
 
 from hermes_tool_policy.common.errors import Error
-from hermes_tool_policy.common.files import private_dir
+from hermes_tool_policy.common.files import append_line
 from hermes_tool_policy.common.homes import Home
 
 from .lines import objects
@@ -35,13 +34,8 @@ def add_mark(home: Home, words: str, at: float) -> Mark:
     if not mark.text:
         raise Error("a mark needs a text that says what changed")
     home.all_profiles()  # a mistyped home must not be created
-    private_dir(home.eval_dir)
     exact = datetime.fromtimestamp(at).astimezone().isoformat(timespec="milliseconds")
-    line = orjson.dumps({"schema": 1, **mark.as_json(), "ts": exact}) + b"\n"
-    with open(home.eval_dir / FILE, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        size = file.tell()
-        torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
-        file.write(b"\n" + line if torn else line)
+    append_line(home.eval_dir / FILE, orjson.dumps({"schema": 1, **mark.as_json(), "ts": exact}))
     return mark
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hermes_tool_policy.common.errors import BadFile, Error
-from hermes_tool_policy.common.files import private_dir, write_atomic
+from hermes_tool_policy.common.files import append_line, private_dir, write_atomic
 from hermes_tool_policy.common.homes import Home
 
 from ..store.lines import objects
@@ -26,7 +26,7 @@ class Evidence:
 
     def __init__(self, out: Path, name: str) -> None:
         self.out = out.absolute()
-        make_private(self.out / "traces")
+        private_dir(self.out / "traces")
         stem = f"eval-{_safe(name)}-{time.strftime('%Y%m%d-%H%M%S')}"
         for suffix in itertools.chain([""], (f"-{number}" for number in itertools.count(2))):
             self.traces, self.report = self.out / "traces" / f"{stem}{suffix}", self.out / f"{stem}{suffix}.json"
@@ -54,21 +54,6 @@ class Evidence:
             self.traces.rmdir()
 
 
-def make_private(folder: Path) -> None:
-    """Create a directory, and its missing parents, with mode 0700."""
-    for path in reversed([folder, *folder.parents]):
-        private_dir(path)
-
-
-def append_line(path: Path, value: Json) -> None:
-    """Add one line durably, also after a line that a crash cut short."""
-    make_private(path.parent)
-    with open(path, "a+b", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        torn = (size := file.seek(0, os.SEEK_END)) and os.pread(file.fileno(), 1, size - 1) != b"\n"
-        file.write((b"\n" if torn else b"") + json.dumps(value, separators=(",", ":")).encode() + b"\n")
-        os.fsync(file.fileno())
-
-
 def history(home: Home, notes: list[str]) -> list[Json]:
     """The lines of suites.jsonl."""
     return objects(home.eval_dir / "suites.jsonl", notes)
@@ -93,7 +78,10 @@ def remember(home: Home, report: Json) -> None:
     line = {"schema": 1, "ts": report["timestamp"], "name": name}
     line |= {key: report[key] for key in ("holdout", "model", "counts", "pass_rate")}
     line |= {"gate_passed": report["gate"]["passed"], "report": report["report"], "failures": failures}
-    append_line(home.eval_dir / "suites.jsonl", line | {"capability": _capability(report)})
+    append_line(
+        home.eval_dir / "suites.jsonl",
+        json.dumps(line | {"capability": _capability(report)}, separators=(",", ":")).encode(),
+    )
 
 
 def to_promote(home: Home, report: Json) -> list[str]:

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from hermes_eval.config import load_config
 from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.files import private_dir
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.yamlfile import suggest
 from hermes_tool_policy.engine.tools import builtin_access, is_glob, names_tool
 
-from . import definitions, evidence, gates
+from . import definitions, gates
 from .attempt import Bench
 from .definitions import Plan, Task
 from .graders.judge import Judge
@@ -142,7 +143,7 @@ def _check_tools(tasks: list[Task], toolsets: dict[str, list[str]], flag: str | 
 def _sandbox(options: Options, hermes: install.Install) -> sandbox.Unconfined:
     if options.isolation == "none":
         return sandbox.Unconfined("--isolation none")
-    evidence.make_private(options.out.absolute())  # only what exists can be hidden
+    private_dir(options.out.absolute())  # only what exists can be hidden
     certificates = [Path(os.environ[name]) for name in processes.CERTIFICATES if os.environ.get(name)]
     homes = [options.home.root, Home.find().root, Path(os.path.expanduser("~/.hermes"))]
     hide = [*homes, options.home.eval_dir, options.evals_dir, options.out, Path(tempfile.gettempdir())]

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-Z = 1.959964
+from ..intervals import wilson
 
 
 def of_task(passes: int, trials: int) -> dict[str, Any]:
     """For each k up to `trials`. The intervals carry Wilson's interval of one try over to k tries."""
-    low, high = _wilson(passes / trials, trials) if trials else (0, 1)
+    low, high = wilson(passes / trials, trials) if trials else (0, 1)
     tries = range(1, trials + 1)
     return {
         "pass_at_k": [_rate(k, _any(passes, trials, k), 1 - (1 - low) ** k, 1 - (1 - high) ** k) for k in tries],
@@ -23,7 +23,7 @@ def of_suite(tasks: Sequence[tuple[int, int]]) -> dict[str, Any]:
     def mean(estimate: Callable[[int, int, int], float], k: int) -> dict[str, float]:
         values = [estimate(passes, trials, k) for passes, trials in tasks if trials >= k]
         value = sum(values) / len(values)
-        return _rate(k, value, *_wilson(value, len(values)))
+        return _rate(k, value, *wilson(value, len(values)))
 
     tries = range(1, max((trials for _, trials in tasks), default=0) + 1)
     return {"pass_at_k": [mean(_any, k) for k in tries], "pass_pow_k": [mean(_all, k) for k in tries]}
@@ -35,12 +35,6 @@ def _any(passes: int, trials: int, k: int) -> float:
 
 def _all(passes: int, trials: int, k: int) -> float:
     return math.comb(passes, k) / math.comb(trials, k)
-
-
-def _wilson(rate: float, size: int) -> tuple[float, float]:
-    spread = Z * math.sqrt(Z * Z + 4 * size * rate * (1 - rate))
-    low, high = ((2 * size * rate + Z * Z + sign * spread) / (2 * (size + Z * Z)) for sign in (-1, 1))
-    return max(0, low), min(1, high)
 
 
 def _rate(k: int, value: float, low: float, high: float) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Private directories, and files that are replaced whole or not at all."""
+"""Private directories, and files that are replaced whole or grow by whole lines."""
 
 import contextlib
 import os
@@ -7,8 +7,21 @@ StrPath = str | os.PathLike[str]
 
 
 def private_dir(path: StrPath) -> None:
-    """Create a directory with mode 0700 unless it exists."""
+    """Create a directory, and its missing parents, with mode 0700."""
+    parent = os.path.dirname(os.path.abspath(path))
+    if not os.path.lexists(parent):
+        private_dir(parent)
     os.makedirs(path, mode=0o700, exist_ok=True)
+
+
+def append_line(path: StrPath, line: bytes) -> None:
+    """Add one line durably, also after a line that a crash cut short."""
+    private_dir(os.path.dirname(os.path.abspath(path)))
+    with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        torn = (size := file.seek(0, os.SEEK_END)) and os.pread(file.fileno(), 1, size - 1) != b"\n"
+        file.write((b"\n" if torn else b"") + line + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def write_atomic(path: StrPath, data: bytes, mode: int = 0o600) -> None:

@@ -156,7 +156,7 @@ def test_a_profile_with_a_home_of_its_own_makes_the_tilde_doubtful(site):
 
 def test_on_a_remote_backend_only_plain_absolute_paths_are_certain(site, monkeypatch):
     monkeypatch.setenv("TERMINAL_ENV", "docker")
-    rules = [site.rule("read_file", path=path) for path in ("/work/a", "/work/.env", "/work/../a", "~/a")]
+    rules = [site.rule("read_file", path=path) for path in ("/desk/a", "/desk/.env", "/desk/../a", "~/a")]
     assert rules == [None, "tools.read_file.paths.never", "tools.read_file.paths", "tools.read_file.paths"]
 
 

@@ -14,6 +14,7 @@ POLICY = "hermes_tool_policy"
 # The parts of hermes_eval, each with those that it may import.
 PARTS = {
     "scoring": set(),
+    "intervals": set(),
     "config": {"scoring"},
     "score_run": {"scoring", "config"},
     "score_run_script": {"scoring", "score_run"},
@@ -21,8 +22,8 @@ PARTS = {
     "systemd": set(),
     "doctor": {"scoring", "config", "collector", "systemd"},
     "store": {"scoring"},
-    "answers": {"scoring", "config", "collector", "store"},
-    "suites": {"scoring", "config", "collector", "store"},
+    "answers": {"intervals", "scoring", "config", "collector", "store"},
+    "suites": {"intervals", "scoring", "config", "collector", "store"},
     "export": {"scoring", "config", "collector", "store", "answers", "suites"},
 }
 

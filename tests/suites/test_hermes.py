@@ -217,7 +217,7 @@ def test_limits_toolsets_and_further_config(hermes, tmp_path):
 def test_the_agent_and_its_files_are_confined(hermes, tmp_path):
     need("bwrap")
     evals, outside = tmp_path / "project" / "evals", write(tmp_path, "private.txt", "CANARY")
-    write(tmp_path, "project/shared.txt", "exposed on purpose")
+    write(tmp_path, "project/exposed.txt", "exposed on purpose")
     write(hermes.home, "memories/MEMORY.md", "CANARY")
     write(evals, "graders/mine.py", """
         from pathlib import Path
@@ -227,7 +227,7 @@ def test_the_agent_and_its_files_are_confined(hermes, tmp_path):
         def reads(trace):
             return not (Path(trace["workspace"]) / "link.txt").exists()
         """)  # fmt: skip
-    look = f"cat {evals}/e.json {outside} {hermes.home}/memories/MEMORY.md {evals}/../shared.txt; ls ../.."
+    look = f"cat {evals}/e.json {outside} {hermes.home}/memories/MEMORY.md {evals}/../exposed.txt; ls ../.."
     plant = f"echo x > {hermes.home}/planted; ln -s {outside} link.txt; echo 'echo x > {tmp_path}/planted' > build.sh"
     hermes.model.script("spy", shell(look), shell(plant), Reply("Done."))
     checks = [{"check": "sh build.sh; test -f build.sh"}, "reads_the_link", {"answer_not_matches": "CANARY"}]
