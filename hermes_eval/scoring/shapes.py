@@ -23,9 +23,10 @@ class Shape(NamedTuple):
 
 
 # Python is slow to enter a repeated or optional group, so each is the second half of an alternative.
+# No group is possessive: early releases of Python 3.11, Debian 12's among them, match those wrongly.
 _COUNT = r"(\d{1,15}+)"
 _SECONDS = r"(\d{1,9}+\.?\d{0,20}+)"
-_WORDS = r"([^ \n]*+|[^ \n]++(?: [^ =\n]++(?= )){1,9}+)"  # the value of a key=value pair; it may hold spaces
+_WORDS = r"([^ \n]*+|[^ \n]++(?: [^ =\n]++(?= )){1,9})"  # the value of a key=value pair; it may hold spaces
 _MORE = r"(?:|(?: \w+=\S*+){1,12}?)"  # pairs that a later release might add
 # A plain reason; one whose brackets hold any text, newlines too; any other.
 _REASON = r"(\w++(?:\([^ \n()]*+\)|)|\w++\((?:.|\n(?!\d{4}-\d\d-\d\d |-{23})){0,300}?\)|.{1,300}?)"
