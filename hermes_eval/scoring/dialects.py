@@ -5,21 +5,21 @@ import re
 from collections import Counter
 
 from .shapes import LEVEL, NO_STAMP, SHAPES, STAMP
+from .slices import without_colours
 
 # How much of Hermes' header the lines of a slice have. Lines with less are the continuation of a record.
 NATIVE, STAMPED, LEVELLED, BARE = "native", "stamped", "levelled", "bare"
 
 _SAMPLE_LINES = 200
 _NATIVE = re.compile(rf"{STAMP} [A-Z]+ ")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _TAG = r"\[(?P<tag>[^\]\s]+)\]"
-_TIME = r"(?:(?P<day>[12]\d{3}-\d\d-\d\d)[ T](?P<time>\d\d:\d\d:\d\d)(?:[.,](?P<ms>\d{3})\d*)?\s+)?"
+_TIME = r"(?:(?P<day>[12]\d{3}[-/]\d\d[-/]\d\d)[ T](?P<time>\d\d:\d\d:\d\d)(?:[.,](?P<ms>\d{3})\d*)?\s+)?"
 _HEADER = re.compile(rf"{_TIME}(?<![A-Za-z])\[?{LEVEL}\]?\s+(?:{_TAG}\s+)?(?P<logger>[\w.-]+): ", re.ASCII)
 _VERBOSE_HEADER = re.compile(rf"{_TIME}- (?P<logger>[\w.-]+) - {LEVEL}(?: {_TAG})? - ", re.ASCII)  # `hermes -v`
 _CLOCK = r"\d\d:\d\d:\d\d[\d.,]*"
 _PREFIX = re.compile(
     r"(?:[\w./~-]*log[\w.-]*[:-])?(?:\s*\d+[:\t]|\d+-(?!\d\d-))?"  # grep -Hn, cat -n
-    rf"(?:(?:[A-Z][a-z]{{2}} +\d+ {_CLOCK}|\d{{4}}-\d\d-\d\dT{_CLOCK}\S*) \S+ \S+: )?"  # journalctl
+    rf"(?:(?:[A-Z][a-z]{{2}} +\d+ {_CLOCK}|\d{{4}}-\d\d-\d\dT{_CLOCK}\S*) (?!{LEVEL} )\S+ \S+: )?"  # journalctl
     rf"(?:[\w.-]+ +\| )?(?:\[?\d{{4}}-\d\d-\d\dT{_CLOCK}\S* (?:std(?:out|err) [FP] )?)?(?:> )*"  # docker, quoting
 )
 _HEADS = "|".join(re.escape(shape.head) for shape in SHAPES)
@@ -37,7 +37,7 @@ def _unwrap(line: str) -> str:
             return line
         text = fields.get("log", fields.get("MESSAGE"))
         line = text.rstrip("\r\n").encode(errors="replace").decode() if isinstance(text, str) else line
-    return _COLOUR.sub("", line) if "\x1b" in line else line
+    return without_colours(line)
 
 
 def _read(line: str) -> tuple[str | None, str, str]:
@@ -49,7 +49,7 @@ def _read(line: str) -> tuple[str | None, str, str]:
         stamp, message = NO_STAMP, rest[found.end() :]
     elif found := _HEADER.search(line, 0, 600) or _VERBOSE_HEADER.search(line, 0, 600):
         dialect, message = STAMPED if found["day"] else LEVELLED, line[found.end() :]
-        stamp = f"{found['day']} {found['time']},{found['ms'] or '000'}" if found["day"] else NO_STAMP
+        stamp = f"{found['day'].replace('/', '-')} {found['time']},{found['ms'] or '000'}" if found["day"] else NO_STAMP
     else:
         return None, "", rest
     tag = f"[{found['tag']}] " if found["tag"] else ""

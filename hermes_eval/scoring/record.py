@@ -56,7 +56,7 @@ class Recorder:
         began, first_seen = clock.place(first, late_first)
         ended, last_seen = clock.place(last, late_last)
         if began is None or ended is None:
-            notes.append("the lines have no timestamps")
+            notes.append("the lines have no timestamps, or none in the form YYYY-MM-DD HH:MM:SS")
         elif ended < began - 1:
             notes.append("the clock was set back during the run")
         else:

@@ -11,6 +11,7 @@ from .events import whole_records
 BLOCK_BYTES = 1 << 15  # small enough to stay in the processor's cache
 MAX_LINE_BYTES = 2 << 20
 LONG_LINE = f"a line longer than {MAX_LINE_BYTES >> 20} MiB was skipped"
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _RECORD_START = re.compile(rb"(?:\xef\xbb\xbf|\0)*\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3} [A-Z]+ ")
 
 
@@ -71,12 +72,17 @@ def starts_record(data: bytes) -> bool:
 
 
 def decode(data: bytes) -> str:
-    """Text without carriage returns, byte order marks, and the NULs that a crash leaves."""
+    """Text without what a crash, a terminal or a clipboard adds."""
     text = data.decode(errors="replace")
-    for junk in "\r\0\ufeff":
+    for junk, meant in (("\r", ""), ("\0", ""), ("\ufeff", ""), ("\xa0", " ")):
         if junk in text:
-            text = text.replace(junk, "")
-    return text
+            text = text.replace(junk, meant)
+    return without_colours(text)
+
+
+def without_colours(text: str) -> str:
+    """Text without a terminal's escape sequences."""
+    return _COLOUR.sub("", text) if "\x1b" in text else text
 
 
 class Lines:

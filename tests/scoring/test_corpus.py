@@ -57,6 +57,10 @@ FORMS = {
     "compose": lambda text: each_line(text, lambda _, line: f"\x1b[36mhermes-1  | \x1b[0m{line}"),
     "docker -t": lambda text: each_line(text, lambda _, line: f"2026-12-25T05:00:00.123456789Z {line}"),
     "docker file": lambda text: each_line(text, lambda _, line: json.dumps({"log": line + "\n", "stream": "stderr"})),
+    "ISO dates": lambda text: re.sub(r"(?m)^(\d{4}-\d\d-\d\d) (\S+),", r"\1T\2.", text),
+    "dates with slashes": lambda text: re.sub(r"(?m)^(\d{4})-(\d\d)-", r"\1/\2/", text),
+    "some lines coloured": lambda text: each_line(text, lambda n, line: line if n % 3 else f"\x1b[32m{line}\x1b[0m"),
+    "no-break spaces": lambda text: each_line(text, lambda n, line: line if n % 3 else line.replace(" ", "\xa0")),
     "doubled handlers": doubled,
     "twice over": lambda text: text + text,
 }
