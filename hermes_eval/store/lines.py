@@ -2,10 +2,11 @@
 
 import codecs
 import io
+import itertools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, AnyStr
 
 import orjson
 
@@ -14,6 +15,7 @@ from hermes_tool_policy.common.errors import Error
 from .run import plain, spelt_number
 
 SCHEMA = 1
+MAX_LINE_BYTES = 8 << 20  # a longer line comes in pieces, which are no JSON
 
 
 def lines(path: Path) -> Iterator[bytes]:
@@ -24,15 +26,19 @@ def lines(path: Path) -> Iterator[bytes]:
             import gzip
 
             try:
-                yield from gzip.GzipFile(fileobj=file)
+                yield from _bounded(gzip.GzipFile(fileobj=file).readline)
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise Error(f"{path}: damaged gzip file: {error}") from None
         elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            yield from map(str.encode, io.TextIOWrapper(file, "utf-16", "replace"))
+            yield from map(str.encode, _bounded(io.TextIOWrapper(file, "utf-16", "replace").readline))
         elif b"\r" in head and b"\n" not in head:
-            yield from file.read().splitlines()
+            yield from map(str.encode, _bounded(io.TextIOWrapper(file, "utf-8", "replace").readline))
         else:
-            yield from file
+            yield from _bounded(file.readline)
+
+
+def _bounded(readline: Callable[[int], AnyStr]) -> Iterator[AnyStr]:
+    return itertools.takewhile(bool, map(readline, itertools.repeat(MAX_LINE_BYTES)))
 
 
 def tidy(line: bytes) -> bytes:

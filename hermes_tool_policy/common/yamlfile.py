@@ -114,7 +114,9 @@ class Node:
         if not isinstance(self.value, str) or not _NUMBER.fullmatch(self.value.strip()):
             raise self._expected("a plain number such as 2700 or 0.9")
         value = float(self.value.replace("_", ""))
-        if not (low <= value <= high and abs(value) < 2**53):
+        if abs(value) >= 2**53:
+            raise self.error("this number is too large")
+        if not low <= value <= high:
             bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
             raise self.error(f"{self.value.strip()[:60]} is out of range: it must be {bounds}")
         return value

@@ -1,6 +1,8 @@
 import csv
 import gzip
 import json
+import os
+import resource
 from datetime import datetime
 
 import pytest
@@ -204,3 +206,15 @@ def test_a_figure_that_cannot_be_one_is_missing(me):
         "p90": 260,
         "sum": 500,
     }
+
+
+def test_a_file_without_newlines_is_refused_in_bounded_memory(tmp_path):
+    with open(tmp_path / "huge.jsonl", "wb") as file:
+        file.writelines(b"x" * 2**20 for _ in range(300))
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (280 << 20, 280 << 20))
+
+    done = run("hermes-eval", "runs", "--store", file.name, "--home", tmp_path, code=2, preexec_fn=cap)
+    os.unlink(file.name)
+    assert "damaged" in done.stderr

@@ -38,6 +38,7 @@ def test_files_as_people_save_them_mean_the_same(data):
         (b"limits:\n\trun_cap_s: 1\n", "f.yaml:2: YAML does not allow a tab here"),
         (CLEAN.replace("2700", "2,700").encode(), "f.yaml:3: limits.run_cap_s: expected a plain number"),
         (CLEAN.replace("2700", "-1").encode(), "must be at least 0"),
+        (CLEAN.replace("2700", "9" * 5000).encode(), "too large"),
         (b"a: 1\nmode: \xe9\n", "f.yaml:2: not UTF-8"),
         ("mode:\xa0enforce\nlimits: 1\n".encode(), "f.yaml:1: a no-break space"),
         (b"```yaml\nmode: enforce\n```\n", "f.yaml:1: this is a Markdown fence"),
