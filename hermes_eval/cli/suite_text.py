@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from hermes_tool_policy.common.commands import echo, echo_json, echo_table
 
-from ..suites.redaction import clip
+from ..outbound.redaction import clip
 
 if TYPE_CHECKING:
     from ..suites.preparation import Selection

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from hermes_tool_policy.common.errors import Error
 
-from ..suites import http
+from ..outbound import http
 from .otlp import CONTENT_TYPES
 
 

@@ -14,10 +14,10 @@ from hermes_tool_policy.common.errors import ProblemFound
 from hermes_tool_policy.common.files import append_line, private_dir
 from hermes_tool_policy.common.homes import Home
 
+from ..outbound import http
+from ..outbound.redaction import Redactor
 from ..store.lines import objects
 from ..store.run import texts
-from ..suites import http
-from ..suites.redaction import Redactor
 from . import otlp
 from .destinations import Destination
 from .spans import Json, Trace

@@ -14,12 +14,12 @@ from typing import Any
 
 from hermes_tool_policy import __version__
 
+from ..outbound.redaction import Redactor, clip
 from . import state
 from .definitions import Task
 from .graders.base import Check, Json, Scene
 from .graders.judge import PASS_AT, Judge, Unusable
 from .graders.reads import outside_reads
-from .redaction import Redactor, clip
 from .registry import UserFunction
 from .trial import agent as driver
 from .trial import processes

@@ -13,12 +13,12 @@ from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.yamlfile import suggest
 from hermes_tool_policy.engine.tools import builtin_access, is_glob, names_tool
 
+from ..outbound.redaction import Redactor
 from . import definitions, gates
 from .attempt import Bench
 from .definitions import Plan, Task
 from .graders.judge import Judge
-from .redaction import Redactor
-from .trial import install, model, processes, sandbox
+from .trial import installation, model, processes, sandbox
 from .trial.agent import Agent
 from .trial.folders import Folders
 
@@ -110,7 +110,7 @@ def bench(options: Options, selection: Selection, warnings: list[str]) -> Bench:
 
 def _agent(options: Options, tasks: list[Task], warnings: list[str]) -> Agent:
     subject = model.resolve(options.home, options.model, options.base_url, options.soul, options.hermes_config)
-    hermes = install.find(options.hermes)
+    hermes = installation.find(options.hermes)
     if hermes.toolsets and not subject.config.keys() & {"plugins", "mcp_servers"}:  # these add toolsets
         _check_tools(tasks, hermes.toolsets, options.toolsets and "--toolsets", warnings)
     box = _sandbox(options, hermes)
@@ -122,7 +122,7 @@ def _agent(options: Options, tasks: list[Task], warnings: list[str]) -> Agent:
             )
             if (said := _version_output(hermes, outside)).code == 0:
                 box = outside
-        hermes.version = hermes.version or install.version_in(said.stdout)
+        hermes.version = hermes.version or installation.version_in(said.stdout)
     if box.reason and options.isolation == "bubblewrap":
         raise Error(f"--isolation bubblewrap: {box.reason}")
     if box.reason and options.isolation == "auto":
@@ -140,7 +140,7 @@ def _check_tools(tasks: list[Task], toolsets: dict[str, list[str]], flag: str | 
                 warnings.append(f"{task.place}: this Hermes has no tool {name!r}; {suggest(name, sorted(every))[:80]}")
 
 
-def _sandbox(options: Options, hermes: install.Install) -> sandbox.Unconfined:
+def _sandbox(options: Options, hermes: installation.Install) -> sandbox.Unconfined:
     if options.isolation == "none":
         return sandbox.Unconfined("--isolation none")
     private_dir(options.out.absolute())  # only what exists can be hidden
@@ -151,7 +151,7 @@ def _sandbox(options: Options, hermes: install.Install) -> sandbox.Unconfined:
     return sandbox.choose([*hermes.paths, *certificates, *options.expose], hide)
 
 
-def _version_output(hermes: install.Install, box: sandbox.Unconfined) -> processes.Done:
+def _version_output(hermes: installation.Install, box: sandbox.Unconfined) -> processes.Done:
     with Folders() as folders:
         command = box.wrap([str(hermes.executable), "--version"], folders, network=False)
         env = processes.clean_env() | hermes.env | {"HERMES_HOME": str(folders.hermes_home)}

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..outbound.redaction import clip
 from . import rates
 from .definitions import Task
-from .redaction import clip
 
 Json = dict[str, Any]
 

@@ -15,7 +15,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from hermes_eval.suites import http
+from hermes_eval.outbound import http
 from tests.suites.helpers import command, direct, probe, report_of, task, write
 from tests.support.programs import run
 from tests.support.schemas import validate

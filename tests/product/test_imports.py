@@ -15,6 +15,7 @@ POLICY = "hermes_tool_policy"
 PARTS = {
     "scoring": set(),
     "intervals": set(),
+    "outbound": set(),
     "config": {"scoring"},
     "score_run": {"scoring", "config"},
     "score_run_script": {"scoring", "score_run"},
@@ -23,8 +24,8 @@ PARTS = {
     "doctor": {"scoring", "config", "collector", "systemd"},
     "store": {"scoring"},
     "answers": {"intervals", "scoring", "config", "collector", "store"},
-    "suites": {"intervals", "scoring", "config", "collector", "store"},
-    "export": {"scoring", "config", "collector", "store", "answers", "suites"},
+    "suites": {"intervals", "outbound", "scoring", "config", "collector", "store"},
+    "export": {"outbound", "scoring", "config", "collector", "store", "answers", "suites"},
 }
 
 

@@ -7,7 +7,7 @@ import venv
 
 import pytest
 
-from hermes_eval.suites.trial import install, model, sandbox
+from hermes_eval.suites.trial import installation, model, sandbox
 from hermes_eval.suites.trial.folders import Folders
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
@@ -76,7 +76,7 @@ def test_a_hermes_inside_the_live_home_runs_while_that_home_is_hidden(tmp_path, 
     if launcher == "symlink":
         entry.unlink(), entry.symlink_to(program)
 
-    found = install.find(str(entry))
+    found = installation.find(str(entry))
     box = sandbox.choose(found.paths, [live, source / ".env", source / "evals"])
     become = ["unshare", "--map-user=1000", "--map-group=1000"] if user == "not-root" else []
     with Folders() as folders:

@@ -9,8 +9,8 @@ from typing import Any
 
 from hermes_tool_policy.common.errors import Error
 
-from .. import http
-from ..redaction import clip
+from ...outbound import http
+from ...outbound.redaction import clip
 from .base import Json
 
 KEY_VARIABLE = "HERMES_EVAL_JUDGE_API_KEY"

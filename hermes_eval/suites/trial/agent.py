@@ -10,7 +10,7 @@ from typing import Any
 from ..definitions import Task
 from . import processes, transcript
 from .folders import Folders, fill, read_text
-from .install import Install
+from .installation import Install
 from .model import Subject
 from .sandbox import Unconfined
 from .transcript import Transcript

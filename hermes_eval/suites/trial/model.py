@@ -11,7 +11,7 @@ from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.common.errors import BadFile, Error
 from hermes_tool_policy.common.homes import Home
 
-from ..http import checked_url, shown
+from ...outbound.http import checked_url, shown
 
 Json = dict[str, Any]
 
