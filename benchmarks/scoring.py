@@ -70,7 +70,7 @@ def main() -> None:
 
         plain = process(sys.executable, "-c", PLAIN_LOOP, homes[100] / "logs" / "agent.log")
         for program in ("score-run", "collect"):
-            loop, small, middle, large = best([plain, *(afresh(program, size) for size in homes)], rounds=7)
+            loop, small, middle, large = best([plain, *(afresh(program, size) for size in homes)], rounds=20)
             speeds = f"{100 / middle:.0f} MB/s against {100 / loop:.0f}"
             what = f"{program}: times as fast as the plain loop on 100 MB"
             if program == "score-run":
