@@ -12,6 +12,7 @@ import click
 from hermes_tool_policy.common.commands import echo, echo_json, home_options, json_option, say
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.words import counted
 
 from ..collector.collect import Collector, Result
 
@@ -66,7 +67,7 @@ def _pass(collector: Collector, as_json: bool, quiet: bool, said: list[str]) -> 
     if as_json and (result.added or not quiet):
         echo_json({"added": result.added, "store": store, "messages": result.messages + result.failures})
     elif result.added or not quiet:
-        echo(f"{result.added} new run{'' if result.added == 1 else 's'} in {store}")
+        echo(f"{counted(result.added, 'new run')} in {store}")
     if result.panel:
         _refresh_panel(Home(collector.home.root), always=bool(result.added))
     return result

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hermes_tool_policy.common.errors import BadFile
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.words import counted
 
 from ..collector import doubts
 from ..collector.follow import TAIL_BYTES
@@ -82,4 +83,4 @@ def _check_log(path: Path) -> Finding:
         return Finding("problem", "log", doubt)
     if not (count := tracker.sessions.count):
         return Finding("note", "log", "agent.log shows no run yet; `hermes -z` logs none")
-    return Finding("ok", "log", f"the log is understood: {count} run{'s' * (count != 1)} in the latest lines")
+    return Finding("ok", "log", f"the log is understood: {counted(count, 'run')} in the latest lines")

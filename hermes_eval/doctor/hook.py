@@ -10,9 +10,9 @@ from typing import Any
 
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.words import counted
 from hermes_tool_policy.engine.in_force import FOLDER
 from hermes_tool_policy.engine.journal import DECISIONS
-from hermes_tool_policy.evidence.coverage import counted
 from hermes_tool_policy.logs import moment, read_decisions, text
 from hermes_tool_policy.status import Status, status
 from hermes_tool_policy.wiring.profile import read_record

@@ -11,6 +11,7 @@ from typing import Any, AnyStr
 import orjson
 
 from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.words import counted
 
 from .run import plain, spelt_number
 
@@ -67,6 +68,6 @@ def objects(path: Path, notes: list[str]) -> list[dict[str, Any]]:
         except (ValueError, AttributeError):
             damaged += 1
     if damaged:
-        notes.append(f"{path}: skipped {damaged} damaged line{'s' * (damaged > 1)}")
+        notes.append(f"{path}: skipped {counted(damaged, 'damaged line')}")
     notes.extend(f"{path}: skipped lines of schema {schema}, which is newer: upgrade hermes-eval" for schema in newer)
     return found

@@ -15,6 +15,7 @@ from typing import Any
 import orjson
 
 from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.words import counted
 
 from .lines import SCHEMA, lines, newer_schema, tidy
 from .run import FIGURES, LAST_MOMENT, OK, PACKING, REVIEW, Kind, Run, mappings, moment, number, pack, text
@@ -80,7 +81,7 @@ def load(selection: Selection, *, brief: bool = False) -> Store:
     elif runs and not store.runs:
         store.notes.append(_nothing_matches(runs, selection))
     if not selection.covers(None) and (undated := bisect_right(store.history, 0.0, key=start)):
-        store.notes.append(f"Left out of the period: {undated} run{'s' * (undated > 1)} without a time.")
+        store.notes.append(f"Left out of the period: {counted(undated, 'run')} without a time.")
     return store
 
 
@@ -200,6 +201,6 @@ def _account(store: Store, path: Path, damaged: list[int], newer: Counter[float]
         store.notes.append(f"{path}: skipped {len(damaged)} damaged {which}")
     for schema, count in newer.items():
         store.notes.append(
-            f"{path}: skipped {count} record{'s' * (count > 1)} of schema {schema}, newer than the schema {SCHEMA}"
+            f"{path}: skipped {counted(count, 'record')} of schema {schema}, newer than the schema {SCHEMA}"
             " that this version reads: upgrade hermes-eval"
         )

@@ -8,9 +8,10 @@ import click
 from ..common.commands import echo, echo_json, echo_table, home_options, json_option, say
 from ..common.errors import Error
 from ..common.homes import Home
+from ..common.words import counted
 from ..engine import in_force
 from ..evidence import replay as replaying
-from ..evidence.coverage import counted, measure, summarise
+from ..evidence.coverage import measure, summarise
 from ..evidence.draft import draft
 from ..manifest.parse import read_policy
 

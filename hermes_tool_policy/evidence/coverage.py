@@ -37,11 +37,6 @@ class Coverage:
     calls_without_run: int  # their lines have no id
 
 
-def counted(number: int, noun: str) -> str:
-    """`1 run`, `2 runs`."""
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
 def measure(profile_dir: Path, days: float | None = None) -> Coverage:
     """Count a profile's recorded calls."""
     uses: dict[str, Use] = {}

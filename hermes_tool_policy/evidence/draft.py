@@ -5,9 +5,10 @@ import json
 import posixpath
 from typing import Any
 
+from ..common.words import counted
 from ..engine.rules import Policy, Rule
 from ..engine.tools import is_glob, names_tool
-from .coverage import Coverage, Use, counted
+from .coverage import Coverage, Use
 
 _MAX_DIRECTORIES = 8
 
