@@ -26,7 +26,7 @@ def find(runs: list[Run], typed: str) -> Run:
     found = [run for run in runs if prefix and (run.run_id or "").lower().startswith(prefix)]
     found = [run for run in found if str(run.run_id).lower() == prefix] or found
     if prefix and not found:
-        found = [run for run in runs if any(name.lower().startswith(prefix) for name in _sessions(run))]
+        found = [run for run in runs if any(name.lower().startswith(prefix) for name in run.sessions())]
     if not found:
         raise Error(f"no run or session id starts with {typed!r}; `hermes-eval runs` lists them")
     if len(found) > 1:
@@ -37,8 +37,8 @@ def find(runs: list[Run], typed: str) -> Run:
 
 def describe(run: Run, runs: list[Run], home: Home, config: Config) -> dict[str, Any]:
     """The run's record and what can be added to it. `runs` tells which other turns its session had."""
-    record, own = run.record(), _sessions(run)
-    spellings = [orjson.dumps(name) for name in own]
+    record = run.record()
+    spellings = [orjson.dumps(name) for name in run.sessions()]
     turns = [other for other in runs if other is not run and any(name in other.line for name in spellings)]
     hooked = join(home, [run, *turns])[0]
     folder = profile_dirs(home).get(run.kind.job[0])
@@ -61,11 +61,6 @@ def describe(run: Run, runs: list[Run], home: Home, config: Config) -> dict[str,
 def _request(run: Run, line: Line) -> dict[str, Any]:
     sizes = {key: number(line.get(key)) for key in ("tool_count", "approx_input_tokens")}
     return {"offset_s": _offset(run, line), **sizes}
-
-
-def _sessions(run: Run) -> tuple[str, ...]:
-    record = run.record()
-    return texts(record.get("session_id")) + texts(record.get("later_session_ids"))
 
 
 def _offset(run: Run, line: Line) -> float | None:

@@ -11,7 +11,7 @@ from typing import Any
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.logs import read_decisions, read_metrics
 
-from ..store.run import Run, moment, text, texts
+from ..store.run import Run, moment, text
 
 SLACK_S = 1.0  # a hook and the log do not read the clock at the same instant
 OVERLAPPING = 8  # more turns of one session than ever run at once
@@ -50,8 +50,7 @@ def join(home: Home, runs: Sequence[Run], *, decisions: bool = True) -> list[Hoo
             continue
         sessions: dict[str, list[int]] = defaultdict(list)
         for index in members:
-            record = runs[index].record()
-            for session in {*texts(record.get("session_id")), *texts(record.get("later_session_ids"))}:
+            for session in set(runs[index].sessions()):
                 sessions[session].append(index)
         for name, lines in (("requests", requests), ("decisions", calls)):
             by_session: dict[str, list[Line]] = defaultdict(list)

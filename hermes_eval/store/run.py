@@ -202,3 +202,8 @@ class Run(_Row):
         """The whole record as stored, unchecked."""
         record: dict[str, Any] = orjson.loads(self.line)
         return record
+
+    def sessions(self) -> tuple[str, ...]:
+        """Its session id, and those that compression gave it later."""
+        record = self.record()
+        return texts(record.get("session_id")) + texts(record.get("later_session_ids"))
