@@ -1,8 +1,6 @@
 """Remember what `check --once` has told, so that it tells each thing a single time."""
 
 import contextlib
-import fcntl
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +8,7 @@ from pathlib import Path
 import orjson
 
 from hermes_tool_policy.common.commands import say
-from hermes_tool_policy.common.files import private_dir, write_atomic
+from hermes_tool_policy.common.files import locked, write_atomic
 
 from ..store.run import mapping, number
 from ..store.times import DAY
@@ -35,16 +33,11 @@ class Memory:
 @contextlib.contextmanager
 def remembering(path: Path, now: float) -> Iterator[Memory]:
     """Lend out the memory, one process at a time, and save it only if the telling succeeded."""
-    private_dir(path.parent)
-    lock = os.open(f"{path}.lock", os.O_WRONLY | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(f"{path}.lock"):
         memory = _read(path)
         yield memory
         told = {key: at for key, at in memory.told.items() if now - at < KEPT_S}
         write_atomic(path, orjson.dumps({"schema": 1, "last_check": now, "told": told}))
-    finally:
-        os.close(lock)
 
 
 def _read(path: Path) -> Memory:

@@ -1,9 +1,7 @@
 """Send traces in batches, and keep a ledger of what arrived, since a span that is sent twice is stored twice."""
 
 import contextlib
-import fcntl
 import json
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -11,7 +9,7 @@ from dataclasses import dataclass, field
 import orjson
 
 from hermes_tool_policy.common.errors import ProblemFound
-from hermes_tool_policy.common.files import append_line, private_dir
+from hermes_tool_policy.common.files import append_line, locked
 from hermes_tool_policy.common.homes import Home
 
 from ..outbound import http
@@ -48,7 +46,7 @@ class Sender:
 
     def send(self, traces: Iterable[Trace], batch_size: int, *, again: bool, dry_run: bool) -> Sent:
         """Raises ProblemFound when the server refuses; the next export goes on from there."""
-        with contextlib.nullcontext() if dry_run else self._alone():
+        with contextlib.nullcontext() if dry_run else locked(self.ledger):
             lines = [] if again else objects(self.ledger, [])
             spanned, scored = ({one for line in lines for one in texts(line.get(key))} for key in ("spans", "scores"))
             for batch in _batches(self._unsent(traces, spanned, scored), batch_size):
@@ -73,13 +71,6 @@ class Sender:
             elif trace.id not in seen:
                 seen.add(trace.id)
                 yield trace
-
-    @contextlib.contextmanager
-    def _alone(self) -> Iterator[None]:
-        private_dir(self.ledger.parent)
-        with open(self.ledger, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield
 
     def _spans(self, traces: list[Trace]) -> None:
         protocol, url = self.destination.protocol, self.destination.traces_url

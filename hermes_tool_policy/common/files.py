@@ -1,7 +1,9 @@
-"""Private directories, and files that are replaced whole or grow by whole lines."""
+"""Private directories, locks, and files that are replaced whole or grow by whole lines."""
 
 import contextlib
+import fcntl
 import os
+from collections.abc import Iterator
 
 StrPath = str | os.PathLike[str]
 
@@ -14,10 +16,22 @@ def private_dir(path: StrPath) -> None:
     os.makedirs(path, mode=0o700, exist_ok=True)
 
 
+def _open_private(path: str, flags: int) -> int:
+    private_dir(os.path.dirname(os.path.abspath(path)))
+    return os.open(path, flags, 0o600)
+
+
+@contextlib.contextmanager
+def locked(path: StrPath) -> Iterator[None]:
+    """Wait until no other process holds this file, which is created if it is missing."""
+    with open(path, "ab", opener=_open_private) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
 def append_line(path: StrPath, line: bytes) -> None:
     """Add one line durably, also after a line that a crash cut short."""
-    private_dir(os.path.dirname(os.path.abspath(path)))
-    with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with open(path, "a+b", opener=_open_private) as file:
         torn = (size := file.seek(0, os.SEEK_END)) and os.pread(file.fileno(), 1, size - 1) != b"\n"
         file.write((b"\n" if torn else b"") + line + b"\n")
         file.flush()
