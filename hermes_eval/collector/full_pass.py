@@ -37,9 +37,10 @@ def full_pass(home: Home, settings: Settings, clock: Clock, store: Appender) -> 
         state = read_state(state_path)
         if state is None:
             remarks.append(f"{state_path} is damaged or of another release; reading the logs again")
+            state = State()
         elif not store.still_has(state.store):
             remarks.append(f"{store.path} has lost or changed lines; reading the logs again")
-        state = state if state and store.still_has(state.store) else State()
+            state = State()
         for name, directory in home.profiles().items():
             try:
                 state.profiles[name], unreadable = _collect(name, directory, state, settings, clock, store)

@@ -105,6 +105,5 @@ def _write(path: Path, data: bytes | None) -> None:
     if data is None:
         path.unlink()
         return
-    private_dir(path.parent.parent)
     private_dir(path.parent)
     write_atomic(path, data, path.stat().st_mode & 0o777 if path.exists() else 0o600)
