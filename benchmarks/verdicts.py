@@ -6,9 +6,9 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from hermes_eval.answers.compare import Split, compare_arms
-from hermes_eval.answers.figures import Pricing
-from hermes_eval.store.run import Kind, Run, pack
+from hermes_eval.reports.compare import Split, compare_arms
+from hermes_eval.reports.figures import Pricing
+from hermes_eval.store.run import Labels, StoredRun, pack
 from hermes_tool_policy.common.homes import Home
 
 from .measure import finish, report
@@ -67,18 +67,18 @@ SCENARIOS = (
 )
 
 
-def _run(rng: random.Random, scenario: Scenario, job: int, arm: int, size: float) -> Run:
+def _run(rng: random.Random, scenario: Scenario, job: int, arm: int, size: float) -> StoredRun:
     died = rng.random() < scenario.dying[arm]
     reasons = ["error"] if died else ["tool_errors"] * (rng.random() < 0.1)
     outcome = {"outcome": "error" if died else "completed", "failed": bool(reasons), "failed_reasons": reasons}
-    kind = Kind.of({"agent_type": f"job{job}", "degraded": rng.random() < 0.1, **outcome})
+    kind = Labels.of({"agent_type": f"job{job}", "degraded": rng.random() < 0.1, **outcome})
     size *= (0.1 if died else 1) * (50 if rng.random() < scenario.outliers else 1)
     values = {}
     for metric, level in LEVELS.items():
         noise = rng.choices((1, 2), (9, 1))[0] if scenario.coarse else rng.lognormvariate(0, scenario.noise)
         rise = scenario.rises[job] if arm and metric == "input_tokens" and job < len(scenario.rises) else 0
         values[metric] = round(level * size * noise * (1 + rise), 1 if metric.endswith("_s") else None)
-    return Run(None, None, kind, False, b"", pack(values))
+    return StoredRun(None, None, kind, False, b"", pack(values))
 
 
 def share(scenario: Scenario, comparisons: int) -> float:

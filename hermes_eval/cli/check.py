@@ -8,9 +8,9 @@ import click
 
 from hermes_tool_policy.common.commands import echo, echo_json, json_option, say
 
-from ..answers.health import COLLECTOR, KINDS, WINDOW_S, Problem, problems
-from ..answers.once import FILE, Memory, remembering
-from ..answers.words import job_name, plural, when
+from ..reports.health import COLLECTOR, KINDS, WINDOW_S, Problem, problems
+from ..reports.once import FILE, Memory, remembering
+from ..reports.words import job_name, plural, when
 from ..store import Selection, load
 from ..store.times import iso
 from .options import selection_options

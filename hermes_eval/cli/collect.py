@@ -76,8 +76,8 @@ def _pass(collector: Collector, as_json: bool, quiet: bool, said: list[str]) -> 
 def _refresh_panel(home: Home, always: bool) -> None:
     path = home.eval_dir / "panel.html"
     if always or not path.exists() or time.time() - os.path.getmtime(path) > _PANEL_FRESH_S:
-        from ..answers.panel import refresh
         from ..config import load_config
+        from ..panel import refresh
 
         refresh(home, load_config(home))
 

@@ -9,7 +9,7 @@ from hermes_tool_policy.common.commands import echo, echo_json, echo_table, home
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
-from ..answers.words import LABELS, change, count, figure, job_name, percent, plural, when
+from ..reports.words import LABELS, change, count, figure, job_name, percent, plural, when
 from ..store import Selection
 from ..store.marks import add_mark, read_marks, resolve
 from ..store.times import iso, parse_time
@@ -72,9 +72,9 @@ def compare(
       hermes-eval compare --at 2026-03-14 --since 2026-03-01
       hermes-eval compare --models qwen3-30b claude-sonnet-4
     """
-    from ..answers.compare import compare_arms, split_at, split_models
-    from ..answers.figures import Pricing
     from ..config import load_config
+    from ..reports.compare import compare_arms, split_at, split_models
+    from ..reports.figures import Pricing
 
     if models and at is not None:
         raise Error("give --at or --models, not both; --since limits a comparison of models in time")

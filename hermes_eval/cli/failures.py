@@ -11,8 +11,8 @@ import click
 from hermes_tool_policy.common.commands import echo, echo_json, json_option, printable, say
 from hermes_tool_policy.common.errors import Error
 
-from ..answers.failures import build_failures
-from ..answers.words import count, job_name, percent, plural, when
+from ..reports.failures import build_failures
+from ..reports.words import count, job_name, percent, plural, when
 from ..store import Selection
 from ..store.times import parse_week
 from .options import read_store, selection_options

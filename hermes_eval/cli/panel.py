@@ -8,8 +8,8 @@ from hermes_tool_policy.common.commands import echo, say
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.files import private_dir
 
-from ..answers.panel import FILE, render
 from ..config import load_config
+from ..panel import FILE, render
 from ..store import Selection
 from ..store.times import duration
 from .options import read_store, selection_options

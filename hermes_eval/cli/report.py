@@ -6,11 +6,11 @@ import click
 
 from hermes_tool_policy.common.commands import echo, echo_json, echo_table, json_option, say
 
-from ..answers.figures import METRICS
-from ..answers.reasons import regression_text
-from ..answers.report import build_report, side_by_side
-from ..answers.words import LABELS, change, count, figure, job_name, money, percent, plural, span, sparkline, when
 from ..config import load_config
+from ..reports.figures import METRICS
+from ..reports.reasons import regression_text
+from ..reports.report import build_report, side_by_side
+from ..reports.words import LABELS, change, count, figure, job_name, money, percent, plural, span, sparkline, when
 from ..store import Selection
 from .options import read_store, selection_options
 

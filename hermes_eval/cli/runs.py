@@ -7,10 +7,10 @@ import click
 from hermes_tool_policy.common.commands import echo, echo_json, echo_table, json_option, say
 from hermes_tool_policy.common.errors import Error
 
-from ..answers.reasons import explain
-from ..answers.words import clip, count, money, plural, span, when
 from ..config import load_config
-from ..store import Run, Selection
+from ..reports.reasons import explain
+from ..reports.words import clip, count, money, plural, span, when
+from ..store import Selection, StoredRun
 from ..store.run import RESULT_WORDS, mapping, mappings, number, text, texts
 from .options import read_store, selection_options
 
@@ -43,7 +43,7 @@ def runs(selection: Selection, failed: bool, degraded: bool, regressed: bool, li
     found = every = read_store(selection).runs
     if failed or degraded or regressed:
         found = [
-            r for r in found if (failed and r.failed) or (degraded and r.kind.degraded) or (regressed and r.regressed)
+            r for r in found if (failed and r.failed) or (degraded and r.labels.degraded) or (regressed and r.regressed)
         ]
     latest = found[::-1][: (None if as_json else SHOWN) if limit is None else limit or None]
     if as_json:
@@ -56,21 +56,21 @@ def runs(selection: Selection, failed: bool, degraded: bool, regressed: bool, li
         say(f"None of the {plural(len(every), 'run')} is flagged so.")
 
 
-def _list(latest: list[Run], every: list[Run], selection: Selection) -> None:
+def _list(latest: list[StoredRun], every: list[StoredRun], selection: Selection) -> None:
     config = load_config(selection.home)
     ids = {run.run_id for run in every if run.run_id}
     width = 8 if len({name[:8] for name in ids}) == len(ids) else None
-    hosts = len({run.kind.host for run in latest}) > 1
+    hosts = len({run.labels.host for run in latest}) > 1
     rows = [
         [
             run.run_id and run.run_id[:width],
             when(run.at),
-            *[run.kind.host] * hosts,
-            *run.kind.job,
+            *[run.labels.host] * hosts,
+            *run.labels.job,
             count(run.api_calls),
             count(run.input_tokens),
             span(run.wall_s),
-            RESULT_WORDS[run.kind.result],
+            RESULT_WORDS[run.labels.result],
             "; ".join(clip(flag["text"], 100) for flag in explain(run, config.settings)),
         ]
         for run in latest
@@ -93,7 +93,7 @@ def show(run: str, selection: Selection, as_json: bool) -> None:
       hermes-eval show 3f9a
       hermes-eval show last --agent-type kanban
     """
-    from ..answers.detail import describe, find
+    from ..reports.detail import describe, find
 
     store, config = read_store(selection), load_config(selection.home)
     if not store.runs:
@@ -119,8 +119,8 @@ def _section(title: str, lines: list[str]) -> None:
         echo(f"  {line}")
 
 
-def _facts(run: Run, detail: dict[str, Any], currency: str) -> None:
-    kind = run.kind
+def _facts(run: StoredRun, detail: dict[str, Any], currency: str) -> None:
+    kind = run.labels
     tools = ", ".join(f"{name} {calls}" for name, calls in mapping(detail.get("tools")).items())
     facts = {
         "Run": run.run_id,

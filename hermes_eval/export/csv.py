@@ -9,9 +9,9 @@ import orjson
 
 from hermes_tool_policy.common.commands import printable
 
-from ..answers.figures import Pricing
 from ..config import Config
-from ..store import Run
+from ..reports.figures import Pricing
+from ..store import StoredRun
 from ..store.run import FIGURES, spelt_number
 
 COLUMNS = (
@@ -24,14 +24,14 @@ COLUMNS = (
 NUMBERS = (*FIGURES, "api_errors", "repeats", "max_latency_s")
 
 
-def render(runs: Iterable[Run], config: Config) -> str:
+def render(runs: Iterable[StoredRun], config: Config) -> str:
     """A header and one row for each run. What is not known is an empty cell."""
     pricing, output = Pricing(config.prices), io.StringIO()
     writer = csv.writer(output)
     writer.writerow(COLUMNS)
     for run in runs:
         cost = pricing.cost(run)
-        record = run.record() | {"result": run.kind.result, "cost": cost and round(cost, 9)}
+        record = run.record() | {"result": run.labels.result, "cost": cost and round(cost, 9)}
         record |= {key: spelt_number(record.get(key)) for key in NUMBERS}
         writer.writerow([_cell(record.get(column)) for column in COLUMNS])
     return output.getvalue()

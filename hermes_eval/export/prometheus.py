@@ -6,10 +6,10 @@ from typing import Any
 
 from hermes_tool_policy.common.commands import printable
 
-from ..answers.health import KINDS, WINDOW_S, problems
-from ..answers.report import build_report
 from ..collector.status import read_status
 from ..config import Config
+from ..reports.health import KINDS, WINDOW_S, problems
+from ..reports.report import build_report
 from ..store import Selection, Store
 from ..store.run import moment
 

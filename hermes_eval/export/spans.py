@@ -11,8 +11,8 @@ from typing import Any
 from hermes_tool_policy import __version__
 from hermes_tool_policy.common.errors import Error
 
-from ..answers.suites import suite_runs
-from ..store import Run, Selection
+from ..reports.suites import suite_runs
+from ..store import Selection, StoredRun
 from ..store.run import FIGURES, RESULT_WORDS, mapping, mappings, moment, number, text, texts
 from ..suites.evidence import read_report
 
@@ -72,14 +72,14 @@ class Trace:
         self.scores.append(score | ({"comment": comment[:500]} if comment else {}))
 
 
-def of_runs(runs: Sequence[Run], notes: list[str]) -> Iterator[Trace]:
+def of_runs(runs: Sequence[StoredRun], notes: list[str]) -> Iterator[Trace]:
     """One trace for each production run that has a time."""
     if timeless := sum(run.at is None for run in runs):
         notes.append(f"left out {timeless} run(s) without a time")
     for run in runs:
         if run.at is None:
             continue
-        record, kind, (profile, agent_type) = run.record(), run.kind, run.kind.job
+        record, kind, (profile, agent_type) = run.record(), run.labels, run.labels.job
         shared = _shared(agent_type, "production", ["run", agent_type, profile, kind.result], record)
         trace = Trace(_id(32, "run", run.run_id or run.line.strip().hex()), shared)
         reasons = ", ".join(texts(record.get("failed_reasons")))

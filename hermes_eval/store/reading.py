@@ -18,10 +18,10 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.words import counted
 
 from .lines import SCHEMA, lines, newer_schema, tidy
-from .run import FIGURES, LAST_MOMENT, OK, PACKING, REVIEW, Kind, Run, mappings, moment, number, pack, text
+from .run import FIGURES, LAST_MOMENT, OK, PACKING, REVIEW, Labels, StoredRun, mappings, moment, number, pack, text
 from .selection import Selection, between, start
 
-_KIND_KEYS = ("schema", *Kind.KEYS)
+_KIND_KEYS = ("schema", *Labels.KEYS)
 _E = ord("e")  # the quickest sign of a true or false among numbers, which struct would take for 1 and 0
 _RUN_KEYS = {"run_id", "agent_type", "outcome", "failed", "api_calls", "started_at"}
 
@@ -30,8 +30,8 @@ _RUN_KEYS = {"run_id", "agent_type", "outcome", "failed", "api_calls", "started_
 class Store:
     """The selected runs in start order, and what became of the other lines."""
 
-    runs: list[Run] = field(default_factory=list)
-    history: list[Run] = field(default_factory=list)  # the same filters on names, but of any time
+    runs: list[StoredRun] = field(default_factory=list)
+    history: list[StoredRun] = field(default_factory=list)  # the same filters on names, but of any time
     hosts: set[str | None] = field(default_factory=set)
     stored: int = 0
     reviews_left_out: int = 0
@@ -69,8 +69,8 @@ def load(selection: Selection, *, brief: bool = False) -> Store:
     admitted = set(filter(selection.admits, kinds))
     store.hosts = {kind.host for kind in admitted}
     reviews = set(filter(selection.hides_review, admitted))
-    named = runs if admitted == kinds else [run for run in runs if run.kind in admitted]
-    store.history = [run for run in named if run.kind not in reviews] if reviews else named
+    named = runs if admitted == kinds else [run for run in runs if run.labels in admitted]
+    store.history = [run for run in named if run.labels not in reviews] if reviews else named
     store.runs = between(store.history, selection.since, selection.until)
     store.reviews_left_out = len(between(named, selection.since, selection.until)) - len(store.runs)
     if not runs and not store.newer:
@@ -85,8 +85,8 @@ def load(selection: Selection, *, brief: bool = False) -> Store:
     return store
 
 
-def _nothing_matches(runs: list[Run], selection: Selection) -> str:
-    kinds = {run.kind for run in runs}
+def _nothing_matches(runs: list[StoredRun], selection: Selection) -> str:
+    kinds = {run.labels for run in runs}
     choices = (
         ("profiles", selection.home.profile, {kind.job[0] for kind in kinds}),
         ("agent types", selection.agent_types, {kind.job[1] for kind in kinds}),
@@ -106,8 +106,8 @@ class _Reader:
 
     def __init__(self, brief: bool) -> None:
         self.brief, self.undated = brief, False
-        self.runs: dict[object, Run] = {}
-        self.kinds: dict[object, Kind] = {}
+        self.runs: dict[object, StoredRun] = {}
+        self.kinds: dict[object, Labels] = {}
 
     def read(self, path: Path, store: Store) -> None:
         runs, kinds, brief = self.runs, self.kinds, self.brief
@@ -137,7 +137,7 @@ class _Reader:
                     regressed = bool(mappings(regressed))
                 elif brief and kind.result is OK:
                     line = b""
-                run = new(Run, (at, run_id, kind, regressed, line, packed))
+                run = new(StoredRun, (at, run_id, kind, regressed, line, packed))
             except (ValueError, LookupError, TypeError, AttributeError, OverflowError, OSError):
                 try:
                     checked = self._check(tidy(line), newer)
@@ -149,12 +149,12 @@ class _Reader:
                 run, run_id = checked, checked.run_id or object()
             count += 1
             earlier = runs.setdefault(run_id, run)
-            if earlier is not run and run.kind.complete and not earlier.kind.complete:
+            if earlier is not run and run.labels.complete and not earlier.labels.complete:
                 runs[run_id] = run
         store.duplicates = count - len(runs)
         _account(store, path, damaged, newer, readable=count > before)
 
-    def _check(self, line: bytes, newer: Counter[float]) -> Run | None:
+    def _check(self, line: bytes, newer: Counter[float]) -> StoredRun | None:
         """The run on a line, None if it is not meant to hold one that we can read, or ValueError."""
         if not line:
             return None
@@ -168,8 +168,8 @@ class _Reader:
             raise ValueError
         if not any(record.get(key, True) for key in ("run_id", "session_id", "started_at", "api_calls")):
             return None  # what score-run prints for input with no run in it
-        kind = Kind.of(record)
-        kind = self.kinds.setdefault(tuple(getattr(kind, name) for name in Kind.__slots__), kind)
+        kind = Labels.of(record)
+        kind = self.kinds.setdefault(tuple(getattr(kind, name) for name in Labels.__slots__), kind)
         with contextlib.suppress(TypeError):  # nested too deep to write
             self.kinds[_kind_key(record)] = kind  # the next like it takes the fast path
         at = moment(record.get("started_at"))
@@ -177,7 +177,7 @@ class _Reader:
             at = max(at - (number(record.get("wall_s")) or 0), 1)
         self.undated |= at is None
         regressed = bool(mappings(record.get("regressions")))
-        return Run(at, text(record.get("run_id")), kind, regressed, line, pack(record))
+        return StoredRun(at, text(record.get("run_id")), kind, regressed, line, pack(record))
 
 
 def _getter(keys: tuple[str, ...]) -> Callable[[Any], tuple[Any, ...]]:

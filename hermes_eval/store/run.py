@@ -70,7 +70,7 @@ def moment(value: Any) -> float | None:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Kind:
+class Labels:
     """What many runs have in common. They share one of these, so it is checked and filtered once."""
 
     job: Job
@@ -97,7 +97,7 @@ class Kind:
     )
 
     @classmethod
-    def of(cls, record: dict[str, Any]) -> "Kind":
+    def of(cls, record: dict[str, Any]) -> "Labels":
         """Read it from a record."""
         platform, degraded = name(record.get("platform")), record.get("degraded")
         agent_type = name(record.get("agent_type")) or platform or UNKNOWN
@@ -130,7 +130,7 @@ def _result(record: dict[str, Any]) -> str:
 
 
 def pack(record: dict[str, Any]) -> bytes:
-    """A record's FIGURES, whatever they hold, as `Run.packed`."""
+    """A record's FIGURES, whatever they hold, as `StoredRun.packed`."""
     return PACKING.pack(*(-1 if value is None else value for value in map(spelt_number, map(record.get, FIGURES))))
 
 
@@ -145,7 +145,7 @@ class _Figure:
     def __set_name__(self, owner: type, figure: str) -> None:
         self.index = FIGURES.index(figure)
 
-    def __get__(self, run: "Run", owner: type) -> float | None:
+    def __get__(self, run: "StoredRun", owner: type) -> float | None:
         value = PACKING.unpack(run.packed)[self.index]
         return plain(value) if 0 <= value < LARGEST else None
 
@@ -153,13 +153,13 @@ class _Figure:
 class _Row(NamedTuple):
     at: float | None
     run_id: str | None
-    kind: Kind
+    labels: Labels
     regressed: bool
     line: bytes
     packed: bytes
 
 
-class Run(_Row):
+class StoredRun(_Row):
     """One record. `at` is its start in epoch seconds, or the nearest to that which is known.
 
     `packed` holds FIGURES as doubles, where a value outside 0 to LARGEST is not known. Many runs can so be
@@ -181,12 +181,12 @@ class Run(_Row):
     @property
     def cron(self) -> bool:
         """Whether the scheduler started it, whatever a rule in config.yaml calls it."""
-        return not self.kind.review and (self.kind.platform == "cron" or self.kind.job[1].startswith("cron"))
+        return not self.labels.review and (self.labels.platform == "cron" or self.labels.job[1].startswith("cron"))
 
     @property
     def failed(self) -> bool:
         """Whether it ended badly or finished with tool errors."""
-        return self.kind.result in (ENDED_BADLY, TOOL_ERRORS)
+        return self.labels.result in (ENDED_BADLY, TOOL_ERRORS)
 
     @property
     def ended(self) -> float | None:

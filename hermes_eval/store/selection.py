@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hermes_tool_policy.common.homes import Home
 
-from .run import REVIEW, Kind, Run
+from .run import REVIEW, Labels, StoredRun
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Selection:
     until: float | None = None
     reviews: bool = True
 
-    def admits(self, kind: Kind) -> bool:
+    def admits(self, kind: Labels) -> bool:
         """Whether runs of this kind pass the filters on names."""
         profile, agent_type = kind.job
         return (
@@ -34,7 +34,7 @@ class Selection:
             and matches(self.hosts, [kind.host or ""])
         )
 
-    def hides_review(self, kind: Kind) -> bool:
+    def hides_review(self, kind: Labels) -> bool:
         """Whether these are background reviews that nobody asked for. Another name may be shared with real runs."""
         named = kind.job[1] == REVIEW and REVIEW in map(str.lower, self.agent_types)
         return kind.review and not self.reviews and not named
@@ -54,12 +54,12 @@ def matches(patterns: Sequence[str], names: Iterable[str]) -> bool:
     return any(re.fullmatch(either, name.strip(), re.IGNORECASE | re.DOTALL) for name in names)
 
 
-def start(run: Run) -> float:
+def start(run: StoredRun) -> float:
     """The order of runs: by start, those without a time first."""
     return run.at or 0
 
 
-def between(runs: list[Run], since: float | None, until: float | None) -> list[Run]:
+def between(runs: list[StoredRun], since: float | None, until: float | None) -> list[StoredRun]:
     """Those of the ordered runs that started in a period."""
     if since is None and until is None:
         return runs

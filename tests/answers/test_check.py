@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from hermes_eval.answers.schedule import overdue
+from hermes_eval.reports.schedule import overdue
 from hermes_eval.store import Selection, load
 from hermes_tool_policy.common.homes import Home
 from tests.support.schemas import validate

@@ -6,7 +6,7 @@ import stat
 import pytest
 
 from benchmarks.verdicts import SCENARIOS, share
-from hermes_eval.answers.statistics import rate_tails, ratio_change
+from hermes_eval.reports.statistics import rate_tails, ratio_change
 from tests.support.programs import run
 from tests.support.schemas import validate
 

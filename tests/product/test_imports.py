@@ -23,9 +23,11 @@ PARTS = {
     "systemd": set(),
     "doctor": {"scoring", "config", "collector", "systemd"},
     "store": {"scoring"},
-    "answers": {"intervals", "scoring", "config", "collector", "store"},
+    "evidence": {"store"},
+    "reports": {"intervals", "scoring", "config", "collector", "store", "evidence"},
+    "panel": {"config", "collector", "store", "reports"},
     "suites": {"intervals", "outbound", "scoring", "config", "collector", "store"},
-    "export": {"outbound", "scoring", "config", "collector", "store", "answers", "suites"},
+    "export": {"outbound", "scoring", "config", "collector", "store", "reports", "suites"},
 }
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..collector.status import STALLED_S, Status, read_status
+from ..evidence.hooks import profile_dirs
 from ..scoring.signatures import mask
-from ..store import Run, Selection, Store
+from ..store import Selection, Store, StoredRun
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, Job
 from ..store.selection import start
 from ..store.times import DAY, iso
 from .figures import by_job, kinds
-from .hooks import profile_dirs
 from .modes import modes_of
 from .reasons import regression_text, regressions
 from .schedule import RETIRED_AFTER_S, overdue
@@ -24,10 +24,10 @@ KINDS = (COLLECTOR, MISSING, ENDED_BADLY, REGRESSIONS, TOOL_ERRORS)  # the grave
 WINDOW_S = DAY
 SAMPLES = 3
 
-_AFFLICTIONS: dict[str, tuple[str, Callable[[Run], bool]]] = {
-    ENDED_BADLY: ("ended badly", lambda run: run.kind.result == ENDED_BADLY),
+_AFFLICTIONS: dict[str, tuple[str, Callable[[StoredRun], bool]]] = {
+    ENDED_BADLY: ("ended badly", lambda run: run.labels.result == ENDED_BADLY),
     REGRESSIONS: ("regressed", lambda run: run.regressed),
-    TOOL_ERRORS: ("finished with tool errors", lambda run: run.kind.result == TOOL_ERRORS),
+    TOOL_ERRORS: ("finished with tool errors", lambda run: run.labels.result == TOOL_ERRORS),
 }
 
 
@@ -71,7 +71,9 @@ def problems(
     return sorted(untold, key=lambda problem: (KINDS.index(problem.kind), not problem.ongoing, -len(problem.keys)))
 
 
-def _afflicted(job: Job, runs: list[Run], since: float, told: Collection[str], lasting: bool) -> Iterator[Problem]:
+def _afflicted(
+    job: Job, runs: list[StoredRun], since: float, told: Collection[str], lasting: bool
+) -> Iterator[Problem]:
     # A run that started earlier and ended in the window counts too; none lasts more than a day.
     first, inside = (bisect_left(runs, max(at, 1), key=start) for at in (since - DAY, since))
     recent = [index for index in range(first, len(runs)) if index >= inside or (runs[index].ended or 0) >= since]
@@ -96,24 +98,24 @@ def _afflicted(job: Job, runs: list[Run], since: float, told: Collection[str], l
         )
 
 
-def _key(kind: str, run: Run) -> str:
-    return f"{kind} {run.run_id or (run.kind.job, run.at)}"
+def _key(kind: str, run: StoredRun) -> str:
+    return f"{kind} {run.run_id or (run.labels.job, run.at)}"
 
 
-def _some_told(kind: str, runs: list[Run], recent: list[int], told: Collection[str]) -> bool:
+def _some_told(kind: str, runs: list[StoredRun], recent: list[int], told: Collection[str]) -> bool:
     return any(_key(kind, runs[index]) in told for index in recent)
 
 
-def _causes(runs: list[Run]) -> str:
+def _causes(runs: list[StoredRun]) -> str:
     modes = Counter(mode for run in reversed(runs[-50:]) for mode in modes_of(run))
     others = f" (and {plural(len(modes) - 1, 'other cause')})" if len(modes) > 1 else ""
     return modes.most_common(1)[0][0].title + others
 
 
-def _missing(job: Job, runs: list[Run], all_hosts: set[str | None], now: float) -> Iterator[Problem]:
+def _missing(job: Job, runs: list[StoredRun], all_hosts: set[str | None], now: float) -> Iterator[Problem]:
     names = {kind.host for kind in kinds(runs)} if len(all_hosts) > 1 else all_hosts
     hosts = {
-        name: [run for run in runs if run.kind.host == name] if len(names) > 1 else runs
+        name: [run for run in runs if run.labels.host == name] if len(names) > 1 else runs
         for name in sorted(names, key=str)
     }
     for host, its_runs in hosts.items():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median_high
 
-from ..store.run import Run
+from ..store.run import StoredRun
 from ..store.times import DAY, HOUR, WEEK
 
 RECENT = 20  # gaps that set the rhythm, so that a new schedule is soon learnt
@@ -14,7 +14,7 @@ RETIRED_AFTER_S = 30 * DAY
 UNSCHEDULED = ("kanban", "subagent", "unknown", "cli")
 
 
-def overdue(runs: Sequence[Run], now: float) -> float | None:
+def overdue(runs: Sequence[StoredRun], now: float) -> float | None:
     """The usual seconds between these runs, if they are a regular job whose next run should be in the store by now."""
     starts = [run.at for run in runs[-RECENT - 1 :] if run.at]
     if len(starts) < FEWEST_RUNS:
@@ -29,10 +29,10 @@ def overdue(runs: Sequence[Run], now: float) -> float | None:
     return None if _planned_pause([run.at for run in runs if run.at], usual, silence) else usual
 
 
-def _regular(run: Run, gaps: list[float], usual: float) -> bool:
+def _regular(run: StoredRun, gaps: list[float], usual: float) -> bool:
     """Cron jobs need a rough rhythm. A type named in config.yaml may be started by anything, and needs a strict one."""
-    agent_type, platform = run.kind.job[1], run.kind.platform
-    if agent_type in UNSCHEDULED or run.kind.review:
+    agent_type, platform = run.labels.job[1], run.labels.platform
+    if agent_type in UNSCHEDULED or run.labels.review:
         return False
     if run.cron:
         return sum(abs(gap - usual) <= usual / 4 for gap in gaps) >= len(gaps) / 3

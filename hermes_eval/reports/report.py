@@ -34,8 +34,8 @@ def build_report(
         columns = {metric: {batch: sorted(batch.column(metric)) for batch in its} for metric in metrics}
         row = _figures(its, costs, columns)
         jobs.append(job_keys(job) | row | {"last_run": iso(latest or None), "trend": trend(its, bounds)})
-        for names in sorted({batch.kind.models for batch in its} - {()}):
-            own = [batch for batch in its if batch.kind.models == names]
+        for names in sorted({batch.labels.models for batch in its} - {()}):
+            own = [batch for batch in its if batch.labels.models == names]
             shared = row | {"metrics": {metric: row["metrics"][metric] for metric in MAIN_METRICS}}
             figures = (
                 shared if own == its else _figures(own, costs, {metric: columns[metric] for metric in MAIN_METRICS})
@@ -57,7 +57,7 @@ def build_report(
         "agent_types": jobs,
         "models": models,
         "regressions": [
-            {"run_id": run.run_id, "started_at": iso(run.at), **job_keys(run.kind.job), "metrics": regressions(run)}
+            {"run_id": run.run_id, "started_at": iso(run.at), **job_keys(run.labels.job), "metrics": regressions(run)}
             for run in regressed
         ],
         "marks": [mark.as_json() for mark in read_marks(selection.home, notes) if selection.covers(mark.at)],
@@ -82,7 +82,7 @@ def side_by_side(report: dict[str, Any]) -> list[dict[str, Any]]:
 def _figures(
     its: list[Batch], costs: dict[Batch, tuple[float, int]], columns: dict[str, dict[Batch, list[float]]]
 ) -> dict[str, Any]:
-    figures = tally(Counter({batch.kind: len(batch.runs) for batch in its}))
+    figures = tally(Counter({batch.labels: len(batch.runs) for batch in its}))
     figures["regressed"] = sum(batch.regressed for batch in its)
     figures |= bill((costs[batch] for batch in its), figures["runs"])
     spreads = {metric: spread(known(values[batch] for batch in its)) for metric, values in columns.items()}

@@ -7,9 +7,9 @@ from typing import Any
 from hermes_tool_policy.engine.in_force import FOLDER
 from hermes_tool_policy.logs import read_decisions
 
+from ..evidence.hooks import is_denial, profile_dirs
 from ..store import Selection
 from ..store.run import moment, text
-from .hooks import is_denial, profile_dirs
 
 COMMONEST = 3
 

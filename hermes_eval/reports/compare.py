@@ -9,11 +9,11 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.yamlfile import suggest
 
+from ..evidence.hooks import Hooked, join
 from ..store.marks import Mark, read_marks
-from ..store.run import ENDED_BADLY, TOOL_ERRORS, UNKNOWN, Job, Run, number
+from ..store.run import ENDED_BADLY, TOOL_ERRORS, UNKNOWN, Job, StoredRun, number
 from ..store.selection import between, matches
 from .figures import METRICS, Pricing, finished
-from .hooks import Hooked, join
 from .verdict import RATES, Observation, judge
 from .words import job_name, plural
 
@@ -25,15 +25,15 @@ class Split(NamedTuple):
     """Two arms, what to call them, and what the reader should know about them."""
 
     names: tuple[str, str]
-    arms: tuple[list[Run], list[Run]]
+    arms: tuple[list[StoredRun], list[StoredRun]]
     notes: list[str]
 
 
-def split_at(runs: list[Run], mark: Mark, home: Home) -> Split:
+def split_at(runs: list[StoredRun], mark: Mark, home: Home) -> Split:
     """The runs that started before a moment, and those from it on."""
     notes = []
     if mark.profile and not home.profile:
-        runs = [run for run in runs if run.kind.job[0] == mark.profile]
+        runs = [run for run in runs if run.labels.job[0] == mark.profile]
         notes.append(f"The mark was made for profile {mark.profile}, so only its runs are compared.")
     before, after = between(runs, None, mark.at), between(runs, mark.at, None)
     if undated := len(runs) - len(before) - len(after):
@@ -46,9 +46,9 @@ def split_at(runs: list[Run], mark: Mark, home: Home) -> Split:
     return Split(("before", "after"), (before, after), notes)
 
 
-def split_models(runs: list[Run], first: str, second: str) -> Split:
+def split_models(runs: list[StoredRun], first: str, second: str) -> Split:
     """The runs that used only the first model, and those that used only the second."""
-    stored = sorted({model for kind in {run.kind for run in runs} for model in kind.models})
+    stored = sorted({model for kind in {run.labels for run in runs} for model in kind.models})
     named = [{name} if name in stored else {m for m in stored if matches([name], [m])} for name in (first, second)]
     if named[0] & named[1] or first == second:
         raise Error("--models needs two different models")
@@ -57,9 +57,9 @@ def split_models(runs: list[Run], first: str, second: str) -> Split:
         for name, found in zip((first, second), named, strict=True)
         if stored and not found
     ]
-    one, other = ([run for run in runs if run.kind.models and found >= {*run.kind.models}] for found in named)
+    one, other = ([run for run in runs if run.labels.models and found >= {*run.labels.models}] for found in named)
     either = named[0] | named[1]
-    if switched := sum(not either.isdisjoint(run.kind.models) for run in runs) - len(one) - len(other):
+    if switched := sum(not either.isdisjoint(run.labels.models) for run in runs) - len(one) - len(other):
         notes.append(f"Left out {plural(switched, 'run')} that changed model on the way, as after a fallback.")
     return Split((first, second), (one, other), notes)
 
@@ -69,7 +69,7 @@ def compare_arms(split: Split, home: Home, pricing: Pricing, *, across_profiles:
     runs = [*split.arms[0], *split.arms[1]]
     jobs: dict[Job, tuple[list[Observation], list[Observation]]] = defaultdict(lambda: ([], []))
     for index, (run, hooked) in enumerate(zip(runs, join(home, runs, decisions=False), strict=True)):
-        job = (ANY_PROFILE, run.kind.job[1]) if across_profiles else run.kind.job
+        job = (ANY_PROFILE, run.labels.job[1]) if across_profiles else run.labels.job
         jobs[job][index >= len(split.arms[0])].append(observe(run, hooked, pricing))
     shared = {job: arms for job, arms in sorted(jobs.items()) if all(arms)}
     result = judge(shared, (*RATES, *METRICS, "cost", *HOOK_METRICS))
@@ -91,9 +91,9 @@ def compare_arms(split: Split, home: Home, pricing: Pricing, *, across_profiles:
     }
 
 
-def observe(run: Run, hooked: Hooked, pricing: Pricing) -> Observation:
+def observe(run: StoredRun, hooked: Hooked, pricing: Pricing) -> Observation:
     """A run's value of each metric. One that ended badly counts for that alone: its small usage is no saving."""
-    kind = run.kind
+    kind = run.labels
     seen: dict[str, float | None] = {"ended_badly": None if kind.result == UNKNOWN else kind.result == ENDED_BADLY}
     if finished(kind):
         seen |= {"finished_with_tool_errors": kind.result == TOOL_ERRORS, "degraded": kind.degraded}

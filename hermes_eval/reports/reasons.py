@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..scoring.settings import Settings
-from ..store.run import ENDED_BADLY, TOOL_ERRORS, Run, mapping, mappings, number, text, texts
+from ..store.run import ENDED_BADLY, TOOL_ERRORS, StoredRun, mapping, mappings, number, text, texts
 from .words import LABELS, count, figure, plural, span
 
 ENDINGS = {
@@ -16,7 +16,7 @@ ENDINGS = {
 }
 
 
-def regressions(run: Run) -> list[dict[str, Any]]:
+def regressions(run: StoredRun) -> list[dict[str, Any]]:
     """The run's regressions, checked."""
     return [
         {
@@ -35,30 +35,30 @@ def regression_text(item: Mapping[str, Any]) -> str:
     return f"{LABELS.get(metric, metric)} {figure(metric, item['value'])} against a median of {usual}{times}"
 
 
-def ending(run: Run, record: Mapping[str, Any]) -> str:
+def ending(run: StoredRun, record: Mapping[str, Any]) -> str:
     """The reason for which a run ended badly."""
-    if run.kind.outcome in ENDINGS:
-        return run.kind.outcome
+    if run.labels.outcome in ENDINGS:
+        return run.labels.outcome
     named = [reason for reason in texts(record.get("failed_reasons")) if reason != TOOL_ERRORS]
-    return named[0] if named else "no_ending" if run.kind.outcome == "unknown" else "error"
+    return named[0] if named else "no_ending" if run.labels.outcome == "unknown" else "error"
 
 
-def explain(run: Run, settings: Settings) -> list[dict[str, Any]]:
+def explain(run: StoredRun, settings: Settings) -> list[dict[str, Any]]:
     """Each flag of a run. Limits are those stored with it; today's settings stand in for any that are not."""
     record = run.record()
     stored = {key: value for key, value in mapping(record.get("limits")).items() if number(value) is not None}
-    limits = settings.limits_for(run.kind.job[1])._asdict() | stored
+    limits = settings.limits_for(run.labels.job[1])._asdict() | stored
     flags = []
 
     def add(flag: str, reason: str, words: str, value: float | None = None, limit: float | None = None) -> None:
         flags.append({"flag": flag, "reason": reason, "value": value, "limit": limit, "text": words})
 
-    if run.kind.result == ENDED_BADLY:
+    if run.labels.result == ENDED_BADLY:
         reason, said = ending(run, record), text(record.get("end_reason"))
         causes = (error for error in mappings(record.get("errors")) if error.get("source") in ("ending", "cron"))
         said = said or text(next(causes, {}).get("text"))
         add("failed", reason, ENDINGS.get(reason, reason) + (f" ({said})" if said else ""))
-    if run.kind.result == TOOL_ERRORS or (run.failed and TOOL_ERRORS in texts(record.get("failed_reasons"))):
+    if run.labels.result == TOOL_ERRORS or (run.failed and TOOL_ERRORS in texts(record.get("failed_reasons"))):
         allowed = limits["tool_errors_allowed"]
         errors = "tool errors" if run.tool_errors is None else plural(run.tool_errors, "tool error")
         add("failed", TOOL_ERRORS, f"{errors}, {count(allowed)} allowed", run.tool_errors, allowed)

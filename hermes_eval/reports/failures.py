@@ -26,7 +26,7 @@ def build_failures(store: Store, selection: Selection, notes: list[str]) -> dict
     cases: dict[Mode, list[_Case]] = defaultdict(list)
     for run in store.history:
         for mode in modes_of(run) if run.failed else ():
-            cases[mode].append(_Case(run.at, run.run_id, run.kind.job))
+            cases[mode].append(_Case(run.at, run.run_id, run.labels.job))
     for at, line in suite_runs(selection, notes):
         for failure in mappings(line.get("failures")):
             sample = text(failure.get("trace")) or text(line.get("report"))

@@ -11,7 +11,7 @@ from typing import Any
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.logs import read_decisions, read_metrics
 
-from ..store.run import Run, moment, text
+from ..store.run import StoredRun, moment, text
 
 SLACK_S = 1.0  # a hook and the log do not read the clock at the same instant
 OVERLAPPING = 8  # more turns of one session than ever run at once
@@ -37,11 +37,11 @@ def profile_dirs(home: Home) -> dict[str, Path]:
     return home.all_profiles() if home.root.is_dir() else {}
 
 
-def join(home: Home, runs: Sequence[Run], *, decisions: bool = True) -> list[Hooked]:
+def join(home: Home, runs: Sequence[StoredRun], *, decisions: bool = True) -> list[Hooked]:
     """For each run, the lines of its session that were written while it ran."""
     joined = [Hooked() for _ in runs]
     for profile, folder in profile_dirs(home).items():
-        members = [index for index, run in enumerate(runs) if run.kind.job[0] == profile]
+        members = [index for index, run in enumerate(runs) if run.labels.job[0] == profile]
         if not members:
             continue
         requests = [line for line in read_metrics(folder) if line.get("event") == "pre_api_request"]
@@ -62,7 +62,7 @@ def join(home: Home, runs: Sequence[Run], *, decisions: bool = True) -> list[Hoo
     return joined
 
 
-def _assign(runs: Sequence[Run], turns: list[int], lines: list[Line]) -> Iterable[tuple[int, Line]]:
+def _assign(runs: Sequence[StoredRun], turns: list[int], lines: list[Line]) -> Iterable[tuple[int, Line]]:
     """Give each line of one session to the turn that was running, the latest if a review overlaps it."""
     spans = sorted((runs[index].at or 0, _end(runs[index]), index) for index in turns)
     assigned = []
@@ -80,6 +80,6 @@ def _assign(runs: Sequence[Run], turns: list[int], lines: list[Line]) -> Iterabl
     return assigned
 
 
-def _end(run: Run) -> float:
+def _end(run: StoredRun) -> float:
     """A run with no ending keeps its session until the next one starts."""
     return (run.ended or 0) if run.wall_s is not None or run.at is None else math.inf

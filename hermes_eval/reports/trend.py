@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from itertools import pairwise
 from typing import Any
 
-from ..store.run import ENDED_BADLY, TOOL_ERRORS, Run
+from ..store.run import ENDED_BADLY, TOOL_ERRORS, StoredRun
 from ..store.selection import between, start
 from ..store.times import DAY, HOUR, iso, midnight
 from .figures import MAIN_METRICS, Batch, finished, known, quantile
@@ -17,7 +17,7 @@ FEWEST_RUNS = 3  # on each side, to give a change
 _COUNTS = {ENDED_BADLY: ("runs", "ended_badly"), TOOL_ERRORS: ("runs", "finished_with_tool_errors")}
 
 
-def edges(runs: list[Run], whole_period: bool) -> list[float]:
+def edges(runs: list[StoredRun], whole_period: bool) -> list[float]:
     """Where the steps start, and the last ends: over all the runs, or their last four weeks."""
     dated = between(runs, 0, None)
     if not dated:
@@ -46,8 +46,8 @@ def trend(batches: list[Batch], bounds: list[float]) -> dict[str, Any]:
     values: dict[str, list[list[float]]] = {metric: [[] for _ in steps] for metric in MAIN_METRICS}
     for batch in batches:
         cuts = pairwise([bisect_left(batch.runs, edge, key=start) for edge in bounds])
-        counted = _COUNTS.get(batch.kind.result, ("runs",))
-        metrics = {metric: batch.column(metric) for metric in MAIN_METRICS if finished(batch.kind)}
+        counted = _COUNTS.get(batch.labels.result, ("runs",))
+        metrics = {metric: batch.column(metric) for metric in MAIN_METRICS if finished(batch.labels)}
         for index, (first, end) in enumerate(cuts):
             if first < end:
                 for name in counted:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..scoring.signatures import mask
-from ..store.run import ENDED_BADLY, TOOL_ERRORS, Run, mapping, mappings, number, text, texts
+from ..store.run import ENDED_BADLY, TOOL_ERRORS, StoredRun, mapping, mappings, number, text, texts
 from .reasons import ending
 
 TRIAL = "suite_trial"
@@ -88,7 +88,7 @@ class Mode(NamedTuple):
         return None
 
 
-def modes_of(run: Run) -> list[Mode]:
+def modes_of(run: StoredRun) -> list[Mode]:
     """One mode for a run that ended badly; for one that finished with tool errors, one for each different error."""
     record = run.record()
     errors = sorted(mappings(record.get("errors")), key=lambda error: -(number(error.get("count")) or 0))
@@ -99,14 +99,14 @@ def modes_of(run: Run) -> list[Mode]:
     ]
     used = list(mapping(record.get("tools")))
     from_tools = from_tools or [Mode(TOOL_ERRORS, "tool_error", used[0] if len(used) == 1 else None)]
-    if run.kind.result == TOOL_ERRORS:
+    if run.labels.result == TOOL_ERRORS:
         return list(dict.fromkeys(from_tools))
     said = {str(error.get("source")): _masked(error) for error in reversed(errors)}
     return [Mode(ENDED_BADLY, *_ending(run, record, said, from_tools[0]))]
 
 
 def _ending(
-    run: Run, record: Mapping[str, Any], said: Mapping[str, str | None], from_tool: Mode
+    run: StoredRun, record: Mapping[str, Any], said: Mapping[str, str | None], from_tool: Mode
 ) -> tuple[str, str | None, str | None]:
     reason, raw = ending(run, record), text(record.get("end_reason")) or ""
     if re.search(r"idle for|inactivity", f"{said.get('cron')} {raw}"):

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from ...store.run import moment
+from ..store.run import moment
 
 BARS_HEIGHT = 26  # pixels
 THINNEST = 4  # one failure among many runs stays visible

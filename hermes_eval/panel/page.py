@@ -15,17 +15,17 @@ from hermes_tool_policy.common.commands import printable
 from hermes_tool_policy.common.files import private_dir, write_atomic
 from hermes_tool_policy.common.homes import Home
 
-from ...collector.status import STALLED_S
-from ...config import Config
-from ...store import Selection, Store, load
-from ...store.run import ENDED_BADLY, TOOL_ERRORS
-from ...store.selection import between
-from .. import words
-from ..figures import MAIN_METRICS, kinds, tally
-from ..health import COLLECTOR, WINDOW_S, Problem, problems
-from ..modes import modes_of
-from ..policy import policies
-from ..report import build_report, side_by_side
+from ..collector.status import STALLED_S
+from ..config import Config
+from ..reports import words
+from ..reports.figures import MAIN_METRICS, kinds, tally
+from ..reports.health import COLLECTOR, WINDOW_S, Problem, problems
+from ..reports.modes import modes_of
+from ..reports.policy import policies
+from ..reports.report import build_report, side_by_side
+from ..store import Selection, Store, load
+from ..store.run import ENDED_BADLY, TOOL_ERRORS
+from ..store.selection import between
 from . import charts
 
 FILE = "panel.html"
@@ -116,7 +116,7 @@ def _details(
     failures = {
         result: [
             {"run": run, "modes": modes_of(run)}
-            for run in islice((run for run in reversed(store.runs) if run.kind.result == result), MOST["failures"])
+            for run in islice((run for run in reversed(store.runs) if run.labels.result == result), MOST["failures"])
         ]
         for result in (ENDED_BADLY, TOOL_ERRORS)
     }

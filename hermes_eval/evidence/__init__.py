@@ -1,0 +1,1 @@
+"""Join a run to what else is known of it."""
