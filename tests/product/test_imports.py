@@ -10,9 +10,11 @@ import pytest
 from tests.support.programs import ROOT
 
 LIBRARIES = {"click", "orjson", "watchdog", "ruamel", "rich", "jinja2", "markupsafe"}
+LIBRARIES |= {"dotenv", "urllib3", "opentelemetry", "google", "dateutil"}
 POLICY = "hermes_tool_policy"
 # The parts of hermes_eval, each with those that it may import.
 PARTS = {
+    "record": set(),
     "scoring": set(),
     "intervals": set(),
     "outbound": set(),
@@ -56,7 +58,7 @@ def test_every_part_has_a_rule():
 @pytest.mark.parametrize("part", PARTS)
 def test_a_part_imports_only_what_comes_before_it(part):
     own = {name.split(".")[1] for name in imported_by(f"hermes_eval.{part}") if name.startswith("hermes_eval.")}
-    assert own - {"score_files", "score_text"} <= {part, *PARTS[part]}
+    assert own - {"score_files", "score_text"} <= {part, "record", *PARTS[part]}
 
 
 def test_only_the_named_libraries_are_used():
@@ -65,7 +67,8 @@ def test_only_the_named_libraries_are_used():
 
 
 def test_the_scoring_core_needs_the_standard_library_alone():
-    assert all(name.startswith("hermes_eval.scoring.") for name in imported_by("hermes_eval.scoring"))
+    core = ("hermes_eval.scoring.", "hermes_eval.record.")
+    assert all(name.startswith(core) for name in imported_by("hermes_eval.scoring") | imported_by("hermes_eval.record"))
 
 
 def test_only_command_modules_use_click():

@@ -1,0 +1,127 @@
+"""The run record, which is one line of eval.jsonl, and the table of its metrics."""
+
+from dataclasses import dataclass
+from typing import Literal, TypedDict
+
+SCHEMA = 1
+
+Outcome = Literal["completed", "interrupted", "hard_stopped", "out_of_budget", "error", "unknown"]
+
+
+class ErrorSignature(TypedDict):
+    """One kind of error in a run, with the parts that vary masked."""
+
+    source: str  # tool, denied, api, ending or cron
+    tool: str | None
+    text: str
+    count: int
+
+
+class Regression(TypedDict):
+    """A metric that left the range of the job's recent runs."""
+
+    metric: str
+    value: float
+    median: float
+    ratio: float | None  # None if the median is 0
+
+
+@dataclass
+class RunRecord:
+    """One turn of one agent. The fields are the JSON keys, in order. What the log does not show is None."""
+
+    schema: int
+    run_id: str | None  # a hash of the run's first line; None for input that shows no run
+    session_id: str | None  # at the run's start; None for a job that failed before its turn
+    profile: str | None
+    host: str  # the machine that scored it
+    platform: str | None  # as Hermes logs it: cli, cron, telegram and so on
+    agent_type: str | None  # the first rule of config.yaml that fits, else the kind or `cron:JOB NAME`
+    kind: str | None  # review, subagent, cron, kanban, or the platform
+    status: Literal["complete", "incomplete"]  # whether the log shows the whole run
+    started_at: str | None  # ISO 8601 with an offset, as are the next two
+    ended_at: str | None
+    last_seen_at: str | None  # its last line, also if it has no ending
+    wall_s: float | None  # from start to ending
+    api_calls: int | None  # replies received
+    api_errors: int | None  # failed attempts
+    tool_calls: int | None  # blocked and failed ones included
+    tools: dict[str, int] | None  # calls by tool name
+    tool_errors: int | None  # calls that failed or were blocked
+    peak_context_tokens: int | None  # the largest prompt
+    input_tokens: int | None  # cached tokens included
+    output_tokens: int | None
+    cached_tokens: int | None
+    latency_s: float | None  # time in API calls, retries included
+    max_latency_s: float | None  # the slowest of those calls
+    models: list[str]  # in order of first use
+    provider: str | None  # the first one
+    repeats: int | None  # tool calls that ended just as an earlier one did
+    end_reason: str | None  # Hermes' own text
+    outcome: Outcome  # how the model's turn ended
+    hard_stopped: bool  # the loop guard halted it
+    interrupted: bool  # a user, a signal or a scheduler stopped it
+    failed: bool
+    failed_reasons: list[str]
+    degraded: bool  # independent of `failed`
+    degraded_reasons: list[str]
+    regressions: list[Regression] | None  # None without a history to compare with
+    notes: list[str]  # what is missing, or was guessed
+    errors: list[ErrorSignature]
+    job_id: str | None  # of the cron job
+    card_id: str | None  # of the kanban card
+    later_session_ids: list[str]  # those that compression gave it
+    limits: dict[str, float]  # by which it was judged
+
+    def to_json(self) -> dict[str, object]:
+        """The record as a JSON object."""
+        return dict(vars(self))
+
+
+@dataclass(frozen=True)
+class RegressionRule:
+    """When a rise over the median of recent runs counts."""
+
+    least_rise: float  # in the metric's unit
+    deviations: float  # how many standard deviations are still within the spread of those runs
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A number in the record. CSV, OTLP and graders take every metric; the rest take those that are `reported`."""
+
+    name: str  # the field of RunRecord
+    label: str  # for people
+    unit: Literal["count", "tokens", "seconds"]
+    summed: Literal["sum", "max"]  # how the values of a run's calls make the run's
+    description: str
+    regression: RegressionRule | None = None
+    reported: bool = True  # in report, compare and Prometheus
+
+
+# Prompt sizes are steady and cost money, so their rules are tighter. The other metrics have long tails.
+METRICS = (
+    Metric("api_calls", "API calls", "count", "sum", "API calls of a run.", RegressionRule(3, 4.0)),
+    Metric("tool_calls", "tool calls", "count", "sum", "Tool calls of a run.", RegressionRule(4, 4.0)),
+    Metric(
+        "input_tokens",
+        "input tokens",
+        "tokens",
+        "sum",
+        "Input tokens of a run, cached ones included.",
+        RegressionRule(1000, 3.2),
+    ),
+    Metric("output_tokens", "output tokens", "tokens", "sum", "Output tokens of a run.", RegressionRule(300, 4.0)),
+    Metric(
+        "peak_context_tokens", "peak context", "tokens", "max", "Largest prompt of a run.", RegressionRule(1000, 3.5)
+    ),
+    Metric("latency_s", "API time", "seconds", "sum", "Time that a run spent in API calls.", RegressionRule(10, 4.0)),
+    Metric("wall_s", "wall time", "seconds", "sum", "Duration of a run.", RegressionRule(15, 4.0)),
+    Metric("api_errors", "API errors", "count", "sum", "Failed API attempts of a run.", reported=False),
+    Metric("tool_errors", "tool errors", "count", "sum", "Failed tool calls of a run.", reported=False),
+    Metric("repeats", "repeats", "count", "sum", "Repeated tool calls of a run.", reported=False),
+    Metric("cached_tokens", "cached tokens", "tokens", "sum", "Cached input tokens of a run.", reported=False),
+    Metric("max_latency_s", "slowest API call", "seconds", "max", "Slowest API call of a run.", reported=False),
+)
+METRICS_BY_NAME = {metric.name: metric for metric in METRICS}
+REPORTED_METRICS = tuple(metric for metric in METRICS if metric.reported)
