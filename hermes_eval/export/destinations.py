@@ -61,7 +61,8 @@ def otlp(url: str | None, header_flags: Sequence[str], protocol: str | None) -> 
             raise Error("write each header as NAME=VALUE")
         headers[name.strip().title()] = value.strip()
     secrets = [word for value in headers.values() for word in value.split()]
-    url = url if "TRACES" in source else http.below(url, "/v1/traces")
+    if "TRACES" not in source:
+        url = http.below(url, "/v1/traces")
     return Destination(url, None, protocol, headers, secrets)
 
 
@@ -70,4 +71,9 @@ def _otel(name: str) -> tuple[str, str]:
 
 
 def _first(*names: str) -> tuple[str, str]:
-    return next(((name, value) for name in names if (value := os.environ.get(name, "").strip())), ("", ""))
+    """The name and value of the first of these environment variables that is set, else two empty texts."""
+    for name in names:
+        value = os.environ.get(name, "").strip()
+        if value:
+            return name, value
+    return "", ""

@@ -48,7 +48,8 @@ class Sender:
         """Raises ProblemFound when the server refuses; the next export goes on from there."""
         with contextlib.nullcontext() if dry_run else locked(self.ledger):
             lines = [] if again else objects(self.ledger, [])
-            spanned, scored = ({one for line in lines for one in texts(line.get(key))} for key in ("spans", "scores"))
+            spanned = {trace_id for line in lines for trace_id in texts(line.get("spans"))}
+            scored = {trace_id for line in lines for trace_id in texts(line.get("scores"))}
             for batch in _batches(self._unsent(traces, spanned, scored), batch_size):
                 new = [trace for trace in batch if trace.id not in spanned]
                 if new and not dry_run:
@@ -82,7 +83,7 @@ class Sender:
         if response.status == 413:  # it never will fit, and must not hold up the others
             self.sent.rejected.append(f"the trace {traces[0].spans[0].name} is too large for the server")
         else:
-            self._insist(url, response)
+            self._require_success(url, response)
         append_line(self.ledger, orjson.dumps({"schema": 1, "spans": [trace.id for trace in traces]}))
         count, reason = otlp.rejected(response.body)
         if count:
@@ -95,7 +96,7 @@ class Sender:
             if response.status == 207:
                 self.sent.rejected.append(self.redact(f"the server rejected some scores: {response}"))
             if response.status not in (400, 413, 422):
-                self._insist(url, response)
+                self._require_success(url, response)
                 return
             self.takes_lists = False  # a server before 4.59
         for score in scores:
@@ -103,7 +104,7 @@ class Sender:
             if response.status in (400, 422):
                 self.sent.rejected.append(self.redact(f"the server rejected the score {score['name']}: {response}"))
             else:
-                self._insist(url, response)
+                self._require_success(url, response)
 
     def _post(self, url: str, body: bytes, content_type: str = "application/json") -> http.Response:
         return http.post(url, body, self.destination.headers | {"Content-Type": content_type}, TIMEOUT_S, self._wait)
@@ -112,7 +113,7 @@ class Sender:
         self.tell(f"the server is busy; waiting {seconds:.0f} s")
         time.sleep(seconds)
 
-    def _insist(self, url: str, response: http.Response) -> None:
+    def _require_success(self, url: str, response: http.Response) -> None:
         if not response.ok:
             raise ProblemFound(
                 self.redact(f"{http.shown(url)} answered {response}\nRun the export again to send the rest.")

@@ -11,15 +11,18 @@ from typing import Any
 from hermes_tool_policy import __version__
 from hermes_tool_policy.common.errors import Error
 
+from ..record import METRICS_BY_NAME
 from ..reports.suites import suite_runs
 from ..store import Selection, StoredRun
-from ..store.run import FIGURES, RESULT_WORDS, mapping, mappings, moment, number, text, texts
+from ..store.run import RESULT_WORDS, mapping, mappings, moment, number, text, texts
 from ..suites.evidence import read_report
 
-Json = dict[str, Any]
+Json = dict[str, Any]  # a record or a report as stored, whose values are not checked yet
+Attributes = dict[str, object]
 
-_FACTS = (*FIGURES, "run_id", "profile", "host", "platform", "agent_type", "outcome", "end_reason", "api_errors")
-_MORE_FACTS = ("repeats", "max_latency_s", "tools", "failed_reasons", "degraded_reasons", "regressions")
+_RELEASED_ORDER = """api_calls tool_calls tool_errors input_tokens output_tokens cached_tokens peak_context_tokens
+latency_s wall_s run_id profile host platform agent_type outcome end_reason api_errors repeats max_latency_s"""
+_FACTS = (*_RELEASED_ORDER.split(), "tools", "failed_reasons", "degraded_reasons", "regressions", *METRICS_BY_NAME)
 _TRIAL_FACTS = ("provider", "model", "hermes_version", "isolation")
 
 
@@ -32,7 +35,7 @@ class Span:
     name: str
     start: float
     end: float
-    attributes: Json
+    attributes: Attributes
     error: str | None
 
 
@@ -41,22 +44,27 @@ class Trace:
     """The root span comes first. `shared` holds the attributes that Langfuse wants on every span."""
 
     id: str
-    shared: Json
+    shared: Attributes
     spans: list[Span] = field(default_factory=list)
     scores: list[Json] = field(default_factory=list)
 
     def add_span(
         self, name: str, kind: str, start: float, end: float, attributes: Json, error: str | None = None
     ) -> None:
-        level = {"level": "ERROR", "status_message": error} if error else {}
-        every = self.shared | _below("langfuse.observation.", {"type": kind, **level}) | attributes
+        """Add the root span, or a child of it. Attributes whose value is None are left out."""
+        observation = {"type": kind}
+        if error:
+            observation |= {"level": "ERROR", "status_message": error}
+        every = self.shared | _below("langfuse.observation.", observation) | attributes
         known = {key: value for key, value in every.items() if value is not None}
         parent = self.spans[0].id if self.spans else None
         self.spans.append(Span(_id(16, self.id, len(self.spans)), parent, name, start, max(start, end), known, error))
 
     def add_score(self, name: str, value: bool | float | str, comment: str | None = None) -> None:
-        kind = "BOOLEAN" if isinstance(value, bool) else "CATEGORICAL" if isinstance(value, str) else "NUMERIC"
+        """Add a score of the root span, in the shape of Langfuse's score API."""
+        kind = {bool: "BOOLEAN", str: "CATEGORICAL"}.get(type(value), "NUMERIC")
         root = self.spans[0]
+        ended = datetime.fromtimestamp(root.end, UTC).isoformat(timespec="milliseconds")
         score = {
             "id": _id(32, self.id, name, kind),
             "traceId": self.id,
@@ -64,34 +72,36 @@ class Trace:
             "name": name[:200],
             "value": int(value) if isinstance(value, bool) else value,
             "dataType": kind,
-            "timestamp": datetime.fromtimestamp(root.end, UTC)
-            .isoformat(timespec="milliseconds")
-            .replace("+00:00", "Z"),
+            "timestamp": ended.replace("+00:00", "Z"),
             "environment": self.shared["langfuse.environment"],
         }
-        self.scores.append(score | ({"comment": comment[:500]} if comment else {}))
+        if comment:
+            score["comment"] = comment[:500]
+        self.scores.append(score)
 
 
 def of_runs(runs: Sequence[StoredRun], notes: list[str]) -> Iterator[Trace]:
     """One trace for each production run that has a time."""
-    if timeless := sum(run.at is None for run in runs):
+    timeless = sum(run.at is None for run in runs)
+    if timeless:
         notes.append(f"left out {timeless} run(s) without a time")
     for run in runs:
         if run.at is None:
             continue
-        record, kind, (profile, agent_type) = run.record(), run.labels, run.labels.job
-        shared = _shared(agent_type, "production", ["run", agent_type, profile, kind.result], record)
+        record, labels = run.record(), run.labels
+        profile, agent_type = labels.job
+        shared = _shared(agent_type, "production", ["run", agent_type, profile, labels.result], record)
         trace = Trace(_id(32, "run", run.run_id or run.line.strip().hex()), shared)
         reasons = ", ".join(texts(record.get("failed_reasons")))
-        error = f"{RESULT_WORDS[kind.result]}: {reasons or kind.outcome}" if run.failed else None
+        error = f"{RESULT_WORDS[labels.result]}: {reasons or labels.outcome}" if run.failed else None
         end = moment(record.get("ended_at")) or run.ended or run.at
         trace.add_span(agent_type, "agent", run.at, end, _facts(record), error)
         _add_usage(trace, record)
-        trace.add_score("result", kind.result)
-        if kind.result != "unknown":
+        trace.add_score("result", labels.result)
+        if labels.result != "unknown":
             trace.add_score("failed", run.failed, reasons)
-        if kind.degraded is not None:
-            trace.add_score("degraded", kind.degraded, ", ".join(texts(record.get("degraded_reasons"))))
+        if labels.degraded is not None:
+            trace.add_score("degraded", labels.degraded, ", ".join(texts(record.get("degraded_reasons"))))
         yield trace
 
 
@@ -126,32 +136,20 @@ def _only_trial(result: Json) -> Json:
 def _of_attempt(report: Json, result: Json, trial: Json, attempt: Json, start: float) -> Trace:
     suite, vector = text(report.get("eval_name")) or "eval", mapping(attempt.get("vector"))
     eval_name, status = text(result.get("eval")) or suite, str(attempt.get("status"))
-    run_id, item = (
-        text(report.get("run_id")) or _id(16, suite, report.get("timestamp")),
-        f"{eval_name}/{result['task_id']}",
-    )
+    run_id = text(report.get("run_id")) or _id(16, suite, report.get("timestamp"))
+    item = f"{eval_name}/{result['task_id']}"
     trace_id = _id(32, "trial", run_id, item, trial.get("trial"), attempt.get("attempt"))
-    tags = [
-        "eval",
-        suite,
-        eval_name,
-        *texts([result.get("kind"), trial.get("status")]),
-        *["holdout"] * (result.get("holdout") is True),
-    ]
+    tags = ["eval", suite, eval_name, *texts([result.get("kind"), trial.get("status")])]
+    if result.get("holdout") is True:
+        tags.append("holdout")
     experiment = {"id": run_id, "name": f"{suite} {report.get('timestamp')}", "dataset.id": suite, "item.id": item}
     shared = _shared(item, "eval", tags, vector)
     shared |= _below("langfuse.experiment.", experiment | {"item.root_observation_id": _id(16, trace_id, 0)})
     facts = {key: report.get(key) for key in _TRIAL_FACTS} | _below("sha256_", mapping(attempt.get("hashes")))
-    facts |= {
-        "task_id": result["task_id"],
-        "trial": trial.get("trial"),
-        "attempt": attempt.get("attempt"),
-        "status": status,
-    }
+    facts.update(task_id=result["task_id"], trial=trial.get("trial"), attempt=attempt.get("attempt"), status=status)
     trace = Trace(trace_id, shared | _below("langfuse.trace.metadata.", facts))
-    root = _facts(vector) | _below(
-        "langfuse.observation.", {"input": result.get("input"), "output": attempt.get("response")}
-    )
+    root = _facts(vector)
+    root |= _below("langfuse.observation.", {"input": result.get("input"), "output": attempt.get("response")})
     root["langfuse.experiment.item.expected_output"] = "\n".join(texts(result.get("expected"))) or None
     error = None if status == "PASS" else f"{status}: {attempt.get('detail')}"[:2000]
     trace.add_span(item, "agent", start, moment(attempt.get("ended_at")) or start, root, error)
@@ -197,7 +195,7 @@ def _shared(name: str, environment: str, tags: list[str], record: Json) -> Json:
 
 
 def _facts(record: Json) -> Json:
-    return _below("langfuse.observation.metadata.", {key: record.get(key) for key in (*_FACTS, *_MORE_FACTS)})
+    return _below("langfuse.observation.metadata.", {key: record.get(key) for key in _FACTS})
 
 
 def _below(prefix: str, values: Json) -> Json:
