@@ -5,8 +5,9 @@ Scalars stay text until the reader asks for a type, so `name: 007` and `mode: " 
 
 from __future__ import annotations
 
-import codecs
 import difflib
+import io
+import json
 import math
 import os
 import re
@@ -42,8 +43,8 @@ class Node:
     def __init__(self, file: str, line: int, key: str, value: str | list[Node] | dict[str, Node], plain: bool) -> None:
         self.file, self.line, self.key, self.value = file, line, key, value
         self.plain = plain  # an unquoted scalar
-        self.size = 1
-        self.height = 0
+        self.size = 1  # the values in it, with aliases expanded
+        self.height = 0  # the levels below it
 
     def error(self, problem: str) -> BadFile:
         """An error that points at this value, for the caller to raise."""
@@ -55,9 +56,14 @@ class Node:
         return self.plain and self.value in ("", "~", "null", "Null", "NULL")
 
     def _expected(self, what: str) -> BadFile:
-        found = "a list" if isinstance(self.value, list) else "a mapping"
-        if isinstance(self.value, str):
-            found = "nothing" if self.is_null else repr(self.value[:60])
+        if isinstance(self.value, list):
+            found = "a list"
+        elif isinstance(self.value, dict):
+            found = "a mapping"
+        elif self.is_null:
+            found = "nothing"
+        else:
+            found = repr(self.value[:60])
         return self.error(f"expected {what}, found {found}")
 
     def mapping(self) -> dict[str, Node]:
@@ -87,7 +93,9 @@ class Node:
         """A list. Nothing is an empty one, and a lone scalar a list of one."""
         if isinstance(self.value, dict):
             raise self._expected("a list")
-        return self.value if isinstance(self.value, list) else [] if self.is_null else [self]
+        if isinstance(self.value, list):
+            return self.value
+        return [] if self.is_null else [self]
 
     def text(self) -> str:
         """A scalar exactly as written."""
@@ -153,10 +161,10 @@ class Node:
 
 
 class _Builder:
-    """Turns parser events into nodes, and stops at the limits before any cost grows."""
+    """Turns parser events into nodes. Unlike ruamel's own composer, it stops at the limits before any cost grows."""
 
-    def __init__(self, file: str, stream: Iterator[Any]) -> None:
-        self.file, self.stream = file, stream
+    def __init__(self, file: str, stream: Iterator[Any], last_key_wins: bool) -> None:
+        self.file, self.stream, self.last_key_wins = file, stream, last_key_wins
         self.anchors: dict[str, Node] = {}
         self.count = 0
 
@@ -176,60 +184,65 @@ class _Builder:
             return node
         if event.tag is not None and not str(event.tag).startswith("tag:yaml.org,2002:"):
             raise node.error(f"{event.tag} is read as a YAML tag; put text that starts with ! in quotes")
+        children: Collection[Node] = ()
         if isinstance(event, events.ScalarEvent):
             # JSON spells some characters as two surrogates.
             node.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
             node.plain = not event.style and event.tag is None
             node.size += len(node.value) // 1000  # a long text that is aliased many times is a bomb too
+        elif isinstance(event, events.SequenceStartEvent):
+            node.value = children = self._list(key, depth)
         else:
-            node.value = (
-                self._list(key, depth) if isinstance(event, events.SequenceStartEvent) else self._map(key, depth)
-            )
-            children = node.value if isinstance(node.value, list) else node.value.values()
-            node.size += sum(child.size for child in children)
-            node.height = 1 + max((child.height for child in children), default=0)
+            node.value = self._map(key, depth)
+            children = node.value.values()
+        node.size += sum(child.size for child in children)
+        node.height = max((child.height + 1 for child in children), default=0)
         if event.anchor:
             self.anchors[event.anchor] = node
         return node
 
     def _list(self, key: str, depth: int) -> list[Node]:
         items: list[Node] = []
-        while not isinstance(event := next(self.stream), events.SequenceEndEvent):
+        for event in self.stream:
+            if isinstance(event, events.SequenceEndEvent):
+                break
             items.append(self.node(event, f"{key}[{len(items)}]", depth + 1))
         return items
 
     def _map(self, key: str, depth: int) -> dict[str, Node]:
         own: dict[str, Node] = {}
         merged: dict[str, Node] = {}
-        while not isinstance(event := next(self.stream), events.MappingEndEvent):
+        for event in self.stream:
+            if isinstance(event, events.MappingEndEvent):
+                break
             label = self.node(event, key, depth + 1)
             if not isinstance(label.value, str):
                 raise label.error("a key must be text")
             name = label.value.strip()
             value = self.node(next(self.stream), f"{key}.{name}" if key else name, depth + 1, label.line)
             if name == "<<":
-                for source in value.value if isinstance(value.value, list) else [value]:
+                sources = value.value if isinstance(value.value, list) else [value]
+                for source in sources:
                     merged = source.mapping() | merged
-            elif name in own:
+            elif name in own and not self.last_key_wins:
                 raise value.error(f"duplicate key, also on line {own[name].line}")
             else:
                 own[name] = value
         return merged | own
 
 
-def _decode(data: bytes, file: str) -> str:
+def decode(data: bytes, file: str) -> str:
+    """The text of a small file in UTF-8, UTF-16 or UTF-32, with any line ends.
+
+    A byte that fits none is refused, not replaced: a path or a pattern with a replaced letter would match nothing.
+    """
     if len(data) > MAX_BYTES:
         raise BadFile(file, None, "", f"larger than the limit of {MAX_BYTES} bytes")
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        raise BadFile(file, data.count(b"\n", 0, error.start) + 1, "", "not UTF-8 text; save it as UTF-8") from None
-    if "\0" in text:
-        raise BadFile(file, None, "", "holds NUL bytes; save it as UTF-8")
-    text = re.sub(r"\r\n?", "\n", text).removesuffix("\x1a")
-    # JSON may be indented with tabs, and holds no other raw ones.
-    return text.replace("\t", " ") if text.lstrip().startswith("{") else text
+        return io.TextIOWrapper(io.BytesIO(data), encoding=json.detect_encoding(data)).read()
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise BadFile(file, line, "", "not UTF-8 text; save it as UTF-8") from None
 
 
 def _syntax_error(error: YAMLError, text: str, file: str) -> BadFile:
@@ -239,10 +252,12 @@ def _syntax_error(error: YAMLError, text: str, file: str) -> BadFile:
     number = error.problem_mark.line
     written = [*text.split("\n"), ""][number]
     problem = f"not valid YAML: {error.problem}"
+    no_break_space = re.search(r"(?m)(^ *-?|:)\xa0", text)
     if "\t" in written:
         problem = "YAML does not allow a tab here; use spaces"
-    elif found := re.search(r"(?m)(^ *-?|:)\xa0", text):
-        number, problem = text.count("\n", 0, found.start()), "a no-break space stands where YAML needs a plain one"
+    elif no_break_space:
+        number = text.count("\n", 0, no_break_space.start())
+        problem = "a no-break space stands where YAML needs a plain one"
     elif written.startswith("```"):
         problem = "this is a Markdown fence; delete the ``` lines"
     elif "unknown escape" in problem:
@@ -250,23 +265,27 @@ def _syntax_error(error: YAMLError, text: str, file: str) -> BadFile:
     return BadFile(file, number + 1, "", problem)
 
 
-def parse(data: bytes, file: str) -> Node:
+def parse(data: bytes, file: str, *, last_key_wins: bool = False) -> Node:
     """The one document in `data`; `file` names it in errors. An empty file is a null node."""
-    text = _decode(data, file)
-    root = None
+    text = decode(data, file).removesuffix("\x1a")  # the end-of-file mark of DOS
+    if text.lstrip().startswith("{"):
+        text = text.replace("\t", " ")  # JSON may be indented with tabs, and holds no other raw ones
+    root = Node(file, 1, "", "", True)
     try:
         stream = iter(YAML(typ="safe", pure=True).parse(text))
         for event in stream:
-            if isinstance(event, events.DocumentStartEvent):
-                node = _Builder(file, stream).node(next(stream), "", 0)
-                if root and not root.is_null and not node.is_null:
-                    raise node.error("a second YAML document starts here; the file must hold one")
-                root = node if root is None or root.is_null else root
+            if not isinstance(event, events.DocumentStartEvent):
+                continue
+            node = _Builder(file, stream, last_key_wins).node(next(stream), "", 0)
+            if root.is_null:
+                root = node
+            elif not node.is_null:
+                raise node.error("a second YAML document starts here; the file must hold one")
     except YAMLError as error:
         raise _syntax_error(error, text, file) from None
     except (AssertionError, ValueError, OverflowError) as error:  # ruamel on a bad %YAML directive or escape
         raise BadFile(file, None, "", f"not valid YAML: {error}") from None
-    return root or Node(file, 1, "", "", True)
+    return root
 
 
 def read(path: str | os.PathLike[str]) -> bytes:
