@@ -9,8 +9,8 @@ from typing import Any
 
 from ruamel.yaml import YAML, events
 
-from ..common import yamlfile
 from ..common.errors import BadFile
+from ..common.hermes_config import parse_hermes_config
 
 Item = str | dict[str, Any]
 
@@ -25,7 +25,7 @@ class _Span:
     flow: bool = False
     label: int = 0
     children: list["_Span"] = field(default_factory=list)
-    keys: list[str] = field(default_factory=list)
+    keys: dict[str, int] = field(default_factory=dict)  # each key's index in `children`; of two equal keys, the last
 
 
 def _span(event: Any, stream: Iterator[Any]) -> _Span:
@@ -40,7 +40,7 @@ def _span(event: Any, stream: Iterator[Any]) -> _Span:
             child.head, child.label = key.start, key.end
             if child.start == child.end:  # the parser places a missing value at whatever comes next
                 child.start = child.end = key.end + 1
-            span.keys.append(str(getattr(inner, "value", "")))
+            span.keys[str(getattr(inner, "value", ""))] = len(span.children)
         span.children.append(child)
     span.end = inner.end_mark.index if span.flow else span.children[-1].end
     return span
@@ -66,7 +66,7 @@ class ConfigText:
         return (self._bom + self._text.replace("\n", self._break)).encode()
 
     def _read(self, source: bytes) -> dict[str, Any]:
-        return {key: node.data() for key, node in yamlfile.parse(source, self.file).mapping().items()}
+        return parse_hermes_config(source, self.file)
 
     def items(self, section: str, key: str) -> list[Any]:
         """The list at `section.key`; empty if there is none."""
@@ -82,7 +82,7 @@ class ConfigText:
         for key in path:
             if not trail or key not in trail[-1].keys:
                 break
-            trail.append(trail[-1].children[trail[-1].keys.index(key)])
+            trail.append(trail[-1].children[trail[-1].keys[key]])
         return trail
 
     def add(self, section: str, key: str, item: Item) -> None:
@@ -139,7 +139,7 @@ class ConfigText:
                 break
             if len(span.children) > 1 or depth == 0:
                 del holders[depth][index if depth == 2 else path[depth]]
-                self._drop(span, index if depth == 2 else span.keys.index(path[depth]))
+                self._drop(span, index if depth == 2 else span.keys[path[depth]])
                 break
         self._verify(expected, what)
 

@@ -68,6 +68,14 @@ def our_command(entry: object) -> list[str] | None:
     return words if words and (os.path.basename(words[0]) == HOOK_PROGRAM or words[-1] == HOOK_MODULE) else None
 
 
+def _accepts_all_hooks(settings: dict[str, Any]) -> bool:
+    """Hermes takes true, and a few words in quotes, but not the number 1."""
+    value = settings.get("hooks_auto_accept")
+    if isinstance(value, str):
+        return value.strip().lower() in ("1", "true", "yes", "on")
+    return value is True
+
+
 def inspect(profile_dir: Path) -> tuple[list[str], list[str]]:
     """The adapters that Hermes' config names, and what keeps them from firing."""
     try:
@@ -92,7 +100,7 @@ def inspect(profile_dir: Path) -> tuple[list[str], list[str]]:
         if not any(event == "pre_tool_call" for event, _ in hooks):
             problems.append("the shell hook is not listed under hooks.pre_tool_call")
         skipped = [event for event, entry in hooks if (event, entry["command"]) not in approved]
-        if skipped and config.data.get("hooks_auto_accept") is not True:
+        if skipped and not _accepts_all_hooks(config.data):
             problems.append(f"the shell hook is not approved for {', '.join(skipped)}, so Hermes skips it")
         programs = {words[0] for _, entry in hooks if (words := our_command(entry)) and "/" in words[0]}
         problems += [f"the shell hook {path} cannot be run" for path in programs if not os.access(path, os.X_OK)]

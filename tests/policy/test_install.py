@@ -20,6 +20,7 @@ CONFIGS = [
     "---\nmodel: m  # mine\n\n# the end\n...\n",
     "\ufeffmodel: é💥\r\nplugins:\r\n  enabled:\r\n  - other # why\r\nhooks:\r\n\r\nlast: 1\r\n",
     "hooks: {}  # none yet\nplugins:\n    enabled: []\n    disabled: [x]\nnote: |\n  text\n\n",
+    "plugins: off\nhooks: no\nlimit: 100_000\nodd: .nan\n",
     "plugins:   # later\n# between\nhooks: null",
     "plugins: {enabled: [a, 'b',], more: 1}\nhooks: {pre_tool_call: [{command: /bin/mine}]}\n",
     "plugins:\n  disabled:\n  other: >\n    folded\nhooks:\n  post_tool_call:\n",
@@ -29,7 +30,9 @@ CONFIGS = [
 
 
 def load(path):
-    return YAML(typ="safe", pure=True).load(path.read_text("utf-8-sig")) or {}
+    yaml = YAML(typ="safe", pure=True)
+    yaml.version = (1, 1)
+    return yaml.load(path.read_text("utf-8-sig")) or {}
 
 
 def snapshot(profile):
@@ -55,7 +58,7 @@ def test_install_adds_only_its_own_and_uninstall_restores_every_byte(profile, te
             assert after["plugins"]["enabled"] == [*((before.get("plugins") or {}).get("enabled") or []), "tool-policy"]
         changes = difflib.SequenceMatcher(None, text, config.read_bytes().decode(), autojunk=False).get_opcodes()
         lost = "".join(text[start:end] for kind, start, end, *_ in changes if kind in ("delete", "replace"))
-        assert set(lost) <= set(" null[]{}~")
+        assert set(lost) <= set(" null[]{}~off")
     profile.command("uninstall")
     assert config.read_bytes() == text.encode() and config.stat().st_mode & 0o777 == 0o640
     assert sorted(os.listdir(profile.home)) == ["config.yaml", "tool-policy"]
@@ -121,3 +124,24 @@ def test_one_profile_is_wired_and_only_by_its_owner(profile, monkeypatch):
     assert "no profile 'doc'" in profile.command("install", "-p", "doc", code=2).output
     monkeypatch.setattr(os, "geteuid", lambda: profile.home.stat().st_uid + 1)
     assert "as that user" in profile.command("install", code=2).output
+
+
+@pytest.mark.parametrize(
+    ("value", "accepted"), [("yes", True), ("On", True), ("'1'", True), ("off", False), (1, False)]
+)
+def test_auto_accept_is_read_as_hermes_reads_it(profile, value, accepted):
+    profile.command("install", "--shell-hook")
+    (profile.home / "shell-hooks-allowlist.json").unlink()
+    with (profile.home / "config.yaml").open("a") as config:
+        config.write(f"hooks_auto_accept: {value}\n")
+    assert ("not approved" not in profile.command("status", code=0 if accepted else 1).output) == accepted
+
+
+def test_of_two_equal_keys_the_last_counts_as_in_hermes(profile):
+    config, text = profile.home / "config.yaml", "plugins: {enabled: [tool-policy]}\nplugins: {enabled: [other]}\n"
+    config.write_text(text)
+    assert profile.json("status")["adapters"] == []
+    profile.command("install")
+    assert config.read_text() == text.replace("[other]", '[other, "tool-policy"]')
+    profile.command("uninstall")
+    assert config.read_text() == text
