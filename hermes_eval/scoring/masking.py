@@ -27,6 +27,7 @@ _LABELLED_SECRETS = (
     re.compile(r"((?<!\S)(?:-u|--user))[ =]?[^\s:]{1,100}:\S+"),
     re.compile(r"(?i)\b(bearer) +(?!token\b|auth)\S+"),
     re.compile(r"\b((?i:basic)) +(?=[A-Za-z][a-z]*[A-Z\d])[A-Za-z\d+/]{8,}=*"),
+    re.compile(r"(\d{6}:)[\w-]{30,}"),  # a Telegram bot's token
     re.compile(r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)(?s:.*?)(?=-----END|\Z)"),
 )
 # Secrets that their own form gives away.
@@ -36,13 +37,12 @@ _BARE_SECRETS = re.compile(
     | (?<=hooks\.slack\.com/services/) [\w/]+ | (?<=/api/webhooks/) [\w/-]+
     | \b(?:sk-|[sr]k_|gsk_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xai-) [\w-]{16,}
     | \b(?:hf_|AKIA|ASIA) [A-Za-z\d]{16,} | \b(?:AIza|eyJ|ya29\.) [\w.-]{16,}
-    | (?<!\d) \d{6,12} : [\w-]{30,}                                      # a Telegram bot's token
     | (?<![A-Za-z\d]) (?=[A-Za-z]*+\d) (?=\d*+[A-Za-z]) [A-Za-z\d]{24,}  # any long mix of letters and digits
     """
 )
 # What differs between two errors of one cause.
 _VARYING = (
-    (re.compile(r"\b[a-zA-Z][a-zA-Z0-9+]{1,15}://[^\s\"']*[^\s\"'.,;:)]"), "<url>"),
+    (re.compile(r"\b[a-zA-Z][a-zA-Z0-9+]{1,15}://[^\s\"']*[^\s\"'.,;:)](?: <secret>)?"), "<url>"),
     (re.compile(r"[\w.+-]{1,64}@[\w-]+\.[\w.-]*\w"), "<email>"),
     (re.compile(r"(?:\b[A-Za-z]:)?(?<![\w.~+@-])[\w.~+@-]*(?:[/\\]+[\w.~+@*-]*[\w*])+/?"), "<path>"),
     (re.compile(r"(?<![\w.-])(?:[\w-]+\.)+[a-z][a-z0-9]{1,4}\b(?![.(]\w)"), "<path>"),
