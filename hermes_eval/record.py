@@ -97,6 +97,7 @@ class Metric:
     description: str
     regression: RegressionRule | None = None
     reported: bool = True  # in report, compare and Prometheus
+    headline: bool = False  # also in trends, in models side by side and on the panel
 
 
 # Prompt sizes are steady and cost money, so their rules are tighter. The other metrics have long tails.
@@ -110,13 +111,14 @@ METRICS = (
         "sum",
         "Input tokens of a run, cached ones included.",
         RegressionRule(1000, 3.2),
+        headline=True,
     ),
     Metric("output_tokens", "output tokens", "tokens", "sum", "Output tokens of a run.", RegressionRule(300, 4.0)),
     Metric(
         "peak_context_tokens", "peak context", "tokens", "max", "Largest prompt of a run.", RegressionRule(1000, 3.5)
     ),
     Metric("latency_s", "API time", "seconds", "sum", "Time that a run spent in API calls.", RegressionRule(10, 4.0)),
-    Metric("wall_s", "wall time", "seconds", "sum", "Duration of a run.", RegressionRule(15, 4.0)),
+    Metric("wall_s", "wall time", "seconds", "sum", "Duration of a run.", RegressionRule(15, 4.0), headline=True),
     Metric("api_errors", "API errors", "count", "sum", "Failed API attempts of a run.", reported=False),
     Metric("tool_errors", "tool errors", "count", "sum", "Failed tool calls of a run.", reported=False),
     Metric("repeats", "repeats", "count", "sum", "Repeated tool calls of a run.", reported=False),
@@ -125,3 +127,4 @@ METRICS = (
 )
 METRICS_BY_NAME = {metric.name: metric for metric in METRICS}
 REPORTED_METRICS = tuple(metric for metric in METRICS if metric.reported)
+HEADLINE_METRICS = tuple(metric for metric in REPORTED_METRICS if metric.headline)
