@@ -1,6 +1,7 @@
 """Time rivals in turns within one run, and print each ratio against its target."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -10,6 +11,29 @@ from pathlib import Path
 BIN = Path(sys.executable).parent
 missed: list[str] = []
 
+# A process starts with the peak of its parent, so a small Python stands between the benchmark and the command.
+_PEAK_OF_CHILD = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def hold_to_one_core() -> None:
+    """Keep this process, and all that it starts, on one core."""
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def cpu_of_children() -> float:
+    """The user and system seconds of all finished child processes: a clock for `best` that other load hardly moves."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def peak_memory_mb(*command: object) -> float:
+    """Run a command, and return the most memory that it held."""
+    return int(subprocess.check_output([sys.executable, "-c", _PEAK_OF_CHILD, *map(str, command)])) / 1024
+
 
 def process(*command: object, stdin: bytes = b"", env: dict[str, str] | None = None) -> Callable[[], object]:
     """A rival that is a whole process."""
@@ -17,14 +41,16 @@ def process(*command: object, stdin: bytes = b"", env: dict[str, str] | None = N
     return lambda: subprocess.run(words, input=stdin, env=environment, stdout=subprocess.DEVNULL, check=True)
 
 
-def best(rivals: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+def best(
+    rivals: Sequence[Callable[[], object]], rounds: int, clock: Callable[[], float] = time.perf_counter
+) -> list[float]:
     """The shortest time of each rival in seconds. They take turns, so that a busy moment hits all alike."""
     times = [float("inf")] * len(rivals)
     for _ in range(rounds):
         for index, rival in enumerate(rivals):
-            began = time.perf_counter()
+            began = clock()
             rival()
-            times[index] = min(times[index], time.perf_counter() - began)
+            times[index] = min(times[index], clock() - began)
     return times
 
 
