@@ -20,7 +20,6 @@ PARTS = {
     "outbound": set(),
     "config": {"scoring"},
     "score_run": {"scoring", "config"},
-    "score_run_script": {"scoring", "score_run"},
     "collector": {"scoring", "config"},
     "systemd": set(),
     "doctor": {"scoring", "config", "collector", "systemd"},
