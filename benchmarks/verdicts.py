@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hermes_eval.reports.compare import Split, compare_arms
 from hermes_eval.reports.figures import Pricing
-from hermes_eval.store.run import Labels, StoredRun, pack
+from hermes_eval.store.run import Labels, StoredRun
 from hermes_tool_policy.common.homes import Home
 
 from .measure import finish, report
@@ -78,7 +78,7 @@ def _run(rng: random.Random, scenario: Scenario, job: int, arm: int, size: float
         noise = rng.choices((1, 2), (9, 1))[0] if scenario.coarse else rng.lognormvariate(0, scenario.noise)
         rise = scenario.rises[job] if arm and metric == "input_tokens" and job < len(scenario.rises) else 0
         values[metric] = round(level * size * noise * (1 + rise), 1 if metric.endswith("_s") else None)
-    return StoredRun(None, None, kind, False, b"", pack(values))
+    return StoredRun.of(values, kind)
 
 
 def share(scenario: Scenario, comparisons: int) -> float:

@@ -75,7 +75,7 @@ def _headline(answer: dict[str, Any]) -> None:
     )
     if total["unknown"]:
         echo(f"Not in the rates: {plural(total['unknown'], 'run')} of unknown result.")
-    if reviews := answer["skipped"]["reviews"]:
+    if reviews := answer["skipped"].reviews:
         echo(f"Left out: {plural(reviews, 'background review')} (--include-reviews).")
     if answer["currency"]:
         unpriced = f" (* without {plural(total['unpriced_runs'], 'run')} that could not be priced)"

@@ -67,8 +67,8 @@ def _list(latest: list[StoredRun], every: list[StoredRun], selection: Selection)
             when(run.at),
             *[run.labels.host] * hosts,
             *run.labels.job,
-            count(run.api_calls),
-            count(run.input_tokens),
+            count(run.metric("api_calls")),
+            count(run.metric("input_tokens")),
             span(run.wall_s),
             RESULT_WORDS[run.labels.result],
             "; ".join(clip(flag["text"], 100) for flag in explain(run, config.settings)),
@@ -120,7 +120,7 @@ def _section(title: str, lines: list[str]) -> None:
 
 
 def _facts(run: StoredRun, detail: dict[str, Any], currency: str) -> None:
-    kind = run.labels
+    kind, metric = run.labels, run.metric
     tools = ", ".join(f"{name} {calls}" for name, calls in mapping(detail.get("tools")).items())
     facts = {
         "Run": run.run_id,
@@ -131,11 +131,12 @@ def _facts(run: StoredRun, detail: dict[str, Any], currency: str) -> None:
         **({"Card": detail["card_id"]} if detail.get("card_id") else {}),
         "Started": f"{when(run.at, '%Y-%m-%d %H:%M:%S')}, took {span(run.wall_s)}",
         "Models": " → ".join(kind.models),
-        "API calls": f"{count(run.api_calls)} in {span(run.latency_s)}; "
+        "API calls": f"{count(metric('api_calls'))} in {span(metric('latency_s'))}; "
         f"failed attempts {count(number(detail.get('api_errors')))}",
-        "Tool calls": f"{count(run.tool_calls)}{tools and f' ({tools})'}; errors {count(run.tool_errors)}",
-        "Tokens": f"{count(run.input_tokens)} in ({count(run.cached_tokens)} cached), {count(run.output_tokens)} out; "
-        f"peak context {count(run.peak_context_tokens)}",
+        "Tool calls": f"{count(metric('tool_calls'))}{tools and f' ({tools})'}; errors {count(metric('tool_errors'))}",
+        "Tokens": f"{count(metric('input_tokens'))} in ({count(metric('cached_tokens'))} cached), "
+        f"{count(metric('output_tokens'))} out; "
+        f"peak context {count(metric('peak_context_tokens'))}",
         **({} if detail["cost"] is None else {"Cost": f"{money(detail['cost'])} {currency}"}),
     }
     for name, value in facts.items():

@@ -46,7 +46,7 @@ def describe(run: StoredRun, runs: list[StoredRun], home: Home, config: Config) 
     calls = Counter((text(line.get("tool")), text(line.get("args_hash"))) for line in hooked.decisions)
     repeats = [{"tool": tool, "args_hash": args, "calls": n} for (tool, args), n in calls.items() if args and n > 1]
     denied = [_denial(run, line) for line in hooked.decisions if is_denial(line)]
-    saw_calls = hooked.decisions or (hooked.requests and run.tool_calls == 0)
+    saw_calls = hooked.decisions or (hooked.requests and run.metric("tool_calls") == 0)
     return record | {
         "result": run.labels.result,
         "why": explain(run, config.settings),

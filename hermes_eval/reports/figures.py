@@ -1,15 +1,30 @@
 """Counts, rates, medians and cost of a group of runs."""
 
+import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from operator import attrgetter, gt
-from typing import Any, cast
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
 
 from ..config import Price
-from ..store.run import ENDED_BADLY, FIGURES, LARGEST, OK, TOOL_ERRORS, UNKNOWN, Job, Labels, StoredRun, plain
+from ..record import REPORTED_METRICS
+from ..store.run import (
+    ENDED_BADLY,
+    LARGEST,
+    METRIC_INDEX,
+    OK,
+    TOOL_ERRORS,
+    UNKNOWN,
+    Job,
+    Labels,
+    StoredRun,
+    plain,
+    spelt_number,
+)
 
-METRICS = ("api_calls", "tool_calls", "input_tokens", "output_tokens", "peak_context_tokens", "latency_s", "wall_s")
+METRICS = tuple(metric.name for metric in REPORTED_METRICS)
 MAIN_METRICS = ("input_tokens", "wall_s")  # those of trends, of models side by side and of the panel
 
 
@@ -19,11 +34,10 @@ class Batch:
     def __init__(self, runs: list[StoredRun]) -> None:
         self.runs, self.labels = runs, runs[0].labels
         self.regressed = sum(map(attrgetter("regressed"), runs))
-        self._table = memoryview(b"".join(map(attrgetter("packed"), runs))).cast("d")
 
     def column(self, name: str) -> list[float]:
-        """One of FIGURES for each run. Pass it through `known` to be rid of the values that are not."""
-        return cast(list[float], self._table[FIGURES.index(name) :: len(FIGURES)].tolist())
+        """One metric for each run. Pass it through `known` to be rid of the values that are not."""
+        return [-1 if value is None else value for value in (run.metric(name) for run in self.runs)]
 
 
 def batches(runs: Iterable[StoredRun]) -> dict[Job, list[Batch]]:
@@ -98,41 +112,116 @@ def spread(ordered: Sequence[float]) -> dict[str, Any]:
     return {"n": len(ordered), "median": quantile(ordered, 0.5), "p90": quantile(ordered, 0.9), "sum": total}
 
 
+@dataclass
+class Tally:
+    """How a group of runs went. A run whose record does not say is in neither a count nor its rate's base."""
+
+    runs: int
+    unknown: int
+    failed: int
+    failed_rate: float | None
+    ended_badly: int
+    ended_badly_rate: float | None
+    finished_with_tool_errors: int
+    finished_with_tool_errors_rate: float | None
+    degraded: int
+    degraded_rate: float | None
+
+    @staticmethod
+    def of(runs: Iterable[StoredRun]) -> "Tally":
+        """Count the runs."""
+        results: Counter[str] = Counter()
+        degraded: Counter[bool | None] = Counter()
+        for labels, count in Counter(run.labels for run in runs).items():
+            results[labels.result] += count
+            degraded[labels.degraded] += count
+        judged = results.total() - results[UNKNOWN]
+        failed = results[ENDED_BADLY] + results[TOOL_ERRORS]
+        return Tally(
+            runs=results.total(),
+            unknown=results[UNKNOWN],
+            failed=failed,
+            failed_rate=_rate(failed, judged),
+            ended_badly=results[ENDED_BADLY],
+            ended_badly_rate=_rate(results[ENDED_BADLY], judged),
+            finished_with_tool_errors=results[TOOL_ERRORS],
+            finished_with_tool_errors_rate=_rate(results[TOOL_ERRORS], judged),
+            degraded=degraded[True],
+            degraded_rate=_rate(degraded[True], degraded[True] + degraded[False]),
+        )
+
+
+def _rate(count: int, base: int) -> float | None:
+    return count / base if base else None
+
+
+def known_values(runs: Iterable[StoredRun], metric: str) -> list[float]:
+    """The values of one metric that are known, in rising order."""
+    index = METRIC_INDEX[metric]
+    values = [spelt_number(run.values[index]) for run in runs]
+    return sorted([value for value in values if value is not None])
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The known values of one metric in a group of runs."""
+
+    n: int
+    median: float | None
+    p90: float | None
+    sum: float | None
+
+    @classmethod
+    def of(cls, runs: Iterable[StoredRun], metric: str) -> "Spread":
+        """Sum up one of record.METRICS."""
+        values = known_values(runs, metric)
+        if not values:
+            return cls(0, None, None, None)
+        return cls(len(values), quantile(values, 0.5), quantile(values, 0.9), plain(round(sum(values), 3)))
+
+
+@dataclass
+class Bill:
+    """What a group of runs cost, and how many of them that leaves out."""
+
+    cost: float | None
+    cost_per_run: float | None
+    unpriced_runs: int
+
+
 class Pricing:
-    """Prices runs from the operator's list."""
+    """Prices runs from the operator's list. It is false if the list is empty."""
 
     def __init__(self, prices: Mapping[str, Price]) -> None:
         self._prices = {name.casefold(): price for name, price in prices.items()}
-        self._rates: dict[Labels, tuple[float, float, float] | None] = {}
 
     def __bool__(self) -> bool:
         return bool(self._prices)
 
-    def _rate(self, kind: Labels) -> tuple[float, float, float] | None:
-        # A record does not split its tokens by model, so several models can be priced only if they cost the same.
-        found = [self._prices.get(model.casefold()) for model in kind.models]
-        rates = {(price.input, price.output, price.cached) if price else None for price in found}
-        return self._rates.setdefault(kind, rates.pop() if len(rates) == 1 else None)
-
-    def _price(self, kind: Labels, sent: float | None, received: float | None, cached: float | None) -> float | None:
-        rate = self._rates.get(kind) or self._rate(kind)
-        if rate is None or sent is None or received is None:
-            return None
-        cached = min(cached or 0, sent)
-        return ((sent - cached) * rate[0] + received * rate[1] + cached * rate[2]) / 1e6
-
     def cost(self, run: StoredRun) -> float | None:
-        """What a run cost, or None without a price or without its tokens. Input tokens include the cached ones."""
-        return self._price(run.labels, run.input_tokens, run.output_tokens, run.cached_tokens) if self._prices else None
+        """What a run cost, or None without a price or without its tokens."""
+        # A record does not split its tokens by model, so several models can be priced only if they cost the same.
+        prices = {self._prices.get(model.casefold()) for model in run.labels.models}
+        price = prices.pop() if len(prices) == 1 else None
+        if price is None:
+            return None
+        sent = run.metric("input_tokens")
+        received = run.metric("output_tokens")
+        if sent is None or received is None:
+            return None
+        cached = min(run.metric("cached_tokens") or 0, sent)  # input tokens include these
+        return ((sent - cached) * price.input + received * price.output + cached * price.cached) / 1e6
+
+    def bill(self, runs: Sequence[StoredRun]) -> Bill:
+        """The cost of the runs that can be priced."""
+        costs = [cost for cost in map(self.cost, runs) if cost is not None]
+        if not costs:
+            return Bill(None, None, len(runs))
+        total = math.fsum(costs)
+        return Bill(round(total, 9), round(total / len(costs), 9), len(runs) - len(costs))
 
     def total(self, batch: Batch) -> tuple[float, int]:
         """The cost of the runs that can be priced, and how many those are."""
-        if self._rate(batch.labels) is None:
-            return 0, 0
-        sent, received, cached = (batch.column(f"{name}_tokens") for name in ("input", "output", "cached"))
-        totals = sum(sent), sum(received), sum(cached)
-        if min(min(received), min(cached)) >= 0 and max(totals) < LARGEST and not any(map(gt, cached, sent)):
-            return self._price(batch.labels, *totals) or 0, len(sent)
         costs = [cost for cost in map(self.cost, batch.runs) if cost is not None]
         return sum(costs), len(costs)
 

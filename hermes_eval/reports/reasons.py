@@ -1,6 +1,7 @@
 """Why a run was flagged, with each value against its limit."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from ..scoring.settings import Settings
@@ -14,6 +15,36 @@ ENDINGS = {
     "error": "ended with an error",
     "no_ending": "died without logging an ending",
 }
+
+
+@dataclass(frozen=True)
+class Rise:
+    """One regression of a run: a metric's value against the median of the job's recent runs."""
+
+    metric: str
+    value: float | None
+    median: float | None
+    ratio: float | None
+
+    @property
+    def text(self) -> str:
+        """The value against its median, in words."""
+        label = LABELS.get(self.metric, self.metric)
+        words = f"{label} {figure(self.metric, self.value)} against a median of {figure(self.metric, self.median)}"
+        if self.ratio:
+            words += f" ({self.ratio:.1f}×)"
+        return words
+
+
+def rises(run: StoredRun) -> list[Rise]:
+    """The run's regressions, checked."""
+    if not run.regressed:
+        return []
+    found = []
+    for item in mappings(run.record().get("regressions")):
+        metric = text(item.get("metric")) or "?"
+        found.append(Rise(metric, number(item.get("value")), number(item.get("median")), number(item.get("ratio"))))
+    return found
 
 
 def regressions(run: StoredRun) -> list[dict[str, Any]]:
@@ -60,14 +91,16 @@ def explain(run: StoredRun, settings: Settings) -> list[dict[str, Any]]:
         add("failed", reason, ENDINGS.get(reason, reason) + (f" ({said})" if said else ""))
     if run.labels.result == TOOL_ERRORS or (run.failed and TOOL_ERRORS in texts(record.get("failed_reasons"))):
         allowed = limits["tool_errors_allowed"]
-        errors = "tool errors" if run.tool_errors is None else plural(run.tool_errors, "tool error")
-        add("failed", TOOL_ERRORS, f"{errors}, {count(allowed)} allowed", run.tool_errors, allowed)
+        errors = (
+            "tool errors" if run.metric("tool_errors") is None else plural(run.metric("tool_errors") or 0, "tool error")
+        )
+        add("failed", TOOL_ERRORS, f"{errors}, {count(allowed)} allowed", run.metric("tool_errors"), allowed)
     for reason in texts(record.get("degraded_reasons")):
         if reason == "repeats":
             value, limit = number(record.get("repeats")), limits["repeats"]
             add("degraded", reason, f"{count(value)} repeated calls, degraded from {count(limit)}", value, limit)
         elif reason == "context_over_budget":
-            value, limit = run.peak_context_tokens, limits["context_budget_tokens"]
+            value, limit = run.metric("peak_context_tokens"), limits["context_budget_tokens"]
             add("degraded", reason, f"peak context {count(value)} tokens, budget {count(limit)}", value, limit)
         elif reason == "near_run_cap":
             cap, near = limits["run_cap_s"], limits["near_cap"]

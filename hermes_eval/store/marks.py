@@ -23,9 +23,13 @@ class Mark(NamedTuple):
     text: str | None = None
     profile: str | None = None
 
-    def as_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         """As JSON output gives it."""
         return {"ts": iso(self.at), "text": self.text, "profile": self.profile}
+
+    def as_json(self) -> dict[str, Any]:
+        """The same as `to_json`."""
+        return self.to_json()
 
 
 def add_mark(home: Home, words: str, at: float) -> Mark:

@@ -1,12 +1,17 @@
 """One stored run, reduced to checked values: whatever is missing or of the wrong type is None."""
 
 import re
-import struct
+import tempfile
+import weakref
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import orjson
+
+from hermes_tool_policy.common.jsonl import JsonObject
+
+from ..record import METRICS
 
 OK, ENDED_BADLY, TOOL_ERRORS, UNKNOWN = "ok", "ended_badly", "tool_errors", "unknown"
 RESULT_WORDS = {OK: "ok", ENDED_BADLY: "ended badly", TOOL_ERRORS: "finished with tool errors", UNKNOWN: "unknown"}
@@ -19,7 +24,12 @@ FIGURES = (
     *("api_calls", "tool_calls", "tool_errors", "input_tokens", "output_tokens", "cached_tokens"),
     *("peak_context_tokens", "latency_s", "wall_s"),
 )
-PACKING = struct.Struct(f"{len(FIGURES)}d")
+METRIC_INDEX = {metric.name: index for index, metric in enumerate(METRICS)}
+LINES_IN_MEMORY = 16 << 20  # bytes
+LABEL_KEYS = (
+    "profile", "agent_type", "kind", "host", "platform", "models",
+    "status", "outcome", "failed", "failed_reasons", "degraded",
+)  # fmt: skip
 _DECIMAL = re.compile(r" *[0-9]+(\.[0-9]+)? *")
 
 Job = tuple[str, str]  # profile and agent type
@@ -32,15 +42,16 @@ def text(value: object) -> str | None:
 
 def texts(value: object) -> tuple[str, ...]:
     """The texts in a list; a lone text counts as a list of one."""
-    return tuple(filter(text, value if isinstance(value, list | tuple) else [value]))  # type: ignore[arg-type]
+    items = value if isinstance(value, list | tuple) else [value]
+    return tuple(item for item in items if isinstance(item, str) and item)
 
 
-def mapping(value: object) -> dict[str, Any]:
+def mapping(value: object) -> JsonObject:
     """The value if it is an object, else an empty one."""
     return value if isinstance(value, dict) else {}
 
 
-def mappings(value: object) -> list[dict[str, Any]]:
+def mappings(value: object) -> list[JsonObject]:
     """The objects in a list."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
@@ -51,8 +62,10 @@ def number(value: Any) -> float | None:
 
 
 def spelt_number(value: Any) -> float | None:
-    """The same, but also if it came back from a spreadsheet or a database as text."""
-    return number(float(value) if isinstance(value, str) and _DECIMAL.fullmatch(value) else value)
+    """The value if it can be a count or a duration, also if a spreadsheet or a database turned it into text."""
+    if type(value) is str and _DECIMAL.fullmatch(value):
+        value = float(value)
+    return number(value)
 
 
 def name(value: object) -> str | None:
@@ -69,114 +82,121 @@ def moment(value: Any) -> float | None:
     return seconds if 0 < seconds < LAST_MOMENT else None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Labels:
-    """What many runs have in common. They share one of these, so it is checked and filtered once."""
+def plain(value: float) -> float:
+    """A whole number as an int."""
+    return int(value) if value % 1 == 0 else value
+
+
+class Labels(NamedTuple):
+    """What runs are filtered and grouped by. Many runs have the same labels."""
 
     job: Job
     host: str | None
     platform: str | None
     models: tuple[str, ...]
     outcome: str | None
-    result: str
+    result: str  # a key of RESULT_WORDS
     complete: bool
     degraded: bool | None
     review: bool  # a background review, also if a rule in config.yaml gave it another agent type
 
-    KEYS = (
-        "profile",
-        "agent_type",
-        "host",
-        "platform",
-        "outcome",
-        "status",
-        "failed",
-        "degraded",
-        "failed_reasons",
-        "models",
-    )
-
     @classmethod
-    def of(cls, record: dict[str, Any]) -> "Labels":
-        """Read it from a record."""
-        platform, degraded = name(record.get("platform")), record.get("degraded")
-        agent_type = name(record.get("agent_type")) or platform or UNKNOWN
+    def of(cls, record: JsonObject) -> "Labels":
+        """The labels of a record. Only its LABEL_KEYS count."""
+        record = {key: record.get(key) for key in LABEL_KEYS}
+        platform = name(record["platform"])
+        agent_type = name(record["agent_type"]) or platform or UNKNOWN
         return cls(
-            job=(name(record.get("profile")) or "default", agent_type),
-            host=name(record.get("host")),
+            job=(name(record["profile"]) or "default", agent_type),
+            host=name(record["host"]),
             platform=platform,
-            models=tuple(dict.fromkeys(texts(record.get("models")))),
-            outcome=name(record.get("outcome")),
+            models=tuple(dict.fromkeys(texts(record["models"]))),
+            outcome=name(record["outcome"]),
             result=_result(record),
-            complete=record.get("status") != "incomplete",
-            degraded=bool(degraded) if degraded in (True, False) else None,
-            review=REVIEW in (agent_type, record.get("kind")),
+            complete=record["status"] != "incomplete",
+            degraded=bool(record["degraded"]) if record["degraded"] in (True, False) else None,
+            review=REVIEW in (agent_type, record["kind"]),
         )
 
 
-def _result(record: dict[str, Any]) -> str:
-    outcome, failed, reasons = (
-        name(record.get("outcome")),
-        record.get("failed"),
-        set(texts(record.get("failed_reasons"))),
-    )
+def _result(record: JsonObject) -> str:
+    outcome = name(record["outcome"])
+    reasons = set(texts(record["failed_reasons"]))
+    failed = record["failed"]
     if outcome in BAD_OUTCOMES:
         return ENDED_BADLY
     if failed not in (True, False):
         failed = bool(reasons) or None
-    if not failed:
-        return OK if outcome == "completed" or (failed is not None and outcome != UNKNOWN) else UNKNOWN
-    return TOOL_ERRORS if reasons == {TOOL_ERRORS} or (outcome == "completed" and not reasons) else ENDED_BADLY
+    if failed:
+        only_tool_errors = reasons == {TOOL_ERRORS} or (outcome == "completed" and not reasons)
+        return TOOL_ERRORS if only_tool_errors else ENDED_BADLY
+    if outcome == "completed" or (failed is not None and outcome != UNKNOWN):
+        return OK
+    return UNKNOWN
 
 
-def pack(record: dict[str, Any]) -> bytes:
-    """A record's FIGURES, whatever they hold, as `StoredRun.packed`."""
-    return PACKING.pack(*(-1 if value is None else value for value in map(spelt_number, map(record.get, FIGURES))))
+class KeptLines:
+    """The lines that runs were read from. Past LINES_IN_MEMORY they wait in a private temporary file.
+
+    The store itself cannot serve for that: it may be a pipe or compressed, or be replaced meanwhile.
+    """
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(LINES_IN_MEMORY)  # noqa: SIM115
+        self._size = 0
+        weakref.finalize(self, self._file.close)
+
+    def add(self, line: str) -> int:
+        """Keep a line, and return its position. All lines are added before the first is read."""
+        position = self._size
+        self._size += self._file.write(f"{line}\n".encode())
+        return position
+
+    def get(self, position: int) -> bytes:
+        """The line at a position."""
+        self._file.seek(position)
+        return self._file.readline().rstrip()
 
 
-def plain(value: float) -> float:
-    """A whole number as an int."""
-    return int(value) if value % 1 == 0 else value
+@dataclass(slots=True, eq=False)
+class StoredRun:
+    """The checked values of one record. `record()` gives all of it."""
 
-
-class _Figure:
-    """One of FIGURES as an attribute of a run."""
-
-    def __set_name__(self, owner: type, figure: str) -> None:
-        self.index = FIGURES.index(figure)
-
-    def __get__(self, run: "StoredRun", owner: type) -> float | None:
-        value = PACKING.unpack(run.packed)[self.index]
-        return plain(value) if 0 <= value < LARGEST else None
-
-
-class _Row(NamedTuple):
-    at: float | None
+    at: float | None  # its start in epoch seconds, or the nearest to that which is known
     run_id: str | None
     labels: Labels
     regressed: bool
-    line: bytes
-    packed: bytes
+    values: tuple[object, ...]  # as stored, in the order of record.METRICS; `metric` checks them
+    kept: KeptLines | None = None
+    position: int = 0  # of its line in `kept`
 
+    @classmethod
+    def of(cls, record: JsonObject, labels: Labels | None = None) -> "StoredRun":
+        """The run that a record describes. Pass its labels if they are known already."""
+        at = moment(record.get("started_at"))
+        if at is None:
+            end = moment(record.get("ended_at")) or moment(record.get("last_seen_at"))
+            if end is not None:
+                at = max(end - (number(record.get("wall_s")) or 0), 1)
+        regressions = record.get("regressions")
+        regressed = bool(regressions and mappings(regressions))
+        values = tuple(map(record.get, METRIC_INDEX))
+        return cls(at, text(record.get("run_id")), labels or Labels.of(record), regressed, values)
 
-class StoredRun(_Row):
-    """One record. `at` is its start in epoch seconds, or the nearest to that which is known.
+    def metric(self, metric_name: str) -> float | None:
+        """The value of one of record.METRICS, if it is known."""
+        value = spelt_number(self.values[METRIC_INDEX[metric_name]])
+        return None if value is None else plain(value)
 
-    `packed` holds FIGURES as doubles, where a value outside 0 to LARGEST is not known. Many runs can so be
-    turned into columns without touching each value, which is what makes a report on a large store quick.
-    """
+    def figures(self) -> dict[str, float]:
+        """The metrics that are known, by name."""
+        values = zip(METRIC_INDEX, map(spelt_number, self.values), strict=True)
+        return {metric_name: float(value) for metric_name, value in values if value is not None}
 
-    __slots__ = ()
-
-    api_calls = _Figure()
-    tool_calls = _Figure()
-    tool_errors = _Figure()
-    input_tokens = _Figure()
-    output_tokens = _Figure()
-    cached_tokens = _Figure()
-    peak_context_tokens = _Figure()
-    latency_s = _Figure()
-    wall_s = _Figure()
+    @property
+    def wall_s(self) -> float | None:
+        """Its duration, if it has a start and an ending."""
+        return self.metric("wall_s")
 
     @property
     def cron(self) -> bool:
@@ -191,16 +211,20 @@ class StoredRun(_Row):
     @property
     def ended(self) -> float | None:
         """Its end in epoch seconds, as near as is known."""
-        return None if self.at is None else min(self.at + (self.wall_s or 0), LAST_MOMENT)
+        if self.at is None:
+            return None
+        return min(self.at + (self.wall_s or 0), LAST_MOMENT)
 
-    def figures(self) -> dict[str, float]:
-        """Those of FIGURES that are known."""
-        values = PACKING.unpack(self.packed)
-        return {figure: value for figure, value in zip(FIGURES, values, strict=True) if 0 <= value < LARGEST}
+    @property
+    def line(self) -> bytes:
+        """Its line in the store."""
+        if self.kept is None:
+            raise LookupError("the record of this run was not kept: load the store without `brief`")
+        return self.kept.get(self.position)
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> JsonObject:
         """The whole record as stored, unchecked."""
-        record: dict[str, Any] = orjson.loads(self.line)
+        record: JsonObject = orjson.loads(self.line)
         return record
 
     def sessions(self) -> tuple[str, ...]:

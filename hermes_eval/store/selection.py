@@ -28,7 +28,7 @@ class Selection:
         """Whether runs of this kind pass the filters on names."""
         profile, agent_type = kind.job
         return (
-            self.home.profile in (None, profile)
+            self.home.includes(profile)
             and matches(self.agent_types, [agent_type, agent_type.removeprefix("cron:")])
             and matches(self.models, kind.models)
             and matches(self.hosts, [kind.host or ""])

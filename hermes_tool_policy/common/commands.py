@@ -2,11 +2,10 @@
 
 import functools
 import importlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import click
-import orjson
 
 from .errors import Error
 from .homes import Home
@@ -78,20 +77,30 @@ def say(line: object) -> None:
 
 
 def echo_json(value: object) -> None:
-    """Print a result as JSON."""
-    click.echo(orjson.dumps(value, default=str, option=orjson.OPT_INDENT_2))
+    """Print a result as JSON; see `json_bytes`. An iterator is printed as an array, one item at a time."""
+    from .results import json_bytes
+
+    if not isinstance(value, Iterator):
+        click.echo(json_bytes(value))
+        return
+    empty = True
+    for item in value:
+        indented = json_bytes(item).replace(b"\n", b"\n  ")
+        click.echo((b"[\n  " if empty else b",\n  ") + indented, nl=False)
+        empty = False
+    click.echo(b"[]" if empty else b"\n]")
 
 
-def echo_table(headers: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[str] = ()) -> None:
-    """Print aligned columns, those named in `right` flush right. None shows as `-`; nothing is cut off."""
-    from rich.cells import cell_len
+def echo_table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[str] = (), notes: Sequence[str] = ()
+) -> None:
+    """Print a table as wide as the terminal, or 80 columns. Cells wrap between words, and nothing is cut off.
 
-    cells = [["-" if cell is None else printable(cell) for cell in row] for row in (headers, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    flush_right = set(right)
-    for number, row in enumerate(cells):
-        padded = []
-        for header, cell, width in zip(headers, row, widths, strict=True):
-            gap = " " * (width - cell_len(cell))
-            padded.append(gap + cell if header in flush_right else cell + gap)
-        click.secho("  ".join(padded).rstrip(), bold=number == 0 or None)
+    None shows as `-`. The columns named in `right` are flush right. `notes` has a text to put under each row.
+    """
+    from .tables import table_lines
+
+    cells = [["-" if cell is None else printable(cell) for cell in row] for row in rows]
+    titles = [printable(header) for header in headers]
+    for line, is_header in table_lines(titles, cells, set(right), [printable(note) for note in notes]):
+        click.secho(line, bold=is_header or None)

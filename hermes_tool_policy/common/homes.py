@@ -1,27 +1,61 @@
-"""Where Hermes keeps its root home and its profiles."""
+"""Where Hermes keeps its root home and its profiles: the one rule for finding the home."""
 
 import os
 from pathlib import Path
 
 from .errors import Error
+from .files import StrPath
 
 DEFAULT_PROFILE = "default"
 
 
-class Home:
-    """A root home, and the profile that the user chose in it, if any."""
+def _named_home(option: StrPath | None) -> StrPath:
+    """The home that the user named by `--home` or else by HERMES_HOME; empty if neither."""
+    return option or os.environ.get("HERMES_HOME", "").strip()
 
-    def __init__(self, root: Path, profile: str | None = None) -> None:
+
+def _require(folder: Path) -> None:
+    if not folder.is_dir():
+        raise Error(f"no Hermes home at {folder}: check --home DIR, or HERMES_HOME")
+
+
+class Home:
+    """A root home, and the profiles that the user chose in it. To choose none means all."""
+
+    def __init__(self, root: Path, *profiles: str | None) -> None:
         self.root = root
-        self.profile = profile
+        self.chosen = tuple(dict.fromkeys(name for name in profiles if name is not None))
 
     @classmethod
-    def find(cls, home: str | os.PathLike[str] | None = None, profile: str | None = None) -> "Home":
-        """Resolve `--home` and `-p`. A home that is itself `ROOT/profiles/NAME` means that profile of ROOT."""
-        root = Path(os.path.abspath(os.path.expanduser(home or os.environ.get("HERMES_HOME") or "~/.hermes")))
-        if root.parent.name == "profiles":
-            return cls(root.parent.parent, profile or root.name)
-        return cls(root, profile)
+    def find(cls, home: StrPath | None = None, *profiles: str | None, check: bool = False) -> "Home":
+        """Resolve `--home`, else HERMES_HOME, else ~/.hermes. `ROOT/profiles/NAME` means that profile of ROOT.
+
+        With `check`, a home that the user named must exist. ~/.hermes need not: see `require`.
+        """
+        named = _named_home(home)
+        folder = Path(os.path.abspath(os.path.expanduser(named or "~/.hermes")))
+        if check and named:
+            _require(folder)
+        if folder.parent.name != "profiles":
+            return cls(folder, *profiles)
+        if any(profiles):
+            return cls(folder.parent.parent, *profiles)
+        return cls(folder.parent.parent, folder.name)
+
+    def require(self) -> None:
+        """Raise Error unless the home exists."""
+        _require(self.root)
+
+    @property
+    def profile(self) -> str | None:
+        """The chosen profile, if there is exactly one. Commands that read the store take several: use `includes`."""
+        if len(self.chosen) == 1:
+            return self.chosen[0]
+        return None
+
+    def includes(self, profile: str) -> bool:
+        """Whether this profile was chosen, or none was."""
+        return not self.chosen or profile in self.chosen
 
     @property
     def eval_dir(self) -> Path:
@@ -30,24 +64,28 @@ class Home:
 
     def profile_dir(self, name: str) -> Path:
         """Where a profile's home is, or would be."""
-        return self.root if name == DEFAULT_PROFILE else self.root / "profiles" / name
+        if name == DEFAULT_PROFILE:
+            return self.root
+        return self.root / "profiles" / name
 
     def all_profiles(self) -> dict[str, Path]:
-        """Every profile that exists, by name."""
-        if not self.root.is_dir():
-            raise Error(f"no Hermes home at {self.root}: pass --home DIR or set HERMES_HOME")
+        """The directory of every profile that exists, by name."""
+        self.require()
+        found = {DEFAULT_PROFILE: self.root}
         folder = self.root / "profiles"
-        named = sorted(path for path in folder.iterdir() if path.is_dir()) if folder.is_dir() else []
-        return {DEFAULT_PROFILE: self.root} | {path.name: path for path in named if path.name != DEFAULT_PROFILE}
+        if folder.is_dir():
+            for path in sorted(folder.iterdir()):
+                if path.is_dir():
+                    found.setdefault(path.name, path)
+        return found
 
     def profiles(self) -> dict[str, Path]:
-        """The chosen profile, or all of them if none was chosen."""
+        """The chosen profiles, or all of them if none was chosen."""
         found = self.all_profiles()
-        if self.profile is None:
-            return found
-        if self.profile not in found:
-            raise Error(f"no profile {self.profile!r} in {self.root}; it has: {', '.join(found)}")
-        return {self.profile: found[self.profile]}
+        for name in self.chosen:
+            if name not in found:
+                raise Error(f"no profile {name!r} in {self.root}; it has: {', '.join(found)}")
+        return {name: path for name, path in found.items() if self.includes(name)}
 
     def one_profile(self) -> tuple[str, Path]:
         """Name and directory of the chosen profile, or of the default one."""
