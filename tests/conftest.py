@@ -36,7 +36,7 @@ def no_real_home(tmp_path_factory, monkeypatch):
     for name in [name for name in os.environ if name.startswith("HERMES_")]:
         monkeypatch.delenv(name)
     nowhere = tmp_path_factory.getbasetemp() / "no-home"
-    monkeypatch.setenv("HERMES_HOME", str(nowhere))
+    monkeypatch.setenv("HERMES_HOME", str(tmp_path_factory.mktemp("empty-home")))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(nowhere))
 
 

@@ -1,7 +1,6 @@
 """The filter options that all commands which read the store share."""
 
 import functools
-import gc
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 import click
 
-from hermes_tool_policy.common.commands import home_options, say
+from hermes_tool_policy.common.commands import home_option, say
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
@@ -20,6 +19,8 @@ from ..store.times import iso
 Command = Callable[..., Any]
 
 _FILTERS = [
+    home_option,
+    click.option("-p", "--profile", "profiles", metavar="NAME", multiple=True, help="Runs of this profile."),
     click.option("--agent-type", "--type", "types", metavar="NAME", multiple=True, help="Such as kanban or 'cron:*'."),
     click.option("--model", "model_names", metavar="NAME", multiple=True, help="Runs that used this model."),
     click.option("--host", "hosts", metavar="NAME", multiple=True, help="Runs of this host."),
@@ -44,34 +45,54 @@ def selection_options(*, reviews: bool = True) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def with_selection(*args: Any, home: Home, **kwargs: Any) -> Any:
-            since, until = (_moment(home, name, kwargs.pop(name)) for name in ("since", "until"))
+        def with_selection(*args: Any, **options: Any) -> Any:
+            stores = tuple(Path("/dev/stdin" if name == "-" else name).expanduser() for name in options.pop("stores"))
+            home = _home(options.pop("home"), options.pop("profiles"), stores)
+            since = _moment(home, "since", options.pop("since"))
+            until = _moment(home, "until", options.pop("until"))
             if since is not None and until is not None and since >= until:
                 raise Error(f"--since ({iso(since)}) is not before --until ({iso(until)})")
-            stores = tuple(Path("/dev/stdin" if name == "-" else name).expanduser() for name in kwargs.pop("stores"))
-            names = [kwargs.pop(name) for name in ("types", "model_names", "hosts")]
-            with_reviews = kwargs.pop("include_reviews", True)
-            selection = Selection(home, stores, names[0], names[1], names[2], since, until, with_reviews)
-            return command(*args, selection=selection, **kwargs)
+            selection = Selection(
+                home=home,
+                stores=stores,
+                agent_types=options.pop("types"),
+                models=options.pop("model_names"),
+                hosts=options.pop("hosts"),
+                since=since,
+                until=until,
+                reviews=options.pop("include_reviews", True),
+            )
+            return command(*args, selection=selection, **options)
 
         decorated: Command = with_selection
-        for option in reversed(_FILTERS if reviews else [*_FILTERS, _REVIEWS]):
+        if not reviews:
+            decorated = _REVIEWS(decorated)
+        for option in reversed(_FILTERS):
             decorated = option(decorated)
-        return home_options(decorated)
+        return decorated
 
     return decorate
 
 
+def _home(named: str | None, profiles: tuple[str, ...], stores: tuple[Path, ...]) -> Home:
+    """The home, which must exist unless the runs come from `--store` and it was not named."""
+    home = Home.find(named, *profiles, check=True)
+    if not stores:
+        home.require()
+    return home
+
+
 def _moment(home: Home, option: str, typed: str | None) -> float | None:
+    if typed is None:
+        return None
     try:
-        return None if typed is None else resolve(home, typed, time.time(), end=option == "until").at
+        return resolve(home, typed, time.time(), end=option == "until").at
     except Error as error:
         raise Error(f"--{option}: {error}") from None
 
 
 def read_store(selection: Selection, *, brief: bool = False) -> Store:
     """Load the selected runs, and say on stderr what was skipped or why there are none."""
-    gc.disable()  # the process is short, and each collection would walk all the runs for nothing
     store = load(selection, brief=brief)
     for note in store.notes:
         say(note)

@@ -43,14 +43,20 @@ class Program(click.Group):
         raise click.exceptions.Exit(failure.exit_code)
 
 
-def home_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add `--home` and `-p`, and pass them on as one argument, `home: Home`."""
+home_option = click.option("--home", metavar="DIR", help="The Hermes home.  [default: $HERMES_HOME, else ~/.hermes]")
 
-    @click.option("--home", metavar="DIR", help="The Hermes home.  [default: $HERMES_HOME, else ~/.hermes]")
+
+def home_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add `--home` and `-p`, and pass them on as one argument, `home: Home`.
+
+    A home that the user named must exist. A command that cannot do without ~/.hermes either calls `home.require()`.
+    """
+
+    @home_option
     @click.option("-p", "--profile", metavar="NAME", help="A profile of that home.")
     @functools.wraps(command)
     def with_home(*args: Any, home: str | None, profile: str | None, **kwargs: Any) -> Any:
-        return command(*args, home=Home.find(home, profile), **kwargs)
+        return command(*args, home=Home.find(home, profile, check=True), **kwargs)
 
     return with_home
 

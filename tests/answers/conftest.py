@@ -1,4 +1,3 @@
-import gc
 import sys
 import time
 from subprocess import run
@@ -14,13 +13,6 @@ from .stores import Operator
 def me(tmp_path):
     (tmp_path / "home").mkdir()
     return Operator(tmp_path / "home")
-
-
-@pytest.fixture(autouse=True)
-def collect_garbage_again():
-    """A command that reads the store turns the collector off for the rest of its process."""
-    yield
-    gc.enable()
 
 
 @pytest.fixture
