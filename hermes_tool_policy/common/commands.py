@@ -1,5 +1,6 @@
 """The click plumbing of both programs: lazy subcommands, exit codes, shared options and safe printing."""
 
+import copy
 import functools
 import importlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -29,18 +30,44 @@ class Program(click.Group):
         command: click.Command = getattr(importlib.import_module(module), attribute)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not isinstance(command, click.Group) and not ctx.resilient_parsing:
+            _refuse_repeats(click.Context(command, parent=ctx, info_name=name), rest)
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
-            failure = Error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+            failure = Error(f"{error.filename}: {error.strerror}") if error.filename else Error(str(error))
         except Error as error:
             failure = error
         for line in f"{ctx.info_name}: {failure}".split("\n"):
             say(line)
         raise click.exceptions.Exit(failure.exit_code)
+
+
+def _refuse_repeats(ctx: click.Context, args: list[str]) -> None:
+    """Refuse two values for an option that takes one: click would drop the first in silence."""
+    # A copy of the command in which every option may be repeated shows all the values that were typed.
+    params = [copy.copy(param) for param in ctx.command.params]
+    single = [param for param in params if isinstance(param, click.Option) and not (param.multiple or param.count)]
+    for option in single:
+        option.multiple = True
+    try:
+        typed, _, _ = click.Command(None, params=params).make_parser(ctx).parse_args(list(args))
+    except click.UsageError:
+        return  # the command's own parser reports it
+    for option in single:
+        values = typed.get(option.name or "")
+        if isinstance(values, list) and len(set(values)) > 1:
+            given = " and ".join(map(repr, values))
+            raise click.UsageError(f"{' / '.join(option.opts)} takes one value, but was given {given}", ctx)
 
 
 home_option = click.option("--home", metavar="DIR", help="The Hermes home.  [default: $HERMES_HOME, else ~/.hermes]")

@@ -82,3 +82,55 @@ def test_a_store_and_a_suite_need_no_home(user):
     assert invoke(hermes_eval, *suite).exit_code == 0
     assert list(user.iterdir()) == [store]
     assert invoke(hermes_eval, "runs", "--store", store, "--home", user / "typo").exit_code == 2
+
+
+@pytest.mark.parametrize(("program", "words", "command"), COMMANDS)
+def test_no_option_drops_one_of_two_values(user, program, words, command):
+    options = [param for param in command.params if isinstance(param, click.Option)]
+    single = [option for option in options if not (option.multiple or option.is_flag)]
+    assert single
+    for option in single:
+        first, second = ["a"] * option.nargs, ["b"] * option.nargs
+        done = invoke(program, *words, *required(command), option.opts[0], *first, option.opts[-1], *second)
+        assert done.exit_code == 2
+        assert f"{option.opts[-1]} takes one value" in done.stderr
+
+
+def test_several_profiles_are_all_listed_and_one_value_may_be_repeated(user):
+    store = write(user / "runs.jsonl", [record(profile=name) for name in "abc"])
+    done = invoke(hermes_eval, "runs", "--store", store, "-p", "a", "-p", "b", "--json", "--json", "-n", 5, "-n5")
+    assert sorted(run["profile"] for run in json.loads(done.stdout)) == ["a", "b"]
+
+
+def test_a_table_fits_80_columns_and_keeps_ids_and_markup_as_they_are(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    words = ["20260314_093000_0123456789abcdef", "[bold]x[/bold]", ":smile:", "[/]"]
+    for copies in (1, 4):  # side by side, and too wide for that
+        row = [words[0]] * copies + [" ".join(words[1:] * 9), None]
+        echo_table(["[red]Id"] * copies + ["Text", "Count"], [row], ["Count"], ["\x1b[31m [i]note"])
+        printed = capsys.readouterr().out
+        assert max(map(len, printed.splitlines())) <= 80
+        assert [printed.split().count(word) for word in [*words, "[red]Id", "-"]] == [copies, 9, 9, 9, copies, 1]
+        assert "\\x1b[31m [i]note" in printed
+
+
+@dataclass
+class Place:
+    path: Path
+
+
+@dataclass
+class Result:
+    name: str
+    place: Place = field(metadata=INLINE)
+    others: list[Place]
+
+
+@pytest.mark.parametrize("length", [0, 1, 3])
+def test_results_become_the_same_json_streamed_or_whole(capsys, length):
+    results = [Result("a\nb", Place(Path("x")), [Place(Path("y"))])] * length
+    echo_json(results)
+    whole = capsys.readouterr().out
+    echo_json(iter(results))
+    assert capsys.readouterr().out == whole
+    assert json.loads(whole) == [{"name": "a\nb", "path": "x", "others": [{"path": "y"}]}] * length
