@@ -10,8 +10,7 @@ import sys
 from collections.abc import Callable
 
 from .scoring.clock import find_zone
-from .scoring.record import Record
-from .scoring.score import Source, stream
+from .scoring.score import Record, Source, stream
 from .scoring.settings import Settings
 
 as_line = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode

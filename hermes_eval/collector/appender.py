@@ -9,8 +9,8 @@ from pathlib import Path
 import orjson
 
 from ..scoring.clock import seconds
-from ..scoring.record import Record
 from ..scoring.run import Run
+from ..scoring.score import Record
 from .regressions import Baselines
 
 _TAIL_BYTES = 512

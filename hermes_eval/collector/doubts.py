@@ -6,7 +6,7 @@ import re
 from ..scoring.events import Scanner
 from ..scoring.run import Run
 from ..scoring.shapes import STAMP
-from ..scoring.tracking.sessions import Sessions
+from ..scoring.tracker import Tracker
 from .state import ProfileState
 
 _HEADER = re.compile(rf"^{STAMP} ([A-Z]+) (?:\[([^\]\n]+)\] )?", re.MULTILINE)
@@ -34,14 +34,14 @@ def _since_last_ending(tail: str) -> str:
     return tail
 
 
-def doubt(tail: str, sessions: Sessions, state: ProfileState) -> str | None:
+def doubt(tail: str, tracker: Tracker, state: ProfileState) -> str | None:
     """Why the whole lines in `tail`, the end of the newest file, seem not to be understood."""
     recent = _since_last_ending(tail)
     headers = _HEADER.findall(recent)
     warnings = list(itertools.takewhile(lambda header: header[0] not in ("INFO", "DEBUG"), reversed(headers)))
-    understood = {session for session, runs in sessions.by_id.items() if any(r.started or r.replies for r in runs)}
-    strange = [header for header in headers if header[1] and header[1] not in understood]
-    strange = [header for header in strange if header[1] in sessions.by_id or header[1] not in sessions.closed]
+    sessions = tracker.open_sessions()
+    strange = [header for header in headers if header[1] and not sessions.get(header[1])]
+    strange = [header for header in strange if header[1] in sessions or not tracker.has_ended(header[1])]
     all_warnings = len(warnings) == len(headers) and recent is tail
     if len(warnings) >= (5 if all_warnings else 15) or set(strange) & set(warnings):
         return _QUIET

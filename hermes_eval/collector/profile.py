@@ -8,11 +8,11 @@ from pathlib import Path
 from ..scoring.ahead import ahead
 from ..scoring.clock import Clock
 from ..scoring.events import DAY_S, Event
-from ..scoring.record import Recorder
+from ..scoring.recorder import Recorder
 from ..scoring.run import Run
 from ..scoring.score import this_host
 from ..scoring.settings import Settings
-from ..scoring.tracking.tracker import BATCH_RUNS, SILENCE_MARGIN_S, Tracker
+from ..scoring.tracker import SILENCE_MARGIN_S, Tracker
 from . import doubts
 from .appender import Appender
 from .follow import Follower, Progress
@@ -31,7 +31,8 @@ class ProfilePass:
         self.tracker = Tracker(settings, clock, name)
         self.recorder = Recorder(settings, clock, name, this_host())
         self.unreadable: list[Path] = []
-        state.resume(self.tracker)
+        if state.tracker:
+            self.tracker.restore(state.tracker)
 
     def run(self, profile_dir: Path) -> None:
         """Do the pass."""
@@ -42,29 +43,26 @@ class ProfilePass:
             cursors = log.locate(state.cursors)
             if state.cursors and state.cursors[-1] not in cursors:
                 state.gap_found = now
-                for run in tracker.sessions.awake.values():
-                    run.note("part of the log rotated away unread during this run")
-                    run.missed = True
+                tracker.note_gap("part of the log rotated away unread during this run")
             idle = max(now - log.mtime, 0)
             longest_silence = tracker.settings.limits.run_cap_s + SILENCE_MARGIN_S
             progress = self._follow(log.read(cursors, abandoned=idle > longest_silence))
         state.cursors = progress.cursors
         state.now = tracker.now = tracker.now or state.now
         tracker.give_up_silent(idle)
-        tracker.sessions.record_dead()
+        tracker.hand_out_dead()
         self._store_finished()
-        state.doubt = doubts.doubt(progress.tail, tracker.sessions, state)
+        state.doubt = doubts.doubt(progress.tail, tracker, state)
 
         deadlines = [log.mtime + longest_silence] if progress.unfinished else []
-        for run in list(tracker.sessions.runs.values()):
-            if not run.dead:
-                deadlines.append(log.mtime + tracker.patience(run))
-            elif tracker.patience(run) < -_FORGET_DEAD_S:
-                tracker.sessions.close(run)
+        patience = tracker.next_deadline()
+        if patience is not None:
+            deadlines.append(log.mtime + patience)
+        tracker.forget_dead(_FORGET_DEAD_S)
         if state.gap_found + GAP_SHOWN_S < now:
             state.gap_found = 0
         state.due = min(deadlines + [state.gap_found + GAP_SHOWN_S] * bool(state.gap_found), default=None)
-        state.keep(tracker)
+        state.tracker = tracker.save()
 
     def _follow(self, items: Iterator[list[Event] | Progress]) -> Progress:
         for item in ahead(items):
@@ -72,18 +70,16 @@ class ProfilePass:
                 progress = item
             else:
                 self.tracker.feed(item)
-                if len(self.tracker.sessions.finished) >= BATCH_RUNS:
-                    self._store_finished()
+                self._store_finished()
         return progress
 
     def _store_finished(self) -> None:
-        state, finished = self.state, self.tracker.sessions.finished
+        state, finished = self.state, self.tracker.take_finished()
         records = []
         for run in finished:
             if run.started or self._is_worth_a_record(run):
-                records.append(self.recorder.record(run))
+                records.append(self.recorder.record(run).to_json())
                 doubts.observe(run, state)
-        finished.clear()
         self.store.append(records)
 
     def _is_worth_a_record(self, fragment: Run) -> bool:

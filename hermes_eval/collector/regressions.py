@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from ..scoring.record import Record
+from ..scoring.score import Record
 
 WINDOW = 20
 NEEDED = 5

@@ -10,10 +10,6 @@ import orjson
 from hermes_tool_policy.common.files import write_atomic
 
 from ..scoring.events import Spill
-from ..scoring.run import Run
-from ..scoring.tracking.batches import Call
-from ..scoring.tracking.jobs import Job
-from ..scoring.tracking.tracker import Tracker
 from .follow import Cursor
 
 # Fields may be added with a default. Any other change needs a new number, and the logs are then read again.
@@ -45,38 +41,6 @@ class ProfileState:
         """As plain JSON values."""
         saved: dict[str, Any] = orjson.loads(orjson.dumps(self, default=list))
         return saved
-
-    def keep(self, tracker: Tracker) -> None:
-        """Remember where the tracker stands."""
-        sessions = tracker.sessions
-        self.tracker = {
-            "stamp": tracker.stamp,
-            "speaker": tracker.speaker,
-            "stray_notes": tracker.stray_notes,
-            "count": sessions.count,
-            "fold": sessions.fold,
-            "runs": list(sessions.runs.values()),
-            "unplaced": sessions.unplaced,
-            "closed": sessions.closed,
-            "held": sessions.batches.held,
-            "jobs": sessions.jobs.open,
-            "last_job_ending": sessions.jobs.last_ending,
-        }
-
-    def resume(self, tracker: Tracker) -> None:
-        """Put a new tracker where the last one stood."""
-        if not (saved := self.tracker):
-            return
-        sessions = tracker.sessions
-        tracker.stamp, tracker.speaker, tracker.stray_notes = saved["stamp"], saved["speaker"], saved["stray_notes"]
-        sessions.count, sessions.fold = saved["count"], saved["fold"]
-        for run in saved["runs"]:
-            sessions.add(Run(**run))
-        sessions.unplaced = [Run(**run) for run in saved["unplaced"]]
-        sessions.closed = {session: (stamp, gist) for session, (stamp, gist) in saved["closed"].items()}
-        sessions.batches.held = [Call(**call) for call in saved["held"]]
-        sessions.jobs.open = [Job(**job) for job in saved["jobs"]]
-        sessions.jobs.last_ending = saved["last_job_ending"]
 
 
 @dataclass(slots=True)

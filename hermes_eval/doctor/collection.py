@@ -19,7 +19,7 @@ from ..scoring.clock import Clock
 from ..scoring.events import Scanner
 from ..scoring.settings import Settings
 from ..scoring.slices import decode
-from ..scoring.tracking.tracker import Tracker
+from ..scoring.tracker import Tracker
 from ..systemd.manager import Manager
 from .finding import Finding
 
@@ -77,10 +77,10 @@ def _check_log(path: Path) -> Finding:
         return Finding("problem", "log", f"{path}: {error.strerror}")
     tracker, state = Tracker(Settings(), Clock()), ProfileState()
     tracker.feed(Scanner().scan(text))
-    for run in tracker.sessions.finished:
+    for run in tracker.take_finished():
         doubts.observe(run, state)
-    if doubt := doubts.doubt(text[-TAIL_BYTES:], tracker.sessions, state):
+    if doubt := doubts.doubt(text[-TAIL_BYTES:], tracker, state):
         return Finding("problem", "log", doubt)
-    if not (count := tracker.sessions.count):
+    if not (count := tracker.runs_seen):
         return Finding("note", "log", "agent.log shows no run yet; `hermes -z` logs none")
     return Finding("ok", "log", f"the log is understood: {counted(count, 'run')} in the latest lines")

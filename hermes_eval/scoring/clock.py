@@ -71,6 +71,10 @@ class Clock:
         """Whether the wall clock shows this time twice."""
         return bool(seconds(stamp)) and self.offset(stamp)[0] > self.offset(stamp, True)[0]
 
+    def went_back(self, before: str, after: str) -> bool:
+        """Whether two stamps that follow each other in the log show the clocks going back."""
+        return self.repeated(after) and self.repeated(before) and seconds(before) - seconds(after) > 60
+
     def place(self, stamp: str, second_pass: bool = False) -> tuple[float, str] | tuple[None, None]:
         """A stamp as epoch seconds and as ISO 8601."""
         if not (local := seconds(stamp)):

@@ -1,157 +1,366 @@
-"""What is known of one run so far. It holds only JSON values, so that the collector can save it."""
+"""What is known of one run so far. Its fields change only in its own methods, which mask what they keep."""
 
 import functools
+import re
 import zlib
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal, NamedTuple
 
-from . import signatures
-from .shapes import DENY_MARKER, READ_TOOLS
+from ..record import METRICS, ErrorSignature, Outcome
+from .masking import mask_secrets, tool_signature
+from .settings import Settings
+from .shapes import CRON_SESSION, DENY_MARKER, KANBAN_PROMPT, READ_TOOLS
+
+# An open run is in one of these states. It is awake, and so may own an untagged line, while active or revived.
+State = Literal[
+    "active",
+    "idle",  # it made no progress while hundreds of runs started
+    "dead",  # no ending is expected: its process or job is over, or it has been silent for too long
+    "revived",  # it was dead and has logged a line since; unless it ends, it still counts as dead
+    "superseded",  # dead for good, since its session has started another turn
+]
+Change = Literal["heard", "stalled", "given_up", "superseded"]
+_NEXT_STATE: dict[Change, dict[State, State]] = {  # a state that is not listed stays
+    "heard": {"idle": "active", "dead": "revived"},
+    "stalled": {"active": "idle", "revived": "dead"},
+    "given_up": {"active": "dead", "idle": "dead", "revived": "dead"},
+    "superseded": {"active": "superseded", "idle": "superseded", "dead": "superseded", "revived": "superseded"},
+}
 
 MAX_SIGNATURES = 5  # and besides those, the error that ended the run
 MAX_NOTES = 10
 MIN_REPEAT_SIZE = 100
-_NO_DIGITS = bytes(range(48, 58))
+_NO_TOTALS = {metric.name: 0.0 if metric.unit == "seconds" else 0 for metric in METRICS}
+_MAXIMA = {metric.name for metric in METRICS if metric.summed == "max"}
+_CRON_SESSION = re.compile(CRON_SESSION)
+_KANBAN_PROMPT = re.compile(KANBAN_PROMPT)
+masked = functools.lru_cache(maxsize=1024)(mask_secrets)  # names and reasons repeat in every run
+
+
+class ToolError(NamedTuple):
+    """All that is kept of a tool's error text."""
+
+    source: str  # tool, or denied
+    signature: str
+    checksum: int  # of the text without its digits
+
+
+@functools.lru_cache(maxsize=2048)
+def tool_error(preview: str) -> ToolError:
+    """Reduce the text that Hermes logs for a failed call."""
+    preview = preview[:400]
+    source = "denied" if DENY_MARKER in preview[:40] else "tool"
+    return ToolError(source, tool_signature(preview), zlib.crc32(preview.encode().translate(None, b"0123456789")))
 
 
 @dataclass(slots=True, eq=False)
 class Run:
-    """Times are the log's own stamps, "" where it has none."""
+    """One turn. Times are the log's own stamps, "" where it has none. A step lasts from one reply to the next."""
 
     number: int  # the order of first appearance
     session: str | None
     first: str
     last: str
-    since: str  # when the current step began: the last reply, or the start
-    start_fold: str  # the day on which the log's clock last went back, as known at the start
-    started: bool = False
+    step_start: str
+    start_fold: str = ""  # the day on which the log's clock last went back, as known at the start
+    state: State = "active"
+
+    started: bool = False  # its start is in the log
     identity: str = ""  # what tells it from another run of the session with the same stamp
     platform: str | None = None
     provider: str | None = None
-    models: list[str] = field(default_factory=list)
-    kind: str | None = None  # review, subagent, cron or kanban
+    models: tuple[str, ...] = ()
+    kind: str | None = None  # review, subagent, curator, cron or kanban
     rule: str | None = None  # the agent type that config.yaml gave it
     job_id: str | None = None
     job_name: str | None = None
     card_id: str | None = None
     later_sessions: tuple[str, ...] = ()
 
+    totals: dict[str, float] = field(default_factory=_NO_TOTALS.copy)  # by the name of the metric
     replies: int = 0
     replies_without_usage: int = 0
-    call_number: int = 0  # the #N of the last reply
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cached_tokens: int = 0
-    peak_tokens: int = 0
-    latency: float = 0.0
-    max_latency: float = 0.0
-    api_errors: int = 0
     tools: dict[str, int] = field(default_factory=dict)
-    tool_errors: int = 0
-    repeats: int = 0
-    results: dict[str, int] = field(default_factory=dict)  # outcomes of tool calls so far, as a set
-    errors: list[dict[str, Any]] = field(default_factory=list)
+    results: set[str] = field(default_factory=set)  # how its tool calls ended, to know a repeat
+    errors: list[ErrorSignature] = field(default_factory=list)
     notes: tuple[str, ...] = ()
     missed: bool = False  # one of its lines was not understood, or is lost
 
-    outcome: str = "unknown"
-    end: str = ""
-    end_fold: str = ""
-    end_reason: str | None = None
-    end_calls: int = 0
+    call_number: int = 0  # the #N of the reply that began this step
+    sequential_calls: list[tuple[str, str]] = field(default_factory=list)  # this step's, as (stamp, duration)
+    has_parallel_calls: bool = False  # in this step
+    last_failure: str = ""  # this step's last failed request, to know a copy of its line
+    copies: int = 1  # how many times the log repeats each line of this step
+    lines_seen: dict[str, int] | None = None  # while there are copies: how often each tool line came
+    compressing: str | None = None  # the message count of a compression under way
+    timed_out: tuple[str, ...] = ()  # tools counted as timed out that may yet log a result
 
-    dead: bool = False  # no ending is expected any more
-    superseded: bool = False  # its session has started another turn
-    asleep: bool = False  # not a candidate for untagged lines
-    recorded: bool = False  # given out as dead; kept so that its late lines find their owner
+    possible_parents: tuple[int, ...] = ()  # runs that may turn out to have delegated this one
+    waiters: tuple[int, ...] = ()  # runs that may be silent only because they wait for this one
+    waited_until: str = ""  # the last line of the ended subagents that it may have waited for
     progress: int = -1  # its count of calls at the last sweep
     idle_sweeps: int = 0
-    copies: int = 1  # how many times the log repeats each of its lines
-    echoes: dict[str, int] | None = None  # while there are copies: how often each tool line of this step came
-    last_failure: str = ""
-    marks: list[Any] = field(default_factory=list)  # (stamp, duration) of this step's sequential tool calls
-    batched: bool = False  # this step has parallel tool calls
-    compressing: str | None = None  # the message count of a compression under way
-    abandoned: tuple[str, ...] = ()  # tools counted as timed out that may yet log a result
-    parents: tuple[int, ...] = ()  # runs that may turn out to have delegated this one
-    waiters: tuple[int, ...] = ()  # runs that may be silent only because they wait for this one
-    waited_until: str = ""  # the last line of the subagents that it may have waited for
-    steps: list[Any] | None = None  # every event, if a timeline is wanted
+    handed_out: bool = False  # as dead; it stays open so that its late lines start no other run
+
+    outcome: Outcome = "unknown"
+    end: str = ""
+    end_fold: str = ""  # like start_fold, as known at the end
+    end_reason: str | None = None
+    end_calls: int = 0  # the API calls that its ending counts
+    events: list[tuple[str, str, str, str, str]] | None = None  # for a timeline, if one is wanted
 
     @property
-    def agent_type(self) -> str | None:
-        """The name under which the run is reported and compared."""
-        if self.rule:
-            return self.rule
-        if self.kind == "cron" and (job := self.job_name or self.job_id):
-            return f"cron:{job}"
-        return self.kind or self.platform
+    def awake(self) -> bool:
+        """Whether it may own a line that names no session."""
+        return self.state in ("active", "revived")
+
+    @property
+    def dead(self) -> bool:
+        """Whether no ending is expected."""
+        return self.state not in ("active", "idle")
 
     @property
     def complete(self) -> bool:
         """Whether its start, its ending and all between were read."""
         return self.started and self.outcome != "unknown" and not self.missed
 
-    def note(self, text: str) -> None:
-        """Say what is missing or was guessed."""
+    @property
+    def last_action(self) -> str:
+        """The stamp of its start, last reply or last sequential tool call."""
+        if self.sequential_calls:
+            return max(self.step_start, self.sequential_calls[-1][0])
+        return self.step_start
+
+    @property
+    def agent_type(self) -> str | None:
+        """The name under which the run is reported and compared."""
+        if self.rule:
+            return self.rule
+        if self.kind == "cron" and (self.job_name or self.job_id):
+            return f"cron:{self.job_name or self.job_id}"
+        return self.kind or self.platform
+
+    # Its state
+
+    def change_state(self, change: Change) -> None:
+        """Go to the next state. OpenRuns calls this, since it lists the runs that are awake."""
+        self.state = _NEXT_STATE[change].get(self.state, self.state)
+
+    def seen_at(self, stamp: str) -> None:
+        """It has logged a line."""
+        self.last = stamp
+
+    def count_sweep(self) -> None:
+        """Count the sweeps in a row at which it has made no further call."""
+        calls = self.replies + int(self.totals["api_errors"]) + sum(self.tools.values())
+        if self.awake and calls != self.progress:
+            self.progress = calls
+            self.idle_sweeps = 0
+        else:
+            self.idle_sweeps += 1
+
+    def skip_to_sweep(self, sweeps: int) -> None:
+        """Count it as idle for at least so many sweeps."""
+        self.idle_sweeps = max(self.idle_sweeps, sweeps)
+
+    def set_ending(self, stamp: str, outcome: Outcome, reason: str | None = None, calls: int = 0) -> None:
+        """It has ended. Only a `Turn ended` line has a reason and a count of calls."""
+        self.last = self.end = stamp
+        self.outcome = outcome
+        self.end_reason = reason and masked(reason)
+        self.end_calls = calls
+
+    def hand_out(self, fold: str) -> None:
+        """It leaves the tracker to become a record."""
+        self.end_fold = fold
+        self.handed_out = True
+
+    # What it is
+
+    def begin(self, identity: str, platform: str, provider: str | None, started: bool = True) -> None:
+        """Take the facts of its first line."""
+        self.started = started
+        self.identity = identity
+        self.platform = masked(platform)
+        self.provider = provider and masked(provider)
+
+    def add_session(self, session: str) -> None:
+        """Take its first session id, or a further one that compression made."""
+        if self.session is None:
+            self.session = session
+        else:
+            self.later_sessions += (session,)
+
+    def set_kind(self, kind: str) -> None:
+        """A line shows what kind of run it is."""
+        self.kind = kind
+
+    def classify(self, quoted_prompt: str) -> None:
+        """Find its kind, if that is not known, and its job or card id. `quoted_prompt` is what follows `msg=`."""
+        if self.kind:
+            return
+        cron = _CRON_SESSION.fullmatch(self.session or "")
+        card = _KANBAN_PROMPT.match(quoted_prompt, 1)
+        if self.platform in ("subagent", "curator"):
+            self.kind = self.platform
+        elif cron:
+            self.set_job(cron[1], None)
+        elif card:
+            self.kind = "kanban"
+            self.card_id = card[1]
+
+    def set_job(self, job_id: str | None, name: str | None) -> None:
+        """It is a run of this cron job."""
+        self.kind = "cron"
+        self.platform = self.platform or "cron"
+        self.job_id = job_id
+        self.job_name = name and masked(name)
+
+    def apply_rules(self, settings: Settings, profile: str | None, prompt: str | None) -> None:
+        """Take the first agent type that fits. This happens at its start, so that the prompt need not be kept."""
+        facts = {
+            "profile": profile,
+            "platform": self.platform,
+            "kind": self.kind or self.platform,
+            "prompt": prompt,
+            "job": self.job_name,
+            "model": self.models[0] if self.models else None,
+            "session": self.session,
+        }
+        self.rule = next((rule.name for rule in settings.agent_types if rule.fits(facts)), None)
+
+    def set_possible_parents(self, numbers: tuple[int, ...]) -> None:
+        """One of these runs may have delegated it."""
+        self.possible_parents = numbers
+
+    def set_waiters(self, numbers: tuple[int, ...]) -> None:
+        """These runs may be waiting for it."""
+        self.waiters = numbers
+
+    def waited_for(self, subagent: "Run") -> None:
+        """A subagent for which it may have waited has ended."""
+        self.waited_until = max(self.waited_until, subagent.last)
+
+    def note(self, text: str, missed: bool = False) -> None:
+        """Say what is missing or was guessed. `missed` makes the run incomplete."""
+        text = masked(text)
+        self.missed = self.missed or missed
         if text not in self.notes and len(self.notes) < MAX_NOTES:
-            self.notes = (*self.notes, text)
+            self.notes += (text,)
+
+    # What it did
 
     def trace(self, stamp: str, kind: str, label: str, duration: str = "", detail: str = "") -> None:
-        """Add a step to the timeline, if one is wanted."""
-        if self.steps is not None:
-            self.steps.append((stamp, kind, label, duration, detail))
+        """Add an event to the timeline, if one is wanted."""
+        if self.events is not None:
+            self.events.append((stamp, kind, masked(label), duration, detail))
+
+    def measure(self, metric: str, value: float) -> None:
+        """Take one call's value of a metric into the run's, as the metric's row in METRICS says."""
+        if metric not in _MAXIMA:
+            self.totals[metric] += value
+        elif value > self.totals[metric]:
+            self.totals[metric] = value
 
     def use_model(self, model: str | None) -> None:
-        """Models are kept in order of first use."""
-        if model and model not in self.models:
-            self.models.append(model)
+        """Keep the models in order of first use."""
+        if model and masked(model) not in self.models:
+            self.models += (masked(model),)
 
-    def add_error(self, source: str, tool: str | None, text: str) -> None:
+    def add_copy(self) -> None:
+        """The line that began this step has come once more, so each line of the step will."""
+        self.copies += 1
+
+    def add_reply(self, stamp: str, number: int, model: str, provider: str, latency: float) -> None:
+        """Count a reply, which begins a step."""
+        self.last = self.step_start = stamp
+        self.call_number = number
+        self.sequential_calls = []
+        self.has_parallel_calls = False
+        self.last_failure = ""
+        self.copies = 1
+        self.lines_seen = None
+        self.replies += 1
+        self.measure("latency_s", latency)
+        self.measure("max_latency_s", latency)
+        if model not in self.models:
+            self.use_model(model)
+            self.provider = self.provider or masked(provider)
+
+    def add_usage(self, tokens_in: str, tokens_out: str, cached: str | None) -> None:
+        """Count the tokens of a reply; "?" stands for a count that the provider did not report."""
+        if tokens_in == "?" or tokens_out == "?":
+            self.replies_without_usage += 1
+            return
+        prompt_size = int(tokens_in)
+        self.measure("input_tokens", prompt_size)
+        self.measure("peak_context_tokens", prompt_size)
+        self.measure("output_tokens", int(tokens_out))
+        if cached:
+            self.measure("cached_tokens", int(cached))
+
+    def add_failed_request(self, line: str, model: str | None, signature: str) -> None:
+        """Count a failed attempt. `line` tells it from the other attempts."""
+        self.last_failure = line
+        self.measure("api_errors", 1)
+        self.use_model(model)
+        self.add_error("api", None, signature)
+
+    def add_error(self, source: str, tool: str | None, signature: str) -> None:
         """Count an error under its signature."""
         for error in self.errors:
-            if error["text"] == text and error["tool"] == tool and error["source"] == source:
+            if error["text"] == signature and error["tool"] == tool and error["source"] == source:
                 error["count"] += 1
                 return
         if len(self.errors) < MAX_SIGNATURES or source in ("ending", "cron"):
-            self.errors.append({"source": source, "tool": tool, "text": text, "count": 1})
+            self.errors.append({"source": source, "tool": tool, "text": signature, "count": 1})
+
+    def mark_sequential(self, stamp: str, duration: str) -> None:
+        """It was inside one tool call for so long, up to `stamp`."""
+        self.sequential_calls.append((stamp, duration))
+
+    def mark_parallel(self) -> None:
+        """This step has parallel tool calls."""
+        self.has_parallel_calls = True
+
+    def mark_timed_out(self, tool: str) -> None:
+        """Hermes has stopped waiting for a call of this tool."""
+        self.timed_out += (tool,)
+
+    def set_compressing(self, messages: str | None) -> None:
+        """A compression of so many messages has begun; None when it is done."""
+        self.compressing = messages
 
     def add_tool(self, stamp: str, name: str, duration: str, size: str) -> None:
         """Count a call that succeeded."""
         if self.copies > 1 and self._is_copy(f"{stamp} {name} {duration} {size}"):
             return
+        name = masked(name)
         self.tools[name] = self.tools.get(name, 0) + 1
         if name in READ_TOOLS and int(size) >= MIN_REPEAT_SIZE:
             self._add_result(f"{name} {size}")
-        if self.steps is not None:
+        if self.events is not None:
             self.trace(stamp, "tool", name, duration, f"{size} chars")
 
-    def add_tool_error(self, stamp: str, name: str, duration: str, error: tuple[str, str, int]) -> None:
-        """Count a call that failed or was blocked; `error` is from `digest`."""
-        source, signature, checksum = error
-        if self.copies > 1 and self._is_copy(f"{stamp} {name} {duration} !{checksum}"):
+    def add_tool_error(self, stamp: str, name: str, duration: str, error: ToolError) -> None:
+        """Count a call that failed or was blocked."""
+        if self.copies > 1 and self._is_copy(f"{stamp} {name} {duration} !{error.checksum}"):
             return
+        name = masked(name)
         self.tools[name] = self.tools.get(name, 0) + 1
-        self.tool_errors += 1
-        self._add_result(f"{name} !{checksum}")
-        self.add_error(source, name, signature)
-        self.trace(stamp, "tool_error", name, duration, signature)
+        self.measure("tool_errors", 1)
+        self._add_result(f"{name} !{error.checksum}")
+        self.add_error(error.source, name, error.signature)
+        self.trace(stamp, "tool_error", name, duration, error.signature)
 
     def _add_result(self, result: str) -> None:
         if result in self.results:
-            self.repeats += 1
-        self.results[result] = 1
+            self.measure("repeats", 1)
+        self.results.add(result)
 
     def _is_copy(self, line: str) -> bool:
         """With doubled handlers, four equal lines are two calls."""
-        self.echoes = self.echoes or {}
-        seen = self.echoes.get(line, 0)
-        self.echoes[line] = seen + 1
+        self.lines_seen = self.lines_seen or {}
+        seen = self.lines_seen.get(line, 0)
+        self.lines_seen[line] = seen + 1
         return seen % self.copies != 0
-
-
-@functools.lru_cache(maxsize=2048)
-def digest(preview: str) -> tuple[str, str, int]:
-    """All that is kept of a tool's error text: its source, its signature, and a checksum without its digits."""
-    source = "denied" if DENY_MARKER in preview[:40] else "tool"
-    return source, signatures.of_tool(preview), zlib.crc32(preview.encode().translate(None, _NO_DIGITS))

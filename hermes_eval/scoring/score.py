@@ -5,18 +5,19 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from datetime import tzinfo
-from typing import IO
+from typing import IO, Any
 
 from . import dialects
 from .ahead import ahead
 from .clock import Clock
 from .events import Event, Scanner, remark
-from .record import Record, Recorder
+from .recorder import Recorder
 from .run import Run
 from .settings import Settings
 from .slices import LONG_LINE, Damaged, Lines, decode, starts_record, utf8_chunks
-from .tracking.tracker import BATCH_RUNS, Tracker
+from .tracker import Tracker
 
+Record = dict[str, Any]
 Source = str | os.PathLike[str] | IO[bytes]
 NO_RUN = "no run was found: `hermes -z` and a logging level above INFO write no run lines"
 
@@ -73,35 +74,25 @@ class _Reader:
         return events
 
 
-def _follow(sources: Iterable[Source], tracker: Tracker, finished: bool, may_fork: bool) -> Iterator[None]:
-    """Pauses when runs have finished, so that they can leave."""
+def _follow(sources: Iterable[Source], tracker: Tracker, finished: bool, may_fork: bool) -> Iterator[Run]:
     blocks = _Reader().read(sources)
     for events in ahead(blocks) if may_fork else blocks:
         tracker.feed(events)
-        if len(tracker.sessions.finished) >= BATCH_RUNS:
-            yield
+        yield from tracker.take_in_start_order()
     tracker.give_up_silent(float("inf") if finished else 0)
-    for run in list(tracker.sessions.runs.values()):
-        tracker.sessions.close(run)
-    yield
+    tracker.close_all()
+    yield from tracker.take_in_start_order()
 
 
 def runs_in(
     sources: Iterable[Source], tracker: Tracker, finished: bool = False, may_fork: bool = False
 ) -> Iterator[Run]:
     """The runs of the sources in start order. The last one is held back for notes that follow it."""
-    sessions, waiting, upcoming, last = tracker.sessions, {}, 1, None
-    for _ in _follow(sources, tracker, finished, may_fork):
-        for run in sessions.finished:
-            waiting[run.number] = run
-        sessions.finished.clear()
-        oldest_open = min((*sessions.runs, *(run.number for run in sessions.unplaced), sessions.count + 1))
-        for number in range(upcoming, oldest_open):
-            if number in waiting:
-                if last:
-                    yield last
-                last = waiting.pop(number)
-        upcoming = oldest_open
+    last = None
+    for run in _follow(sources, tracker, finished, may_fork):
+        if last:
+            yield last
+        last = run
     if last:
         for note in tracker.stray_notes:
             last.note(note)
@@ -128,15 +119,15 @@ def stream(
     seen = set()
     for run in runs_in(sources, tracker, finished, may_fork):
         if session is None or session == run.session or session in run.later_sessions:
-            record = recorder.record(run)
+            record = recorder.record(run).to_json()
             if record["run_id"] not in seen:
                 seen.add(record["run_id"])
                 yield record
     if not seen:
-        other_runs = session is not None and tracker.sessions.count
+        other_runs = session is not None and tracker.runs_seen
         yield recorder.no_run(
             [f"no run of session {session!r} was found" if other_runs else NO_RUN, *tracker.stray_notes]
-        )
+        ).to_json()
 
 
 def score_files(

@@ -5,6 +5,8 @@ Logger names move between releases, so a shape describes the message alone.
 
 from typing import NamedTuple
 
+from ..record import Outcome
+
 STAMP = r"[12]\d\d\d-\d\d-\d\d \d\d:\d\d:\d\d,\d\d\d"
 NO_STAMP = "-" * 23  # stands in the place of the timestamp in slices that have none
 LEVEL = r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)"
@@ -106,7 +108,7 @@ EARLY_LOGGERS = ("run_agent", "agent.conversation_loop")
 DENY_MARKER = "[tool-policy]"
 
 # End reasons, up to their bracket. Any other is an `error`.
-OUTCOMES = {
+OUTCOMES: dict[str, Outcome] = {
     "text_response": "completed",
     "partial_stream_recovery": "completed",
     "fallback_prior_turn_content": "completed",

@@ -1,13 +1,13 @@
 """Find a stored run in the log again, and list what it did step by step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from .clock import Clock, seconds
-from .record import Record, run_id
+from .recorder import run_id
 from .score import Source, runs_in
 from .settings import Settings
-from .tracking.tracker import Tracker
+from .tracker import Tracker
 
 
 class Step(NamedTuple):
@@ -20,12 +20,12 @@ class Step(NamedTuple):
     detail: str
 
 
-def timeline(log_paths: Iterable[Source], record: Record) -> list[Step]:
+def timeline(log_paths: Iterable[Source], record: Mapping[str, object]) -> list[Step]:
     """The steps of the record's run; none if the logs no longer have its first line."""
     for run in runs_in(log_paths, Tracker(Settings(), Clock(), keep_steps=True)):
         if run_id(run) == record.get("run_id"):
             steps = []
-            for stamp, kind, label, duration, detail in run.steps or ():
+            for stamp, kind, label, duration, detail in run.events or ():
                 offset = round(seconds(stamp) - seconds(run.first), 3) if stamp else None
                 steps.append(Step(offset, kind, label, float(duration) if duration else None, detail))
             return sorted(steps, key=lambda step: step.offset_s or 0)

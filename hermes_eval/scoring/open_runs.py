@@ -1,0 +1,224 @@
+"""The runs that are open, the ways to find them, and their way out: ended, or known to be dead."""
+
+import bisect
+import copy
+
+from .clock import seconds
+from .owners import GUESSED, ROUNDING_S, HeldCalls, Index, Jobs
+from .run import Change, Run
+
+NO_SESSION = ""  # the key of a run whose lines have not named its session yet
+MAX_RIVALS = 24  # runs that are weighed for one line, so that its cost does not grow with the runs that are open
+_REMEMBERED_ENDINGS = 200
+_DELEGATION_S = 60  # from a reply to the start of the subagent that it asked for
+_SWEEP_EVERY = 256  # runs
+_SWEEPS_TO_CLOSE = 16
+
+
+class OpenRuns:
+    """A dead run stays open for a while: should more of its lines come, they must not start another run."""
+
+    def __init__(self) -> None:
+        self.count = 0  # of all runs so far
+        self.by_number: dict[int, Run] = {}
+        self.by_session: Index[str | None, Run] = Index()
+        self.awake: dict[int, Run] = {}
+        self.endings: dict[str, tuple[str, str]] = {}  # by session: the stamp and a summary of its last ending
+        self.undecided: dict[Run, None] = {}  # ended, but perhaps subagents of runs that have yet to say so
+        self.finished: list[Run] = []
+        self.fold = ""  # the day on which the log's clock last went back
+        self.crowded_at = ""  # when an untagged line last fitted more runs than are weighed
+        self.held = HeldCalls()
+        self.jobs = Jobs()
+        self.possible_children: Index[int, Run] = Index()  # by the number of the possible parent
+        # For `nearest`: (time of last action, number) of the awake runs, sorted. Out of date for those in `acted`.
+        self._by_time: list[tuple[float, int]] = []
+        self._times: dict[int, float] = {}
+        self.acted: set[Run] = set()
+
+    def open(self, session: str | None, stamp: str, keep_events: bool) -> Run:
+        """Open a run at its first line."""
+        self.count += 1
+        if self.count % _SWEEP_EVERY == 0:
+            self._sweep()
+        run = Run(self.count, session, stamp, stamp, stamp, self.fold, events=[] if keep_events else None)
+        self.add(run)
+        return run
+
+    def add(self, run: Run) -> None:
+        """List a run that was just opened or restored."""
+        self.by_number[run.number] = run
+        self.by_session.add(run.session or NO_SESSION, run)
+        for session in run.later_sessions:
+            self.by_session.add(session, run)
+        if run.awake:
+            self.awake[run.number] = run
+            self.acted.add(run)
+
+    def add_session(self, run: Run, session: str) -> None:
+        """Give a run its first session id, or a further one, unless it has it."""
+        if session == run.session or session in run.later_sessions:
+            return
+        if run.session is None:
+            self.by_session.remove(NO_SESSION, run)
+        run.add_session(session)
+        self.by_session.add(session, run)
+
+    def nearest(self, moment: float) -> list[Run]:
+        """The awake runs; of more than MAX_RIVALS, those whose last action came closest before that moment."""
+        if len(self.awake) <= MAX_RIVALS:
+            return list(self.awake.values())
+        for run in self.acted:
+            self._forget_time(run)
+            if run.number in self.awake:
+                self._times[run.number] = seconds(run.last_action)
+                bisect.insort(self._by_time, (self._times[run.number], run.number))
+        self.acted.clear()
+        end = bisect.bisect(self._by_time, (moment + ROUNDING_S, self.count))
+        start = max(end - MAX_RIVALS, 0)
+        return [self.awake[number] for _, number in self._by_time[start : start + MAX_RIVALS]]
+
+    def _forget_time(self, run: Run) -> None:
+        if run.number in self._times:
+            entry = (self._times.pop(run.number), run.number)
+            del self._by_time[bisect.bisect_left(self._by_time, entry)]
+
+    def _put_to_sleep(self, run: Run) -> None:
+        self.awake.pop(run.number, None)
+        self.acted.discard(run)
+        if self._times:
+            self._forget_time(run)
+
+    def change(self, run: Run, change: Change) -> None:
+        """Move a run to its next state."""
+        if change in ("given_up", "superseded") and run in self.held.by_owner:
+            self.held.step_done(run)
+        run.change_state(change)
+        if run.awake:
+            self.awake[run.number] = run
+            self.acted.add(run)
+        else:
+            self._put_to_sleep(run)
+            self.release_children(run)
+
+    def exited(self, run: Run) -> None:
+        """Its process is gone, so no line of it can come much later, and the runs behind it need not wait long."""
+        self.change(run, "given_up")
+        run.skip_to_sweep(_SWEEPS_TO_CLOSE - 2)
+
+    def close(self, run: Run, ending: str = "", discard: bool = False) -> None:
+        """The run takes no more lines. `ending` sums up its last line, to know a copy of that."""
+        if run in self.held.by_owner:
+            self.held.step_done(run)
+        del self.by_number[run.number]
+        self._put_to_sleep(run)
+        for session in (run.session or NO_SESSION, *run.later_sessions):
+            self.by_session.remove(session, run)
+            if ending:
+                self.endings.pop(session, None)
+                self.endings[session] = (run.last, ending)
+                if len(self.endings) > _REMEMBERED_ENDINGS:
+                    del self.endings[next(iter(self.endings))]
+        if run.job_id:
+            self.jobs.turn_ended(run.job_id, run)
+        for number in run.waiters:
+            if number in self.by_number:
+                self.by_number[number].waited_for(run)
+        if run.handed_out or discard:
+            self.clear_parents(run)
+        else:
+            self._hand_out(run)
+        if self.possible_children:
+            self.release_children(run)
+
+    def hand_out_dead(self) -> None:
+        """Finish the dead runs. A copy goes, since the run itself may take more lines."""
+        for run in self.by_number.values():
+            if run.dead and not run.handed_out:
+                snapshot = copy.deepcopy(run)
+                self.list_as_child(snapshot)
+                self._hand_out(snapshot)
+                run.hand_out(self.fold)
+
+    def _hand_out(self, run: Run) -> None:
+        run.hand_out(self.fold)
+        if self.crowded_at and run.first <= self.crowded_at:
+            run.note(GUESSED)
+        self.finish(run)
+
+    def finish(self, run: Run) -> None:
+        """Let an ended run go, as soon as it is decided whether it was a subagent."""
+        if run.possible_parents:
+            self.undecided[run] = None
+            self._finish_if_decided(run)
+        else:
+            self.finished.append(run)
+
+    def _sweep(self) -> None:
+        """Bound time and memory: a run that makes no call while hundreds start falls asleep, and at last is closed."""
+        for run in list(self.by_number.values()):
+            run.count_sweep()
+            if run.idle_sweeps >= _SWEEPS_TO_CLOSE:
+                self.change(run, "given_up")
+                self.close(run)
+            elif run.idle_sweeps and run.awake:
+                self.change(run, "stalled")
+
+    def find_waiters(self, subagent: Run) -> None:
+        """The log never names a subagent's parent; it is one of the runs that were heard just before."""
+        began = seconds(subagent.first)
+        waiters = []
+        for run in self.nearest(began):
+            if run is not subagent and seconds(max(run.last, run.waited_until)) >= began - _DELEGATION_S:
+                waiters.append(run.number)
+        subagent.set_waiters(tuple(waiters))
+
+    def last_signs_of_life(self) -> dict[int, str]:
+        """By number, the stamp of each run's last line, or of that of a subagent for which it may be waiting."""
+        signs = {number: max(run.last, run.waited_until) for number, run in self.by_number.items()}
+        for subagent in self.awake.values():
+            for number in subagent.waiters:
+                if number in signs:
+                    signs[number] = max(signs[number], subagent.last)
+        return signs
+
+    # Before 0.17 a subagent is known only by starting inside a `delegate_task` call, which is logged after it ends.
+
+    def find_possible_parents(self, run: Run) -> None:
+        """Note the runs that are busy with a tool call as this one starts."""
+        began = seconds(run.first)
+        busy = [other for other in self.nearest(began) if other.replies and other.platform == run.platform]
+        run.set_possible_parents(tuple(other.number for other in busy if 0 <= began - seconds(other.last) < 3600))
+        self.list_as_child(run)
+
+    def list_as_child(self, run: Run) -> None:
+        """List the run under each of its possible parents."""
+        for number in run.possible_parents:
+            self.possible_children.add(number, run)
+
+    def clear_parents(self, run: Run) -> None:
+        """Whether the run is a subagent is decided; if it has ended, it is finished."""
+        for number in run.possible_parents:
+            self.possible_children.remove(number, run)
+        run.set_possible_parents(())
+        if run in self.undecided:
+            del self.undecided[run]
+            self.finished.append(run)
+
+    def delegated(self, parent: Run, began: float) -> None:
+        """The parent has logged a `delegate_task` call that began at that time."""
+        for run in list(self.possible_children.get(parent.number, ())):
+            if (run.awake or run in self.undecided) and seconds(run.first) >= began - ROUNDING_S:
+                run.set_kind("subagent")
+                self.clear_parents(run)
+
+    def release_children(self, parent: Run) -> None:
+        """The parent has moved on, so finish the ended runs that waited only for its word."""
+        for run in list(self.possible_children.get(parent.number, ())):
+            if run in self.undecided:
+                self._finish_if_decided(run)
+
+    def _finish_if_decided(self, run: Run) -> None:
+        parents = [self.awake[number] for number in run.possible_parents if number in self.awake]
+        if not any(parent.step_start <= run.first for parent in parents):
+            self.clear_parents(run)

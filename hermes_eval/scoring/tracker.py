@@ -1,0 +1,170 @@
+"""Follow the interleaved events of one log, and hand out its runs as they finish.
+
+handlers.py says what each event does, open_runs.py keeps the runs, and owners.py guesses whose a line is.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from . import saved_state
+from .clock import Clock, seconds
+from .events import DAY_S, DISORDER_S, Event
+from .handlers import Handlers
+from .run import Run
+from .settings import Settings
+
+SILENCE_MARGIN_S = 600  # beyond its run cap, after which a silent run is dead
+
+
+class Tracker(Handlers):
+    """Feed it events, and take the finished runs. `keep_steps` gives each run its timeline."""
+
+    def __init__(self, settings: Settings, clock: Clock, profile: str | None = None, keep_steps: bool = False) -> None:
+        super().__init__(settings, clock, profile, keep_steps)
+        self.now = ""  # the latest stamp on which a file ended
+        self._stamp = ""  # of the last event
+        self._handlers = {name[3:]: getattr(self, name) for name in dir(self) if name.startswith("on_")}
+        self._waiting: dict[int, Run] = {}  # finished, but behind an open run in start order
+        self._next_number = 1
+
+    def feed(self, events: Iterable[Event]) -> None:
+        """Take the next events."""
+        previous = self._stamp
+        handlers = self._handlers
+        for event, fields in events:
+            stamp = fields[0]
+            if stamp:
+                if stamp < previous and self.clock.went_back(previous, stamp):
+                    self.runs.fold = stamp[:10]
+                previous = stamp
+            handlers[event](*fields)
+        self._stamp = previous
+
+    def take_finished(self) -> list[Run]:
+        """The runs that have finished since the last call, in the order in which they did."""
+        finished = self.runs.finished
+        self.runs.finished = []
+        return finished
+
+    def take_in_start_order(self) -> list[Run]:
+        """Like `take_finished`, but a run is held back until all that started before it have finished."""
+        for run in self.take_finished():
+            self._waiting[run.number] = run
+        ready = []
+        while self._next_number <= self.runs.count:
+            number = self._next_number
+            if number in self._waiting:
+                ready.append(self._waiting.pop(number))
+            elif number in self.runs.by_number or any(run.number == number for run in self.runs.undecided):
+                break
+            self._next_number += 1
+        return ready
+
+    @property
+    def runs_seen(self) -> int:
+        """How many runs the log has shown so far."""
+        return self.runs.count
+
+    def open_sessions(self) -> dict[str | None, bool]:
+        """The sessions with an open run, and for each whether a start or a reply of it was understood."""
+        return {key: any(run.started or run.replies for run in runs) for key, runs in self.runs.by_session.items()}
+
+    def has_ended(self, session: str) -> bool:
+        """Whether a run of this session is among the latest that ended."""
+        return session in self.runs.endings
+
+    def note(self, text: str, missed: bool = False) -> None:
+        """Note a loss on the awake runs or, if there is none, on the next run. `missed` makes the former incomplete."""
+        for run in self.runs.awake.values():
+            run.note(text, missed)
+        if not self.runs.awake and text not in self.stray_notes:
+            self.stray_notes.append(text)
+
+    def note_gap(self, text: str) -> None:
+        """Part of the log is lost, so the awake runs are incomplete."""
+        for run in self.runs.awake.values():
+            run.note(text, missed=True)
+
+    # Silence
+
+    def _patience(self) -> dict[Run, float]:
+        """The seconds of silence that each open run has left, from the end of the log on."""
+        signs = self.runs.last_signs_of_life()
+        left = {}
+        for run in self.runs.by_number.values():
+            limit = self.settings.limits_for(run.agent_type).run_cap_s + SILENCE_MARGIN_S
+            left[run] = limit - self.clock.least_between(signs[run.number], self.now)
+        return left
+
+    def give_up_silent(self, log_idle_s: float) -> None:
+        """Declare runs dead whose silence, to the end of the log and for `log_idle_s` after it, is too long."""
+        for run, left in self._patience().items():
+            if not run.dead and left < log_idle_s:
+                self.runs.change(run, "given_up")
+
+    def next_deadline(self) -> float | None:
+        """The seconds from the end of the log until the next run would be dead; None if none is alive."""
+        return min((left for run, left in self._patience().items() if not run.dead), default=None)
+
+    def hand_out_dead(self) -> None:
+        """Finish the dead runs, each once. They stay open for their late lines."""
+        self.runs.hand_out_dead()
+
+    def forget_dead(self, silent_s: float) -> None:
+        """Close the runs that have been dead for so long."""
+        for run, left in self._patience().items():
+            if run.dead and left < -silent_s:
+                self.runs.close(run)
+
+    def close_all(self) -> None:
+        """The input is over: finish every run as it stands."""
+        for run in list(self.runs.by_number.values()):
+            self.runs.close(run)
+
+    # From one pass of the collector to the next
+
+    def save(self) -> dict[str, Any]:
+        """Where the tracker stands, as JSON values. Take the finished runs first."""
+        return saved_state.save(self.runs, self._stamp, self.speaker, self.stray_notes)
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """Go on from what `save` gave, in this release or an earlier one. Raises ValueError for anything else."""
+        self.runs, self._stamp, self.speaker, self.stray_notes = saved_state.load(saved)
+
+    # The events that are about the log itself
+
+    def on_remark(self, stamp: str, text: str) -> None:
+        """The reader had to leave something out."""
+        self.note(text)
+
+    def on_reached(self, stamp: str, last_stamp: str) -> None:
+        """A file has ended."""
+        self.now = max(self.now, last_stamp)
+
+    def on_text(self, stamp: str, tag: str | None, text: str) -> None:
+        """A record that matters only because its text may go on in the next lines."""
+
+    def on_miss(self, stamp: str, tag: str | None, head: str) -> None:
+        """A run's line that fits no shape."""
+        text = f"a line that starts {head.strip()!r} is cut off or not understood"
+        if tag and (run := self._owner(stamp, tag)):
+            run.note(text, missed=True)
+        else:
+            self.note(text, missed=True)
+
+    def _has_started(self, session: str | None) -> bool:
+        return any(run.started for run in self.runs.by_session.get(session, ()))
+
+    def on_quoted(self, after: str, after_tag: str | None, after_failure: bool, event: str, fields: Any) -> None:
+        """An event within reach of the free text of the record before it. It is real unless it is out of place."""
+        stamp, tag = fields[:2]
+        shift = seconds(stamp) - seconds(after)
+        opens_a_run = event in ("start", "job_start", "job_refused")
+        if tag in self.runs.by_session:
+            if shift < 0:
+                shift = min((seconds(stamp) - seconds(run.last) for run in self.runs.by_session[tag]), key=abs)
+        elif tag and not opens_a_run and not after_failure and self._has_started(after_tag):
+            return  # a session that never started, inside the text of one that did
+        latest = 30 * DAY_S if opens_a_run else DAY_S
+        if -DISORDER_S <= shift <= latest or self.clock.went_back(after, stamp):
+            self._handlers[event](*fields)
