@@ -1,13 +1,13 @@
 """Read `<home>/eval/config.yaml`."""
 
 import os
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from hermes_tool_policy.common.files import StrPath
 from hermes_tool_policy.common.homes import Home
 
 from .scoring.settings import EXACT_FACTS, SEARCHED_FACTS, AgentType, Limits, Settings
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hermes_tool_policy.common.yamlfile import Node
 
@@ -24,52 +24,48 @@ class Config(NamedTuple):
     """The whole file."""
 
     settings: Settings
-    prices: dict[str, Price]
+    prices: dict[str, Price]  # by model
     currency: str = "USD"
-    panel: str = "off"
-
-
-def config_path(home: Home) -> str:
-    """Where the file is, if there is one."""
-    return os.path.join(home.eval_dir, "config.yaml")
+    panel: str = "off"  # off, full or compact
 
 
 def load_config(home: Home) -> Config:
     """The home's config, or the defaults if it has none."""
-    path = config_path(home)
-    return read_config(path) if os.path.lexists(path) else Config(Settings(), {})
+    path = home.eval_dir / "config.yaml"
+    if not os.path.lexists(path):
+        return Config(Settings(), {})
+    return read_config(path)
 
 
-def read_config(path: str) -> Config:
+def read_config(path: StrPath) -> Config:
     """Read a config file. A mistake raises BadFile with its line and key."""
-    from hermes_tool_policy.common import yamlfile
+    from hermes_tool_policy.common import yamlfile  # not needed without a file
 
     top = yamlfile.load(path).fields((*Limits._fields, "agent_types", "prices", "currency", "panel"))
     limits = _limits(top, Limits())
     types = top["agent_types"].mapping() if "agent_types" in top else {}
     prices = top["prices"].mapping() if "prices" in top else {}
-    return Config(
-        Settings(limits, tuple(_agent_type(name, node, limits) for name, node in types.items())),
-        {model: _price(node) for model, node in prices.items()},
-        top["currency"].text().strip() if "currency" in top else "USD",
-        _panel(top["panel"]) if "panel" in top else "off",
-    )
+    settings = Settings(limits, tuple(_agent_type(name, node, limits) for name, node in types.items()))
+    config = Config(settings, {model: _price(node) for model, node in prices.items()})
+    if "currency" in top:
+        config = config._replace(currency=top["currency"].text().strip())
+    if "panel" in top:
+        config = config._replace(panel=_panel(top["panel"]))
+    return config
 
 
 def _limits(given: dict[str, "Node"], inherited: Limits) -> Limits:
-    def read(key: str, low: float, high: float = float("inf"), whole: bool = True) -> float:
-        if key not in given:
-            return float(getattr(inherited, key))
-        return given[key].integer(low, high) if whole else given[key].number(low, high)
-
-    cap = read("run_cap_s", 1, whole=False)
-    return Limits(
-        context_budget_tokens=int(read("context_budget_tokens", 1)),
-        run_cap_s=int(cap) if cap % 1 == 0 else cap,
-        near_cap=read("near_cap", 0.01, 1, whole=False),
-        repeats=int(read("repeats", 1)),
-        tool_errors_allowed=int(read("tool_errors_allowed", 0)),
-    )
+    """The inherited limits, with those replaced that are given."""
+    limits = inherited._asdict()
+    for key, least in (("context_budget_tokens", 1), ("repeats", 1), ("tool_errors_allowed", 0)):
+        if key in given:
+            limits[key] = given[key].integer(least)
+    if "run_cap_s" in given:
+        cap = given["run_cap_s"].number(1)
+        limits["run_cap_s"] = int(cap) if cap.is_integer() else cap
+    if "near_cap" in given:
+        limits["near_cap"] = given["near_cap"].number(0.01, 1)
+    return Limits(**limits)
 
 
 def _agent_type(name: str, node: "Node", inherited: Limits) -> AgentType:
@@ -92,4 +88,6 @@ def _price(node: "Node") -> Price:
 
 def _panel(node: "Node") -> str:
     word = node.choice(("off", "full", "compact", "on", "true", "false", "yes", "no"))
-    return word if word in ("full", "compact") else "full" if node.boolean() else "off"
+    if word in ("full", "compact"):
+        return word
+    return "full" if node.boolean() else "off"

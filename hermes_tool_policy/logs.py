@@ -1,23 +1,21 @@
 """Read a profile's decisions.jsonl and metrics.jsonl, across rotated files."""
 
 import contextlib
+import io
 import os
 import stat
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, BinaryIO
-
-import orjson
 
 from .common.files import StrPath
+from .common.jsonl import JsonLines, JsonObject
 from .engine.in_force import FOLDER
 from .engine.journal import DECISIONS, METRICS
 
-Line = dict[str, Any]
+Line = JsonObject
 
-_MAX_LINE = 2**22
-_TAIL = 2**20
+_TAIL = 2**20  # bytes
 
 
 def read_decisions(profile_dir: StrPath) -> Iterator[Line]:
@@ -27,14 +25,19 @@ def read_decisions(profile_dir: StrPath) -> Iterator[Line]:
     """
     sessions: dict[str | None, str] | None = None
     for line in _read(profile_dir, DECISIONS):
-        if not line.get("session_id") and (task := text(line, "task_id")):
+        if not line.get("session_id") and text(line, "task_id"):
             if sessions is None:
-                sessions = {}
-                for metric in read_metrics(profile_dir):
-                    if session := text(metric, "session_id"):
-                        sessions.setdefault(text(metric, "task_id"), session)
-            line["session_id"] = sessions.get(task)
+                sessions = _sessions_by_task(profile_dir)
+            line["session_id"] = sessions.get(line["task_id"])
         yield line
+
+
+def _sessions_by_task(profile_dir: StrPath) -> dict[str | None, str]:
+    sessions: dict[str | None, str] = {}
+    for line in read_metrics(profile_dir):
+        if text(line, "session_id"):
+            sessions.setdefault(text(line, "task_id"), line["session_id"])
+    return sessions
 
 
 def read_metrics(profile_dir: StrPath) -> Iterator[Line]:
@@ -46,10 +49,11 @@ def last_time(profile_dir: StrPath, name: str) -> str | None:
     """The `ts` of a log's newest line that came from a whole event, read from the log's end."""
     with _open_all(profile_dir, name) as files:
         for file in files:
-            for start in dict.fromkeys((max(0, os.fstat(file.fileno()).st_size - _TAIL), 0)):
-                file.seek(start)
-                real = (line for line in _lines(file) if line.get("tool") or line.get("event"))
-                if times := [line["ts"] for line in real if moment(line) is not None]:
+            tail = max(0, os.fstat(file.fileno()).st_size - _TAIL)
+            for start in (tail, 0):
+                events = (line for line in _lines(file, start) if line.get("tool") or line.get("event"))
+                times = [line["ts"] for line in events if moment(line) is not None]
+                if times:
                     return str(times[-1])
     return None
 
@@ -74,29 +78,34 @@ def _read(profile_dir: StrPath, name: str) -> Iterator[Line]:
             yield from _lines(file)
 
 
-def _lines(file: BinaryIO) -> Iterator[Line]:
-    while raw := file.readline(_MAX_LINE):
-        try:
-            line = orjson.loads(raw.removeprefix(b"\xef\xbb\xbf"))
-        except orjson.JSONDecodeError:
-            continue
-        if isinstance(line, dict) and not line.get("probe"):
-            if isinstance(at := line.get("ts"), int | float) and 1e9 < at < 1e10:  # another writer's epoch seconds
+def _lines(file: io.BufferedReader, start: int = 0) -> Iterator[Line]:
+    """The lines of an open file from a byte offset on. The file stays open."""
+    with open(file.fileno(), "rb", closefd=False) as view:
+        view.seek(start)
+        for line in JsonLines(view, schema=None):
+            at = line.get("ts")
+            if isinstance(at, int | float) and 1e9 < at < 1e10:  # another writer's epoch seconds
                 line["ts"] = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
-            yield line
+            if not line.get("probe"):
+                yield line
+
+
+def _open_without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK)  # in case it is a named pipe
 
 
 @contextlib.contextmanager
-def _open_all(profile_dir: StrPath, name: str) -> Iterator[list[BinaryIO]]:
+def _open_all(profile_dir: StrPath, name: str) -> Iterator[list[io.BufferedReader]]:
     """A log's files, newest first. A rotation meanwhile moves them the same way, so that none is missed."""
     folder = Path(profile_dir, FOLDER)
-    numbers = [int(path.suffix[1:]) for path in folder.glob(f"{name}.*") if path.suffix[1:].isdecimal()]
-    files: dict[int, BinaryIO] = {}
+    numbers = {0} | {int(path.suffix[1:]) for path in folder.glob(f"{name}.*") if path.suffix[1:].isdecimal()}
+    numbers |= {number + 1 for number in numbers}  # where a rotation would move each
+    files: dict[int, io.BufferedReader] = {}
     with contextlib.ExitStack() as stack:
-        for number in sorted({0, 1, *numbers, *(number + 1 for number in numbers)}):
+        for number in sorted(numbers):
             path = folder / (f"{name}.{number}" if number else name)
             with contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
-                file = stack.enter_context(open(path, "rb", opener=lambda at, how: os.open(at, how | os.O_NONBLOCK)))
+                file = stack.enter_context(open(path, "rb", opener=_open_without_waiting))
                 status = os.fstat(file.fileno())
                 if stat.S_ISREG(status.st_mode):
                     files.setdefault(status.st_ino, file)

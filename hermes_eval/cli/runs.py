@@ -1,21 +1,23 @@
 """The `runs` and `show` commands."""
 
-from typing import Any
-
 import click
 
 from hermes_tool_policy.common.commands import echo, echo_json, echo_table, json_option, say
 from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..config import load_config
+from ..record import METRICS_BY_NAME
+from ..reports.detail import Denial, Detail, Request, describe, find
 from ..reports.reasons import explain
-from ..reports.words import clip, count, money, plural, span, when
+from ..reports.words import clip, count, job_name, money, plural, span, when
+from ..scoring.timeline import Step
 from ..store import Selection, StoredRun
 from ..store.run import RESULT_WORDS, mapping, mappings, number, text, texts
 from .options import read_store, selection_options
 
 SHOWN = 30
-BAR_WIDTH = 28
+BAR_WIDTH = 16
 _BARS = {"api": "█", "api_error": "×", "tool": "▒", "tool_error": "×"}
 
 
@@ -40,14 +42,21 @@ def runs(selection: Selection, failed: bool, degraded: bool, regressed: bool, li
       hermes-eval runs --failed --since 24h
       hermes-eval runs --agent-type 'cron:*' --json
     """
-    found = every = read_store(selection).runs
+    every = read_store(selection).runs
+    found = every
     if failed or degraded or regressed:
         found = [
-            r for r in found if (failed and r.failed) or (degraded and r.labels.degraded) or (regressed and r.regressed)
+            run
+            for run in every
+            if (failed and run.failed) or (degraded and run.labels.degraded) or (regressed and run.regressed)
         ]
-    latest = found[::-1][: (None if as_json else SHOWN) if limit is None else limit or None]
+    if limit is None:
+        limit = 0 if as_json else SHOWN
+    latest = found[::-1]
+    if limit:
+        latest = latest[:limit]
     if as_json:
-        echo_json([run.record() for run in latest])
+        echo_json(run.record() for run in latest)
     elif latest:
         _list(latest, every, selection)
         if len(latest) < len(found):
@@ -57,26 +66,24 @@ def runs(selection: Selection, failed: bool, degraded: bool, regressed: bool, li
 
 
 def _list(latest: list[StoredRun], every: list[StoredRun], selection: Selection) -> None:
-    config = load_config(selection.home)
+    settings = load_config(selection.home).settings
     ids = {run.run_id for run in every if run.run_id}
-    width = 8 if len({name[:8] for name in ids}) == len(ids) else None
-    hosts = len({run.labels.host for run in latest}) > 1
-    rows = [
-        [
-            run.run_id and run.run_id[:width],
-            when(run.at),
-            *[run.labels.host] * hosts,
-            *run.labels.job,
-            count(run.metric("api_calls")),
-            count(run.metric("input_tokens")),
-            span(run.wall_s),
-            RESULT_WORDS[run.labels.result],
-            "; ".join(clip(flag["text"], 100) for flag in explain(run, config.settings)),
-        ]
-        for run in latest
-    ]
-    figures = ["API calls", "Input tokens", "Wall"]
-    echo_table(["Run", "Started", *["Host"] * hosts, "Profile", "Agent type", *figures, "Result", "Why"], rows, figures)
+    id_length = 8 if len({run_id[:8] for run_id in ids}) == len(ids) else None
+    several_hosts = len({run.labels.host for run in latest}) > 1
+    rows, notes = [], []
+    for run in latest:
+        job = job_name(*run.labels.job)
+        if several_hosts and run.labels.host:
+            job += f" on {run.labels.host}"
+        result = run.labels.result
+        why = "; ".join(clip(flag.text, 100) for flag in explain(run, settings))
+        if run.failed:
+            result, why = "failed", f"{RESULT_WORDS[result]}: {why}"
+        figures = [count(run.metric("api_calls")), count(run.metric("input_tokens")), span(run.wall_s)]
+        rows.append([run.run_id and run.run_id[:id_length], when(run.at), job, *figures, result])
+        notes.append(why)
+    right = ["API calls", "Input tokens", "Wall"]
+    echo_table(["Run", "Started", "Agent type", *right, "Result"], rows, right, notes)
 
 
 @click.command()
@@ -93,8 +100,6 @@ def show(run: str, selection: Selection, as_json: bool) -> None:
       hermes-eval show 3f9a
       hermes-eval show last --agent-type kanban
     """
-    from ..reports.detail import describe, find
-
     store, config = read_store(selection), load_config(selection.home)
     if not store.runs:
         raise Error("there is no run to show")
@@ -104,12 +109,13 @@ def show(run: str, selection: Selection, as_json: bool) -> None:
         echo_json(detail)
         return
     _facts(found, detail, config.currency)
-    _section("Flagged", [f"{flag['flag']} ({flag['reason']}): {flag['text']}" for flag in detail["why"]])
-    _section("Errors", [_error(error) for error in mappings(detail.get("errors"))])
-    _section("Notes", list(texts(detail.get("notes"))))
-    _timeline(detail["timeline"])
+    _section("Flagged", [f"{flag.flag} ({flag.reason}): {flag.text}" for flag in detail.why])
+    _section("Errors", [_error(error) for error in mappings(detail.record.get("errors"))])
+    _section("Notes", list(texts(detail.record.get("notes"))))
+    _timeline(detail.timeline)
     _calls(detail)
-    _requests(detail["requests"])
+    if detail.requests:
+        _requests(detail.requests)
 
 
 def _section(title: str, lines: list[str]) -> None:
@@ -119,74 +125,90 @@ def _section(title: str, lines: list[str]) -> None:
         echo(f"  {line}")
 
 
-def _facts(run: StoredRun, detail: dict[str, Any], currency: str) -> None:
-    kind, metric = run.labels, run.metric
-    tools = ", ".join(f"{name} {calls}" for name, calls in mapping(detail.get("tools")).items())
-    facts = {
-        "Run": run.run_id,
-        "Result": RESULT_WORDS[kind.result] + ", degraded" * bool(kind.degraded) + ", incomplete" * (not kind.complete),
-        "Outcome": " · ".join(texts([kind.outcome, detail.get("end_reason")])),
-        "Agent type": f"{kind.job[1]}, profile {kind.job[0]}" + (f", on {kind.host}" if kind.host else ""),
-        "Session": text(detail.get("session_id")),
-        **({"Card": detail["card_id"]} if detail.get("card_id") else {}),
-        "Started": f"{when(run.at, '%Y-%m-%d %H:%M:%S')}, took {span(run.wall_s)}",
-        "Models": " → ".join(kind.models),
-        "API calls": f"{count(metric('api_calls'))} in {span(metric('latency_s'))}; "
-        f"failed attempts {count(number(detail.get('api_errors')))}",
-        "Tool calls": f"{count(metric('tool_calls'))}{tools and f' ({tools})'}; errors {count(metric('tool_errors'))}",
-        "Tokens": f"{count(metric('input_tokens'))} in ({count(metric('cached_tokens'))} cached), "
-        f"{count(metric('output_tokens'))} out; "
-        f"peak context {count(metric('peak_context_tokens'))}",
-        **({} if detail["cost"] is None else {"Cost": f"{money(detail['cost'])} {currency}"}),
-    }
-    for name, value in facts.items():
-        echo(f"{name:<11} {value or '-'}")
+def _facts(run: StoredRun, detail: Detail, currency: str) -> None:
+    labels, record = run.labels, detail.record
+    counts = {name: count(run.metric(name)) for name in METRICS_BY_NAME}
+    result = RESULT_WORDS[labels.result]
+    if labels.degraded:
+        result += ", degraded"
+    if not labels.complete:
+        result += ", incomplete"
+    job = f"{labels.job[1]}, profile {labels.job[0]}"
+    if labels.host:
+        job += f", on {labels.host}"
+    tool_calls = counts["tool_calls"]
+    tools = ", ".join(f"{name} {calls}" for name, calls in mapping(record.get("tools")).items())
+    if tools:
+        tool_calls += f" ({tools})"
+
+    _fact("Run", run.run_id)
+    _fact("Result", result)
+    _fact("Outcome", " · ".join(texts([labels.outcome, record.get("end_reason")])))
+    _fact("Agent type", job)
+    _fact("Session", text(record.get("session_id")))
+    if record.get("card_id"):
+        _fact("Card", record["card_id"])
+    _fact("Started", f"{when(run.at, '%Y-%m-%d %H:%M:%S')}, took {span(run.wall_s)}")
+    _fact("Models", " → ".join(labels.models))
+    api_time = span(run.metric("latency_s"))
+    _fact("API calls", f"{counts['api_calls']} in {api_time}; failed attempts {counts['api_errors']}")
+    _fact("Tool calls", f"{tool_calls}; errors {counts['tool_errors']}")
+    tokens = f"{counts['input_tokens']} in ({counts['cached_tokens']} cached), {counts['output_tokens']} out"
+    _fact("Tokens", f"{tokens}; peak context {counts['peak_context_tokens']}")
+    if detail.cost is not None:
+        _fact("Cost", f"{money(detail.cost)} {currency}")
 
 
-def _error(error: dict[str, Any]) -> str:
+def _fact(name: str, value: object) -> None:
+    echo(f"{name:<11} {value or '-'}")
+
+
+def _error(error: JsonObject) -> str:
     source = " ".join(texts([error.get("source"), error.get("tool")]))
     return f"{count(number(error.get('count')))}× {source}: {text(error.get('text')) or '-'}"
 
 
-def _timeline(steps: list[dict[str, Any]]) -> None:
+def _timeline(steps: list[Step]) -> None:
     if not steps:
         _section("Timeline", ["The log no longer has this run, or it is on another host."])
         return
-    scale = BAR_WIDTH / (max(step["offset_s"] or 0 for step in steps) or 1)
+    scale = BAR_WIDTH / (max(step.offset_s or 0 for step in steps) or 1)
     rows = []
     for step in steps:
         bar = ""
-        if (end := step["offset_s"]) is not None:
-            first = min(max(int((end - (step["duration_s"] or 0)) * scale), 0), BAR_WIDTH - 1)
-            bar = " " * first + _BARS.get(step["kind"], "|") * max(round(end * scale) - first, 1)
-        took = "" if step["duration_s"] is None else span(step["duration_s"])
-        rows.append([span(end), bar, clip(step["label"], 40), took, clip(step["detail"], 120)])
+        if step.offset_s is not None:
+            began = step.offset_s - (step.duration_s or 0)
+            first = min(max(int(began * scale), 0), BAR_WIDTH - 1)
+            bar = "·" * first + _BARS.get(step.kind, "|") * max(round(step.offset_s * scale) - first, 1)
+        took = "" if step.duration_s is None else span(step.duration_s)
+        rows.append([span(step.offset_s), bar, clip(step.label, 40), took, clip(step.detail, 120)])
     echo()
     echo_table(["At", "Timeline", "Step", "Took", ""], rows, ["At", "Took"])
 
 
-def _calls(detail: dict[str, Any]) -> None:
-    if detail["denied"] is None:
+def _calls(detail: Detail) -> None:
+    if detail.denied is None or detail.exact_repeats is None:
         _section("Hooks", ["The decision log has nothing on this run, so blocked calls and exact repeats are unknown."])
         return
-    denied = [
-        f"{span(call['offset_s'])}: {call['tool']} {'was blocked' if call['blocked'] else 'ran, but would be denied'}"
-        f" by rule {call['rule'] or '-'} ({call['mode'] or '-'} mode) {' '.join(call['paths'])}".rstrip()
-        for call in detail["denied"]
-    ]
-    if any(call["blocked"] and call["tool"] == "terminal" for call in detail["denied"]):
+    denied = [_denial(call) for call in detail.denied]
+    if any(call.blocked and call.tool == "terminal" for call in detail.denied):
         denied.append("Hermes logs a blocked terminal call as a success, so it is not among the tool errors.")
     _section("Denied calls", denied or ["none"])
-    repeats = [f"{item['tool']}: {item['calls']} calls with the same arguments" for item in detail["exact_repeats"]]
+    repeats = [f"{repeat.tool}: {repeat.calls} calls with the same arguments" for repeat in detail.exact_repeats]
     _section("Exact repeats", repeats or ["none"])
 
 
-def _requests(requests: list[dict[str, Any]] | None) -> None:
-    if requests:
-        echo()
-        headers = ["Request", "At", "Tools offered", "Input tokens, estimated"]
-        rows = [
-            [index, span(request["offset_s"]), count(request["tool_count"]), count(request["approx_input_tokens"])]
-            for index, request in enumerate(requests, 1)
-        ]
-        echo_table(headers, rows, headers)
+def _denial(call: Denial) -> str:
+    fate = "was blocked" if call.blocked else "ran, but would be denied"
+    rule = f"rule {call.rule or '-'} ({call.mode or '-'} mode)"
+    return f"{span(call.offset_s)}: {call.tool} {fate} by {rule} {' '.join(call.paths)}".rstrip()
+
+
+def _requests(requests: list[Request]) -> None:
+    headers = ["Request", "At", "Tools offered", "Input tokens, estimated"]
+    rows = [
+        [index, span(request.offset_s), count(request.tool_count), count(request.approx_input_tokens)]
+        for index, request in enumerate(requests, 1)
+    ]
+    echo()
+    echo_table(headers, rows, headers)

@@ -1,22 +1,22 @@
-"""Join the lines of the policy's two hook files to the runs that they came from."""
+"""The one join of stored runs to their lines in the policy's two hook logs."""
 
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from hermes_tool_policy.common.homes import Home
-from hermes_tool_policy.logs import read_decisions, read_metrics
+from hermes_tool_policy.logs import Line, read_decisions, read_metrics
 
 from ..store.run import StoredRun, moment, text
+from ..store.selection import start
 
 SLACK_S = 1.0  # a hook and the log do not read the clock at the same instant
 OVERLAPPING = 8  # more turns of one session than ever run at once
 
-Line = dict[str, Any]
+LogReader = Callable[[Path], Iterable[Line]]
 
 
 @dataclass
@@ -25,6 +25,27 @@ class Hooked:
 
     requests: list[Line] = field(default_factory=list)
     decisions: list[Line] = field(default_factory=list)
+
+
+def join(home: Home, runs: Sequence[StoredRun], *, decisions: bool = True) -> list[Hooked]:
+    """For each run, the lines of its session that were written while it ran."""
+    joined = {run: Hooked() for run in runs}
+    for run, line in requests_of(home, runs):
+        joined[run].requests.append(line)
+    if decisions:
+        for run, line in decisions_of(home, runs):
+            joined[run].decisions.append(line)
+    return [joined[run] for run in runs]
+
+
+def decisions_of(home: Home, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRun, Line]]:
+    """Each tool call of these runs, with its run. Pass all turns of a session, so that each gets only its own."""
+    return _join(home, runs, read_decisions)
+
+
+def requests_of(home: Home, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRun, Line]]:
+    """Each API request of these runs, with its run."""
+    return _join(home, runs, _read_requests)
 
 
 def is_denial(line: Line) -> bool:
@@ -37,49 +58,53 @@ def profile_dirs(home: Home) -> dict[str, Path]:
     return home.all_profiles() if home.root.is_dir() else {}
 
 
-def join(home: Home, runs: Sequence[StoredRun], *, decisions: bool = True) -> list[Hooked]:
-    """For each run, the lines of its session that were written while it ran."""
-    joined = [Hooked() for _ in runs]
+def _read_requests(folder: Path) -> Iterator[Line]:
+    return (line for line in read_metrics(folder) if line.get("event") == "pre_api_request")
+
+
+def _join(home: Home, runs: Sequence[StoredRun], read: LogReader) -> Iterator[tuple[StoredRun, Line]]:
+    """Match lines to runs by profile, session and time. The logs are streamed, as they can be far larger."""
     for profile, folder in profile_dirs(home).items():
-        members = [index for index, run in enumerate(runs) if run.labels.job[0] == profile]
-        if not members:
+        own = sorted((run for run in runs if run.labels.job[0] == profile), key=lambda run: (start(run), _end(run)))
+        turns: dict[str | None, list[StoredRun]] = defaultdict(list)
+        for run in own:
+            for session in set(run.sessions()):
+                turns[session].append(run)
+        if not turns:
             continue
-        requests = [line for line in read_metrics(folder) if line.get("event") == "pre_api_request"]
-        calls = list(read_decisions(folder)) if decisions else []
-        if not requests and not calls:
-            continue
-        sessions: dict[str, list[int]] = defaultdict(list)
-        for index in members:
-            for session in set(runs[index].sessions()):
-                sessions[session].append(index)
-        for name, lines in (("requests", requests), ("decisions", calls)):
-            by_session: dict[str, list[Line]] = defaultdict(list)
-            for line in lines:
-                by_session[text(line.get("session_id")) or ""].append(line)
-            for session in sorted(sessions.keys() & by_session.keys()):
-                for index, line in _assign(runs, sessions[session], by_session[session]):
-                    getattr(joined[index], name).append(line)
-    return joined
+        seen, matched = set(), set()
+        for line in read(folder):
+            session = text(line.get("session_id"))
+            if session in turns:
+                seen.add(session)
+                owner = _running(turns[session], moment(line.get("ts")))
+                if owner:
+                    matched.add(session)
+                    yield owner, line
+        # A session's only run gets all its lines if none fits: it has no times, or was read in another time zone.
+        unmatched = {session for session in seen - matched if len(turns[session]) == 1}
+        if unmatched:
+            for line in read(folder):
+                session = text(line.get("session_id"))
+                if session in unmatched:
+                    yield turns[session][0], line
 
 
-def _assign(runs: Sequence[StoredRun], turns: list[int], lines: list[Line]) -> Iterable[tuple[int, Line]]:
-    """Give each line of one session to the turn that was running, the latest if a review overlaps it."""
-    spans = sorted((runs[index].at or 0, _end(runs[index]), index) for index in turns)
-    assigned = []
-    for line in lines:
-        if at := moment(line.get("ts")):
-            begun = bisect_right(spans, (at + SLACK_S, math.inf))
-            near = spans[max(begun - OVERLAPPING, 0) : begun][::-1]
-            owners = (
-                index for slack in (0, SLACK_S) for start, end, index in near if start - slack <= at <= end + slack
-            )
-            if (owner := next(owners, None)) is not None:
-                assigned.append((owner, line))
-    if not assigned and len(turns) == 1:  # the run has no times, or its log was read in another time zone
-        return [(turns[0], line) for line in lines]
-    return assigned
+def _running(turns: list[StoredRun], at: float | None) -> StoredRun | None:
+    """Which of a session's ordered turns was running at a moment: the latest, if a review overlaps its turn."""
+    if at is None:
+        return None
+    begun = bisect_right(turns, at + SLACK_S, key=start)
+    candidates = turns[max(begun - OVERLAPPING, 0) : begun]
+    for slack in (0, SLACK_S):
+        for run in reversed(candidates):
+            if start(run) - slack <= at <= _end(run) + slack:
+                return run
+    return None
 
 
 def _end(run: StoredRun) -> float:
-    """A run with no ending keeps its session until the next one starts."""
-    return (run.ended or 0) if run.wall_s is not None or run.at is None else math.inf
+    """Until when a run holds its session. One with no ending does so until the next starts."""
+    if run.at is not None and run.wall_s is None:
+        return math.inf
+    return run.ended or 0

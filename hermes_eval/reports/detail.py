@@ -1,77 +1,120 @@
 """Everything that is known of one run: its record, its flags, its timeline and what the hooks saw."""
 
 from collections import Counter
-from typing import Any
-
-import orjson
+from dataclasses import dataclass, field
 
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.jsonl import JsonObject
+from hermes_tool_policy.common.results import INLINE
 
 from ..collector.logfiles import log_paths
 from ..config import Config
-from ..evidence.hooks import Line, is_denial, join, profile_dirs
-from ..scoring.timeline import timeline
+from ..evidence.hooks import decisions_of, is_denial, profile_dirs, requests_of
+from ..scoring.timeline import Step, timeline
 from ..store.run import StoredRun, moment, number, text, texts
 from .figures import Pricing
-from .reasons import explain
+from .reasons import Flag, explain
 from .words import when
 
 
+@dataclass(frozen=True, slots=True)
+class Denial:
+    """A tool call that the policy blocked, or in observe mode would have."""
+
+    offset_s: float | None  # from the run's start
+    tool: str | None
+    rule: str | None
+    mode: str | None
+    blocked: bool
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    """Calls of one tool with the same arguments."""
+
+    tool: str | None
+    args_hash: str
+    calls: int
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One API request, as the hook saw it before it was sent."""
+
+    offset_s: float | None
+    tool_count: float | None  # tools offered to the model
+    approx_input_tokens: float | None
+
+
+@dataclass
+class Detail:
+    """The answer of `show`. The last three fields are None if the hooks did not see the run."""
+
+    record: JsonObject = field(metadata=INLINE)
+    result: str
+    why: list[Flag]
+    cost: float | None
+    timeline: list[Step]  # empty once the log has rotated away
+    denied: list[Denial] | None = None
+    exact_repeats: list[Repeat] | None = None
+    requests: list[Request] | None = None
+
+
 def find(runs: list[StoredRun], typed: str) -> StoredRun:
-    """The one run meant by the start of a run id or of a session id, or by `last`."""
+    """The one run meant by a run id, the start of a run id or of a session id, or `last`."""
     prefix = typed.strip().lower()
     if prefix == "last" and runs:
         return runs[-1]
-    found = [run for run in runs if prefix and (run.run_id or "").lower().startswith(prefix)]
-    found = [run for run in found if str(run.run_id).lower() == prefix] or found
-    if prefix and not found:
-        found = [run for run in runs if any(name.lower().startswith(prefix) for name in run.sessions())]
+    found = []
+    if prefix:
+        found = (
+            [run for run in runs if (run.run_id or "").lower() == prefix]
+            or [run for run in runs if (run.run_id or "").lower().startswith(prefix)]
+            or [run for run in runs if any(session.lower().startswith(prefix) for session in run.sessions())]
+        )
     if not found:
         raise Error(f"no run or session id starts with {typed!r}; `hermes-eval runs` lists them")
     if len(found) > 1:
-        latest = [f"  {run.run_id}  {when(run.at)}  {run.labels.job[1]}" for run in found[-10:]]
-        raise Error("\n".join([f"{typed!r} is ambiguous: it fits {len(found)} runs. Give more of one id:", *latest]))
+        latest = "".join(f"\n  {run.run_id}  {when(run.at)}  {run.labels.job[1]}" for run in found[-10:])
+        raise Error(f"{typed!r} is ambiguous: it fits {len(found)} runs. Give more of one id:{latest}")
     return found[0]
 
 
-def describe(run: StoredRun, runs: list[StoredRun], home: Home, config: Config) -> dict[str, Any]:
-    """The run's record and what can be added to it. `runs` tells which other turns its session had."""
+def describe(run: StoredRun, runs: list[StoredRun], home: Home, config: Config) -> Detail:
+    """The run's record and what can be added to it. `runs` has it, and the other turns of its session."""
     record = run.record()
-    spellings = [orjson.dumps(name) for name in run.sessions()]
-    turns = [other for other in runs if other is not run and any(name in other.line for name in spellings)]
-    hooked = join(home, [run, *turns])[0]
     folder = profile_dirs(home).get(run.labels.job[0])
     steps = timeline(log_paths(folder), record) if folder else []
-    calls = Counter((text(line.get("tool")), text(line.get("args_hash"))) for line in hooked.decisions)
-    repeats = [{"tool": tool, "args_hash": args, "calls": n} for (tool, args), n in calls.items() if args and n > 1]
-    denied = [_denial(run, line) for line in hooked.decisions if is_denial(line)]
-    saw_calls = hooked.decisions or (hooked.requests and run.metric("tool_calls") == 0)
-    return record | {
-        "result": run.labels.result,
-        "why": explain(run, config.settings),
-        "cost": Pricing(config.prices).cost(run),
-        "timeline": [step._asdict() for step in steps],
-        "denied": denied if saw_calls else None,
-        "exact_repeats": repeats if saw_calls else None,
-        "requests": [_request(run, line) for line in hooked.requests] or None,
-    }
+    detail = Detail(record, run.labels.result, explain(run, config.settings), Pricing(config.prices).cost(run), steps)
+    sessions = set(run.sessions())
+    turns = [other for other in runs if not sessions.isdisjoint(other.sessions())]
+
+    requests = [_request(run, line) for owner, line in requests_of(home, turns) if owner is run]
+    detail.requests = requests or None
+    calls: Counter[tuple[str | None, str | None]] = Counter()
+    denied = []
+    for owner, line in decisions_of(home, turns):
+        if owner is run:
+            calls[text(line.get("tool")), text(line.get("args_hash"))] += 1
+            if is_denial(line):
+                denied.append(_denial(run, line))
+    if calls or (requests and run.metric("tool_calls") == 0):
+        detail.denied = denied
+        detail.exact_repeats = [Repeat(tool, args, n) for (tool, args), n in calls.items() if args and n > 1]
+    return detail
 
 
-def _request(run: StoredRun, line: Line) -> dict[str, Any]:
-    sizes = {key: number(line.get(key)) for key in ("tool_count", "approx_input_tokens")}
-    return {"offset_s": _offset(run, line), **sizes}
+def _request(run: StoredRun, line: JsonObject) -> Request:
+    return Request(_offset(run, line), number(line.get("tool_count")), number(line.get("approx_input_tokens")))
 
 
-def _offset(run: StoredRun, line: Line) -> float | None:
+def _denial(run: StoredRun, line: JsonObject) -> Denial:
+    tool, rule, mode = text(line.get("tool")), text(line.get("rule")), text(line.get("mode"))
+    return Denial(_offset(run, line), tool, rule, mode, line.get("blocked") is True, texts(line.get("paths")))
+
+
+def _offset(run: StoredRun, line: JsonObject) -> float | None:
     at = moment(line.get("ts"))
     return round(at - run.at, 3) if at and run.at else None
-
-
-def _denial(run: StoredRun, line: Line) -> dict[str, Any]:
-    return {
-        "offset_s": _offset(run, line),
-        **{key: text(line.get(key)) for key in ("tool", "rule", "mode")},
-        "blocked": line.get("blocked") is True,
-        "paths": list(texts(line.get("paths"))),
-    }

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..scoring.settings import Settings
+from hermes_tool_policy.common.jsonl import JsonObject
+
+from ..scoring.settings import Limits, Settings
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, StoredRun, mapping, mappings, number, text, texts
 from .words import LABELS, count, figure, plural, span
 
@@ -66,50 +68,73 @@ def regression_text(item: Mapping[str, Any]) -> str:
     return f"{LABELS.get(metric, metric)} {figure(metric, item['value'])} against a median of {usual}{times}"
 
 
-def ending(run: StoredRun, record: Mapping[str, Any]) -> str:
+@dataclass(frozen=True)
+class Flag:
+    """One reason for which a run is failed, degraded or regressed."""
+
+    flag: str  # failed, degraded or regression
+    reason: str
+    value: float | None
+    limit: float | None
+    text: str
+
+
+def ending(run: StoredRun, record: JsonObject) -> str:
     """The reason for which a run ended badly."""
     if run.labels.outcome in ENDINGS:
         return run.labels.outcome
-    named = [reason for reason in texts(record.get("failed_reasons")) if reason != TOOL_ERRORS]
-    return named[0] if named else "no_ending" if run.labels.outcome == "unknown" else "error"
+    for reason in texts(record.get("failed_reasons")):
+        if reason != TOOL_ERRORS:
+            return reason
+    return "no_ending" if run.labels.outcome == "unknown" else "error"
 
 
-def explain(run: StoredRun, settings: Settings) -> list[dict[str, Any]]:
+def explain(run: StoredRun, settings: Settings) -> list[Flag]:
     """Each flag of a run. Limits are those stored with it; today's settings stand in for any that are not."""
     record = run.record()
-    stored = {key: value for key, value in mapping(record.get("limits")).items() if number(value) is not None}
-    limits = settings.limits_for(run.labels.job[1])._asdict() | stored
+    stored = mapping(record.get("limits"))
+    usable = {key: stored[key] for key in Limits._fields if number(stored.get(key)) is not None}
+    limits = settings.limits_for(run.labels.job[1])._replace(**usable)
     flags = []
-
-    def add(flag: str, reason: str, words: str, value: float | None = None, limit: float | None = None) -> None:
-        flags.append({"flag": flag, "reason": reason, "value": value, "limit": limit, "text": words})
-
     if run.labels.result == ENDED_BADLY:
-        reason, said = ending(run, record), text(record.get("end_reason"))
-        causes = (error for error in mappings(record.get("errors")) if error.get("source") in ("ending", "cron"))
-        said = said or text(next(causes, {}).get("text"))
-        add("failed", reason, ENDINGS.get(reason, reason) + (f" ({said})" if said else ""))
+        flags.append(_bad_ending(run, record))
     if run.labels.result == TOOL_ERRORS or (run.failed and TOOL_ERRORS in texts(record.get("failed_reasons"))):
-        allowed = limits["tool_errors_allowed"]
-        errors = (
-            "tool errors" if run.metric("tool_errors") is None else plural(run.metric("tool_errors") or 0, "tool error")
-        )
-        add("failed", TOOL_ERRORS, f"{errors}, {count(allowed)} allowed", run.metric("tool_errors"), allowed)
+        errors, allowed = run.metric("tool_errors"), limits.tool_errors_allowed
+        words = "tool errors" if errors is None else plural(errors, "tool error")
+        flags.append(Flag("failed", TOOL_ERRORS, errors, allowed, f"{words}, {count(allowed)} allowed"))
     for reason in texts(record.get("degraded_reasons")):
-        if reason == "repeats":
-            value, limit = number(record.get("repeats")), limits["repeats"]
-            add("degraded", reason, f"{count(value)} repeated calls, degraded from {count(limit)}", value, limit)
-        elif reason == "context_over_budget":
-            value, limit = run.metric("peak_context_tokens"), limits["context_budget_tokens"]
-            add("degraded", reason, f"peak context {count(value)} tokens, budget {count(limit)}", value, limit)
-        elif reason == "near_run_cap":
-            cap, near = limits["run_cap_s"], limits["near_cap"]
-            words = (
-                f"wall time {span(run.wall_s)}, degraded from {span(cap * near)} ({near:.0%} of the {span(cap)} cap)"
-            )
-            add("degraded", reason, words, run.wall_s, round(cap * near, 6))
-        else:
-            add("degraded", reason, "the answer was truncated or salvaged" if reason == "cut_short" else reason)
-    for item in regressions(run):
-        add("regression", item["metric"], regression_text(item), item["value"], item["median"])
+        flags.append(_degradation(run, reason, limits))
+    for rise in rises(run):
+        flags.append(Flag("regression", rise.metric, rise.value, rise.median, rise.text))
     return flags
+
+
+def _bad_ending(run: StoredRun, record: JsonObject) -> Flag:
+    reason = ending(run, record)
+    words = ENDINGS.get(reason, reason)
+    cause = text(record.get("end_reason"))
+    errors = [error for error in mappings(record.get("errors")) if error.get("source") in ("ending", "cron")]
+    if errors and not cause:
+        cause = text(errors[0].get("text"))
+    if cause:
+        words += f" ({cause})"
+    return Flag("failed", reason, None, None, words)
+
+
+def _degradation(run: StoredRun, reason: str, limits: Limits) -> Flag:
+    value: float | None = None
+    limit: float | None = None
+    words = reason
+    if reason == "repeats":
+        value, limit = run.metric("repeats"), limits.repeats
+        words = f"{count(value)} repeated calls, degraded from {count(limit)}"
+    elif reason == "context_over_budget":
+        value, limit = run.metric("peak_context_tokens"), limits.context_budget_tokens
+        words = f"peak context {count(value)} tokens, budget {count(limit)}"
+    elif reason == "near_run_cap":
+        value, limit = run.wall_s, round(limits.run_cap_s * limits.near_cap, 6)
+        share = f"{limits.near_cap:.0%} of the {span(limits.run_cap_s)} cap"
+        words = f"wall time {span(value)}, degraded from {span(limit)} ({share})"
+    elif reason == "cut_short":
+        words = "the answer was truncated or salvaged"
+    return Flag("degraded", reason, value, limit, words)

@@ -24,20 +24,20 @@ class Selection:
     until: float | None = None
     reviews: bool = True
 
-    def admits(self, kind: Labels) -> bool:
-        """Whether runs of this kind pass the filters on names."""
-        profile, agent_type = kind.job
+    def admits(self, labels: Labels) -> bool:
+        """Whether runs with these labels pass the filters on names."""
+        profile, agent_type = labels.job
         return (
             self.home.includes(profile)
             and matches(self.agent_types, [agent_type, agent_type.removeprefix("cron:")])
-            and matches(self.models, kind.models)
-            and matches(self.hosts, [kind.host or ""])
+            and matches(self.models, labels.models)
+            and matches(self.hosts, [labels.host or ""])
         )
 
-    def hides_review(self, kind: Labels) -> bool:
+    def hides_review(self, labels: Labels) -> bool:
         """Whether these are background reviews that nobody asked for. Another name may be shared with real runs."""
-        named = kind.job[1] == REVIEW and REVIEW in map(str.lower, self.agent_types)
-        return kind.review and not self.reviews and not named
+        named = labels.job[1] == REVIEW and REVIEW in map(str.lower, self.agent_types)
+        return labels.review and not self.reviews and not named
 
     def covers(self, at: float | None) -> bool:
         """Whether a moment is in the period. An unknown one is only if there is no period."""
@@ -63,5 +63,7 @@ def between(runs: list[StoredRun], since: float | None, until: float | None) -> 
     """Those of the ordered runs that started in a period."""
     if since is None and until is None:
         return runs
-    first = bisect_left(runs, max(since or 0, 1e-9), key=start)
-    return runs[first : None if until is None else bisect_left(runs, until, key=start)]
+    first = bisect_left(runs, max(since or 0, 1e-9), key=start)  # runs without a time are in no period
+    if until is None:
+        return runs[first:]
+    return runs[first : bisect_left(runs, until, key=start)]

@@ -1,4 +1,7 @@
-"""Times and weeks as people type them, in local time unless they carry an offset."""
+"""Times and weeks as people type them, in local time unless they carry an offset.
+
+dateutil's parser is not used: it takes `7` for a date, `monday` for the next one and `GMT+3` for three hours west.
+"""
 
 import contextlib
 import re
@@ -8,13 +11,13 @@ from hermes_tool_policy.common.errors import Error
 
 HOUR, DAY, WEEK = 3600, 86400, 7 * 86400
 _UNITS = {
-    **dict.fromkeys(("s", "sec", "second"), 1),
-    **dict.fromkeys(("m", "min", "minute"), 60),
-    **dict.fromkeys(("h", "hr", "hour"), HOUR),
-    **dict.fromkeys(("d", "day"), DAY),
-    **dict.fromkeys(("w", "wk", "week"), WEEK),
-    **dict.fromkeys(("mo", "month"), 30 * DAY),
-    **dict.fromkeys(("y", "yr", "year"), 365 * DAY),
+    ("s", "sec", "second"): 1,
+    ("m", "min", "minute"): 60,
+    ("h", "hr", "hour"): HOUR,
+    ("d", "day"): DAY,
+    ("w", "wk", "week"): WEEK,
+    ("mo", "month"): 30 * DAY,
+    ("y", "yr", "year"): 365 * DAY,
 }
 _MONTHS = "january february march april may june july august september october november december"
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
@@ -32,7 +35,10 @@ class AmbiguousDate(Error):
 def duration(typed: str) -> float | None:
     """The seconds in `7d`, `36 hours` or `2 weeks ago`."""
     found = _AGE.fullmatch(" ".join(typed.lower().split()))
-    return float(found[1]) * _UNITS[found[2]] if found and found[2] in _UNITS else None
+    for spellings, seconds in _UNITS.items():
+        if found and found[2] in spellings:
+            return float(found[1]) * seconds
+    return None
 
 
 def parse_time(typed: str, now: float, *, end: bool = False) -> float:
@@ -40,18 +46,23 @@ def parse_time(typed: str, now: float, *, end: bool = False) -> float:
     words = " ".join(typed.lower().split())
     if words == "now":
         return now
-    if (age := duration(words)) is not None:
+    age = duration(words)
+    if age is not None:
         return max(now - age, 0)
     if re.fullmatch(r"@?\d{10}(\.\d+)?", words):
         return float(words.lstrip("@"))
     with contextlib.suppress(ValueError, OverflowError, OSError):
         today = date.fromtimestamp(now)
-        if clock := _CLOCK.search(words):
+        clock = _CLOCK.search(words)
+        if clock:
             day = _day(words[: clock.start()], today) if clock.start() else today
             return datetime.combine(day, _time_of_day(clock)).timestamp()
         if re.fullmatch(r"\d{8}t\d{4,6}\S*", words):
             return datetime.fromisoformat(words.upper()).timestamp()
-        return midnight(_day(words, today) + timedelta(days=end))
+        day = _day(words, today)
+        if end:
+            day += timedelta(days=1)
+        return midnight(day)
     raise Error(
         f"{typed!r} is not a time that exists; write it like 7d, 36h, yesterday, 2026-03-14 or '2026-03-14 09:30'"
     )
@@ -59,22 +70,22 @@ def parse_time(typed: str, now: float, *, end: bool = False) -> float:
 
 def parse_week(typed: str, now: float) -> tuple[float, float]:
     """Start and end of the week, Monday to Sunday, meant by `last`, `this`, `2026-W11` or one of its days."""
-    words, today = typed.strip().lower(), date.fromtimestamp(now)
-    if words in ("last", "previous", "this", "current"):
-        day = today - timedelta(weeks=words in ("last", "previous"))
-    else:
-        try:
-            if found := re.fullmatch(r"(?:(\d{4})[- ]?w|w?)(\d\d?)", words):
-                day = date.fromisocalendar(int(found[1] or today.isocalendar().year), int(found[2]), 1)
-            else:
-                day = date.fromtimestamp(parse_time(typed, now))
-            midnight(day + timedelta(weeks=1)), midnight(day - timedelta(weeks=1))
-        except AmbiguousDate:
-            raise
-        except (ValueError, OverflowError, Error):
-            raise Error(f"{typed!r} is not a week; write last, this, 2026-W11 or a date in the week") from None
-    monday = day - timedelta(days=day.weekday())
-    return midnight(monday), midnight(monday + timedelta(weeks=1))
+    words = typed.strip().lower()
+    day = date.fromtimestamp(now)
+    numbered = re.fullmatch(r"(?:(\d{4})[- ]?w|w?)(\d\d?)", words)
+    try:
+        if words in ("last", "previous"):
+            day -= timedelta(weeks=1)
+        elif numbered:
+            day = date.fromisocalendar(int(numbered[1] or day.isocalendar().year), int(numbered[2]), 1)
+        elif words not in ("this", "current"):
+            day = date.fromtimestamp(parse_time(typed, now))
+        monday = day - timedelta(days=day.weekday())
+        return midnight(monday), midnight(monday + timedelta(weeks=1))
+    except AmbiguousDate:
+        raise
+    except (ValueError, OverflowError, Error):
+        raise Error(f"{typed!r} is not a week; write last, this, 2026-W11 or a date in the week") from None
 
 
 def midnight(day: date) -> float:
@@ -88,34 +99,44 @@ def iso(at: float | None) -> str | None:
 
 
 def _time_of_day(clock: re.Match[str]) -> time:
-    hour, minute, second, half, offset = clock.groups()
-    if half and not 1 <= int(hour) <= 12:
-        raise ValueError
-    hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
-    zone = "Z" if offset in ("z", "utc", "gmt") else offset or ""
-    return time.fromisoformat(f"{hours:02}:{minute or '00'}:{second or '00'}{zone}")
+    digits, minute, second, half, zone = clock.groups()
+    hour = int(digits)
+    if half:
+        if not 1 <= hour <= 12:
+            raise ValueError
+        hour %= 12
+    if half == "pm":
+        hour += 12
+    if zone in ("z", "utc", "gmt"):
+        zone = "Z"
+    return time.fromisoformat(f"{hour:02}:{minute or '00'}:{second or '00'}{zone or ''}")
 
 
-def _named(word: str, names: str) -> int | None:
-    return next((index for index, name in enumerate(names.split()) if len(word) > 2 and name.startswith(word)), None)
+def _position(word: str, names: str) -> int | None:
+    """Which of the names starts with this word of three letters or more, counted from 0."""
+    for index, name in enumerate(names.split()):
+        if len(word) > 2 and name.startswith(word):
+            return index
+    return None
 
 
 def _day(words: str, today: date) -> date:
-    if words in ("today", "yesterday"):
-        return today - timedelta(days=words == "yesterday")
-    if (weekday := _named(words, _WEEKDAYS)) is not None:
+    """The day that the words name, or ValueError. A weekday, or a date without a year, is the latest such day."""
+    if words == "today":
+        return today
+    if words == "yesterday":
+        return today - timedelta(days=1)
+    weekday = _position(words, _WEEKDAYS)
+    if weekday is not None:
         return today - timedelta(days=(today.weekday() - weekday) % 7)
     if re.fullmatch(r"\d{8}", words):
         return date.fromisoformat(words)
-    parts = [part for part in re.split(r"[-/., ]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", words)) if part]
-    parts = [part for part in parts if _named(part, _WEEKDAYS) is None]
+    parts = re.split(r"[-/., ]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", words))
+    parts = [part for part in parts if part and _position(part, _WEEKDAYS) is None]
     for part in parts:
-        if (month := _named(part, _MONTHS)) is not None:
-            day, *year = sorted((other for other in parts if other != part), key=lambda other: len(other) == 4)
-            if year:
-                (digits,) = year
-                return date(int(digits) + 2000 * (len(digits) == 2), month + 1, int(day))
-            return date(today.year - ((month + 1, int(day)) > (today.month, today.day)), month + 1, int(day))
+        month = _position(part, _MONTHS)
+        if month is not None:
+            return _day_of_month(month + 1, [other for other in parts if other != part], today)
     first, second, third = map(int, parts)
     if len(parts[0]) == 4:
         return date(first, second, third)
@@ -125,3 +146,17 @@ def _day(words: str, today: date) -> date:
         either = f"{date(third, first, second)} or {date(third, second, first)}"
         raise AmbiguousDate(f"{words!r} is ambiguous: write {either}")
     return date(third, min(first, second), max(first, second))
+
+
+def _day_of_month(month: int, numbers: list[str], today: date) -> date:
+    """The date from a named month and the numbers beside it: a day, and perhaps a year."""
+    if len(numbers) == 1:
+        if (month, int(numbers[0])) > (today.month, today.day):
+            return date(today.year - 1, month, int(numbers[0]))
+        return date(today.year, month, int(numbers[0]))
+    day, year = numbers
+    if len(day) == 4:
+        day, year = year, day
+    if len(year) == 2:
+        year = f"20{year}"
+    return date(int(year), month, int(day))

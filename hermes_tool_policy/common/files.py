@@ -32,8 +32,10 @@ def locked(path: StrPath) -> Iterator[None]:
 def append_line(path: StrPath, line: bytes) -> None:
     """Add one line durably, also after a line that a crash cut short."""
     with open(path, "a+b", opener=_open_private) as file:
-        torn = (size := file.seek(0, os.SEEK_END)) and os.pread(file.fileno(), 1, size - 1) != b"\n"
-        file.write((b"\n" if torn else b"") + line + b"\n")
+        size = file.seek(0, os.SEEK_END)
+        if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
+            line = b"\n" + line
+        file.write(line + b"\n")
         file.flush()
         os.fsync(file.fileno())
 

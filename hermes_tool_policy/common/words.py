@@ -3,4 +3,4 @@
 
 def counted(number: int, noun: str) -> str:
     """`1 run`, `2 runs`."""
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

@@ -20,9 +20,9 @@ def test_runs_lists_the_latest_first_with_reasons(me):
     me.store(
         [record(3 * HOUR, **TOOL_ERRORS), record(2 * HOUR, **ended("out_of_budget")), record(), record(**DEGRADED)]
     )
-    _, first, second = me.text("runs", "--failed").splitlines()
-    assert re.search("ended badly +ran out of iterations", first)
-    assert re.search("finished with tool errors +2 tool errors, 0 allowed", second)
+    _, first, why_first, second, why_second = me.text("runs", "--failed").splitlines()
+    assert first.endswith("failed") and why_first == "    ended badly: ran out of iterations"
+    assert second.endswith("failed") and why_second == "    finished with tool errors: 2 tool errors, 0 allowed"
     assert [len(me.json("runs", *args)) for args in ([], ["-n", 2], ["--degraded"], ["--regressed"])] == [4, 2, 1, 0]
 
 
