@@ -1,5 +1,7 @@
 """The `runs` and `show` commands."""
 
+import time
+
 import click
 
 from hermes_tool_policy.common.commands import echo, echo_json, echo_table, json_option, say
@@ -17,7 +19,8 @@ from ..store.run import RESULT_WORDS, mapping, mappings, number, text, texts
 from .options import read_store, selection_options
 
 SHOWN = 30
-BAR_WIDTH = 16
+BAR_WIDTH = 20
+DETAIL_WIDTH = 20  # a longer detail of a step goes under its row
 _BARS = {"api": "█", "api_error": "×", "tool": "▒", "tool_error": "×"}
 
 
@@ -70,6 +73,8 @@ def _list(latest: list[StoredRun], every: list[StoredRun], selection: Selection)
     ids = {run.run_id for run in every if run.run_id}
     id_length = 8 if len({run_id[:8] for run_id in ids}) == len(ids) else None
     several_hosts = len({run.labels.host for run in latest}) > 1
+    this_year = all(when(run.at, "%Y") == time.strftime("%Y") for run in latest)
+    layout = "%b %d %H:%M" if this_year else "%Y-%m-%d %H:%M"
     rows, notes = [], []
     for run in latest:
         job = job_name(*run.labels.job)
@@ -80,7 +85,7 @@ def _list(latest: list[StoredRun], every: list[StoredRun], selection: Selection)
         if run.failed:
             result, why = "failed", f"{RESULT_WORDS[result]}: {why}"
         figures = [count(run.metric("api_calls")), count(run.metric("input_tokens")), span(run.wall_s)]
-        rows.append([run.run_id and run.run_id[:id_length], when(run.at), job, *figures, result])
+        rows.append([run.run_id and run.run_id[:id_length], when(run.at, layout), job, *figures, result])
         notes.append(why)
     right = ["API calls", "Input tokens", "Wall"]
     echo_table(["Run", "Started", "Agent type", *right, "Result"], rows, right, notes)
@@ -173,7 +178,7 @@ def _timeline(steps: list[Step]) -> None:
         _section("Timeline", ["The log no longer has this run, or it is on another host."])
         return
     scale = BAR_WIDTH / (max(step.offset_s or 0 for step in steps) or 1)
-    rows = []
+    rows, notes = [], []
     for step in steps:
         bar = ""
         if step.offset_s is not None:
@@ -181,9 +186,15 @@ def _timeline(steps: list[Step]) -> None:
             first = min(max(int(began * scale), 0), BAR_WIDTH - 1)
             bar = "·" * first + _BARS.get(step.kind, "|") * max(round(step.offset_s * scale) - first, 1)
         took = "" if step.duration_s is None else span(step.duration_s)
-        rows.append([span(step.offset_s), bar, clip(step.label, 40), took, clip(step.detail, 120)])
+        label, detail, note = clip(step.label, 40), clip(step.detail, 120), ""
+        if step.kind == "end":
+            label, detail = "end", f"{label} {detail}".strip()
+        if len(detail) > DETAIL_WIDTH:
+            detail, note = "", detail
+        rows.append([span(step.offset_s), bar, label, took, detail])
+        notes.append(note)
     echo()
-    echo_table(["At", "Timeline", "Step", "Took", ""], rows, ["At", "Took"])
+    echo_table(["At", "Timeline", "Step", "Took", ""], rows, ["At", "Took"], notes)
 
 
 def _calls(detail: Detail) -> None:

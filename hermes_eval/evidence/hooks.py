@@ -68,8 +68,8 @@ def _join(home: Home, runs: Sequence[StoredRun], read: LogReader) -> Iterator[tu
         own = sorted((run for run in runs if run.labels.job[0] == profile), key=lambda run: (start(run), _end(run)))
         turns: dict[str | None, list[StoredRun]] = defaultdict(list)
         for run in own:
-            for session in set(run.sessions()):
-                turns[session].append(run)
+            for session_id in set(run.sessions()):
+                turns[session_id].append(run)
         if not turns:
             continue
         seen, matched = set(), set()

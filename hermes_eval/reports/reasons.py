@@ -79,7 +79,7 @@ class Flag:
     text: str
 
 
-def ending(run: StoredRun, record: JsonObject) -> str:
+def ending(run: StoredRun, record: Mapping[str, object]) -> str:
     """The reason for which a run ended badly."""
     if run.labels.outcome in ENDINGS:
         return run.labels.outcome
