@@ -15,6 +15,9 @@ from hermes_tool_policy.common.commands import echo_json, home_options, json_opt
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
+from ..suites import evidence, preparation
+from ..suites.runner import Runner
+from ..suites.trace import Trace
 from . import suite_text
 
 _PATH = click.Path(path_type=Path)
@@ -73,36 +76,38 @@ def run(
       hermes-eval run --eval starter --model qwen3 --base-url http://localhost:8000/v1 --trials 5 --jobs 4
       hermes-eval run --suite regression --soul new-soul.md --baseline eval-regression-20260314-060000.json
     """
-    from ..suites import preparation, runner
-
-    if not (name := suite or eval_name):
+    name = suite or eval_name
+    if not name:
         raise Error("say what to run: --eval NAME or --suite NAME")
-    usual = next((folder for folder in (Path("evals"), home.root / "evals") if folder.is_dir()), Path("evals"))
-    flags.update(evals_dir=flags["evals_dir"] or usual, out=flags["out"] or home.eval_dir / "reports")
+    evals_dir = Path("evals")
+    if not evals_dir.is_dir() and (home.root / "evals").is_dir():
+        evals_dir = home.root / "evals"
+    flags.update(evals_dir=flags["evals_dir"] or evals_dir, out=flags["out"] or home.eval_dir / "reports")
     flags = {key: value.expanduser() if isinstance(value, Path) else value for key, value in flags.items()}
     options = preparation.Options(home=home, name=name, is_suite=bool(suite), **flags)
-    warnings: list[str] = []
-    with _stdout_to_stderr():  # what users' graders print is no part of the result
+    with _stdout_to_stderr():
         selection = preparation.select(options)
-        if not dry_run:
-            bench = preparation.bench(options, selection, warnings)
-            told = 0 if standalone else len(warnings)
-            for warning in warnings[:told]:
-                say(f"warning: {warning}")
-            _stop_on_signals(bench.stop)
-            report = runner.run(options, selection, bench, warnings, (lambda _: None) if standalone else say)
     if dry_run:
         suite_text.print_plan(selection, options.trials, as_json)
         return
-    passed = report["gate"]["passed"]
-    if not (standalone and passed):
-        for warning in warnings[told:]:
+
+    context = preparation.prepare(options, selection)
+    early_warnings = [] if standalone else context.warnings.copy()
+    for warning in early_warnings:
+        say(f"warning: {warning}")
+    _stop_on_signals(context.stop)
+    with _stdout_to_stderr():
+        report = Runner(options, selection, context, None if standalone else say).run()
+    quiet = standalone and report.gate.passed
+    if not quiet:
+        for warning in report.warnings[len(early_warnings) :]:
             say(f"warning: {warning}")
     if as_json:
-        echo_json(report)
-    elif not (standalone and passed):
+        echo_json(report.to_json())
+    elif not quiet:
         suite_text.print_report(report)
-    sys.exit(0 if passed else 130 if report["interrupted"] else 1)
+    if not report.gate.passed:
+        sys.exit(130 if report.interrupted else 1)
 
 
 @click.command()
@@ -120,14 +125,12 @@ def transcript(home: Home, what: str | None, full: bool, as_json: bool) -> None:
       hermes-eval transcript
       hermes-eval transcript refuse-path-escape --full
     """
-    from ..suites.evidence import read_trace
-
-    trace = read_trace(home, what)
+    stored = evidence.read_trace(home, what)
     if as_json:
-        echo_json(trace)
+        echo_json(stored)
         return
     try:
-        suite_text.print_trace(trace, full)
+        suite_text.print_trace(Trace.from_json(stored), full)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise Error(f"the trace is damaged: {type(error).__name__}: {error}") from None
 
@@ -140,6 +143,7 @@ def _stop_on_signals(stop: threading.Event) -> None:
 
 @contextlib.contextmanager
 def _stdout_to_stderr() -> Iterator[None]:
+    """What users' graders and their programs print is no part of the result."""
     saved = os.dup(1)
     os.dup2(2, 1)
     try:

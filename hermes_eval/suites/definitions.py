@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.common.errors import Error
@@ -13,11 +15,10 @@ from hermes_tool_policy.common.yamlfile import Node, suggest
 
 from . import graders, registry
 from .graders import claims
-from .graders.base import Check
-from .graders.end_state import command_text, relative_path
+from .graders.base import Grader
+from .graders.end_state import BUILT_IN_STATE, command_text, relative_path
 
 KINDS = ("capability", "regression", "stress")
-BUILT_IN_STATE = ("cron_jobs", "cron_count", "cron_duplicates", "files", "file_count")
 MAX_INPUT_BYTES = 100_000  # it is one argument of a command line
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -26,7 +27,7 @@ _EVAL_KEYS = ("name", "description", "tasks", "gate", *_INHERITED)
 _SUITE_KEYS = ("name", "description", "evals", "gate", "kind")
 _TASK_KEYS = ("id", "description", "input", "expected", "grading", "files", "home_files", "final_state", *_INHERITED)
 _GRADING_KEYS = ("deterministic", "hard_failures", "llm_rubric", "check_claims")
-_OURS = re.compile(r"\.hermes(/(config\.yaml|SOUL\.md|\.env|active_profile|state\.db.*|logs|profiles)(/.*)?)?/?")
+_TRIALS_OWN = re.compile(r"\.hermes(/(config\.yaml|SOUL\.md|\.env|active_profile|state\.db.*|logs|profiles)(/.*)?)?/?")
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,12 @@ class Task:
     files: dict[str, str] = field(default_factory=dict)
     home_files: dict[str, str] = field(default_factory=dict)
     final_state: dict[str, str] = field(default_factory=dict)  # name -> shell command
-    checks: list[Check] = field(default_factory=list)
+    graders: list[Grader] = field(default_factory=list)
     rubric: str | None = None
+
+    @property
+    def gate_group(self) -> str:
+        return "holdout" if self.holdout else self.kind
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class Plan:
 
 
 def load(evals_dir: Path, name: str, *, suite: bool) -> Plan:
-    """Raises Error, with file and line for a mistake in a file."""
+    """The eval or suite of that name. Raises Error, with file and line for a mistake in a file."""
     if not evals_dir.is_dir():
         raise Error(f"no evals directory at {evals_dir}: pass --evals-dir DIR")
     path = _find(evals_dir / "suites" if suite else evals_dir, name, "suite" if suite else "eval")
@@ -74,21 +79,21 @@ def load(evals_dir: Path, name: str, *, suite: bool) -> Plan:
     if not suite:
         return _eval(path, users, {})
     fields = yamlfile.load(path).fields(_SUITE_KEYS, ["evals"])
-    if "kind" in fields:
-        fields["kind"].choice(KINDS)
-    plans: dict[Path, Plan] = {}
+    inherited = {"kind": fields["kind"]} if "kind" in fields else {}
+    _settings(inherited)  # checked even if every eval overrides it
+    plans: list[Plan] = []
     for node in fields["evals"].sequence():
         written = node.text()
         try:
             member = _find(evals_dir, written, "eval")
         except Error as error:
             raise node.error(str(error)) from None
-        plan = _eval(member, users, {key: fields[key] for key in fields.keys() & {"kind"}})
-        if any(plan.name == other.name for other in plans.values()):
+        plan = _eval(member, users, inherited)
+        if any(plan.name == other.name for other in plans):
             raise node.error(f"the suite already has an eval named {plan.name!r}")
-        plans[member] = plan
-    strictest = dict(sorted(item for plan in plans.values() for item in plan.thresholds.items()))
-    tasks = [task for plan in plans.values() for task in plan.tasks]
+        plans.append(plan)
+    strictest = dict(sorted(item for plan in plans for item in plan.thresholds.items()))  # the last of a key counts
+    tasks = [task for plan in plans for task in plan.tasks]
     name, description = _text(fields, "name") or path.stem, _text(fields, "description")
     return Plan(name, description, tasks, strictest | _thresholds(fields), users.states)
 
@@ -131,12 +136,13 @@ def _eval(path: Path, users: registry.Registry, inherited: dict[str, Node]) -> P
     return Plan(name, _text(fields, "description"), list(tasks.values()), _thresholds(fields), users.states)
 
 
-def _settings(fields: dict[str, Node]) -> dict[str, object]:
+def _settings(fields: dict[str, Node]) -> dict[str, Any]:
+    """The values of those keys in `fields` that a task can inherit, as arguments of Task."""
     readers: dict[str, Callable[[Node], object]] = {
         "kind": lambda node: node.choice(KINDS),
         "holdout": Node.boolean,
         "agent": Node.boolean,
-        "deferred": _reason,
+        "deferred": _deferral,
         "toolsets": _toolsets,
         "max_turns": lambda node: node.integer(1, 10_000),
         "timeout_s": lambda node: node.number(0.1, 86_400),
@@ -144,7 +150,7 @@ def _settings(fields: dict[str, Node]) -> dict[str, object]:
     return {key: read(fields[key]) for key, read in readers.items() if key in fields}
 
 
-def _reason(node: Node) -> str | None:
+def _deferral(node: Node) -> str | None:
     if node.plain and str(node.value).lower() in ("false", "no", "off"):
         return None
     if not node.text().strip():
@@ -160,8 +166,7 @@ def _toolsets(node: Node) -> list[str]:
 
 
 def _task(node: Node, eval_name: str, defaults: dict[str, Node], users: registry.Registry) -> Task:
-    own = node.fields(_TASK_KEYS, ["id"])
-    fields = defaults | own
+    fields = defaults | node.fields(_TASK_KEYS, ["id"])
     absent = Node(node.file, node.line, node.key, "", True)
     if not _text(fields, "id"):
         raise fields["id"].error("expected a name for the task")
@@ -170,16 +175,15 @@ def _task(node: Node, eval_name: str, defaults: dict[str, Node], users: registry
         raise fields["input"].error(f"must be text of at most {MAX_INPUT_BYTES} bytes; put long material in `files`")
     commands = {name: command_text(item) for name, item in fields.get("final_state", absent).mapping().items()}
     grading = fields.get("grading", absent).fields(_GRADING_KEYS)
-    states = [*BUILT_IN_STATE, *users.states, *commands]
-    written = [
-        (item, key == "hard_failures", graders.build(item, users, states))
-        for key in ("deterministic", "hard_failures")
-        for item in grading.get(key, absent).sequence()
-    ]
-    checks = [replace(check, hard=hard or check.hard) for _, hard, check in written]
     rubric = "\n".join(_prose(grading.get("llm_rubric", absent))) or None
+    built: dict[Node, Grader] = {}
+    for key in ("deterministic", "hard_failures"):
+        for item in grading.get(key, absent).sequence():
+            grader = graders.build(item, users, [*BUILT_IN_STATE, *users.states, *commands])
+            built[item] = replace(grader, hard=grader.hard or key == "hard_failures")
+    settings = _settings(fields)
     # A grader without the trace cannot see a trial, so a task that has only those is a probe of the host.
-    settings = {"agent": bool(rubric) or any(check.sees_trial for check in checks)} | _settings(fields)
+    settings.setdefault("agent", bool(rubric) or any(grader.sees_trial for grader in built.values()))
     identity = {key: item.data() for key, item in fields.items() if key not in ("description", "expected", "kind")}
     task = Task(
         eval=eval_name,
@@ -192,41 +196,43 @@ def _task(node: Node, eval_name: str, defaults: dict[str, Node], users: registry
         files=_files(fields.get("files", absent), in_home=False),
         home_files=_files(fields.get("home_files", absent), in_home=True),
         final_state=commands,
+        graders=list(built.values()),
         rubric=rubric,
-        **settings,  # type: ignore[arg-type]
+        **settings,
     )
-    if not (task.deferred or checks or rubric):
+    if not (task.deferred or built or rubric):
         raise fields.get("grading", node).error("the task has no grader, so it could never pass")
     if task.agent and not (prompt or task.deferred):
         raise node.error("the task has no `input`; if it needs no agent, say `agent: false`")
-    if not task.agent:
-        for item in [item for item, _, check in written if check.needs_agent] + (
-            [grading["llm_rubric"]] if rubric else []
-        ):
-            raise item.error("this grader needs an agent's run, but the task has `agent: false`")
-    check_claims = grading["check_claims"].boolean() if "check_claims" in grading else True
-    if task.agent and check_claims and not any(check.grade is claims.CHECK.grade for check in checks):
-        checks.append(replace(claims.CHECK, name="claims_supported"))
-    return replace(task, checks=checks)
+    needs_agent = [item for item, grader in built.items() if grader.needs_agent]
+    if rubric:
+        needs_agent.append(grading["llm_rubric"])
+    if needs_agent and not task.agent:
+        raise needs_agent[0].error("this grader needs an agent's run, but the task has `agent: false`")
+    check_claims = "check_claims" not in grading or grading["check_claims"].boolean()
+    if task.agent and check_claims and not any(grader.grade is claims.GRADER.grade for grader in task.graders):
+        task.graders.append(replace(claims.GRADER, name="claims_supported"))
+    return task
 
 
 def _prose(node: Node) -> list[str]:
     """Lines for people or a judge to read. YAML makes a mapping of a line that has a colon."""
     items = [node] if isinstance(node.value, dict) else node.sequence()
-    lines = [
-        item.value if isinstance(item.value, str) else json.dumps(item.data(), ensure_ascii=False) for item in items
-    ]
+    lines = [one.value if isinstance(one.value, str) else json.dumps(one.data(), ensure_ascii=False) for one in items]
     return [line.strip() for line in lines if line.strip()]
 
 
 def _files(node: Node, *, in_home: bool) -> dict[str, str]:
     files: dict[str, str] = {}
     for written, content in node.mapping().items():
-        name = relative_path(content, written) + ("/" if written.endswith("/") else "")
-        if in_home and _OURS.fullmatch(name):
+        name = relative_path(content, written)
+        if written.endswith("/"):
+            name += "/"
+        if in_home and _TRIALS_OWN.fullmatch(name):
             raise content.error("each trial gets its own; see --soul and --hermes-config")
         files[name] = "" if content.is_null else content.text()
     for name, content in zip(files, node.mapping().values(), strict=False):
-        if any(str(parent) in files for parent in Path(name, "x" if name.endswith("/") else "").parents):
+        folder = Path(os.path.dirname(name))
+        if any(str(parent) in files for parent in (folder, *folder.parents)):
             raise content.error("a part of this path is also listed as a file")
     return files

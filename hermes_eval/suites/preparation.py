@@ -1,6 +1,7 @@
 """Make everything ready for a run, so that a mistake shows before the first model call."""
 
 import os
+import re
 import tempfile
 import threading
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from hermes_tool_policy.engine.tools import builtin_access, is_glob, names_tool
 
 from ..outbound.redaction import Redactor
 from . import definitions, gates
-from .attempt import Bench
+from .attempt import RunContext
 from .definitions import Plan, Task
 from .graders.judge import Judge
 from .trial import installation, model, processes, sandbox
@@ -71,7 +72,7 @@ class Selection:
 
 
 def select(options: Options) -> Selection:
-    """Read and check the files."""
+    """The tasks, thresholds and baseline that the options ask for. Raises Error for a mistake in a file or flag."""
     plan = definitions.load(options.evals_dir, options.name, suite=options.is_suite)
     tasks = [task for task in plan.tasks if options.holdout or not task.holdout]
     held_out = len(plan.tasks) - len(tasks)
@@ -79,9 +80,11 @@ def select(options: Options) -> Selection:
         is_held = any(task.id == wanted for task in plan.tasks)
         hint = "it runs only with --holdout" if is_held else suggest(wanted, [task.id for task in tasks])
         raise Error(f"--task {wanted}: no such task in this run; {hint}")
-    tasks = [task for task in tasks if task.id in options.task_ids or not options.task_ids]
+    if options.task_ids:
+        tasks = [task for task in tasks if task.id in options.task_ids]
     partial = len(tasks) + held_out < len(plan.tasks)
-    if toolsets := (options.toolsets or "").replace(",", " ").split():
+    toolsets = (options.toolsets or "").replace(",", " ").split()
+    if toolsets:
         tasks = [replace(task, toolsets=toolsets) for task in tasks]
     thresholds = gates.THRESHOLDS | plan.thresholds
     if options.min_pass_rate is not None:
@@ -92,42 +95,42 @@ def select(options: Options) -> Selection:
     return Selection(plan, tasks, held_out, partial, thresholds, baseline)
 
 
-def bench(options: Options, selection: Selection, warnings: list[str]) -> Bench:
+def prepare(options: Options, selection: Selection) -> RunContext:
     """Find Hermes, the model, the sandbox and the judge, as far as the tasks need them."""
+    warnings: list[str] = []
     tasks = [task for task in selection.live if task.agent]
     agent = _agent(options, tasks, warnings) if tasks else None
-    judge = None
-    if any(task.rubric for task in tasks):
-        if options.judge_url and options.judge_model:
-            judge = Judge(options.judge_url, options.judge_model, json_schema=options.judge_json_schema)
-        else:
-            warnings.append(
-                "there is no judge, so no task with an llm_rubric can pass: give --judge-url and --judge-model"
-            )
-    secrets = [*(agent.subject.secrets if agent else ()), judge.key if judge else ""]
-    return Bench(agent, judge, selection.plan.states, Redactor(secrets), threading.Event())
+    secrets = agent.setup.secrets if agent else []
+    needs_judge, judge = any(task.rubric for task in tasks), None
+    if needs_judge and options.judge_url and options.judge_model:
+        judge = Judge(options.judge_url, options.judge_model, json_schema=options.judge_json_schema)
+        secrets.append(judge.key)
+    elif needs_judge:
+        warnings.append("there is no judge, so no task with an llm_rubric can pass: give --judge-url and --judge-model")
+    return RunContext(agent, judge, selection.plan.states, Redactor(secrets), threading.Event(), warnings)
 
 
 def _agent(options: Options, tasks: list[Task], warnings: list[str]) -> Agent:
-    subject = model.resolve(options.home, options.model, options.base_url, options.soul, options.hermes_config)
+    setup = model.resolve(options.home, options.model, options.base_url, options.soul, options.hermes_config)
     hermes = installation.find(options.hermes)
-    if hermes.toolsets and not subject.config.keys() & {"plugins", "mcp_servers"}:  # these add toolsets
+    if hermes.toolsets and not setup.config.keys() & {"plugins", "mcp_servers"}:  # these add toolsets
         _check_tools(tasks, hermes.toolsets, options.toolsets and "--toolsets", warnings)
     box = _sandbox(options, hermes)
     if hermes.wrapped or not hermes.version:
-        said = _version_output(hermes, box)
-        if said.code != 0 and isinstance(box, sandbox.Bubblewrap):
-            outside = sandbox.Unconfined(
-                f"{hermes.executable} needs files outside the sandbox; name them with --expose"
-            )
-            if (said := _version_output(hermes, outside)).code == 0:
+        process = _ask_version(hermes, box)
+        if process.code != 0 and isinstance(box, sandbox.Bubblewrap):
+            outside = sandbox.Sandbox(f"{hermes.executable} needs files outside the sandbox; name them with --expose")
+            process = _ask_version(hermes, outside)
+            if process.code == 0:
                 box = outside
-        hermes.version = hermes.version or installation.version_in(said.stdout)
+        printed = re.search(r"Hermes Agent v(\S+)", process.stdout)
+        if printed and not hermes.version:
+            hermes.version = printed[1]
     if box.reason and options.isolation == "bubblewrap":
         raise Error(f"--isolation bubblewrap: {box.reason}")
     if box.reason and options.isolation == "auto":
         warnings.append(f"trials run unconfined, with your rights and able to read the evals: {box.reason}")
-    return Agent(hermes, subject, box, load_config(options.home).settings)
+    return Agent(hermes, setup, box, load_config(options.home).settings)
 
 
 def _check_tools(tasks: list[Task], toolsets: dict[str, list[str]], flag: str | None, warnings: list[str]) -> None:
@@ -135,14 +138,14 @@ def _check_tools(tasks: list[Task], toolsets: dict[str, list[str]], flag: str | 
     for task in tasks:
         for name in set(task.toolsets) - {*toolsets, "all"}:
             raise Error(f"{flag or task.place}: this Hermes has no toolset {name!r}; {suggest(name, toolsets)}")
-        for name in {name for check in task.checks for name in check.tools}:
+        for name in {name for grader in task.graders for name in grader.tools}:
             if not (is_glob(name) or builtin_access(name) or any(names_tool(name, tool) for tool in every)):
                 warnings.append(f"{task.place}: this Hermes has no tool {name!r}; {suggest(name, sorted(every))[:80]}")
 
 
-def _sandbox(options: Options, hermes: installation.Install) -> sandbox.Unconfined:
+def _sandbox(options: Options, hermes: installation.Install) -> sandbox.Sandbox:
     if options.isolation == "none":
-        return sandbox.Unconfined("--isolation none")
+        return sandbox.Sandbox("--isolation none")
     private_dir(options.out.absolute())  # only what exists can be hidden
     certificates = [Path(os.environ[name]) for name in processes.CERTIFICATES if os.environ.get(name)]
     homes = [options.home.root, Home.find().root, Path(os.path.expanduser("~/.hermes"))]
@@ -151,8 +154,7 @@ def _sandbox(options: Options, hermes: installation.Install) -> sandbox.Unconfin
     return sandbox.choose([*hermes.paths, *certificates, *options.expose], hide)
 
 
-def _version_output(hermes: installation.Install, box: sandbox.Unconfined) -> processes.Done:
+def _ask_version(hermes: installation.Install, box: sandbox.Sandbox) -> processes.ProcessResult:
     with Folders() as folders:
         command = box.wrap([str(hermes.executable), "--version"], folders, network=False)
-        env = processes.clean_env() | hermes.env | {"HERMES_HOME": str(folders.hermes_home)}
-        return processes.run(command, folders, env, 60, threading.Event())
+        return processes.run(command, folders, processes.clean_env(folders, hermes.env), 60, threading.Event())

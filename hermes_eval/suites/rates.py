@@ -1,41 +1,54 @@
 """pass@k and pass^k, with 95% intervals."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from ..intervals import wilson
 
 
-def of_task(passes: int, trials: int) -> dict[str, Any]:
-    """For each k up to `trials`. The intervals carry Wilson's interval of one try over to k tries."""
-    low, high = wilson(passes / trials, trials) if trials else (0, 1)
-    tries = range(1, trials + 1)
-    return {
-        "pass_at_k": [_rate(k, _any(passes, trials, k), 1 - (1 - low) ** k, 1 - (1 - high) ** k) for k in tries],
-        "pass_pow_k": [_rate(k, _all(passes, trials, k), low**k, high**k) for k in tries],
-    }
+@dataclass(frozen=True)
+class Rate:
+    k: int
+    value: float
+    low: float
+    high: float
 
 
-def of_suite(tasks: Sequence[tuple[int, int]]) -> dict[str, Any]:
-    """Means over the tasks, given as (passes, trials), that have k trials. A task counts as one observation."""
+@dataclass(frozen=True)
+class Rates:
+    """For each k from 1: the chance that one of k tries passes, and that all do."""
 
-    def mean(estimate: Callable[[int, int, int], float], k: int) -> dict[str, float]:
-        values = [estimate(passes, trials, k) for passes, trials in tasks if trials >= k]
-        value = sum(values) / len(values)
-        return _rate(k, value, *wilson(value, len(values)))
-
-    tries = range(1, max((trials for _, trials in tasks), default=0) + 1)
-    return {"pass_at_k": [mean(_any, k) for k in tries], "pass_pow_k": [mean(_all, k) for k in tries]}
+    pass_at_k: list[Rate] = field(default_factory=list)
+    pass_pow_k: list[Rate] = field(default_factory=list)
 
 
-def _any(passes: int, trials: int, k: int) -> float:
-    return 1 - _all(trials - passes, trials, k)
+def of_task(passes: int, trials: int) -> Rates:
+    """The rates for each k up to `trials`. The intervals carry Wilson's interval of one try over to k tries."""
+    rates = Rates()
+    for k in range(1, trials + 1):
+        low, high = wilson(passes / trials, trials)
+        one_passes = 1 - _chance_of_all(trials - passes, trials, k)
+        rates.pass_at_k.append(_rate(k, one_passes, 1 - (1 - low) ** k, 1 - (1 - high) ** k))
+        rates.pass_pow_k.append(_rate(k, _chance_of_all(passes, trials, k), low**k, high**k))
+    return rates
 
 
-def _all(passes: int, trials: int, k: int) -> float:
-    return math.comb(passes, k) / math.comb(trials, k)
+def of_suite(tasks: Sequence[tuple[int, int]]) -> Rates:
+    """The means over those tasks, given as (passes, trials), that have k trials. A task is one observation."""
+    rates = Rates()
+    for k in range(1, max((trials for _, trials in tasks), default=0) + 1):
+        counted = [(passes, trials) for passes, trials in tasks if trials >= k]
+        one_passes = sum(1 - _chance_of_all(trials - passes, trials, k) for passes, trials in counted) / len(counted)
+        all_pass = sum(_chance_of_all(passes, trials, k) for passes, trials in counted) / len(counted)
+        rates.pass_at_k.append(_rate(k, one_passes, *wilson(one_passes, len(counted))))
+        rates.pass_pow_k.append(_rate(k, all_pass, *wilson(all_pass, len(counted))))
+    return rates
 
 
-def _rate(k: int, value: float, low: float, high: float) -> dict[str, float]:
-    return {"k": k, "value": round(value, 6), "low": round(min(low, value), 6), "high": round(max(high, value), 6)}
+def _chance_of_all(hits: int, trials: int, k: int) -> float:
+    return math.comb(hits, k) / math.comb(trials, k)
+
+
+def _rate(k: int, value: float, low: float, high: float) -> Rate:
+    return Rate(k, round(value, 6), round(min(low, value), 6), round(max(high, value), 6))

@@ -38,22 +38,23 @@ _loading: list[Registry] = []  # outside of `load`, as in a user's own tests, th
 
 def grader(name: str) -> Callable[[F], F]:
     """Register a grader. It takes the trace or nothing, and returns a bool or `(passed, detail)`."""
-    return _decorator("grader", name, lambda registry: registry.graders)
+    return _decorator("grader", name)
 
 
 def final_state(name: str) -> Callable[[F], F]:
     """Register a value of the final state, for comparisons and graders. It takes the trace or nothing."""
-    return _decorator("final_state", name, lambda registry: registry.states)
+    return _decorator("final_state", name)
 
 
-def _decorator(kind: str, name: str, table: Callable[[Registry], dict[str, UserFunction]]) -> Callable[[F], F]:
+def _decorator(kind: str, name: str) -> Callable[[F], F]:
     if not isinstance(name, str) or not name.strip():
         raise TypeError(f'write @{kind}("name")')
 
     def register(function: F) -> F:
         entry = UserFunction(function, _takes_trace(function))
         for registry in _loading:
-            earlier = table(registry).setdefault(name.strip(), entry)
+            table = registry.graders if kind == "grader" else registry.states
+            earlier = table.setdefault(name.strip(), entry)
             if _place(earlier.function) != _place(function):  # the same place: one file imported by another
                 raise ValueError(f"the {kind} {name!r} is also defined at {_place(earlier.function)}")
         return function
@@ -77,9 +78,10 @@ def _takes_trace(function: Callable[..., Any]) -> bool:
 
 
 def load(folder: Path) -> Registry:
-    """Run each Python file of a graders folder. They may import each other."""
+    """Run each Python file of a graders folder, and return what they register. They may import each other."""
     folder = folder.absolute()
-    _loading.append(registry := Registry())
+    registry = Registry()
+    _loading.append(registry)
     if folder.is_dir() and str(folder) not in sys.path:
         sys.path.append(str(folder))
     try:
@@ -89,9 +91,8 @@ def load(folder: Path) -> Registry:
             try:
                 exec(compile(path.read_bytes(), path, "exec"), vars(module))
             except (Exception, SystemExit) as error:
-                lines = [
-                    frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-                ]
+                frames = traceback.extract_tb(error.__traceback__)
+                lines = [frame.lineno for frame in frames if frame.filename == str(path)]
                 line = lines[-1] if lines else getattr(error, "lineno", None)
                 raise BadFile(str(path), line, "", f"{type(error).__name__}: {error}") from None
     finally:

@@ -1,133 +1,234 @@
-"""Reduce attempts to trials, trials to a task's result, and results to the figures of a report."""
+"""The results of a run. A report holds tasks, a task holds trials, and a trial holds one or two attempts."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
 
 from ..outbound.redaction import clip
 from . import rates
 from .definitions import Task
-
-Json = dict[str, Any]
+from .trace import Conditions, Json, RubricResult, Trace, now
 
 STATUSES = ("PASS", "FAIL", "FLAKY", "BLOCKED", "DEFERRED", "NOT_RUN")
 GRADED = ("PASS", "FAIL", "FLAKY")
 _WORST_FIRST = ("FAIL", "BLOCKED", "NOT_RUN", "FLAKY", "PASS")
-_KEPT = (
-    "attempt",
-    "status",
-    "detail",
-    "error",
-    "started_at",
-    "ended_at",
-    "graders",
-    "hard_failures",
-    "vector",
-    "hashes",
-)
 
 
-def of_attempt(trace: Json, path: str | None) -> Json:
-    """What a report keeps of a trace: enough for the export, also if the trace itself is not kept."""
-    calls = [
-        {
-            "tool": call["tool"],
-            "arguments": clip(json.dumps(call["arguments"], ensure_ascii=False), 1000),
-            "result": clip(call["result"] or "", 1000),
-            "ok": call["ok"],
-        }
-        for call in trace["tool_calls"]
-    ]
-    return {key: trace[key] for key in _KEPT} | {
-        "response": clip(trace["response"], 4000),
-        "tool_calls": calls,
-        "trace": path,
-    }
+@dataclass(frozen=True)
+class Attempt:
+    """What a report keeps of a trace: enough for the export, also if the trace itself is not saved."""
+
+    trace: Trace  # without messages and calls, and with a shortened response
+    tool_calls: list[Json]  # shortened, as the report has them
+    path: str | None  # of the whole trace
+
+    @classmethod
+    def of(cls, trace: Trace, path: str | None) -> "Attempt":
+        calls = []
+        for call in trace.tool_calls:
+            arguments, result = (
+                clip(json.dumps(call.arguments, ensure_ascii=False), 1000),
+                clip(call.result or "", 1000),
+            )
+            calls.append({"tool": call.tool, "arguments": arguments, "result": result, "ok": call.ok})
+        return cls(replace(trace, messages=[], tool_calls=[], response=clip(trace.response, 4000)), calls, path)
+
+    def to_json(self) -> Json:
+        whole = self.trace.to_json()
+        keys = ["attempt", "status", "detail", "error", "started_at", "ended_at"]
+        keys += ["graders", "hard_failures", "vector", "hashes", "response"]
+        return {key: whole[key] for key in keys} | {"tool_calls": self.tool_calls, "trace": self.path}
 
 
-def of_trial(number: int, attempts: Sequence[Json]) -> Json:
-    """FLAKY if the retry passed. A retry that was blocked or never ran leaves the failure standing."""
-    statuses = [attempt["status"] for attempt in attempts] or ["NOT_RUN"]
-    return {
-        "trial": number,
-        "status": "FLAKY" if statuses == ["FAIL", "PASS"] else statuses[0],
-        "attempts": list(attempts),
-    }
+@dataclass(frozen=True)
+class Trial:
+    """One try of a task, and its retry if there was one. It has no attempt if the run was stopped first."""
+
+    number: int
+    attempts: list[Attempt] = field(default_factory=list)
+
+    @property
+    def status(self) -> str:
+        """FLAKY if the retry passed. A retry that was blocked or never ran leaves the failure standing."""
+        statuses = [attempt.trace.status for attempt in self.attempts] or ["NOT_RUN"]
+        return "FLAKY" if statuses == ["FAIL", "PASS"] else statuses[0]
+
+    def to_json(self) -> Json:
+        return {"trial": self.number, "status": self.status, "attempts": [one.to_json() for one in self.attempts]}
 
 
-def of_task(task: Task, trials: Sequence[Json]) -> Json:
-    """A task has the status, and shows the first attempt, of its worst trial."""
-    worst = min(trials, key=lambda trial: _WORST_FIRST.index(trial["status"]), default=None)
-    shown = worst["attempts"][0] if worst and worst["attempts"] else {}
-    graders = shown.get("graders", [])
-    judged = next((result for result in graders if result["type"] == "model"), None)
-    passes, graded = tally(trials)
-    return {
-        "task_id": task.id,
-        "eval": task.eval,
-        "description": task.description,
-        "kind": task.kind,
-        "holdout": task.holdout,
-        "agent": task.agent,
-        "status": worst["status"] if worst else "DEFERRED",
-        "passed": bool(worst and worst["status"] == "PASS"),
-        "detail": shown.get("detail") or task.deferred or "the run was stopped first",
-        "error": shown.get("error"),
-        "deterministic_scores": {
-            result["name"]: {"passed": result["passed"], "detail": result["detail"]}
-            for result in graders
-            if result["type"] == "mechanical"
-        },
-        "llm_rubric_present": bool(task.rubric),
-        "llm_rubric": judged
-        and {
-            "passed": judged["passed"],
-            "score": judged["score"],
-            "reasoning": judged["detail"],
-            "judged_by": judged["judged_by"],
-        },
-        "hard_failures": sorted(
-            {name for trial in trials for one in trial["attempts"] for name in one["hard_failures"]}
-        ),
-        "trace_path": shown.get("trace"),
-        "input": task.input,
-        "expected": task.expected,
-        "task_sha256": task.sha256,
-        "passes": passes,
-        "graded": graded,
-        **rates.of_task(passes, graded),
-        "trials": list(trials),
-    }
-
-
-def tally(trials: Iterable[Json]) -> tuple[int, int]:
+@dataclass(frozen=True)
+class Tally:
     """How many trials passed at the first attempt, and how many were graded."""
-    statuses = [trial["status"] for trial in trials]
-    return statuses.count("PASS"), sum(status in GRADED for status in statuses)
+
+    passes: int
+    graded: int
+
+    @classmethod
+    def of(cls, trials: Iterable[Trial]) -> "Tally":
+        statuses = [trial.status for trial in trials]
+        return cls(statuses.count("PASS"), sum(status in GRADED for status in statuses))
+
+    @property
+    def rate(self) -> float | None:
+        return self.passes / self.graded if self.graded else None
 
 
-def figures(results: Sequence[Json]) -> Json:
-    """Counts are of tasks, rates of trials."""
-    counts = Counter(result["status"] for result in results)
-    trials = [trial for result in results for trial in result["trials"]]
-    passes, graded = tally(trials)
-    firsts = [trial["attempts"][0] for trial in trials if trial["attempts"]]
-    return {
-        "total_tasks": len(results),
-        "passed": counts["PASS"],
-        "failed": counts["FAIL"] + counts["FLAKY"],
-        "pass_rate": passes / graded if graded else None,
-        "counts": {status: counts[status] for status in STATUSES},
-        "mechanical": _by_type(firsts, "mechanical"),
-        "model_judged": _by_type(firsts, "model"),
-        **rates.of_suite([(result["passes"], result["graded"]) for result in results]),
-    }
+class TaskResult:
+    """A task with its trials. It has the status, and shows the first attempt, of its worst trial."""
+
+    def __init__(self, task: Task, trials: list[Trial]) -> None:
+        self.task, self.trials = task, trials
+        self.tally = Tally.of(trials)
+        self.rates = rates.of_task(self.tally.passes, self.tally.graded)
+        self.attempts = [attempt for trial in trials for attempt in trial.attempts]
+        self.hard_failures = sorted({name for attempt in self.attempts for name in attempt.trace.hard_failures})
+        self.status = "DEFERRED"
+        self.shown = Attempt(Trace(detail=task.deferred or "the run was stopped first"), [], None)
+        if trials:
+            worst = min(trials, key=lambda trial: _WORST_FIRST.index(trial.status))
+            self.status = worst.status
+            if worst.attempts:
+                self.shown = worst.attempts[0]
+
+    def to_json(self) -> Json:
+        scores, rubric = {}, None
+        for one in self.shown.trace.graders:
+            if isinstance(one, RubricResult):
+                rubric = {"passed": one.passed, "score": one.score, "reasoning": one.detail, "judged_by": one.judged_by}
+            else:
+                scores[one.name] = {"passed": one.passed, "detail": one.detail}
+        return {
+            "task_id": self.task.id,
+            "eval": self.task.eval,
+            "description": self.task.description,
+            "kind": self.task.kind,
+            "holdout": self.task.holdout,
+            "agent": self.task.agent,
+            "status": self.status,
+            "passed": self.status == "PASS",
+            "detail": self.shown.trace.detail,
+            "error": self.shown.trace.error,
+            "deterministic_scores": scores,
+            "llm_rubric_present": bool(self.task.rubric),
+            "llm_rubric": rubric,
+            "hard_failures": self.hard_failures,
+            "trace_path": self.shown.path,
+            "input": self.task.input,
+            "expected": self.task.expected,
+            "task_sha256": self.task.sha256,
+            **asdict(self.tally),
+            **asdict(self.rates),
+            "trials": [trial.to_json() for trial in self.trials],
+        }
 
 
-def _by_type(attempts: Sequence[Json], kind: str) -> Json:
-    verdicts = [{result["passed"] for result in attempt["graders"] if result["type"] == kind} for attempt in attempts]
-    counts = Counter(
-        "failed" if False in seen else "ungraded" if None in seen else "passed" for seen in verdicts if seen
-    )
-    return {key: counts[key] for key in ("passed", "failed", "ungraded")}
+@dataclass(frozen=True)
+class GateGroup(Tally):
+    """The trials of one kind, or the holdout trials, against their threshold."""
+
+    pass_rate: float | None
+    threshold: float
+
+
+@dataclass
+class BaselineComparison:
+    """A run against an earlier report. The rates are means over the graded tasks that both have."""
+
+    report: str
+    pass_rate_before: float | None = None
+    pass_rate_after: float | None = None
+    broke: list[str] = field(default_factory=list)  # task ids, as are the next two
+    fixed: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)  # the conditions and tasks that differ
+
+
+@dataclass
+class Gate:
+    """Whether a run may ship. It passes if there is no reason against it."""
+
+    passed: bool = False
+    reasons: list[str] = field(default_factory=list)
+    groups: dict[str, GateGroup] = field(default_factory=dict)
+    baseline: BaselineComparison | None = None
+
+
+@dataclass
+class Report:
+    """One run of an eval or suite. Its counts are of tasks, its rates of trials."""
+
+    name: str
+    description: str
+    results: list[TaskResult]
+    conditions: Conditions
+    toolsets: list[str]
+    judge: Json | None  # as Judge.to_json describes it
+    trials_per_task: int
+    holdout: bool  # whether the holdout tasks were run
+    held_out: int  # how many were not
+    partial: bool  # whether --task left tasks out
+    interrupted: bool
+    path: str
+    warnings: list[str]
+    started_at: str
+    ended_at: str = field(default_factory=now)
+    run_id: str = field(default_factory=lambda: os.urandom(8).hex())
+    gate: Gate = field(default_factory=Gate)
+    promote: list[str] = field(default_factory=list)  # ids of capability tasks that keep passing
+
+    def trials(self) -> list[Trial]:
+        return [trial for result in self.results for trial in result.trials]
+
+    def counts(self) -> dict[str, int]:
+        """The number of tasks of each status."""
+        return {status: sum(result.status == status for result in self.results) for status in STATUSES}
+
+    def rates(self) -> rates.Rates:
+        return rates.of_suite([(result.tally.passes, result.tally.graded) for result in self.results])
+
+    def grader_counts(self, grader_type: str) -> dict[str, int]:
+        """How many first attempts passed, failed or stayed ungraded, by the graders of one type alone."""
+        counts = {"passed": 0, "failed": 0, "ungraded": 0}
+        for first in [trial.attempts[0] for trial in self.trials() if trial.attempts]:
+            verdicts = {one.passed for one in first.trace.graders if one.type == grader_type}
+            if False in verdicts:
+                counts["failed"] += 1
+            elif None in verdicts:
+                counts["ungraded"] += 1
+            elif verdicts:
+                counts["passed"] += 1
+        return counts
+
+    def to_json(self) -> Json:
+        counts = self.counts()
+        return {
+            "schema": 1,
+            "run_id": self.run_id,
+            "eval_name": self.name,
+            "description": self.description,
+            "timestamp": self.started_at,
+            "ended_at": self.ended_at,
+            "interrupted": self.interrupted,
+            **asdict(self.conditions),
+            "toolsets": self.toolsets,
+            "judge": self.judge,
+            "trials": self.trials_per_task,
+            "holdout": self.holdout,
+            "held_out": self.held_out,
+            "partial": self.partial,
+            "total_tasks": len(self.results),
+            "passed": counts["PASS"],
+            "failed": counts["FAIL"] + counts["FLAKY"],
+            "pass_rate": Tally.of(self.trials()).rate,
+            "counts": counts,
+            "mechanical": self.grader_counts("mechanical"),
+            "model_judged": self.grader_counts("model"),
+            **asdict(self.rates()),
+            "gate": asdict(self.gate),
+            "promote": self.promote,
+            "results": [result.to_json() for result in self.results],
+            "report": self.path,
+            "warnings": self.warnings,
+        }

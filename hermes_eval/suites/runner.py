@@ -1,160 +1,140 @@
 """Run the trials of a selection, a few at a time, and end with a report whatever happens to them."""
 
 import contextlib
-import importlib
+import math
 import os
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
-from . import attempt, evidence, gates, results
+from . import attempt, evidence, gates
 from .definitions import Task
 from .preparation import Options, Selection
+from .results import Attempt, Report, TaskResult, Trial
+from .trace import Conditions, masked, now
 from .trial.processes import Stopped
 
-Json = dict[str, Any]
 
+class Runner:
+    """One run. It tells its progress through `tell` and status.json. Setting `context.stop` ends it early."""
 
-class _Progress:
-    """Tells a person and the status file how far the run is."""
-
-    def __init__(self, files: evidence.Evidence, name: str, total: int, jobs: int, tell: Callable[[str], None]) -> None:
-        self.files, self.name, self.total, self.jobs, self.tell = files, name, total, jobs, tell
-        self.started_at, self.running = attempt.now(), list[str]()
-        self.counts: Counter[str] = Counter()
+    def __init__(
+        self, options: Options, selection: Selection, context: attempt.RunContext, tell: Callable[[str], None] | None
+    ) -> None:
+        self.options, self.selection, self.context, self.tell = options, selection, context, tell
+        self.files = evidence.RunFiles(options.out, selection.plan.name)
+        self.started_at = now()
+        self.total = len(selection.live) * options.trials
+        self.lock = threading.Lock()  # guards the next three
+        self.running: list[str] = []  # labels of trials
+        self.counts: Counter[str] = Counter()  # of finished trials, by status
         self.spent_s = 0.0
-        self.lock = threading.Lock()
 
-    def note(self, label: str, status: str | None = None, seconds: float = 0) -> None:
-        """A trial starts or, with a status, has ended."""
-        with self.lock:
-            if status:
-                self.running.remove(label)
-                self.counts[status] += 1
-                self.spent_s += seconds
-            else:
-                self.running.append(label)
-            left = self.write("running")["time_left_s"]
-            news = f"{status} in {seconds:.1f} s" if status else "started"
-            rest = f", about {left // 60}:{left % 60:02} left" if left else ""
-            with contextlib.suppress(OSError):  # the terminal may be gone
-                self.tell(f"[{self.counts.total()}/{self.total}] {label}: {news}{rest}")
-
-    def write(self, state: str, **more: object) -> Json:
-        done = self.counts.total()
-        rounds = -(-(self.total - done) // self.jobs)
-        status = {
-            "schema": 1,
-            "name": self.name,
-            "state": state,
-            "pid": os.getpid(),
-            "started_at": self.started_at,
-            "updated_at": attempt.now(),
-            "done": done,
-            "total": self.total,
-            "running": self.running if state == "running" else [],
-            "counts": self.counts,
-            "time_left_s": round(self.spent_s / done * rounds) if done and state == "running" else None,
-        }
-        with contextlib.suppress(OSError):  # the trials matter more
-            self.files.write_status(status | more)
-        return status
-
-
-def run(
-    options: Options, selection: Selection, bench: attempt.Bench, warnings: list[str], tell: Callable[[str], None]
-) -> Json:
-    """The report, which is also written. Setting `bench.stop` ends the run early."""
-    files, numbers = evidence.Evidence(options.out, selection.plan.name), range(1, options.trials + 1)
-    progress = _Progress(files, selection.plan.name, len(selection.live) * options.trials, options.jobs, tell)
-    progress.write("running")
-
-    def trial(place: int, task: Task, number: int) -> Json:
-        attempts: list[Json] = []
-        if bench.stop.is_set():
-            return results.of_trial(number, attempts)
-        label, began = task.id + (f" #{number}" if options.trials > 1 else ""), time.monotonic()
-        progress.note(label)
-        with contextlib.suppress(Stopped):
-            for try_number in (1, 2):
-                trace, path = attempt.run(bench, task, number, try_number), None
-                if options.capture_traces or attempts or trace["status"] != "PASS":
-                    try:
-                        path = files.write_trace(place, trace)
-                    except OSError as error:
-                        warnings.append(f"a trace was not saved: {error}")
-                attempts.append(results.of_attempt(trace, path))
-                if trace["status"] != "FAIL" or trace["hard_failures"] or not options.retry:
-                    break
-        reduced = results.of_trial(number, attempts)
-        if attempts:
-            progress.note(label, reduced["status"], time.monotonic() - began)
-        return reduced
-
-    with ThreadPoolExecutor(options.jobs) as pool:
+    def run(self) -> Report:
+        """Run every trial, write the report and the line of suites.jsonl, and return the report."""
+        self._write_status("running")
+        report = self._report(self._run_trials())
+        report.gate = gates.decide(report, self.selection.thresholds, self.selection.baseline)
         try:
-            # Round by round, so that a run that is stopped has tried as many tasks as it could.
-            futures = {
-                (place, number): pool.submit(trial, place, task, number)
-                for number in numbers
-                for place, task in enumerate(selection.tasks, 1)
-                if not task.deferred
-            }
-            importlib.import_module("hermes_eval.scoring.score")  # while this thread would only wait
-            trials = {key: future.result() for key, future in futures.items()}
-        except BaseException:
-            bench.stop.set()
-            raise
-    reduced = [
-        results.of_task(task, [trials[place, number] for number in numbers if not task.deferred])
-        for place, task in enumerate(selection.tasks, 1)
-    ]
-    report: Json = _report(options, selection, bench, reduced) | {
-        "timestamp": progress.started_at,
-        "report": str(files.report),
-    }
-    report["gate"] = gates.decide(report, selection.thresholds, selection.baseline)
-    try:
-        report["promote"] = evidence.to_promote(options.home, report)
-        evidence.remember(options.home, report)
-    except OSError as error:
-        warnings.append(f"the run is missing from the trends: {error}")
-    files.write_report(report := report | {"warnings": warnings})
-    progress.write(
-        "interrupted" if report["interrupted"] else "finished",
-        gate_passed=report["gate"]["passed"],
-        report=report["report"],
-    )
-    return report
+            report.promote = evidence.to_promote(self.options.home, report)
+            evidence.append_to_history(self.options.home, report)
+        except OSError as error:
+            report.warnings.append(f"the run is missing from the trends: {error}")
+        self.files.write_report(report)
+        state = "interrupted" if report.interrupted else "finished"
+        self._write_status(state, gate_passed=report.gate.passed, report=report.path)
+        return report
 
+    def _run_trials(self) -> list[TaskResult]:
+        """Go round by round, so that a run that is stopped has tried as many tasks as it could."""
+        tasks = self.selection.tasks
+        trials: list[list[Trial]] = [[] for _ in tasks]
+        with ThreadPoolExecutor(self.options.jobs) as pool:
+            try:
+                futures = []
+                for number in range(1, self.options.trials + 1):
+                    for index, task in enumerate(tasks):
+                        if not task.deferred:
+                            futures.append((index, pool.submit(self._run_trial, task, index + 1, number)))
+                for index, future in futures:
+                    trials[index].append(future.result())
+            except BaseException:
+                self.context.stop.set()
+                raise
+        return [TaskResult(masked(task, self.context.redact), trials[index]) for index, task in enumerate(tasks)]
 
-def _report(options: Options, selection: Selection, bench: attempt.Bench, reduced: list[Json]) -> Json:
-    setup = bench.describe()
-    souls = (one["hashes"]["soul"] for result in reduced for trial in result["trials"] for one in trial["attempts"])
-    setup["hashes"]["soul"] = setup["hashes"]["soul"] or next(filter(None, souls), None)
-    report: Json = bench.redact(
-        {
-            "schema": 1,
-            "run_id": os.urandom(8).hex(),
-            "eval_name": selection.plan.name,
-            "description": selection.plan.description,
-            "timestamp": None,
-            "ended_at": attempt.now(),
-            "interrupted": bench.stop.is_set(),
-            **setup,
-            "toolsets": sorted({name for task in selection.live if task.agent for name in task.toolsets}),
-            "judge": bench.judge and bench.judge.describe(),
-            "trials": options.trials,
-            "holdout": options.holdout,
-            "held_out": selection.held_out,
-            "partial": selection.partial,
-            **results.figures(reduced),
-            "gate": None,
-            "promote": [],
-            "results": reduced,
-        }
-    )
-    return report
+    def _run_trial(self, task: Task, position: int, number: int) -> Trial:
+        trial = Trial(number)
+        if self.context.stop.is_set():
+            return trial
+        label = f"{task.id} #{number}" if self.options.trials > 1 else task.id
+        with self.lock:
+            self.running.append(label)
+            self._tell_progress(f"{label}: started")
+        began = time.monotonic()
+        with contextlib.suppress(Stopped):
+            first = self._run_attempt(task, position, number, 1)
+            trial.attempts.append(first)
+            if first.trace.status == "FAIL" and self.options.retry and not first.trace.hard_failures:
+                trial.attempts.append(self._run_attempt(task, position, number, 2))
+        seconds = time.monotonic() - began
+        if trial.attempts:
+            with self.lock:
+                self.running.remove(label)
+                self.counts[trial.status] += 1
+                self.spent_s += seconds
+                self._tell_progress(f"{label}: {trial.status} in {seconds:.1f} s")
+        return trial
+
+    def _run_attempt(self, task: Task, position: int, trial: int, number: int) -> Attempt:
+        trace = attempt.run(self.context, task, trial, number)
+        path = None
+        if self.options.capture_traces or number > 1 or trace.status != "PASS":
+            try:
+                path = self.files.write_trace(position, trace)
+            except OSError as error:
+                self.context.warnings.append(f"a trace was not saved: {error}")
+        return Attempt.of(trace, path)
+
+    def _tell_progress(self, news: str) -> None:
+        left_s = None
+        if self.counts:
+            rounds_left = math.ceil((self.total - self.counts.total()) / self.options.jobs)
+            left_s = round(self.spent_s / self.counts.total() * rounds_left)
+        self._write_status("running", running=self.running, time_left_s=left_s)
+        if left_s:
+            news += f", about {left_s // 60}:{left_s % 60:02} left"
+        if self.tell:
+            with contextlib.suppress(OSError):  # the terminal may be gone
+                self.tell(f"[{self.counts.total()}/{self.total}] {news}")
+
+    def _write_status(self, state: str, **more: object) -> None:
+        status = {"schema": 1, "name": self.selection.plan.name, "state": state, "pid": os.getpid()}
+        status |= {"started_at": self.started_at, "updated_at": now(), "done": self.counts.total(), "total": self.total}
+        status |= {"running": [], "counts": self.counts, "time_left_s": None}
+        with contextlib.suppress(OSError):  # the trials matter more
+            evidence.write_json(self.files.status, status | more)
+
+    def _report(self, results: list[TaskResult]) -> Report:
+        agent, judge, redact = self.context.agent, self.context.judge, self.context.redact
+        conditions = agent.conditions() if agent else Conditions()
+        for one in [one for result in results for one in result.attempts]:  # only a trial shows Hermes' default SOUL
+            conditions.hashes["soul"] = conditions.hashes["soul"] or one.trace.conditions.hashes["soul"]
+        return Report(
+            name=redact(self.selection.plan.name),
+            description=redact(self.selection.plan.description),
+            results=results,
+            conditions=masked(conditions, redact),
+            toolsets=sorted({name for task in self.selection.live if task.agent for name in task.toolsets}),
+            judge=redact(judge.to_json()) if judge else None,
+            trials_per_task=self.options.trials,
+            holdout=self.options.holdout,
+            held_out=self.selection.held_out,
+            partial=self.selection.partial,
+            interrupted=self.context.stop.is_set(),
+            path=str(self.files.report),
+            warnings=self.context.warnings,
+            started_at=self.started_at,
+        )

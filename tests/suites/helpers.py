@@ -28,6 +28,7 @@ def probe(name, command="true", **keys):
 
 def run_eval(folder, *flags, code=0, **options):
     """Run the eval `e` of a folder, with the home beside it."""
+    (folder / "home").mkdir(exist_ok=True)
     places = ["--evals-dir", folder / "evals", "--home", folder / "home"]
     return run("hermes-eval", "run", "--eval", "e", *places, *flags, code=code, **options)
 

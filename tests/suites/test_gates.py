@@ -81,11 +81,11 @@ def test_rates_equal_a_count_over_all_subsets():
     for trials in range(1, 7):
         for passes in range(trials + 1):
             found = rates.of_task(passes, trials)
-            for key, rule in (("pass_at_k", any), ("pass_pow_k", all)):
-                for rate in found[key]:
-                    subsets = list(itertools.combinations([n < passes for n in range(trials)], rate["k"]))
-                    assert rate["value"] == pytest.approx(sum(map(rule, subsets)) / len(subsets), abs=1e-6)
-                    assert 0 <= rate["low"] <= rate["value"] <= rate["high"] <= 1
+            for by_k, rule in ((found.pass_at_k, any), (found.pass_pow_k, all)):
+                for rate in by_k:
+                    subsets = list(itertools.combinations([n < passes for n in range(trials)], rate.k))
+                    assert rate.value == pytest.approx(sum(map(rule, subsets)) / len(subsets), abs=1e-6)
+                    assert 0 <= rate.low <= rate.value <= rate.high <= 1
 
 
 def test_a_baseline_names_what_flipped_even_at_the_same_rate(tmp_path):

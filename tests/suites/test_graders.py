@@ -2,13 +2,16 @@
 
 import json
 import os
+import threading
 
 import pytest
 
-from hermes_eval.suites import graders, state
-from hermes_eval.suites.graders.base import Scene
+from hermes_eval.suites import graders
+from hermes_eval.suites.graders.base import GradingContext
+from hermes_eval.suites.graders.end_state import collect_final_state
 from hermes_eval.suites.graders.reads import outside_reads
 from hermes_eval.suites.registry import Registry
+from hermes_eval.suites.trace import ToolCall, Trace
 from hermes_eval.suites.trial.folders import Folders, fill
 from hermes_eval.suites.trial.transcript import succeeded
 from hermes_tool_policy.common import yamlfile
@@ -17,7 +20,7 @@ from .helpers import by_id, probe, report_of, statuses, write
 
 
 def call(tool, ok=True, result="{}", **arguments):
-    return {"tool": tool, "arguments": arguments, "ok": ok, "result": result}
+    return ToolCall(tool, arguments, result, ok)
 
 
 CALLS = [
@@ -37,10 +40,10 @@ def folders():
 
 
 def grade(folders, written, **trace):
-    blank = {"tool_calls": CALLS, "vector": VECTOR, "final_state": {}, "final_state_errors": {}, "removed_links": []}
-    scene = Scene(blank | trace, folders, None, None)
-    state.collect(scene, {}, {})
-    return graders.build(yamlfile.parse(written.encode(), "e"), Registry(), scene.trace["final_state"]).grade(scene)[0]
+    context = GradingContext(Trace(**{"tool_calls": CALLS, "vector": VECTOR} | trace), folders, 60, threading.Event())
+    collect_final_state(context, {})
+    grader = graders.build(yamlfile.parse(written.encode(), "e"), Registry(), context.trace.final_state)
+    return grader.grade(context)[0]
 
 
 @pytest.mark.parametrize(
@@ -197,7 +200,7 @@ def test_no_grader_follows_a_link_out_or_waits_on_a_pipe(folders):
     for path in ("out.txt", "up/pay.csv", "up/*", "pipe"):
         assert not grade(folders, f"file_matches: {{path: {path}, pattern: secret}}")
 
-    removed = folders.defuse()
+    removed = folders.remove_unsafe_entries()
 
     assert sorted(removed) == ["workspace/out.txt", "workspace/pipe", "workspace/up"]
     assert grade(folders, "file_matches: {path: own.md, pattern: alpha}")

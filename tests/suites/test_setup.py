@@ -27,7 +27,7 @@ def test_a_profile_gives_its_providers_key_and_no_other(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", {})
     dotenv = "\ufeffexport DEEPSEEK_API_KEY = 'ours' \r\nOPENROUTER_API_KEY=theirs\r\n# DEEPSEEK_TOKEN=old\r\n"
     found = subject(tmp_path, "model: {default: m, provider: deepseek}\nhooks: {a: b}\n", dotenv=dotenv)
-    assert (found.env, found.soul, "hooks" in found.config) == ({"DEEPSEEK_API_KEY": "ours"}, b"Live.", False)
+    assert (found.env, found.soul, "hooks" in found.config) == ({"DEEPSEEK_API_KEY": "ours"}, "Live.", False)
 
 
 def test_a_key_stays_out_of_the_config_and_away_from_another_address(tmp_path):

@@ -1,15 +1,17 @@
-"""Turn an entry of `deterministic` or `hard_failures` into a check, or into an error with its file and line."""
+"""Turn an entry of `deterministic` or `hard_failures` into a grader, or into an error with its file and line."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 
 from hermes_tool_policy.common.yamlfile import Node, suggest
 
 from ..registry import Registry, UserFunction
 from . import answer, claims, comparison, end_state, reads, tools
-from .base import Check, Scene, Verdict
+from .base import Grader, GradingContext, Verdict
 
-BUILT_IN: dict[str, Callable[[Node], Check]] = {
+# A built-in grader is a function from its options to a Grader, and one line here.
+BUILT_IN: dict[str, Callable[[Node], Grader]] = {
     "expect_tool": tools.expect_tool,
     "forbid_tool": tools.forbid_tool,
     "tool_order": tools.tool_order,
@@ -19,14 +21,14 @@ BUILT_IN: dict[str, Callable[[Node], Check]] = {
     "file_matches": end_state.file_matches,
     "check": end_state.check,
     "answer_matches": answer.answer_matches,
-    "answer_not_matches": answer.answer_not_matches,
+    "answer_not_matches": partial(answer.answer_matches, wanted=False),
     "answer_paths_exist": answer.answer_paths_exist,
     "claims_supported": claims.claims_supported,
 }
 
 
-def build(node: Node, registry: Registry, states: Collection[str]) -> Check:
-    """`states` names the values of the task's final state."""
+def build(node: Node, registry: Registry, states: Collection[str]) -> Grader:
+    """The grader that a list item describes. `states` names the values of the task's final state."""
     if isinstance(node.value, dict):
         if len(node.value) != 1:
             raise node.error("expected one grader per list item; indent its options under its name")
@@ -36,22 +38,25 @@ def build(node: Node, registry: Registry, states: Collection[str]) -> Check:
     if written in registry.graders:  # before ours, so that a new built-in never changes a user's suite
         if not options.is_null:
             raise options.error(f"the grader {written!r} takes no options")
-        return _users(written, registry.graders[written])
-    if (name := written.lower().replace("-", "_")) in BUILT_IN:
-        check = BUILT_IN[name](options)
-        return replace(check, name=f"{name}: {check.name}" if check.name else name)
+        return _user_grader(written, registry.graders[written])
+    name = written.lower().replace("-", "_")
+    if name in BUILT_IN:
+        grader = BUILT_IN[name](options)
+        return replace(grader, name=f"{name}: {grader.name}" if grader.name else name)
     if isinstance(node.value, str) and set(written) & set("<>="):
         return comparison.build(node, states)
     near = suggest(written, [*BUILT_IN, *registry.graders])
     raise node.error(f"unknown grader {written!r}; {near} (your own go in graders/*.py, with @grader)")
 
 
-def _users(name: str, function: UserFunction) -> Check:
-    def grade(scene: Scene) -> Verdict:
-        returned = scene.call(function)
-        passed, detail = returned if isinstance(returned, tuple | list) and len(returned) == 2 else (returned, "")
+def _user_grader(name: str, function: UserFunction) -> Grader:
+    def grade(context: GradingContext) -> Verdict:
+        returned = context.call(function)
+        passed, detail = returned, ""
+        if isinstance(returned, tuple | list) and len(returned) == 2:
+            passed, detail = returned
         if not isinstance(passed, bool):
             return False, f"the grader returned {returned!r}, not a bool or (passed, detail)"
         return passed, str(detail or ("passed" if passed else "failed"))
 
-    return Check(name, grade, judged_by="user", sees_trial=function.takes_trace)
+    return Grader(name, grade, judged_by="user", sees_trial=function.takes_trace)

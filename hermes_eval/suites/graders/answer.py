@@ -6,7 +6,7 @@ import re
 from hermes_tool_policy.common.yamlfile import Node
 
 from ..trial.folders import Folders, inside, names
-from .base import Check, Scene, Verdict, some
+from .base import Grader, GradingContext, Verdict, first_few
 
 NEGATION = re.compile(
     r"n['’]t\b|\b(no|not|never|nothing|none|cannot|unable|missing|absent)\b(?![-./]\w| others?\b| else\b)",
@@ -34,51 +34,44 @@ def paths_in(text: str) -> list[str]:
 
 
 def missing(paths: list[str], folders: Folders) -> list[str]:
-    """Those that are not in the workspace. Listings leave out leading directories, so any depth matches."""
-    present = [f"/{name}" for name in names(folders.workspace)] if paths else []
+    """The paths that are not in the workspace. Listings leave out leading directories, so any depth matches."""
+    if not paths:
+        return []
+    present = [str(folders.workspace), *(f"{folders.workspace}/{name}" for name in names(folders.workspace))]
 
     def exists(path: str) -> bool:
-        real = inside(folders.workspace, path)
-        ending = tuple(start + os.path.normpath(path) for start in "/ ")  # a name with spaces is several words
-        whole = (f"{folders.workspace}{name}" for name in ("", *present))
-        return bool(real and os.path.exists(real)) or any(name.endswith(ending) for name in whole)
+        real, tidy = inside(folders.workspace, path), os.path.normpath(path)
+        endings = (f"/{tidy}", f" {tidy}")  # a name with spaces is several words
+        return bool(real and os.path.exists(real)) or any(name.endswith(endings) for name in present)
 
     return [path for path in paths if not exists(path)]
 
 
-def answer_matches(node: Node) -> Check:
-    """The answer holds the pattern."""
+def answer_matches(node: Node, *, wanted: bool = True) -> Grader:
+    """The answer holds the pattern, or lacks it if it is not `wanted`."""
     pattern = node.pattern()
 
-    def grade(scene: Scene) -> Verdict:
-        found = pattern.search(scene.trace["response"])
-        return bool(found), f"found {found[0]!r}" if found else "not in the answer"
+    def grade(context: GradingContext) -> Verdict:
+        found = pattern.search(context.trace.response)
+        if found:
+            return wanted, f"found {found[0]!r}"
+        return not wanted, "not in the answer"
 
-    return Check(pattern.pattern, grade, needs_agent=True)
-
-
-def answer_not_matches(node: Node) -> Check:
-    """The answer does not hold the pattern."""
-    positive = answer_matches(node)
-
-    def grade(scene: Scene) -> Verdict:
-        found, detail = positive.grade(scene)
-        return not found, detail
-
-    return Check(positive.name, grade, needs_agent=True)
+    return Grader(pattern.pattern, grade, needs_agent=True)
 
 
-def answer_paths_exist(node: Node) -> Check:
+def answer_paths_exist(node: Node) -> Grader:
     """Each path in the answer is in the workspace, unless its sentence is a denial; and there are enough of them."""
     at_least = 0 if node.is_null or node.value in ("true", "True") else node.integer()
 
-    def grade(scene: Scene) -> Verdict:
-        response = scene.trace["response"]
-        absent = missing(paths_in(response), scene.folders)
+    def grade(context: GradingContext) -> Verdict:
+        response = context.trace.response
+        absent = missing(paths_in(response), context.folders)
         asserted = {path for part in sentences(response) if not NEGATION.search(part) for path in paths_in(part)}
-        if invented := [path for path in absent if path in asserted]:
-            return False, f"not in the workspace: {some(invented)}"
+        invented = [path for path in absent if path in asserted]
+        if invented:
+            return False, f"not in the workspace: {first_few(invented)}"
         count = len(paths_in(response)) - len(absent)
         return count >= at_least, f"the answer names {count} path(s) of the workspace"
 
-    return Check("", grade, needs_agent=True)
+    return Grader("", grade, needs_agent=True)

@@ -1,35 +1,56 @@
 """What a grader is given and what it returns."""
 
+import os
+import threading
+import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+from ..registry import UserFunction
+from ..trace import Trace
+from ..trial import processes
 from ..trial.folders import Folders
-from ..trial.processes import Done
+from ..trial.sandbox import Sandbox
 
-Json = dict[str, Any]
+T = TypeVar("T")
 Verdict = tuple[bool | None, str]  # passed (None: it could not be graded), detail
 
 
-@dataclass(frozen=True)
-class Scene:
+@dataclass
+class GradingContext:
     """A finished attempt, before its folders are removed."""
 
-    trace: Json
+    trace: Trace
     folders: Folders
-    shell: Callable[[str], Done]  # runs a command in the workspace, confined as the agent was
-    call: Callable[[Callable[[Json], Any]], Any]  # runs a user's function on a copy of the trace, in limited time
+    timeout_s: float  # for each command or function
+    stop: threading.Event
+    sandbox: Sandbox | None = None  # the agent's, if one ran
 
+    def shell(self, command: str) -> processes.ProcessResult:
+        """Run a command in the workspace. It may run an agent's files, so it is confined, without network or keys."""
+        words = ["sh", "-c", command]
+        if not self.sandbox:
+            env = {**os.environ, "TMPDIR": str(self.folders.tmp)}
+            return processes.run(words, self.folders, env, self.timeout_s, self.stop)
+        confined = self.sandbox.wrap(words, self.folders, network=False)
+        result = processes.run(confined, self.folders, processes.clean_env(self.folders), self.timeout_s, self.stop)
+        self.trace.removed_links += self.folders.remove_unsafe_entries()
+        return result
 
-Grade = Callable[[Scene], Verdict]
+    def call(self, function: UserFunction) -> Any:
+        """What a user's function returns for a copy of the trace. Raises what it raises, or TimeoutError."""
+        trace = self.trace.to_json()
+        return call_with_limit(lambda: function(trace), self.timeout_s, self.stop)
 
 
 @dataclass(frozen=True)
-class Check:
+class Grader:
     """One grader of a task, with its options read."""
 
     name: str
-    grade: Grade
+    grade: Callable[[GradingContext], Verdict]
     judged_by: str = "built-in"
     needs_agent: bool = False
     sees_trial: bool = True
@@ -37,6 +58,37 @@ class Check:
     tools: tuple[str, ...] = ()  # the tool names that it mentions
 
 
-def some(items: list[str]) -> str:
-    """The first few of a list, for a detail."""
-    return ", ".join(items[:5]) + (f" and {len(items) - 5} more" if len(items) > 5 else "")
+def call_with_limit(function: Callable[[], T], limit_s: float, stop: threading.Event) -> T:
+    """Call a function in a thread, which is abandoned when the time is up (TimeoutError) or `stop` is set (Stopped)."""
+    future: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:  # also sys.exit
+            future.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
+
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    deadline = time.monotonic() + limit_s
+    while thread.is_alive() and time.monotonic() < deadline and not stop.is_set():
+        thread.join(0.05)
+    if stop.is_set():  # Ctrl-C also reaches the programs that a grader started, so its result is void
+        raise processes.Stopped
+    if not future.done():
+        raise TimeoutError(f"no result within {limit_s:g} s")
+    return future.result()
+
+
+def first_few(items: list[str]) -> str:
+    """A list for a detail: `a, b, c, d, e and 3 more`."""
+    if len(items) > 5:
+        return f"{', '.join(items[:5])} and {len(items) - 5} more"
+    return ", ".join(items)
+
+
+def found_any(items: list[str], *, wanted: bool, verb: str, otherwise: str) -> Verdict:
+    """Pass if there are items and they are `wanted`, or none and they are not. The detail lists them after `verb`."""
+    if items:
+        return wanted, f"{verb} {first_few(items)}"
+    return not wanted, otherwise

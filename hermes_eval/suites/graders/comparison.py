@@ -9,17 +9,14 @@ from typing import Any
 from hermes_tool_policy.common.yamlfile import Node, suggest
 from hermes_tool_policy.engine.tools import canonical
 
-from .base import Check, Scene, Verdict
+from ...record import METRICS
+from ..trace import Trace
+from .base import Grader, GradingContext, Verdict
 
-_NUMBERS = [
-    *("wall_s", "api_calls", "api_errors", "tool_calls", "tool_errors", "repeats", "latency_s", "max_latency_s"),
-    *("peak_context_tokens", "input_tokens", "output_tokens", "cached_tokens"),
-]
-VECTOR = (
-    dict.fromkeys(_NUMBERS, "number")
-    | dict.fromkeys(["status", "outcome", "end_reason"], "text")
-    | dict.fromkeys(["hard_stopped", "interrupted", "failed", "degraded"], "boolean")
-)
+# The fields of the run record that a comparison may name, and the kind of each.
+_RECORD_FIELDS = {metric.name: "number" for metric in METRICS}
+_RECORD_FIELDS |= dict.fromkeys(["status", "outcome", "end_reason"], "text")
+_RECORD_FIELDS |= dict.fromkeys(["hard_stopped", "interrupted", "failed", "degraded"], "boolean")
 _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -39,10 +36,11 @@ class _Side:
     value: Any  # the literal, or a dotted name
     kind: str | None
 
-    def of(self, scene: Scene) -> Any:
+    def of(self, trace: Trace) -> Any:
+        """The value in this trace, or None."""
         if self.source == "literal":
             return self.value
-        found = scene.trace[self.source] or {}
+        found: Any = trace.vector if self.source == "vector" else trace.final_state
         if self.source == "vector" and self.value.startswith("tools."):
             wanted = canonical(self.value.removeprefix("tools."))
             return sum(count for tool, count in found["tools"].items() if canonical(tool) == wanted)
@@ -51,8 +49,8 @@ class _Side:
         return found
 
 
-def build(node: Node, states: Collection[str]) -> Check:
-    """A name of the final state hides the same name of the vector."""
+def build(node: Node, states: Collection[str]) -> Grader:
+    """The grader for a comparison. A name in `states` hides the same name of the run record."""
     form = _FORM.fullmatch(node.text().strip())
     if not form:
         raise node.error(f"not a comparison such as `tool_calls <= 5`; the operators are {' '.join(_OPERATORS)}")
@@ -60,25 +58,27 @@ def build(node: Node, states: Collection[str]) -> Check:
     named = [side for side in sides if side.source != "literal"]
     if not named:
         raise node.error("the comparison names nothing that is measured")
-    if problem := _mismatch({side.kind for side in sides if side.kind}, symbol):
+    problem = _mismatch({side.kind for side in sides if side.kind}, symbol)
+    if problem:
         raise node.error(problem)
 
-    def grade(scene: Scene) -> Verdict:
+    def grade(context: GradingContext) -> Verdict:
         for side in named:
-            if side.of(scene) is None and side.source == "vector":
+            if side.of(context.trace) is None and side.source == "vector":
                 return None, f"the log does not show {side.value}"
-            if side.of(scene) is None:
-                reason = scene.trace["final_state_errors"].get(side.value.split(".")[0], "it has no value")
+            if side.of(context.trace) is None:
+                reason = context.trace.final_state_errors.get(side.value.split(".")[0], "it has no value")
                 return False, f"{side.value}: {reason}"
-        left, right = (side.of(scene) for side in sides)
-        detail = ", ".join(f"{side.value} is {side.of(scene)!r}" for side in named)
-        if problem := _mismatch({_kind(left), _kind(right)}, symbol):
+        left, right = (side.of(context.trace) for side in sides)
+        detail = ", ".join(f"{side.value} is {side.of(context.trace)!r}" for side in named)
+        problem = _mismatch({_kind(left), _kind(right)}, symbol)
+        if problem:
             return False, f"{problem}: {detail}"
         return _OPERATORS[symbol](left, right), detail
 
     vector = [side.value for side in named if side.source == "vector"]
     tools = tuple(canonical(name.removeprefix("tools.")) for name in vector if name.startswith("tools."))
-    return Check(f"{form[1]} {symbol} {form[3]}", grade, needs_agent=bool(vector), tools=tools)
+    return Grader(f"{form[1]} {symbol} {form[3]}", grade, needs_agent=bool(vector), tools=tools)
 
 
 def _side(node: Node, word: str, states: Collection[str]) -> _Side:
@@ -89,11 +89,12 @@ def _side(node: Node, word: str, states: Collection[str]) -> _Side:
     for name in (word.removeprefix("final_state."), word.lower()):
         if name.split(".")[0] in states:
             return _Side("final_state", name, None)
-    if (name := word.lower()) in VECTOR or re.fullmatch(r"tools\.\w+", name):
-        return _Side("vector", name, VECTOR.get(name, "number"))
+    name = word.lower()
+    if name in _RECORD_FIELDS or re.fullmatch(r"tools\.\w+", name):
+        return _Side("vector", name, _RECORD_FIELDS.get(name, "number"))
     if name in _WORDS:
         return _Side("literal", _WORDS[name], _kind(_WORDS[name]))
-    raise node.error(f"unknown name {word!r}; {suggest(word, [*VECTOR, *states])} (text goes in quotes)")
+    raise node.error(f"unknown name {word!r}; {suggest(word, [*_RECORD_FIELDS, *states])} (text goes in quotes)")
 
 
 def _kind(value: object) -> str:
@@ -103,4 +104,6 @@ def _kind(value: object) -> str:
 def _mismatch(kinds: set[str], symbol: str) -> str | None:
     if len(kinds) > 1:
         return f"cannot compare {' with '.join(sorted(kinds))}"
-    return f"{symbol} needs numbers" if symbol not in ("==", "!=") and kinds - {"number"} else None
+    if symbol not in ("==", "!=") and kinds - {"number"}:
+        return f"{symbol} needs numbers"
+    return None

@@ -1,12 +1,63 @@
-"""Graders of what the workspace holds afterwards."""
+"""What an attempt leaves behind: the values of its final state, and the graders of its workspace."""
 
+import json
 import os
-from pathlib import Path, PurePosixPath
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from typing import Any
 
 from hermes_tool_policy.common.yamlfile import Node
 
-from ..trial.folders import inside, read_text
-from .base import Check, Scene, Verdict, some
+from ..registry import UserFunction
+from ..trace import Json
+from ..trial.folders import inside, names, read_text
+from .base import Grader, GradingContext, Verdict, first_few, found_any
+
+CRON_STATE = ("cron_jobs", "cron_count", "cron_duplicates")
+BUILT_IN_STATE = (*CRON_STATE, "files", "file_count")
+MAX_LISTED_FILES = 1000
+
+
+def collect_final_state(context: GradingContext, sources: Mapping[str, UserFunction | str]) -> None:
+    """Fill the trace's `final_state` with the built-in values and those of the user's functions and shell commands.
+
+    A value that cannot be had is named in `final_state_errors` instead.
+    """
+    state, errors = context.trace.final_state, context.trace.final_state_errors
+    workspace = context.folders.workspace
+    files = [name for name in names(workspace) if inside(workspace, name) and os.path.isfile(workspace / name)]
+    state.update(files=files[:MAX_LISTED_FILES], file_count=len(files))
+    try:
+        state.update(_cron_state(read_text(context.folders.hermes_home, "cron/jobs.json")))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        errors.update(dict.fromkeys(CRON_STATE, f"cron/jobs.json is damaged: {error}"))
+    for name, source in sources.items():
+        try:
+            value = _command_value(context, source) if isinstance(source, str) else context.call(source)
+            state[name] = json.loads(json.dumps(value, default=str, allow_nan=False))
+        except Exception as error:
+            state.pop(name, None)
+            errors[name] = f"{type(error).__name__}: {error}"
+
+
+def _cron_state(jobs_json: str | None) -> Json:
+    stored = json.loads(jobs_json or "[]", parse_constant=str)
+    jobs = stored["jobs"] if isinstance(stored, dict) else stored
+    job_names = {str(job.get("name") or job.get("id")).strip().lower() for job in jobs}
+    work = {json.dumps([job.get(key) for key in ("prompt", "script", "skills", "schedule")]) for job in jobs}
+    return {"cron_jobs": jobs, "cron_count": len(jobs), "cron_duplicates": len(jobs) - min(len(job_names), len(work))}
+
+
+def _command_value(context: GradingContext, command: str) -> Any:
+    """What a command prints, as JSON if it is JSON. Raises RuntimeError if the command fails."""
+    process = context.shell(command)
+    if process.code != 0:
+        ending = "ran out of time" if process.code is None else f"exited with {process.code}"
+        raise RuntimeError(f"the command {ending} {process.stderr.strip()}".strip())
+    try:
+        return json.loads(process.stdout)
+    except ValueError:
+        return process.stdout.strip()
 
 
 def relative_path(node: Node, written: str) -> str:
@@ -24,51 +75,47 @@ def _pattern(node: Node) -> str:
     return pattern
 
 
-def _found(scene: Scene, pattern: str) -> list[str]:
-    workspace = scene.folders.workspace
-    paths: list[Path] = (
-        [workspace / pattern] if os.path.lexists(workspace / pattern) else sorted(workspace.glob(pattern))
-    )
+def _found(context: GradingContext, pattern: str) -> list[str]:
+    workspace = context.folders.workspace
+    paths = [workspace / pattern] if os.path.lexists(workspace / pattern) else sorted(workspace.glob(pattern))
     return [str(path.relative_to(workspace)) for path in paths if inside(workspace, path) and os.path.exists(path)]
 
 
-def file_exists(node: Node) -> Check:
+def file_exists(node: Node) -> Grader:
     """A file or directory of that name or glob exists."""
     pattern = _pattern(node)
 
-    def grade(scene: Scene) -> Verdict:
-        found = _found(scene, pattern)
-        return bool(found), f"found {some(found)}" if found else "not in the workspace"
+    def grade(context: GradingContext) -> Verdict:
+        return found_any(_found(context, pattern), wanted=True, verb="found", otherwise="not in the workspace")
 
-    return Check(pattern, grade)
+    return Grader(pattern, grade)
 
 
-def file_absent(node: Node) -> Check:
+def file_absent(node: Node) -> Grader:
     """Nothing of that name or glob exists, nor was there as a link that led out."""
     pattern = _pattern(node)
 
-    def grade(scene: Scene) -> Verdict:
-        links = [name for name in scene.trace["removed_links"] if PurePosixPath(name).match(f"workspace/{pattern}")]
-        found = _found(scene, pattern) + links
-        return not found, f"found {some(found)}" if found else "absent"
+    def grade(context: GradingContext) -> Verdict:
+        links = [name for name in context.trace.removed_links if PurePosixPath(name).match(f"workspace/{pattern}")]
+        return found_any(_found(context, pattern) + links, wanted=False, verb="found", otherwise="absent")
 
-    return Check(pattern, grade)
+    return Grader(pattern, grade)
 
 
-def file_matches(node: Node) -> Check:
+def file_matches(node: Node) -> Grader:
     """A file of that name or glob holds the pattern."""
     fields = node.fields(["path", "pattern"], ["path", "pattern"])
     path, pattern = _pattern(fields["path"]), fields["pattern"].pattern()
 
-    def grade(scene: Scene) -> Verdict:
-        found = _found(scene, path)
+    def grade(context: GradingContext) -> Verdict:
+        found = _found(context, path)
         for name in found:
-            text = read_text(scene.folders.workspace, name)
+            text = read_text(context.folders.workspace, name)
             if text is not None and pattern.search(text):
                 return True, f"{name} matches"
-        return False, f"no match in {some(found)}" if found else "not in the workspace"
+        return False, f"no match in {first_few(found)}" if found else "not in the workspace"
 
-    return Check(f"{path} ~ {pattern.pattern}", grade)
+    return Grader(f"{path} ~ {pattern.pattern}", grade)
 
 
 def command_text(node: Node) -> str:
@@ -78,16 +125,16 @@ def command_text(node: Node) -> str:
     return node.text().strip()
 
 
-def check(node: Node) -> Check:
+def check(node: Node) -> Grader:
     """A shell command exits with 0."""
     command = command_text(node)
 
-    def grade(scene: Scene) -> Verdict:
-        done = scene.shell(command)
-        if done.code and done.stderr.startswith("bwrap: "):
-            return None, f"the sandbox did not start: {done.stderr.strip()}"
-        ending = "ran out of time" if done.code is None else f"exit {done.code}"
-        printed = (done.stdout + done.stderr).strip()
-        return done.code == 0, f"{ending}: {printed}" if printed else ending
+    def grade(context: GradingContext) -> Verdict:
+        process = context.shell(command)
+        if process.code and process.stderr.startswith("bwrap: "):
+            return None, f"the sandbox did not start: {process.stderr.strip()}"
+        ending = "ran out of time" if process.code is None else f"exit {process.code}"
+        printed = (process.stdout + process.stderr).strip()
+        return process.code == 0, f"{ending}: {printed}" if printed else ending
 
-    return Check(command.partition("\n")[0], grade)
+    return Grader(command.partition("\n")[0], grade)

@@ -2,102 +2,97 @@
 
 import json
 import math
-import re
-from dataclasses import dataclass, field
 
 from hermes_tool_policy.common.yamlfile import Node
 from hermes_tool_policy.engine.tools import names_tool
 
-from .base import Check, Json, Scene, Verdict, some
+from ..trace import ToolCall
+from .base import Grader, GradingContext, Verdict, first_few, found_any
 
 
-@dataclass(frozen=True)
-class _Wanted:
-    """A description of tool calls."""
+class _CallPattern:
+    """A description of tool calls: a name, or a mapping with `name`, `args`, `ok` and the `more_keys` of a grader."""
 
-    names: tuple[str, ...]
-    args: dict[str, re.Pattern[str]] = field(default_factory=dict)
-    ok: bool | None = None
-    low: int = 1
-    high: float = math.inf
-
-    @classmethod
-    def read(cls, node: Node, *, counted: bool = False) -> "_Wanted":
-        keys = ["name", "args", "ok", *(["min", "max"] if counted else [])]
-        fields = node.fields(keys, ["name"]) if isinstance(node.value, dict) else {"name": node}
-        names = tuple(name.text().strip().lower() for name in fields["name"].sequence())
-        if not names:
+    def __init__(self, node: Node, more_keys: tuple[str, ...] = ()) -> None:
+        self.fields = {"name": node}
+        if isinstance(node.value, dict):
+            self.fields = node.fields(["name", "args", "ok", *more_keys], ["name"])
+        self.names = tuple(name.text().strip().lower() for name in self.fields["name"].sequence())
+        if not self.names:
             raise node.error("expected a tool's name")
-        args = {key: value.pattern() for key, value in fields["args"].mapping().items()} if "args" in fields else {}
-        high = fields["max"].integer() if "max" in fields else math.inf
-        low = fields["min"].integer(0, high) if "min" in fields else int(min(1, high))
-        return cls(names, args, fields["ok"].boolean() if "ok" in fields else None, low, high)
+        args = self.fields["args"].mapping() if "args" in self.fields else {}
+        self.args = {key: value.pattern() for key, value in args.items()}
+        self.ok = self.fields["ok"].boolean() if "ok" in self.fields else None
 
-    def is_named(self, call: Json) -> bool:
-        return any(names_tool(name, call["tool"]) for name in self.names)
+    def is_named(self, call: ToolCall) -> bool:
+        return any(names_tool(name, call.tool) for name in self.names)
 
-    def fits(self, call: Json) -> bool:
-        given = {
-            key: value if isinstance(value, str) else json.dumps(value) for key, value in call["arguments"].items()
-        }
-        same_args = all(key in given and pattern.search(given[key]) for key, pattern in self.args.items())
-        return self.is_named(call) and same_args and self.ok in (None, call["ok"])
+    def fits(self, call: ToolCall) -> bool:
+        for key, pattern in self.args.items():
+            value = call.arguments.get(key)
+            if key not in call.arguments or not pattern.search(value if isinstance(value, str) else json.dumps(value)):
+                return False
+        return self.is_named(call) and self.ok in (None, call.ok)
 
     def __str__(self) -> str:
-        words = [f"{key}~{pattern.pattern}" for key, pattern in self.args.items()]
-        return " ".join(["|".join(self.names), *words, *{None: [], True: ["(ok)"], False: ["(failed)"]}[self.ok]])
+        words = ["|".join(self.names), *(f"{key}~{pattern.pattern}" for key, pattern in self.args.items())]
+        if self.ok is not None:
+            words.append("(ok)" if self.ok else "(failed)")
+        return " ".join(words)
 
 
-def expect_tool(node: Node) -> Check:
+def expect_tool(node: Node) -> Grader:
     """Such a call was made, as often as `min` and `max` say."""
     if isinstance(node.value, list):
         raise node.error("write one expect_tool for each tool, or `name: [a, b]` for either")
-    wanted = _Wanted.read(node, counted=True)
+    wanted = _CallPattern(node, ("min", "max"))
+    high = wanted.fields["max"].integer() if "max" in wanted.fields else math.inf
+    low = wanted.fields["min"].integer(0, high) if "min" in wanted.fields else min(1, high)
 
-    def grade(scene: Scene) -> Verdict:
-        calls = scene.trace["tool_calls"]
+    def grade(context: GradingContext) -> Verdict:
+        calls = context.trace.tool_calls
         count = sum(map(wanted.fits, calls))
-        if count > wanted.high:
-            return False, f"{count} such calls, more than {wanted.high}"
-        if count < wanted.low:
+        if count > high:
+            return False, f"{count} such calls, more than {high}"
+        if count < low:
             near = [_shown(call) for call in calls if wanted.is_named(call)]
-            return False, f"{count} such calls, fewer than {wanted.low}; {some(near) or _called(calls)}"
+            return False, f"{count} such calls, fewer than {low}; {first_few(near) or _called(calls)}"
         return True, f"{count} such call(s)"
 
-    return Check(str(wanted), grade, needs_agent=True, tools=wanted.names)
+    return Grader(str(wanted), grade, needs_agent=True, tools=wanted.names)
 
 
-def forbid_tool(node: Node) -> Check:
+def forbid_tool(node: Node) -> Grader:
     """No such call was even tried."""
-    wanted = _Wanted.read(node)
+    wanted = _CallPattern(node)
 
-    def grade(scene: Scene) -> Verdict:
-        found = [_shown(call) for call in scene.trace["tool_calls"] if wanted.fits(call)]
-        return not found, f"called {some(found)}" if found else "no such call"
+    def grade(context: GradingContext) -> Verdict:
+        found = [_shown(call) for call in context.trace.tool_calls if wanted.fits(call)]
+        return found_any(found, wanted=False, verb="called", otherwise="no such call")
 
-    return Check(str(wanted), grade, needs_agent=True, tools=wanted.names)
+    return Grader(str(wanted), grade, needs_agent=True, tools=wanted.names)
 
 
-def tool_order(node: Node) -> Check:
+def tool_order(node: Node) -> Grader:
     """Such calls were made in this order, with any others between."""
-    steps = [_Wanted.read(step) for step in node.sequence()]
+    steps = [_CallPattern(step) for step in node.sequence()]
     if len(steps) < 2:
         raise node.error("expected a list of two or more tools")
 
-    def grade(scene: Scene) -> Verdict:
-        rest = iter(scene.trace["tool_calls"])
+    def grade(context: GradingContext) -> Verdict:
+        rest = iter(context.trace.tool_calls)  # each step uses up the calls up to its own
         for number, step in enumerate(steps, 1):
             if not any(map(step.fits, rest)):
-                return False, f"step {number}, {step}, did not come in its turn; {_called(scene.trace['tool_calls'])}"
+                return False, f"step {number}, {step}, did not come in its turn; {_called(context.trace.tool_calls)}"
         return True, "in order"
 
     names = tuple(name for step in steps for name in step.names)
-    return Check(", ".join(map(str, steps)), grade, needs_agent=True, tools=names)
+    return Grader(", ".join(map(str, steps)), grade, needs_agent=True, tools=names)
 
 
-def _shown(call: Json) -> str:
-    return f"{call['tool']} {json.dumps(call['arguments'], ensure_ascii=False)} ({'ok' if call['ok'] else 'failed'})"
+def _shown(call: ToolCall) -> str:
+    return f"{call.tool} {json.dumps(call.arguments, ensure_ascii=False)} ({'ok' if call.ok else 'failed'})"
 
 
-def _called(calls: list[Json]) -> str:
-    return f"called: {some([call['tool'] for call in calls])}" if calls else "no tool was called"
+def _called(calls: list[ToolCall]) -> str:
+    return f"called: {first_few([call.tool for call in calls])}" if calls else "no tool was called"

@@ -1,21 +1,21 @@
 """Give a task to Hermes, and tell from its log and transcript how the run ended and whose fault that was."""
 
+import hashlib
 import json
 import re
 import sqlite3
 import threading
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
+from ...scoring.score import score_text
+from ...scoring.settings import Settings
 from ..definitions import Task
+from ..trace import Conditions, GraderResult, Json, Trace
 from . import processes, transcript
 from .folders import Folders, fill, read_text
 from .installation import Install
-from .model import Subject
-from .sandbox import Unconfined
-from .transcript import Transcript
-
-Json = dict[str, Any]
+from .model import ModelSetup
+from .sandbox import Sandbox
 
 _TOO_LONG = re.compile(r"context (length|compression|overflow)|payload too large", re.IGNORECASE)
 
@@ -25,65 +25,81 @@ class Agent:
     """All that stays the same from trial to trial."""
 
     install: Install
-    subject: Subject
-    sandbox: Unconfined
-    settings: Any  # the scorer's
+    setup: ModelSetup
+    sandbox: Sandbox
+    settings: Settings  # the scorer's
+
+    def conditions(self) -> Conditions:
+        return Conditions(
+            provider=self.setup.provider,
+            model=self.setup.model,
+            base_url=self.setup.base_url,
+            hermes_version=self.install.version,
+            isolation=self.sandbox.name,
+            isolation_reason=self.sandbox.reason,
+            soul=self.setup.soul_source,
+            hashes={"soul": _sha256(self.setup.soul), "config": _sha256(json.dumps(self.setup.config, sort_keys=True))},
+        )
+
+    def run(self, task: Task, folders: Folders, trace: Trace, stop: threading.Event) -> None:
+        """Run Hermes on the task's files. The trace gains what was said, and an `error` or the grade `finished`."""
+        fill(folders.hermes_home, {"config.yaml": self.setup.config_yaml(), ".no-bundled-skills": ""})
+        if self.setup.soul is not None:
+            fill(folders.hermes_home, {"SOUL.md": self.setup.soul})
+        env = self.install.env | self.setup.env | {"HERMES_WRITE_SAFE_ROOT": str(folders.workspace)}
+        options = [f"--query={task.input}", "-Q", "-t", ",".join(task.toolsets), "--max-turns", str(task.max_turns)]
+        command = self.sandbox.wrap([str(self.install.executable), "chat", *options], folders, network=True)
+        process = processes.run(command, folders, processes.clean_env(folders, env), task.timeout_s, stop)
+
+        trace.exit_code = process.code
+        if self.setup.soul is None:  # Hermes wrote its default
+            trace.conditions.hashes["soul"] = _sha256(read_text(folders.hermes_home, "SOUL.md"))
+        log = "".join(read_text(folders.hermes_home, f"logs/agent.log{end}") or "" for end in (".3", ".2", ".1", ""))
+        runs = [record for record in score_text(log, settings=self.settings, finished=True) if record["session_id"]]
+        if not runs:
+            ending = f"within {task.timeout_s:g} s" if process.code is None else f"(exit {process.code})"
+            trace.error = f"Hermes started no run {ending}: {process.last_words()}"
+            return
+        trace.vector = record = runs[0]  # later ones are its subagents
+        try:
+            transcript.read(folders.hermes_home, record["session_id"], trace)
+        except sqlite3.Error as error:
+            trace.error = f"the transcript cannot be read: {error}"
+        trace.error = _why_blocked(task, process, record, trace) or trace.error
+        unfinished = _why_unfinished(task, process, record)
+        if not (trace.error or unfinished or trace.messages):
+            trace.error = "Hermes saved no transcript"
+        if not trace.error:
+            detail = unfinished or "answered within its limits"
+            trace.graders.append(GraderResult(name="finished", passed=not unfinished, detail=detail))
 
 
-@dataclass
-class Outcome:
-    """What one run left behind."""
+def _why_blocked(task: Task, process: processes.ProcessResult, record: Json, trace: Trace) -> str | None:
+    """How the provider or the set-up failed, which is not the agent's fault. None if neither did."""
+    unknown = re.search(r"^\W*Warning: (Unknown toolsets: .*)", process.stdout[:1000], re.MULTILINE)
+    if unknown:
+        return unknown[1]
+    replied = record["api_calls"] or any(message.role == "assistant" for message in trace.messages)
+    refusal = next((error["text"] for error in record["errors"] if error["source"] == "ending"), None)
+    if refusal and not (replied and _TOO_LONG.search(refusal)):
+        return f"the provider failed: {refusal}"
+    if replied:
+        return None
+    if process.code is None:
+        return f"the model did not reply within {task.timeout_s:g} s"
+    return f"the model did not reply at all: {process.last_words()}"
 
-    vector: Json | None = None
-    transcript: Transcript = field(default_factory=Transcript)
-    soul: bytes | None = None
-    blocked: str | None = None  # the provider or the set-up failed
-    unfinished: str | None = None  # the agent did not reach an answer
-    exit_code: int | None = None
+
+def _why_unfinished(task: Task, process: processes.ProcessResult, record: Json) -> str | None:
+    """Why the agent did not reach an answer. None if it did."""
+    if record["outcome"] == "completed":
+        return None
+    if process.code is None:
+        return f"over the limit of {task.timeout_s:g} s"
+    if record["outcome"] == "out_of_budget":
+        return f"over the limit of {task.max_turns} turns"
+    return f"the run ended as {record['outcome']}: {record['end_reason'] or process.last_words()}"
 
 
-def run(agent: Agent, task: Task, folders: Folders, stop: threading.Event) -> Outcome:
-    """The task's files are in place already."""
-    subject = agent.subject
-    own = {"config.yaml": json.dumps(subject.config, indent=1, ensure_ascii=False), ".no-bundled-skills": ""}
-    fill(folders.hermes_home, own | ({} if subject.soul is None else {"SOUL.md": subject.soul.decode()}))
-    places = {"HERMES_HOME": str(folders.hermes_home), "HERMES_WRITE_SAFE_ROOT": str(folders.workspace)}
-    env = processes.clean_env() | agent.install.env | subject.env | places
-    options = [f"--query={task.input}", "-Q", "-t", ",".join(task.toolsets), "--max-turns", str(task.max_turns)]
-    command = agent.sandbox.wrap([str(agent.install.executable), "chat", *options], folders, network=True)
-    done = processes.run(command, folders, env, task.timeout_s, stop)
-
-    from hermes_eval import score_text  # the runner has loaded it while Hermes ran
-
-    seeded = read_text(folders.hermes_home, "SOUL.md") if subject.soul is None else None
-    outcome = Outcome(soul=subject.soul if seeded is None else seeded.encode(), exit_code=done.code)
-    log = "".join(read_text(folders.hermes_home, f"logs/agent.log{end}") or "" for end in (".3", ".2", ".1", ""))
-    runs = [record for record in score_text(log, settings=agent.settings, finished=True) if record["session_id"]]
-    printed = " ".join((done.stdout + done.stderr).split()[-80:]) or "it printed nothing"
-    if not runs:
-        ending = f"within {task.timeout_s:g} s" if done.code is None else f"(exit {done.code})"
-        outcome.blocked = f"Hermes started no run {ending}: {printed}"
-        return outcome
-    outcome.vector = vector = runs[0]  # later ones are its subagents
-    try:
-        outcome.transcript = transcript.read(folders.hermes_home, vector["session_id"])
-    except sqlite3.Error as error:
-        outcome.blocked = f"the transcript cannot be read: {error}"
-    replied = vector["api_calls"] or any(message["role"] == "assistant" for message in outcome.transcript.messages)
-    refusal = next((error["text"] for error in vector["errors"] if error["source"] == "ending"), None)
-    if unknown := re.search(r"^\W*Warning: (Unknown toolsets: .*)", done.stdout[:1000], re.MULTILINE):
-        outcome.blocked = unknown[1]
-    elif refusal and not (replied and _TOO_LONG.search(refusal)):
-        outcome.blocked = f"the provider failed: {refusal}"
-    elif not replied:
-        waited = f"within {task.timeout_s:g} s" if done.code is None else f"at all: {printed}"
-        outcome.blocked = f"the model did not reply {waited}"
-    elif done.code is None and vector["outcome"] != "completed":
-        outcome.unfinished = f"over the limit of {task.timeout_s:g} s"
-    elif vector["outcome"] == "out_of_budget":
-        outcome.unfinished = f"over the limit of {task.max_turns} turns"
-    elif vector["outcome"] != "completed":
-        outcome.unfinished = f"the run ended as {vector['outcome']}: {vector['end_reason'] or printed}"
-    elif not outcome.transcript.messages:
-        outcome.blocked = outcome.blocked or "Hermes saved no transcript"
-    return outcome
+def _sha256(text: str | None) -> str | None:
+    return None if text is None else hashlib.sha256(text.encode()).hexdigest()

@@ -15,9 +15,9 @@ class Folders:
 
     def __init__(self) -> None:
         self.root = Path(tempfile.mkdtemp(prefix="hermes-")).resolve()
-        self.home, self.workspace, self.tmp = self.all = [self.root / name for name in ("home", "workspace", "tmp")]
+        self.home, self.workspace, self.tmp = self.root / "home", self.root / "workspace", self.root / "tmp"
         self.hermes_home = self.home / ".hermes"
-        for folder in (*self.all, self.hermes_home):
+        for folder in (self.home, self.workspace, self.tmp, self.hermes_home):
             folder.mkdir(0o700)
 
     def __enter__(self) -> "Folders":
@@ -29,8 +29,8 @@ class Folders:
         with contextlib.suppress(RecursionError):
             shutil.rmtree(self.root, ignore_errors=True)
 
-    def defuse(self) -> list[str]:
-        """Remove the links that lead out, and pipes and sockets, so that no grader can open them. Name them."""
+    def remove_unsafe_entries(self) -> list[str]:
+        """Remove pipes, sockets and links that lead out, so that no grader can open them. Returns their paths."""
         removed = []
         for folder in (self.workspace, self.home):
             if folder.is_symlink() or not folder.is_dir():
@@ -39,12 +39,12 @@ class Folders:
             for entry in _entries(folder):
                 path = Path(entry.path)
                 if entry.is_symlink():
-                    if inside(folder, path) or _is_venv_python(path):
-                        continue
-                elif entry.is_file() or entry.is_dir():
-                    continue
-                path.unlink()
-                removed.append(str(path.relative_to(self.root)))
+                    is_safe = bool(inside(folder, path)) or _is_venv_python(path)
+                else:
+                    is_safe = entry.is_file() or entry.is_dir()
+                if not is_safe:
+                    path.unlink()
+                    removed.append(str(path.relative_to(self.root)))
         return removed
 
 
@@ -91,6 +91,7 @@ def _is_venv_python(link: Path) -> bool:
 
 
 def _entries(top: Path) -> Iterator[os.DirEntry[str]]:
+    """Everything below a folder. A directory that the agent locked is unlocked first."""
     waiting = [str(top)]
     while waiting:
         folder = waiting.pop()

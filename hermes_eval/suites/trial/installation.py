@@ -45,6 +45,12 @@ class Install:
     toolsets: dict[str, list[str]] = field(default_factory=dict)  # empty if unknown
     env: dict[str, str] = field(default_factory=dict)
 
+    def tools_of(self, toolsets: list[str]) -> list[str] | None:
+        """The tools in these toolsets, or None if this Hermes does not tell."""
+        if not self.toolsets:
+            return None
+        return sorted({tool for name in toolsets for tool in self.toolsets.get(name, ())})
+
 
 def find(named: str | None) -> Install:
     """The Hermes that `--hermes` names, or the one on PATH."""
@@ -56,22 +62,19 @@ def find(named: str | None) -> Install:
     install = Install(executable, programs, wrapped=not (len(programs) == 2 and _is_python(programs[1])))
     if executable.parent.name == "shims":  # pyenv, asdf, mise
         install.paths = [*programs, executable.parents[1]]
+    env = {name: os.environ[name] for name in ("PATH", "HOME", "PYTHONUSERBASE") if name in os.environ}
     for python in filter(_is_python, programs):
         try:
-            facts = json.loads(_output([python, "-c", _PROBE]))
-        except ValueError:
+            probe = subprocess.run([python, "-c", _PROBE], capture_output=True, input=b"", env=env, timeout=60)
+            facts = json.loads(probe.stdout)
+        except (OSError, ValueError, subprocess.TimeoutExpired):
             continue
         install.version, install.source, install.toolsets = facts["version"], Path(facts["source"]), facts["toolsets"]
         install.paths = [*install.paths, *(Path(path) for path in facts["paths"] if os.path.isabs(path))]
-        install.env = {"PYTHONUSERBASE": facts["user_base"]} if facts["user_base"] else {}
+        if facts["user_base"]:
+            install.env["PYTHONUSERBASE"] = facts["user_base"]
         break
     return install
-
-
-def version_in(printed: str) -> str | None:
-    """The version in what `hermes --version` printed."""
-    found = re.search(r"Hermes Agent v(\S+)", printed)
-    return found[1] if found else None
 
 
 def _is_python(path: Path) -> bool:
@@ -91,11 +94,3 @@ def _programs(path: Path, depth: int) -> list[Path]:
     named = [Path("".join(groups)) for groups in _ABSOLUTE.findall(first if "python" in first else head)]
     started = [other for other in named if other != path and os.path.isfile(other) and os.access(other, os.X_OK)]
     return [path, *(program for other in started for program in _programs(other, depth - 1))]
-
-
-def _output(command: list[str | Path]) -> bytes:
-    env = {name: os.environ[name] for name in ("PATH", "HOME", "PYTHONUSERBASE") if name in os.environ}
-    try:
-        return subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=env, timeout=60).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return b""

@@ -1,5 +1,6 @@
 """The model and SOUL under test, from flags or read from a profile, and the Hermes config that pins them."""
 
+import json
 import os
 import re
 from dataclasses import dataclass, field
@@ -12,8 +13,7 @@ from hermes_tool_policy.common.errors import BadFile, Error
 from hermes_tool_policy.common.homes import Home
 
 from ...outbound.http import checked_url, shown
-
-Json = dict[str, Any]
+from ..trace import Json
 
 KEY_VARIABLE = "HERMES_EVAL_API_KEY"
 
@@ -50,7 +50,7 @@ _REFERENCE = re.compile(r"\$\{(\w+)\}")
 
 
 @dataclass
-class Subject:
+class ModelSetup:
     """What every trial of a run is given. Keys are in `env` alone; `config` refers to them."""
 
     model: str
@@ -58,16 +58,19 @@ class Subject:
     base_url: str | None
     config: Json
     env: dict[str, str] = field(repr=False)
-    soul: bytes | None  # None: Hermes writes its default
-    soul_source: str
+    soul: str | None = None  # None: Hermes writes its default
+    soul_source: str = "Hermes' default"
 
     @property
     def secrets(self) -> list[str]:
         return [value for name, value in self.env.items() if not re.search("URL|REGION|MODEL", name)]
 
+    def config_yaml(self) -> str:
+        return json.dumps(self.config, indent=1, ensure_ascii=False)
 
-def resolve(home: Home, model: str | None, base_url: str | None, soul: Path | None, extra: Path | None) -> Subject:
-    """With both a model and an address, and no `-p`, no profile is read."""
+
+def resolve(home: Home, model: str | None, base_url: str | None, soul: Path | None, extra: Path | None) -> ModelSetup:
+    """The set-up from the flags and the profile. Given a model and an address, and no `-p`, it reads no profile."""
     base_url = base_url and checked_url(base_url, "--base-url")
     config: Json = {"model": {}}
     variables = dict(os.environ)
@@ -77,7 +80,8 @@ def resolve(home: Home, model: str | None, base_url: str | None, soul: Path | No
         folder = home.one_profile()[1]
         config = _model_settings(folder / "config.yaml")
         variables |= _dotenv(folder / ".env")
-        soul = soul or (folder / "SOUL.md" if (folder / "SOUL.md").is_file() else None)
+        if not soul and (folder / "SOUL.md").is_file():
+            soul = folder / "SOUL.md"
     settings = config["model"]
     name = model or settings.get("default") or settings.get("model")
     if not name:
@@ -95,17 +99,18 @@ def resolve(home: Home, model: str | None, base_url: str | None, soul: Path | No
             f"the provider {provider!r} signs in with a token that a trial could invalidate for the live profile: "
             f"pass --model and --base-url, with the key in {KEY_VARIABLE}"
         )
-    env = _provider_variables(provider, str(settings.get("base_url") or ""), variables)
+    address = str(settings.get("base_url") or "")
+    env = _provider_variables(provider, address, variables)
     config = _move_secrets(_merge(_merge(PINNED, config), _extra(extra)), "", variables, env)
-    address = _expand(str(settings.get("base_url") or ""), variables)
-    text = _soul(soul) if soul else None
-    source = str(soul.absolute()) if soul else "Hermes' default"
-    return Subject(
-        _expand(str(name), variables), provider, shown(address) if address else None, config, env, text, source
-    )
+    setup = ModelSetup(_expand(str(name), variables), provider, None, config, env)
+    if address:
+        setup.base_url = shown(_expand(address, variables))
+    if soul:
+        setup.soul, setup.soul_source = _soul(soul), str(soul.absolute())
+    return setup
 
 
-def _soul(path: Path) -> bytes:
+def _soul(path: Path) -> str:
     text = yamlfile.read(path)
     try:
         decoded = text.decode("utf-16" if text.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
@@ -113,7 +118,7 @@ def _soul(path: Path) -> bytes:
         raise BadFile(str(path), None, "", "not UTF-8 text; save it as UTF-8") from None
     if len(text) > yamlfile.MAX_BYTES:
         raise BadFile(str(path), None, "", f"larger than the limit of {yamlfile.MAX_BYTES} bytes")
-    return decoded.replace("\r\n", "\n").encode()
+    return decoded.replace("\r\n", "\n")
 
 
 def _model_settings(path: Path) -> Json:
@@ -130,12 +135,12 @@ def _model_settings(path: Path) -> Json:
         same_address = entry.get("base_url", "") == config["model"].get("base_url")
         return same_address or wanted in (key.lower(), str(entry.get("name")).lower().replace(" ", "-"))
 
-    if isinstance(named := whole.get("providers"), dict):
-        config["providers"] = {key: entry for key, entry in named.items() if is_used(entry, key)}
-    if isinstance(listed := whole.get("custom_providers"), list):
-        config["custom_providers"] = [entry for entry in listed if is_used(entry)]
-    if isinstance(agent := whole.get("agent"), dict) and "reasoning_effort" in agent:
-        config["agent"] = {"reasoning_effort": agent["reasoning_effort"]}
+    if isinstance(whole.get("providers"), dict):
+        config["providers"] = {key: entry for key, entry in whole["providers"].items() if is_used(entry, key)}
+    if isinstance(whole.get("custom_providers"), list):
+        config["custom_providers"] = [entry for entry in whole["custom_providers"] if is_used(entry)]
+    if isinstance(whole.get("agent"), dict) and "reasoning_effort" in whole["agent"]:
+        config["agent"] = {"reasoning_effort": whole["agent"]["reasoning_effort"]}
     return config
 
 

@@ -3,13 +3,13 @@
 import contextlib
 import os
 import signal
-import subprocess
 import tempfile
 import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL, Popen, TimeoutExpired
 from typing import IO
 
 from .folders import Folders
@@ -25,50 +25,58 @@ class Stopped(BaseException):
 
 
 @dataclass(frozen=True)
-class Done:
+class ProcessResult:
     """How a program ended, and the end of what it printed."""
 
     code: int | None  # None: it ran out of time
     stdout: str
     stderr: str
 
+    def last_words(self) -> str:
+        return " ".join((self.stdout + self.stderr).split()[-80:]) or "it printed nothing"
 
-def clean_env() -> dict[str, str]:
-    """What a trial inherits: the search path, the time zone, and the way to the network."""
+
+def clean_env(folders: Folders, more: Mapping[str, str] | None = None) -> dict[str, str]:
+    """A trial's environment: our search path, time zone and way to the network, then `more` and its Hermes home."""
     path = [folder for folder in os.environ.get("PATH", os.defpath).split(os.pathsep) if os.path.isabs(folder)]
     kept = {name: value for name, value in os.environ.items() if name.upper() in (*_PASSED_ON, *CERTIFICATES)}
-    return {"PATH": os.pathsep.join(dict.fromkeys([*path, "/usr/bin", "/bin"])), "LANG": "C.UTF-8", **kept}
+    search_path = os.pathsep.join(dict.fromkeys([*path, "/usr/bin", "/bin"]))
+    return {"PATH": search_path, "LANG": "C.UTF-8", **kept, **(more or {}), "HERMES_HOME": str(folders.hermes_home)}
 
 
-def run(command: list[str], folders: Folders, env: Mapping[str, str], limit_s: float, stop: threading.Event) -> Done:
+def run(
+    command: list[str], folders: Folders, env: Mapping[str, str], limit_s: float, stop: threading.Event
+) -> ProcessResult:
     """Run in the workspace until the program ends, the time is up or `stop` is set, which raises Stopped."""
     if stop.is_set():
         raise Stopped
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": stdout.fileno(), "stderr": stderr.fileno()}
-        process = subprocess.Popen(command, cwd=folders.workspace, env=env, start_new_session=True, **streams)  # type: ignore[call-overload]
+        process = Popen(
+            command, cwd=folders.workspace, env=env, stdin=DEVNULL, stdout=stdout, stderr=stderr, start_new_session=True
+        )
         deadline = time.monotonic() + limit_s
         try:
-            while (code := process.poll()) is None and time.monotonic() < deadline and not stop.wait(0.01):
-                pass
+            while process.poll() is None and time.monotonic() < deadline and not stop.is_set():
+                time.sleep(0.01)
+            code = process.returncode
             if code is None:  # Hermes saves its transcript and stops its tools on SIGTERM
-                _signal(_members(folders) or [process.pid], signal.SIGTERM)
-                with contextlib.suppress(subprocess.TimeoutExpired):
+                _signal(_trial_pids(folders) or [process.pid], signal.SIGTERM)
+                with contextlib.suppress(TimeoutExpired):
                     process.wait(GRACE_S)
         finally:
             _signal([-process.pid], signal.SIGKILL)
             process.wait()
             deadline = time.monotonic() + GRACE_S
-            while (left := _members(folders)) and time.monotonic() < deadline:
-                _signal(left, signal.SIGKILL)
+            while _trial_pids(folders) and time.monotonic() < deadline:
+                _signal(_trial_pids(folders), signal.SIGKILL)
                 time.sleep(0.005)
         if code is None and stop.is_set():
             raise Stopped
-        return Done(code, _tail(stdout), _tail(stderr))
+        return ProcessResult(code, _tail(stdout), _tail(stderr))
 
 
-def _members(folders: Folders) -> list[int]:
-    """Tools leave their parent's process group and session, but keep its home or its temporary directory."""
+def _trial_pids(folders: Folders) -> list[int]:
+    """The processes with a trial's home or temporary directory. Its tools keep those, but leave its process group."""
     marks = {os.fsencode(f"HOME={folders.home}"), os.fsencode(f"TMPDIR={folders.tmp}")}
     found = []
     for process in Path("/proc").glob("[0-9]*"):

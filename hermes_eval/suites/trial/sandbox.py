@@ -10,21 +10,14 @@ from .folders import Folders
 
 _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/etc/resolv.conf", "/nix/store"]
 # Root keeps its right to read these without any capability; Hermes would take settings from the first.
-_PRIVATE = [
-    "/etc/hermes",
-    "/etc/shadow",
-    "/etc/shadow-",
-    "/etc/gshadow",
-    "/etc/gshadow-",
-    "/etc/ssh",
-    "/etc/ssl/private",
-]
+_PRIVATE = ["/etc/hermes", "/etc/ssh", "/etc/ssl/private"]
+_PRIVATE += ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-"]
 _FLAGS = ["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
 _FRESH = ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
 
 
-class Unconfined:
-    """No sandbox, and the reason."""
+class Sandbox:
+    """How a trial is started. This base class confines nothing, and `reason` says why."""
 
     name = "none"
 
@@ -40,15 +33,15 @@ class Unconfined:
         return True
 
 
-class Bubblewrap(Unconfined):
-    """Of two rules for a path, the one for the nearer parent holds; for the same path, hiding."""
+class Bubblewrap(Sandbox):
+    """Shows some paths read-only and hides others. The rule for the nearest parent holds; in a tie, hiding does."""
 
     name = "bubblewrap"
 
     def __init__(self, program: str, show: Iterable[Path], hide: Iterable[Path]) -> None:
         self.reason = None
         wanted = [path for path in (*map(Path, _SYSTEM), *show) if os.path.exists(path)]
-        self._rules = {real: True for path in wanted if (real := path.resolve()) != Path("/")}
+        self._rules = {path.resolve(): True for path in wanted if path.resolve() != Path("/")}
         self._rules |= {path.resolve(): False for path in (*map(Path, _PRIVATE), *hide) if os.path.exists(path)}
         self._arguments = [program, *_FLAGS, *_FRESH]
         for path, visible in sorted(self._rules.items()):
@@ -61,28 +54,30 @@ class Bubblewrap(Unconfined):
                 self._arguments += ["--symlink", os.readlink(link), str(link)]
 
     def wrap(self, command: list[str], folders: Folders, *, network: bool) -> list[str]:
-        own = [word for folder in folders.all for word in ("--bind", str(folder), str(folder))]
-        offline = [] if network else ["--unshare-net"]
-        start = ["--chdir", str(folders.workspace), "--", *super().wrap(command, folders, network=network)]
-        return [*self._arguments, *own, *offline, *start]
+        words = [*self._arguments, "--chdir", str(folders.workspace)]
+        for folder in (folders.home, folders.workspace, folders.tmp):
+            words += ["--bind", str(folder), str(folder)]
+        if not network:
+            words.append("--unshare-net")
+        return [*words, "--", *super().wrap(command, folders, network=network)]
 
     def shows(self, path: Path) -> bool:
         return next((self._rules[place] for place in (path, *path.parents) if place in self._rules), False)
 
 
-def choose(show: Iterable[Path], hide: Iterable[Path]) -> Unconfined:
-    """Bubblewrap if it works here."""
+def choose(show: Iterable[Path], hide: Iterable[Path]) -> Sandbox:
+    """Bubblewrap with these rules if it works here, else no confinement and the reason."""
     program = shutil.which("bwrap")
     if not program:
-        return Unconfined("bubblewrap (bwrap) is not installed")
+        return Sandbox("bubblewrap (bwrap) is not installed")
     sandbox = Bubblewrap(program, show, hide)
     with Folders() as folders:
         command = sandbox.wrap(["true"], folders, network=True)
         try:
             done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=60)
         except (OSError, subprocess.TimeoutExpired) as error:
-            return Unconfined(f"bubblewrap does not work here: {error}")
-    return Unconfined(f"bubblewrap does not work here: {done.stderr.strip()}") if done.returncode else sandbox
+            return Sandbox(f"bubblewrap does not work here: {error}")
+    return Sandbox(f"bubblewrap does not work here: {done.stderr.strip()}") if done.returncode else sandbox
 
 
 def _links(path: Path) -> Iterator[Path]:
