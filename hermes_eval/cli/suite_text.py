@@ -39,8 +39,8 @@ def print_report(report: Report) -> None:
     """Results, figures, what to read, and the gate last."""
     echo(f"{report.name}: {_conditions(report.conditions) if report.conditions.model else 'no agent ran'}")
     echo()
-    rows = [[result.task.id, _kind(result.task), result.status, _detail(result)] for result in report.results]
-    echo_table(["task", "kind", "status", "detail"], rows)
+    rows = [[result.task.id, _kind(result.task), result.status] for result in report.results]
+    echo_table(["task", "kind", "status"], rows, notes=[_detail(result) for result in report.results])
     echo()
     repeated = [result for result in report.results if report.trials_per_task > 1 and result.tally.graded]
     if repeated:

@@ -12,8 +12,8 @@ from typing import Any
 from hermes_tool_policy.common.errors import BadFile, Error
 from hermes_tool_policy.common.files import append_line, private_dir, write_atomic
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.jsonl import objects
 
-from ..store.lines import objects
 from ..store.run import mappings
 from .results import GRADED, Report, Tally
 from .trace import Json, Trace

@@ -10,7 +10,7 @@ from hermes_tool_policy.common.errors import Error
 from tests.support.programs import ROOT, run
 from tests.support.schemas import validate
 
-from .helpers import checked, run_eval, statuses, write
+from .helpers import checked, probe, run_eval, statuses, write
 
 EXAMPLES = ROOT / "examples" / "evals"
 HEAD = "name: e\ntasks:\n  - id: a\n    input: Go.\n"
@@ -51,7 +51,7 @@ def test_files_in_the_shape_of_hermes_cortex_run_unchanged_and_start_no_agent(tm
         """)  # fmt: skip
 
     done = run("hermes-eval", "run", "--eval", "x", "--suite", "daily", "--json", "--out", "reports", cwd=tmp_path,
-               env={"HERMES_HOME": str(tmp_path / "home")}, code=1)  # fmt: skip
+               env={"HERMES_HOME": "", "HOME": str(tmp_path)}, code=1)  # fmt: skip
 
     report = checked(done.stdout)
     assert json.loads(next((tmp_path / "reports").glob("eval-daily-????????-??????.json")).read_text()) == report
@@ -140,7 +140,24 @@ def test_a_dry_run_needs_no_hermes_and_writes_nothing(tmp_path):
     write(tmp_path, "evals/e.yaml", GRADERS + "  - {id: b, deferred: later}\n")
     done = run_eval(tmp_path, "--dry-run", "--json", "--hermes", tmp_path / "none")
     assert statuses(json.loads(done.stdout)) == {"a": "NOT_RUN", "b": "DEFERRED"}
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["e.yaml", "evals", "home"]
+
+
+@pytest.mark.parametrize("command", [["run", "--eval", "e"], ["run", "--eval", "e", "--dry-run"], ["transcript"]])
+def test_a_mistyped_home_is_refused_and_not_created(tmp_path, command):
+    write(tmp_path, "evals/e.json", {"tasks": [probe("a")]})
+    done = run("hermes-eval", *command, "--home", tmp_path / "hmoe", cwd=tmp_path, code=2)
+    assert str(tmp_path / "hmoe") in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["evals"]
+
+
+def test_the_tables_of_a_run_fit_80_columns(tmp_path):
+    failing = probe("a-task-with-a-rather-long-name", f"echo {'many words ' * 30}; false", holdout=True)
+    write(tmp_path, "evals/e.json", {"kind": "capability", "tasks": [failing, probe("b")]})
+    plan = run_eval(tmp_path, "--holdout", "--dry-run").stdout
+    tables = run_eval(tmp_path, "--holdout", "--trials", 2, code=1).stdout.partition("Tasks:")[0]
+    assert "many words" in plan and "many words" in tables and "100% (12% to 100%)" in tables
+    assert max(map(len, (plan + tables).splitlines())) <= 80
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.rglob("*.yaml")), ids=lambda path: path.name)
