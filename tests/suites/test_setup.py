@@ -41,6 +41,61 @@ def test_a_key_stays_out_of_the_config_and_away_from_another_address(tmp_path):
     assert subject(tmp_path, "not: [even yaml", "m", URL).soul is None
 
 
+HERMES_SETTINGS = r"""
+reasoning: [off, "off", yes, No, "on", y, n, ~, "null", "", "=", "<<"]
+numbers: [100_000, "100_000", 010, "010", 0x1f, 0o17, 12:30, "12:30", 1e3, 1.0e-5, 1.0e+20, .inf,
+  "1.5", 09, "2026-01-02"]
+texts: ["a\x85b", "\u2028", "\x7f", "😀", "tab\t", " lead", "two\nlines\n", "# no comment",
+  "a: b", "a?b", "? a", ":a", "a:", "http://h:1/?q=[1]"]
+order: {z: 1, a: 2, z: 3}
+"""
+
+
+def test_a_trials_config_means_to_hermes_what_the_users_files_mean(hermes, tmp_path):
+    live = write(
+        tmp_path, "config.yaml", "model: {default: m, context_length: 100_000}\nagent: {reasoning_effort: off}"
+    )
+    more = write(tmp_path, "more.yaml", HERMES_SETTINGS + f"long: {'word  word ' * 40}end\n")
+    setup = model.resolve(Home(tmp_path), None, None, None, more)
+    trial = write(tmp_path, "trial.yaml", setup.config_yaml())
+
+    load = "import json, sys, yaml; print(json.dumps([yaml.safe_load(open(name, 'rb')) for name in sys.argv[1:]]))"
+    done = hermes.execute(hermes.executable.with_name("python"), "-c", load, live, more, trial)
+    live_read, more_read, trial_read = json.loads(done.stdout)
+
+    assert trial_read["model"] == live_read["model"] == {"default": "m", "context_length": 100000}
+    assert trial_read["agent"]["reasoning_effort"] is False
+    assert repr({key: trial_read[key] for key in more_read}) == repr(more_read)
+    assert trial_read["tools"] == {"tool_search": {"enabled": "off"}}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("lines", "key"),
+    [
+        ("MINE=abc\nLAB_KEY=${MINE}-1", "abc-1"),
+        ("LAB_KEY=${FROM_SHELL}", "shell"),
+        ('FROM_SHELL=file\nLAB_KEY="${FROM_SHELL}"', "file"),
+        ("LAB_KEY=${UNSET:-fallback}", "fallback"),
+        ("not a setting!\nLAB_KEY=two words # and a comment\nBARE", "two words"),
+        ('LAB_KEY="a\\"b"', 'a"b'),
+        ("LAB_KEY=pasted\u200b-key\0", "pasted-key"),
+    ],
+)
+def test_dotenv_is_read_as_hermes_reads_it(tmp_path, monkeypatch, lines, key, encoding):
+    monkeypatch.setattr(os, "environ", {"FROM_SHELL": "shell"})
+    write(tmp_path, "config.yaml", "model: {default: m, provider: custom, api_key: '${LAB_KEY}'}")
+    (tmp_path / ".env").write_text(lines, encoding, newline="\r\n")
+    assert model.resolve(Home(tmp_path), None, None, None, None).env == {"LAB_KEY": key}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_soul_is_the_same_however_it_was_saved(tmp_path, encoding, newline):
+    (tmp_path / "soul.md").write_text("Sei höflich.\nImmer.\n", encoding, newline=newline)
+    assert model.resolve(Home(tmp_path), "m", URL, tmp_path / "soul.md", None).soul == "Sei höflich.\nImmer.\n"
+
+
 @pytest.mark.parametrize(
     ("config", "base_url", "message"),
     [

@@ -1,6 +1,8 @@
 """The model and SOUL under test, from flags or read from a profile, and the Hermes config that pins them."""
 
+import io
 import json
+import logging
 import os
 import re
 from dataclasses import dataclass, field
@@ -8,8 +10,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from dotenv import dotenv_values
+from ruamel.yaml import YAML
+
 from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.common.errors import BadFile, Error
+from hermes_tool_policy.common.hermes_config import parse_hermes_config
 from hermes_tool_policy.common.homes import Home
 
 from ...outbound.http import checked_url, shown
@@ -46,7 +52,7 @@ _OTHER_PREFIXES = {
 }
 _SIGN_IN = {"nous", "openai-codex", "xai-oauth", "qwen-oauth", "minimax-oauth", "copilot-acp"}
 _SECRET_KEY = re.compile(r"(^api|key|token|secret|password|authorization)$", re.IGNORECASE)
-_REFERENCE = re.compile(r"\$\{(\w+)\}")
+_REFERENCE = re.compile(r"\$\{([^}]+)\}")
 
 
 @dataclass
@@ -66,7 +72,13 @@ class ModelSetup:
         return [value for name, value in self.env.items() if not re.search("URL|REGION|MODEL", name)]
 
     def config_yaml(self) -> str:
-        return json.dumps(self.config, indent=1, ensure_ascii=False)
+        """The trial's config.yaml. Hermes reads YAML 1.1, in which JSON's `1e-05` would be text."""
+        yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+        yaml.version, yaml.width = (1, 1), yamlfile.MAX_BYTES  # no folded lines
+        yaml.allow_unicode = False  # unescaped, some characters count as line ends
+        yaml.representer.sort_base_mapping_type_on_output = False
+        yaml.dump(self.config, text)
+        return text.getvalue()
 
 
 def resolve(home: Home, model: str | None, base_url: str | None, soul: Path | None, extra: Path | None) -> ModelSetup:
@@ -106,27 +118,15 @@ def resolve(home: Home, model: str | None, base_url: str | None, soul: Path | No
     if address:
         setup.base_url = shown(_expand(address, variables))
     if soul:
-        setup.soul, setup.soul_source = _soul(soul), str(soul.absolute())
+        setup.soul, setup.soul_source = yamlfile.decode(yamlfile.read(soul), str(soul)), str(soul.absolute())
     return setup
-
-
-def _soul(path: Path) -> str:
-    text = yamlfile.read(path)
-    try:
-        decoded = text.decode("utf-16" if text.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise BadFile(str(path), None, "", "not UTF-8 text; save it as UTF-8") from None
-    if len(text) > yamlfile.MAX_BYTES:
-        raise BadFile(str(path), None, "", f"larger than the limit of {yamlfile.MAX_BYTES} bytes")
-    return decoded.replace("\r\n", "\n")
 
 
 def _model_settings(path: Path) -> Json:
     """The model section, the one named provider that it uses and the reasoning effort."""
-    sections = yamlfile.load(path).mapping() if path.exists() else {}
-    whole = {name: node.data() for name, node in sections.items()}
+    whole = parse_hermes_config(yamlfile.read(path), str(path)) if path.exists() else {}
     model = whole.get("model") or {}
-    config: Json = {"model": model if isinstance(model, dict) else {"default": sections["model"].text()}}
+    config: Json = {"model": model if isinstance(model, dict) else {"default": model}}
     wanted = str(config["model"].get("provider")).lower().removeprefix("custom:")
 
     def is_used(entry: object, key: str = "") -> bool:
@@ -145,16 +145,26 @@ def _model_settings(path: Path) -> Json:
 
 
 def _extra(path: Path | None) -> Json:
-    sections = yamlfile.load(path).mapping() if path else {}
-    for name in sections.keys() & {"model", "fallback_model", "fallback_providers"}:
-        raise sections[name].error("a trial's model is pinned: use --model, --base-url or -p")
-    return {name: node.data() for name, node in sections.items()}
+    """The settings in the file of --hermes-config."""
+    settings = parse_hermes_config(yamlfile.read(path), str(path)) if path else {}
+    for name in settings.keys() & {"model", "fallback_model", "fallback_providers"}:
+        raise BadFile(str(path), None, name, "a trial's model is pinned: use --model, --base-url or -p")
+    return settings
 
 
 def _dotenv(path: Path) -> dict[str, str]:
-    text = path.read_text("utf-8-sig", "replace") if path.is_file() else ""
-    line = r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(\S*))"""
-    return {name: "".join(value) for name, *value in re.findall(line, text, re.MULTILINE)}
+    """The variables of a .env file as Hermes loads them, with `${VAR}` expanded and only ASCII left in a key."""
+    if not path.is_file():
+        return {}
+    with path.open("rb") as file:
+        text = io.TextIOWrapper(file, encoding=json.detect_encoding(file.peek(4)), errors="replace").read()
+    logging.getLogger("dotenv").setLevel(logging.ERROR)  # --standalone is silent, also about a line that is skipped
+    variables = {}
+    for name, value in dotenv_values(stream=io.StringIO(text.replace("\0", ""))).items():
+        if value is not None:
+            is_key = name.endswith(("_KEY", "_TOKEN", "_SECRET"))
+            variables[name] = value.encode("ascii", "ignore").decode() if is_key else value
+    return variables
 
 
 def _is_provider_variable(name: str, prefixes: list[str]) -> bool:
