@@ -148,7 +148,7 @@ def _sandbox(options: Options, hermes: installation.Install) -> sandbox.Sandbox:
         return sandbox.Sandbox("--isolation none")
     private_dir(options.out.absolute())  # only what exists can be hidden
     certificates = [Path(os.environ[name]) for name in processes.CERTIFICATES if os.environ.get(name)]
-    homes = [options.home.root, Home.find().root, Path(os.path.expanduser("~/.hermes"))]
+    homes = [options.home.root, Home.find(check=False).root, Path(os.path.expanduser("~/.hermes"))]
     hide = [*homes, options.home.eval_dir, options.evals_dir, options.out, Path(tempfile.gettempdir())]
     hide += [path for path in (options.baseline, hermes.source and hermes.source / ".env") if path]
     return sandbox.choose([*hermes.paths, *certificates, *options.expose], hide)

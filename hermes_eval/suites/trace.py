@@ -1,6 +1,6 @@
 """The trace: everything that is known of one attempt at a task. The fields are the JSON keys, in order."""
 
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from datetime import datetime
 from typing import Any, TypeVar, cast
 
@@ -130,8 +130,8 @@ def masked(value: T, redact: Redactor) -> T:
     copy: Any
     if isinstance(value, list):
         copy = [masked(item, redact) for item in value]
-    elif is_dataclass(value):
-        copy = type(value)(**{name: masked(item, redact) for name, item in vars(value).items()})
+    elif is_dataclass(value) and not isinstance(value, type):
+        copy = replace(value, **{name: masked(item, redact) for name, item in vars(value).items()})
     else:
         copy = redact(value)
     return cast(T, copy)
