@@ -2,10 +2,14 @@
 
 import contextlib
 import fcntl
+import json
 import os
 from collections.abc import Iterator
 
+from .errors import Error
+
 StrPath = str | os.PathLike[str]
+GZIP = b"\x1f\x8b"  # the first bytes of such a file
 
 
 def private_dir(path: StrPath) -> None:
@@ -29,9 +33,19 @@ def locked(path: StrPath) -> Iterator[None]:
         yield
 
 
+def require_appendable(path: StrPath, head: bytes) -> None:
+    """Raise Error if a file with these first four bytes would be damaged by adding a line of UTF-8."""
+    if head.startswith(GZIP):
+        raise Error(f"{path} is gzipped, so nothing was added to it; unpack it, and try again")
+    encoding = json.detect_encoding(head)
+    if not encoding.startswith("utf-8"):
+        raise Error(f"{path} is saved as {encoding.upper()}, so nothing was added to it; save it as UTF-8")
+
+
 def append_line(path: StrPath, line: bytes) -> None:
     """Add one line durably, also after a line that a crash cut short."""
     with open(path, "a+b", opener=_open_private) as file:
+        require_appendable(path, os.pread(file.fileno(), 4, 0))
         size = file.seek(0, os.SEEK_END)
         if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
             line = b"\n" + line

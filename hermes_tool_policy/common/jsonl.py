@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .errors import Error
-from .files import StrPath
+from .files import GZIP, StrPath
 from .words import counted
 
 try:
@@ -24,7 +24,6 @@ JsonObject = dict[str, Any]
 
 MAX_LINE = 8 << 20  # characters; a longer line comes in pieces, which count as damaged
 _PADDING = "\ufeff \t\n\0\x1a"  # what editors, `cat` and crashes leave around a line
-_GZIP = b"\x1f\x8b"
 
 
 class JsonLines:
@@ -98,7 +97,7 @@ class JsonLines:
                 file = stack.enter_context(open(file, "rb"))
             name = file.name
             try:
-                if file.peek(2).startswith(_GZIP):
+                if file.peek(2).startswith(GZIP):
                     file = stack.enter_context(gzip.GzipFile(fileobj=file))
                 with io.TextIOWrapper(file, encoding=json.detect_encoding(file.peek(4)), errors="replace") as text:
                     while line := text.readline(MAX_LINE):

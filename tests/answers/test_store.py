@@ -218,3 +218,17 @@ def test_a_file_without_newlines_is_refused_in_bounded_memory(tmp_path):
     done = run("hermes-eval", "runs", "--store", file.name, "--home", tmp_path, code=2, preexec_fn=cap)
     os.unlink(file.name)
     assert "damaged" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"), [(gzip.compress, "is gzipped"), (lambda data: data.decode().encode("utf-16"), "UTF-16")]
+)
+def test_a_file_that_a_new_line_would_damage_is_left_alone_and_still_read(me, saved, cause):
+    me.store([record(3 * HOUR), record(HOUR)])
+    me.run("mark", "new prompt", "--at", "2h")
+    marks = me.home / "eval" / "marks.jsonl"
+    content = saved(marks.read_bytes())
+    marks.write_bytes(content)
+    assert cause in me.refused("mark", "new model")
+    assert marks.read_bytes() == content
+    assert len(me.json("runs", "--since", "new prompt")) == 1
