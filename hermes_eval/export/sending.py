@@ -11,10 +11,10 @@ import orjson
 from hermes_tool_policy.common.errors import ProblemFound
 from hermes_tool_policy.common.files import append_line, locked
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.jsonl import objects
 
 from ..outbound import http
 from ..outbound.redaction import Redactor
-from ..store.lines import objects
 from ..store.run import texts
 from . import otlp
 from .destinations import Destination

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from typing import Any
 
+from hermes_tool_policy.common.jsonl import objects
+
 from ..store import Selection
-from ..store.lines import objects
 from ..store.run import mapping, moment, number, text
 from ..store.selection import matches
 from ..store.times import iso

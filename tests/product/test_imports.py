@@ -10,7 +10,7 @@ import pytest
 from tests.support.programs import ROOT
 
 LIBRARIES = {"click", "orjson", "watchdog", "ruamel", "rich", "jinja2", "markupsafe"}
-LIBRARIES |= {"dotenv", "urllib3", "opentelemetry", "google", "dateutil"}
+LIBRARIES |= {"dotenv", "urllib3", "opentelemetry", "google"}
 POLICY = "hermes_tool_policy"
 # The parts of hermes_eval, each with those that it may import.
 PARTS = {
