@@ -67,14 +67,12 @@ def find(runs: list[StoredRun], typed: str) -> StoredRun:
     prefix = typed.strip().lower()
     if prefix == "last" and runs:
         return runs[-1]
-    found = []
-    if prefix:
-        found = (
-            [run for run in runs if (run.run_id or "").lower() == prefix]
-            or [run for run in runs if (run.run_id or "").lower().startswith(prefix)]
-            or [run for run in runs if any(session.lower().startswith(prefix) for session in run.sessions())]
-        )
+    found = [run for run in runs if (run.run_id or "").lower() == prefix]
     if not found:
+        found = [run for run in runs if (run.run_id or "").lower().startswith(prefix)]
+    if not found:
+        found = [run for run in runs if any(session.lower().startswith(prefix) for session in run.sessions())]
+    if not found or not prefix:
         raise Error(f"no run or session id starts with {typed!r}; `hermes-eval runs` lists them")
     if len(found) > 1:
         latest = "".join(f"\n  {run.run_id}  {when(run.at)}  {run.labels.job[1]}" for run in found[-10:])

@@ -73,10 +73,10 @@ def resolve(home: Home, typed: str, now: float, *, end: bool = False) -> Mark:
     except AmbiguousDate:
         raise
     except Error as error:
-        near = {mark.text: mark for mark in marks if words and words in str(mark.text).casefold()}
-        if len(near) == 1:
-            return near.popitem()[1]
-        if near:
-            raise Error(f"{typed!r} is part of several marks: {', '.join(map(repr, near))}") from None
+        fitting = {mark.text: mark for mark in marks if words and words in str(mark.text).casefold()}
+        if len(fitting) == 1:
+            return fitting.popitem()[1]
+        if fitting:
+            raise Error(f"{typed!r} is part of several marks: {', '.join(map(repr, fitting))}") from None
         known = ", ".join(repr(mark.text) for mark in marks[-5:]) or "none"
         raise Error(f"{error}\nNor is it a mark. The latest marks: {known}") from None

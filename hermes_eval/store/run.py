@@ -120,6 +120,7 @@ class Labels(NamedTuple):
 
 
 def _result(record: JsonObject) -> str:
+    """How a run went, as a key of RESULT_WORDS. A record that lacks `failed` is judged by its other keys."""
     outcome = name(record["outcome"])
     reasons = set(texts(record["failed_reasons"]))
     failed = record["failed"]
@@ -127,9 +128,11 @@ def _result(record: JsonObject) -> str:
         return ENDED_BADLY
     if failed not in (True, False):
         failed = bool(reasons) or None
+    only_tool_errors = reasons == {TOOL_ERRORS} or (outcome == "completed" and not reasons)
+    if failed and only_tool_errors:
+        return TOOL_ERRORS
     if failed:
-        only_tool_errors = reasons == {TOOL_ERRORS} or (outcome == "completed" and not reasons)
-        return TOOL_ERRORS if only_tool_errors else ENDED_BADLY
+        return ENDED_BADLY
     if outcome == "completed" or (failed is not None and outcome != UNKNOWN):
         return OK
     return UNKNOWN
