@@ -8,7 +8,7 @@ from typing import Any
 
 from ..collector.status import STALLED_S, Status, read_status
 from ..evidence.hooks import profile_dirs
-from ..scoring.signatures import mask
+from ..scoring.masking import signature
 from ..store import Selection, Store, StoredRun
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, Job
 from ..store.selection import start
@@ -130,7 +130,7 @@ def _missing(job: Job, runs: list[StoredRun], all_hosts: set[str | None], now: f
 
 def _collector(store: Store, selection: Selection, now: float, status: Status | None) -> Iterator[Problem]:
     def problem(summary: str, detail: str, since: float | None = None) -> Problem:
-        return Problem(COLLECTOR, None, since, summary, detail, [f"{COLLECTOR} {since} {mask(detail)}"])
+        return Problem(COLLECTOR, None, since, summary, detail, [f"{COLLECTOR} {since} {signature(detail)}"])
 
     advice = "Run `hermes-eval doctor` to find out why"
     if status:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..scoring.signatures import mask
+from ..scoring.masking import signature
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, StoredRun, mapping, mappings, number, text, texts
 from .reasons import ending
 
@@ -117,14 +117,14 @@ def _ending(
         return "run_cap", None, None
     if reason == "interrupted":
         by_whom = re.search(r"\((.+)\)", raw)
-        return reason, None, mask(by_whom[1]) if by_whom else None
+        return reason, None, signature(by_whom[1]) if by_whom else None
     if reason != "error":
         return reason, None, None
     if "ending" in said:
         return "provider_error", None, said["ending"]
     if "cron" in said and not raw:
         return "cron_error", None, said["cron"]
-    return (reason, None, mask(raw) or None) if raw or "api" not in said else ("provider_error", None, said["api"])
+    return (reason, None, signature(raw) or None) if raw or "api" not in said else ("provider_error", None, said["api"])
 
 
 def trial_mode(failure: Mapping[str, Any]) -> Mode:
@@ -139,4 +139,4 @@ def trial_mode(failure: Mapping[str, Any]) -> Mode:
 
 def _masked(error: Mapping[str, Any], key: str = "text") -> str | None:
     words = text(error.get(key))
-    return words and mask(_PREAMBLE.sub("", words))
+    return words and signature(_PREAMBLE.sub("", words))

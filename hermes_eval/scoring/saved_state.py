@@ -1,4 +1,4 @@
-"""The tracker's part of state.json. docs/schemas/tracker-state.schema.json describes it.
+"""The tracker's part of state.json.
 
 A key may be added if its absence means what it did before. Any other change needs another FORMAT and an upgrade.
 """

@@ -1,8 +1,15 @@
 """No secret from the log is kept, and ordinary text stays readable."""
 
+import json
+
 import pytest
 
+from hermes_eval import Settings, score_text
+from hermes_eval.scoring.clock import Clock
+from hermes_eval.scoring.events import Scanner
 from hermes_eval.scoring.masking import mask_secrets, signature
+from hermes_eval.scoring.tracker import Tracker
+from tests.support.logs import Log
 
 WORD = "plumtree"  # looks like no key, so that only what stands around it gives it away
 LABELLED = [
@@ -60,3 +67,22 @@ def test_a_secret_is_masked(form):
 )
 def test_ordinary_text_stays(text):
     assert mask_secrets(text) == text
+
+
+def test_no_text_of_the_log_reaches_a_record_or_the_saved_state_unmasked():
+    secret = f"client_secret={WORD}"
+    session = "cron_j1_20260302_080000"
+    log = Log().cron(f"Running job 'sync {secret}' (ID: j1)").start(session, platform="cron").reply(session)
+    log.tool_error(session, f'{{"error": "MYSQL_PWD={WORD} refused"}}')
+    log.line(f"API call failed (attempt 1/3) error_type=E thread=t model=m1 summary={secret}", session)
+    log.end(session, f"local_processing_error(bad {secret})").cron(f"Job 'sync {secret}' failed: {secret}", "ERROR")
+
+    (record,) = score_text(log.text)
+    assert record["end_reason"] == "local_processing_error(bad client_secret= <secret>)"
+    assert WORD not in json.dumps(record)
+
+    tracker = Tracker(Settings(), Clock())
+    for event in Scanner().scan(log.text):
+        tracker.feed([event])
+        tracker.take_finished()
+        assert WORD not in json.dumps(tracker.save())

@@ -3,7 +3,7 @@
 import pytest
 
 from hermes_eval import AgentType, Limits, Settings, score_files, score_text
-from hermes_eval.scoring.signatures import mask
+from hermes_eval.scoring.masking import signature
 from hermes_eval.scoring.timeline import timeline
 from tests.support.logs import CASES, Log
 
@@ -201,7 +201,7 @@ def test_a_job_without_a_turn_is_no_run():
 
 
 @pytest.mark.parametrize(
-    ("text", "signature"),
+    ("text", "expected"),
     [
         ("File not found: /srv/a b/x.md", "File not found: <path>"),
         ("cat: notes.txt: No such file", "cat: <path>: No such file"),
@@ -212,8 +212,8 @@ def test_a_job_without_a_turn_is_no_run():
         ("login failed: password=hunter", "login failed: password= <secret>"),
     ],
 )
-def test_signatures(text, signature):
-    assert mask(text) == signature
+def test_signatures(text, expected):
+    assert signature(text) == expected
 
 
 def test_a_record_keeps_no_prompt_and_little_output():
