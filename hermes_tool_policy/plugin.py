@@ -1,7 +1,5 @@
 """The in-process adapter: a Hermes plugin, which can ask Hermes for the profile and the working directory."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib
 import os
@@ -40,7 +38,8 @@ class HermesWorkspace(Workspace):
 
     def tool_home(self) -> str | None:
         """Before Hermes had `_expand_tilde`, some file tools used the process's home and some the shell's."""
-        if (certain := super().tool_home()) is not None:
+        certain = super().tool_home()
+        if certain is not None:
             return certain
         try:
             own = os.path.expanduser("~")

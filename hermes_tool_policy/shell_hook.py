@@ -1,7 +1,8 @@
 """The adapter for Hermes' shell hooks: one event on stdin, a block directive or nothing on stdout, and exit 0."""
 
-import _signal  # type: ignore[import-not-found]  # `signal` would build its enums first
+import json
 import os
+import signal
 import sys
 
 _TIME_LIMIT_S = 7  # `install` gives Hermes' own timeout as 10
@@ -12,8 +13,8 @@ _USAGE = (
 
 def _out_of_time(*_: object) -> None:
     """First let `on_error` decide; if that does not end either, leave."""
-    _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
-    _signal.alarm(1)
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+    signal.alarm(1)
     raise RuntimeError("out of time")  # not TimeoutError, which would pass for a file that cannot be read
 
 
@@ -23,17 +24,17 @@ def main() -> None:
         if "--help" in sys.argv or "-h" in sys.argv:
             os.write(1, _USAGE)
             return
-        _signal.signal(_signal.SIGALRM, _out_of_time)
-        _signal.alarm(_TIME_LIMIT_S)
+        signal.signal(signal.SIGALRM, _out_of_time)
+        signal.alarm(_TIME_LIMIT_S)
         sys.dont_write_bytecode = False  # inherited from Hermes, it would have the engine compiled at every event
-        import json
-
         from .engine.events import handle, home_from_environment
         from .engine.paths import Workspace
         from .engine.payload import read_event
 
         # The payload's `cwd` is that of Hermes' process, which `cd` does not move: it cannot anchor a relative path.
-        if directive := handle(*read_event(0), Workspace(home_from_environment()), "shell"):
+        event, fields = read_event(0)
+        directive = handle(event, fields, Workspace(home_from_environment()), "shell")
+        if directive:
             os.write(1, json.dumps(directive).encode() + b"\n")
     finally:
         os._exit(0)

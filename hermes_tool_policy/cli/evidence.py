@@ -13,7 +13,6 @@ from ..engine import in_force
 from ..evidence import replay as replaying
 from ..evidence.coverage import measure, summarise
 from ..evidence.draft import draft
-from ..manifest.parse import read_policy
 
 _days = click.option("--days", type=click.FloatRange(0, min_open=True), metavar="N", help="Only the last N days.")
 _ROWS = 50
@@ -74,24 +73,28 @@ def replay(home: Home, file: str, everything: bool, days: float | None, as_json:
     Example:
       hermes-tool-policy replay draft.yaml -p docs --days 14
     """
-    result = replaying.replay(home.one_profile()[1], read_policy(file), days)
+    result = replaying.replay(home.one_profile()[1], in_force.read_policy(file), days)
     if as_json:
         echo_json(result)
         return
 
     def table(title: str, headers: Sequence[str], rows: list[list[Any]]) -> None:
+        if len(rows) > _ROWS and not everything:
+            title += f" (last {_ROWS} of {len(rows)}; see --all)"
+            rows = rows[-_ROWS:]
         if rows:
             echo()
-            echo(title if everything or len(rows) <= _ROWS else f"{title} (last {_ROWS} of {len(rows)}; see --all)")
-            echo_table(headers, rows if everything else rows[-_ROWS:])
+            echo(title)
+            echo_table(headers, rows)
 
     blocked, unjudged, runs = result["blocked"], result["cannot_judge"], result["blocked_runs"]
     all_calls, all_runs = counted(result["calls"], "call"), counted(result["runs"], "run")
     echo(f"Would block {len(blocked)} of {all_calls}, in {len(runs)} of {all_runs}.")
     if not result["calls"]:
         echo("No calls are recorded for this period, so this shows nothing.")
-    elif doubtful := result["cannot_judge_runs"]:
-        echo(f"Cannot judge {counted(len(unjudged), 'call')}, leaving {counted(len(doubtful), 'other run')} in doubt.")
+    elif result["cannot_judge_runs"]:
+        other_runs = counted(len(result["cannot_judge_runs"]), "other run")
+        echo(f"Cannot judge {counted(len(unjudged), 'call')}, leaving {other_runs} in doubt.")
     else:
         echo(f"Cannot judge {counted(len(unjudged), 'call')}.")
     table("Blocked calls", ("time", "session", "tool", "rule", "call"), [_row(call, "rule") for call in blocked])
@@ -102,5 +105,6 @@ def replay(home: Home, file: str, everything: bool, days: float | None, as_json:
 
 def _row(call: dict[str, Any], key: str) -> list[Any]:
     shown = (call["paths"] + call["unresolved_paths"])[:3]
-    shown += call["args"].values() if isinstance(call["args"], dict) else ()
+    if isinstance(call["args"], dict):
+        shown += call["args"].values()
     return [call["ts"], call["session_id"] or call["task_id"], call["tool"], call[key], " ".join(map(str, shown))]

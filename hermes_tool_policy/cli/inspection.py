@@ -13,7 +13,6 @@ from ..common.homes import Home
 from ..engine import in_force
 from ..engine.calls import Call
 from ..engine.paths import Workspace
-from ..manifest.parse import read_policy
 from ..manifest.review import review
 from ..wiring.profile import inspect, owns
 
@@ -36,7 +35,7 @@ def check(home: Home, file: Path | None, strict: bool, as_json: bool) -> None:
     if not file and not os.path.lexists(path):
         raise Error(f"there is no manifest at {path}; `hermes-tool-policy init` writes one")
     try:
-        policy = read_policy(path)
+        policy = in_force.read_policy(path)
     except BadFile as error:
         if as_json:
             mistake = {"line": error.line, "key": error.key, "text": error.problem}
@@ -46,15 +45,14 @@ def check(home: Home, file: Path | None, strict: bool, as_json: bool) -> None:
         raise click.exceptions.Exit(1) from None
     if not file and owns(profile_dir):
         in_force.load(str(profile_dir), save=True)  # it is now the last good one
-    cautions = review(policy, profile_dir)
+    warnings = review(policy, profile_dir)
     if as_json:
-        warnings = [caution._asdict() for caution in cautions]
         echo_json({"file": str(path), "valid": True, "error": None, "warnings": warnings})
     else:
-        for caution in cautions:
-            echo(f"{path}{f':{caution.line}' if caution.line else ''}: warning: {caution.text}")
-        echo(f"{path}: valid; mode {policy.mode}, revision {policy.revision}, entries: {len(policy.rules)}")
-    if strict and cautions:
+        for warning in warnings:
+            echo(BadFile(str(path), warning.line, "warning", warning.text))
+        echo(f"{path}: valid; mode {policy.mode}, revision {policy.revision}, entries: {len(policy.entries)}")
+    if strict and warnings:
         raise ProblemFound("there are warnings")
 
 
@@ -91,7 +89,7 @@ def explain(home: Home, tool: str, args_json: str | None, manifest: str | None, 
     if not isinstance(args, dict):
         raise Error('ARGS-JSON must be an object, such as {"path": "/tmp/notes.md"}')
     _, profile_dir = home.one_profile()
-    found = in_force.InForce(read_policy(manifest)) if manifest else in_force.load(str(profile_dir))
+    found = in_force.InForce(in_force.read_policy(manifest)) if manifest else in_force.load(str(profile_dir))
     if found.error:
         say(f"The manifest is broken, so this is not its answer: {found.error}")
     if inspect(profile_dir)[0] == ["shell"]:  # that adapter cannot ask Hermes for the working directory or `~`
@@ -99,13 +97,15 @@ def explain(home: Home, tool: str, args_json: str | None, manifest: str | None, 
     else:
         workspace = _LikePlugin(str(profile_dir), os.path.abspath(cwd or "."))
     call = Call(tool, args, workspace)
-    policy, standing = found.policy, found.policy.standing(tool)
-    decision, unchecked = policy.decide(tool, call) if args_json or policy.unusable else (standing.by_name, None)
+    policy, rules = found.policy, found.policy.rules_for(tool)
+    decision, unchecked = rules.by_name, None
+    if args_json or policy.unusable:
+        decision, unchecked = policy.decide(tool, call)
     denied = decision.action == "deny"
     answer = {
         "tool": tool,
-        "access": standing.access,
-        "known": standing.known,
+        "access": rules.access,
+        "known": rules.known,
         "mode": policy.mode,
         "decision": decision.action,
         "rule": decision.rule if policy.mode else None,
@@ -120,14 +120,14 @@ def explain(home: Home, tool: str, args_json: str | None, manifest: str | None, 
     if as_json:
         echo_json(answer)
         return
-    echo(f"{decision.action}: {tool} ({standing.access}{'' if standing.known else ', as it is unknown'})")
+    echo(f"{decision.action}: {tool} ({rules.access}{'' if rules.known else ', as it is unknown'})")
     echo(f"rule: {answer['rule'] or 'none, as no manifest is in force'}")
     for path in call.targets().paths:
         echo(f"path: {path}")
     if denied:
         echo(f"message: {answer['message']}")
         echo("The call is blocked." if answer["blocked"] else f"In {policy.mode} mode the call still runs.")
-    elif standing.has_checks and not args_json:
+    elif rules.checks and not args_json:
         echo("It also has argument rules: give ARGS-JSON to try them.")
 
 

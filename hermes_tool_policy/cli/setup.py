@@ -9,7 +9,7 @@ from ..common.errors import Error
 from ..common.files import private_dir, write_atomic
 from ..common.homes import Home
 from ..engine import in_force
-from ..manifest.parse import MODES
+from ..engine.parse import MODES
 from ..manifest.presets import PRESETS, preset_text
 from ..wiring.install import wire
 from ..wiring.profile import require_owner
@@ -56,8 +56,11 @@ def install(home: Home, shell_hook: bool) -> None:
     changed = wire(profile_dir, "shell" if shell_hook else "plugin")
     for path in changed:
         echo(f"Changed {path}")
-    what = f"The {'shell hook' if shell_hook else 'plugin'} is"
-    echo(f"{what} installed in profile {name}. Restart a running gateway." if changed else f"{what} already installed.")
+    adapter = "shell hook" if shell_hook else "plugin"
+    if changed:
+        echo(f"The {adapter} is installed in profile {name}. Restart a running gateway.")
+    else:
+        echo(f"The {adapter} is already installed.")
     if shell_hook:
         echo("Hermes runs no shell hooks in the TUI, the desktop app, the dashboard chat or hermes-acp.")
     if not (profile_dir / in_force.FOLDER / in_force.MANIFEST).exists():
@@ -77,4 +80,7 @@ def uninstall(home: Home) -> None:
     changed = wire(profile_dir, None)
     for path in changed:
         echo(f"{'Changed' if path.exists() else 'Removed'} {path}")
-    echo(f"The hook is not installed in profile {name}." + " Restart a running gateway." * bool(changed))
+    message = f"The hook is not installed in profile {name}."
+    if changed:
+        message += " Restart a running gateway."
+    echo(message)

@@ -1,25 +1,31 @@
-"""A tool call, as the argument rules see it."""
+"""A tool call, as the checks see it."""
 
 from __future__ import annotations
 
 import json
 
 from .paths import PathPattern, Unresolved, Workspace
-from .regexes import Undecided, first_match
 from .targets import Targets, find_targets, searched_names
 from .tools import canonical
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
 MAX_VALUES = 100_000
+
+
+class Undecided(Exception):
+    """A check cannot be applied to a call. The text says why, and holds nothing of the call."""
+
+
+class Argument:
+    """The texts of one argument. If `why_partial` is set, they are only pieces of it."""
+
+    def __init__(self, texts: list[str], why_partial: str = "") -> None:
+        self.texts, self.why_partial = texts, why_partial
 
 
 class Call:
     """A call that is about to run. `args` is None if its arguments could not be read."""
 
-    def __init__(self, tool: str, args: dict[str, Any] | None, workspace: Workspace) -> None:
+    def __init__(self, tool: str, args: dict[str, object] | None, workspace: Workspace) -> None:
         self.tool = canonical(tool)
         self.args = args
         self.workspace = workspace
@@ -37,16 +43,15 @@ class Call:
 
     def search_reaches(self, pattern: PathPattern, directory: str, root: str) -> bool:
         """Whether this search of a directory can show a file that a wildcard pattern covers."""
-        if not self.workspace.is_local():
+        if not self.workspace.is_local:
             raise Unresolved
         return pattern.found_in(directory, root, searched_names(self.args or {}))
 
-    def matching(self, argument: str, patterns: dict[str, int]) -> str | None:
-        """A pattern that is found in the argument with this lower-case name."""
+    def argument(self, name: str) -> Argument:
+        """The argument with this lower-case name. It has no texts if the call lacks it."""
         if self.args is None:
             raise Undecided("the arguments could not be read")
-        found = [text for name, value in self.args.items() if str(name).lower() == argument for text in texts(value)]
-        return first_match(patterns, found) if found else None
+        return Argument([text for key, value in self.args.items() if str(key).lower() == name for text in texts(value)])
 
 
 def texts(value: object) -> list[str]:
@@ -56,10 +61,16 @@ def texts(value: object) -> list[str]:
     found, ahead = [], [value]
     for _ in range(MAX_VALUES):
         item = ahead.pop()
-        if isinstance(item, dict | list | tuple):
-            ahead += reversed(item.values() if isinstance(item, dict) else item)
+        if isinstance(item, dict):
+            ahead += reversed(item.values())
+        elif isinstance(item, list | tuple):
+            ahead += reversed(item)
+        elif isinstance(item, bool):
+            found.append(json.dumps(item))
         elif item is not None:
-            found.append(json.dumps(item) if isinstance(item, bool) else str(item))
+            found.append(str(item))
         if not ahead:
-            return [*found, " ".join(found)] if len(found) > 1 else found
+            if len(found) > 1:
+                found.append(" ".join(found))
+            return found
     raise Undecided(f"an argument holds more than {MAX_VALUES} values")

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import stat
 
 from .. import __version__
+from ..common.errors import BadFile
 from .rules import Policy
-
-try:
-    from _blake2 import blake2b  # hashlib would load OpenSSL, a tenth of the shell hook's time
-except ImportError:
-    from hashlib import blake2b
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +18,7 @@ if TYPE_CHECKING:
 FOLDER = "tool-policy"
 MANIFEST = "policy.yaml"
 LAST_GOOD = "last-good.json"
+_FORMAT = 2  # of last-good.json
 _MAX_BYTES = 20_000_000  # the parser has a lower limit, and says so
 _READ = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
 
@@ -29,17 +27,18 @@ class InForce:
     """The policy to apply, and what is wrong with the manifest if that is not its source."""
 
     def __init__(self, policy: Policy, error: str | None = None, source: bytes = b"", on_disk: bool = True) -> None:
-        self.policy, self.error, self.source = policy, error, source
+        self.policy, self.error = policy, error
+        self.source = source  # the manifest's bytes when it was read
         self.on_disk = on_disk  # if not, this process knows a later good manifest than the saved one
 
 
-_NO_MANIFEST = InForce(Policy({}))
+_NO_MANIFEST = InForce(Policy({}, []))
 _loaded: dict[str, InForce] = {}  # by profile; entries are replaced whole, so threads need no lock
 
 
 def digest(data: bytes, size: int) -> str:
     """A hash of `size` bytes, in hex."""
-    return blake2b(data, digest_size=size).hexdigest()
+    return hashlib.blake2b(data, digest_size=size).hexdigest()
 
 
 def read_regular(path: str) -> bytes:
@@ -84,40 +83,71 @@ def load(profile_dir: str, *, save: bool = False, known: InForce | None = None) 
     if known and known.policy.revision and not (good and known.on_disk):
         good, on_disk = known.policy, False
     revision = digest(source, 6)
-    if not error and saved.get("version") == __version__:
+    if not error and saved.get("format") == _FORMAT and saved.get("version") == __version__:
         if good and good.revision == revision:
             return InForce(good, None, source, on_disk)
         if saved.get("broken") == revision:
             error = str(saved.get("error"))
     if not error:
         try:
-            good, error = _parse(source, path, revision, good)
+            good = _parse(source, path)
+        except BadFile as mistake:
+            error = str(mistake)
         except Exception as failure:  # such as a parser that was uninstalled under a running Hermes
-            return InForce(good or _unusable(source), f"{path}: cannot be parsed here: {failure!r}", b"", on_disk)
+            return InForce(good or _stand_in(source), f"{path}: cannot be parsed here: {failure!r}", b"", on_disk)
         on_disk = save and _save(saved_path, good, error, revision)
-    return InForce(good or _unusable(source), error, source, on_disk)
+    return InForce(good or _stand_in(source), error, source, on_disk)
 
 
-def _parse(source: bytes, path: str, revision: str, good: Policy | None) -> tuple[Policy | None, str | None]:
-    from ..common.errors import BadFile
-    from ..manifest.parse import parse
+def read_policy(path: str | os.PathLike[str]) -> Policy:
+    """The policy in any file, or in a stream such as /dev/stdin. A mistake raises BadFile."""
+    name = os.fspath(path)
+    if not name.startswith("/dev/"):
+        return _parse(read_regular(name), name)
+    with open(name, "rb") as stream:
+        return _parse(stream.read(_MAX_BYTES), name)
 
-    try:
-        return Policy(parse(source, path), revision), None
-    except BadFile as error:
-        return good, str(error)
+
+def _parse(source: bytes, path: str) -> Policy:
+    from .parse import parse  # it loads ruamel.yaml
+
+    return parse(source, path, digest(source, 6))
 
 
 def _read_saved(path: str) -> tuple[dict[str, Any], Policy | None]:
+    """The contents of last-good.json and the policy in it; nothing if it is missing or damaged."""
     try:
         saved = json.loads(read_regular(path))
-        return saved, Policy(saved["policy"], saved["revision"]) if saved["policy"] else None
+        if saved["revision"] is None:
+            return saved, None
+        manifest = saved["manifest"] if "format" in saved else _from_format_1(saved["policy"])
+        return saved, Policy.load(manifest, saved["revision"])
     except Exception:
         return {}, None
 
 
+def _from_format_1(policy: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has a list of entries, and no `log` or `paths` around those keys. Its patterns are keys of a dict."""
+
+    def pick(values: dict[str, Any], *keys: str) -> dict[str, Any]:
+        return {key: values[key] for key in keys if key in values}
+
+    tools = {}
+    for old in policy.get("tools", ()):
+        entry = pick(old, "access", "action", "reason")
+        if "within" in old or old.get("never"):
+            entry["paths"] = pick(old, "within", "never")
+        if old.get("deny_args"):
+            entry["deny_args"] = {argument: list(patterns) for argument, patterns in old["deny_args"].items()}
+        tools[old["key"]] = entry
+    return pick(policy, "mode", "on_error", "defaults") | {"log": pick(policy, "max_mb", "backups"), "tools": tools}
+
+
 def _save(path: str, good: Policy | None, error: str | None, revision: str) -> bool:
-    saved = {"version": __version__, "policy": good and good.spec, "revision": good and good.revision}
+    """Write last-good.json, with the mistake in this revision if it has one. Returns whether that worked."""
+    saved: dict[str, object] = {"format": _FORMAT, "version": __version__, "manifest": None, "revision": None}
+    if good:
+        saved.update(manifest=good.dump(), revision=good.revision)
     if error:
         saved.update(broken=revision, error=error)
     try:
@@ -129,9 +159,10 @@ def _save(path: str, good: Policy | None, error: str | None, revision: str) -> b
     return True
 
 
-def _unusable(source: bytes) -> Policy:
+def _stand_in(source: bytes) -> Policy:
     """With no good manifest calls are allowed, unless the broken one plainly asks to fail closed."""
-    text = source[:1_000_000].decode("utf-8-sig", "replace").lower().replace('"', "").replace("'", "")
+    text = source[:1_000_000].decode(json.detect_encoding(source), "replace").lower().replace('"', "").replace("'", "")
     lines = {"".join(line.partition("#")[0].split()) for line in text.splitlines() if not line[:1].isspace()}
-    closed = {"mode:enforce", "on_error:deny"} <= lines
-    return Policy({"mode": "enforce", "on_error": "deny", "unusable": True} if closed else {})
+    if {"mode:enforce", "on_error:deny"} <= lines:
+        return Policy({"mode": "enforce", "on_error": "deny"}, [])
+    return _NO_MANIFEST.policy

@@ -1,44 +1,21 @@
 """Append whole lines to a size-capped log, from any number of threads and processes, without ever waiting."""
 
-from __future__ import annotations
-
 import json
 import os
 import time
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 DECISIONS = "decisions.jsonl"
 METRICS = "metrics.jsonl"
 SCHEMA = 1
 
 _APPEND = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK | os.O_NOCTTY
-_second = (0, "")
-
-
-def encoder(sort_keys: bool) -> Callable[[object], str]:
-    """Compact JSON. The standard encoder would build its C part anew for every value."""
-    try:
-        build = json.encoder.c_make_encoder  # type: ignore[attr-defined]
-        chunks = build(None, repr, json.encoder.encode_basestring_ascii, None, ":", ",", sort_keys, False, True)
-    except (AttributeError, TypeError):
-        return json.JSONEncoder(sort_keys=sort_keys, separators=(",", ":"), default=repr).encode
-    return lambda value: "".join(chunks(value, 0))
-
-
-_encode = encoder(sort_keys=False)
+_encode = json.JSONEncoder(separators=(",", ":"), default=repr).encode
 
 
 def now() -> str:
     """The time in ISO 8601, with milliseconds and offset."""
-    global _second
     second, millisecond = divmod(time.time_ns() // 1_000_000, 1000)
-    known = _second
-    if known[0] != second:
-        known = _second = (second, time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second)))
-    return f"{known[1]}.{millisecond:03}+00:00"
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(second))}.{millisecond:03}+00:00"
 
 
 def append(folder: str, name: str, line: dict[str, object], max_bytes: int, backups: int) -> None:

@@ -4,19 +4,13 @@ from __future__ import annotations
 
 import errno
 import os
-import posix
+from fnmatch import fnmatchcase
 
 from .tools import is_glob
 
 MAX_PATH = 4096
 MAX_LINKS = 40
 MAX_SEARCH_ENTRIES = 200_000
-
-
-def variable(name: bytes) -> str:
-    """An environment variable, from the dict behind `os.environ`, whose own look-ups are a tenth of a call's time."""
-    value = posix.environ.get(name)
-    return os.fsdecode(value) if value else ""
 
 
 class Unresolved(Exception):
@@ -30,14 +24,8 @@ class Workspace:
         self.profile_dir = profile_dir
         self._cwd = cwd
         self._plain = "/"  # the last directory found to have no symlink in its path
-        self._user_home = ""
-        self._local: bool | None = None
-
-    def is_local(self) -> bool:
-        """Whether the file tools work on this machine's files, rather than in a container or over SSH."""
-        if self._local is None:
-            self._local = variable(b"TERMINAL_ENV").strip().lower() in ("", "local")
-        return self._local
+        # Whether the file tools work on this machine's files, rather than in a container or over SSH.
+        self.is_local = os.environ.get("TERMINAL_ENV", "").strip().lower() in ("", "local")
 
     def cwd(self) -> str | None:
         """The task's working directory, which `cd` moves; None if it is not certain."""
@@ -45,23 +33,21 @@ class Workspace:
 
     def user_home(self) -> str:
         """What `~` means in a manifest."""
-        if not self._user_home:
-            self._user_home = (variable(b"HERMES_REAL_HOME") or variable(b"HOME") or os.path.expanduser("~")).rstrip(
-                "/"
-            )
-        return self._user_home
+        return (os.environ.get("HERMES_REAL_HOME") or os.environ.get("HOME") or os.path.expanduser("~")).rstrip("/")
 
     def tool_home(self) -> str | None:
-        """What `~` means to the file tools. Whether they use a profile's own `home` depends on the release."""
+        """What `~` means to the file tools; None if that depends on the release, as with a profile's own `home`."""
         home = self.user_home()
-        doubtful = os.access(self.profile_dir + "/home/", os.F_OK) or home != (variable(b"HOME") or home).rstrip("/")
-        return None if doubtful else home
+        process_home = os.environ.get("HOME") or home
+        if home != process_home.rstrip("/") or os.access(self.profile_dir + "/home/", os.F_OK):
+            return None
+        return home
 
     def absolute(self, path: str) -> str:
         """A file tool's path argument, with `~` or the working directory put in."""
         if path.startswith("/"):
             return path
-        if not self.is_local() or path.startswith("-"):  # the file tools' shell commands would take it for an option
+        if not self.is_local or path.startswith("-"):  # the file tools' shell commands would take it for an option
             raise Unresolved
         first, _, rest = path.partition("/")
         if first == "~":
@@ -78,12 +64,14 @@ class Workspace:
         """Where an absolute path leads, and the other names that it has on the way, one for each symlink."""
         if len(path) > MAX_PATH or not (path.isprintable() or _is_text(path)):
             raise Unresolved
-        if not self.is_local():
+        if not self.is_local:
             if ".." in path.split("/"):
                 raise Unresolved
             return os.path.normpath("/" + path.lstrip("/")), []
         done, _, name = path.rpartition("/")
-        done, ahead = (done, [name]) if self._is_plain(done) else ("", path.split("/")[::-1])
+        ahead = [name]  # the names still to follow, the next one last
+        if not self._is_plain(done):
+            done, ahead = "", path.split("/")[::-1]
         aliases: list[str] = []
         while ahead:
             name = ahead.pop()
@@ -146,8 +134,7 @@ class PathPattern:
         fixed = next((index for index, name in enumerate(names) if is_glob(name)), len(names))
         self._root = "/".join(names[:fixed])  # empty for the file system's root
         self._globs = [(name, is_glob(name)) for name in names[fixed:]]
-        # Most paths are told apart by a piece of text that every match must hold.
-        self._needle = max(names[-1].replace("?", "*").partition("[")[0].split("*"), key=len) if self._globs else ""
+        self.has_wildcard = bool(self._globs)
 
     def root(self, workspace: Workspace) -> str:
         """The part before the first wildcard, as written."""
@@ -171,14 +158,12 @@ class PathPattern:
 
     def covers(self, path: str, root: str) -> bool:
         """Whether the pattern, starting at one of its roots, covers an absolute path."""
-        if self._needle not in path or not _under(path, root):
+        if not _under(path, root):
             return False
-        if not self._globs:
+        if not self.has_wildcard:
             return True
-        from fnmatch import fnmatchcase
-
         names = path[len(root) + 1 :].split("/") if len(path) > len(root) + 1 else []
-        reached = [0]
+        reached = [0]  # how many of the names the globs so far can have used up
         for glob, wild in self._globs:
             if glob == "**":
                 reached = list(range(reached[0], len(names) + 1))
@@ -189,23 +174,20 @@ class PathPattern:
                 return False
         return True
 
-    def inside(self, directory: str, root: str) -> bool | None:
-        """Whether a directory holds what the pattern covers. None: only its contents can tell."""
+    def may_be_in(self, directory: str, root: str) -> bool:
+        """Whether a directory can hold what the pattern covers. With a wildcard, only `found_in` is sure."""
         directory = directory.rstrip("/")
-        if not self._globs:
-            return _under(root, directory)
-        return None if _under(root, directory) or _under(directory, root) else False
+        return _under(root, directory) or (self.has_wildcard and _under(directory, root))
 
     def found_in(self, directory: str, root: str, file_glob: str) -> bool:
         """Look through a directory for a covered file whose name fits `file_glob`, without following symlinks."""
-        from fnmatch import fnmatchcase
-
         folders, left = [max(directory, root, key=len)], MAX_SEARCH_ENTRIES
         while folders:
             try:
                 with os.scandir(folders.pop()) as entries:
                     for entry in entries:
-                        if (left := left - 1) < 0:
+                        left -= 1
+                        if left < 0:
                             raise Unresolved
                         if entry.is_dir(follow_symlinks=False):
                             folders.append(entry.path)

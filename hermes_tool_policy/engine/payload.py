@@ -1,23 +1,17 @@
 """Read a shell hook's stdin into the event name and the fields that a plugin would get."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
 import select
 import time
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
 MAX_BYTES = 64 * 2**20
 _WAIT_S = 2
 _UNREADABLE = object()
 
 
-def read_event(descriptor: int) -> tuple[str, dict[str, Any]]:
+def read_event(descriptor: int) -> tuple[str, dict[str, object]]:
     """The event on a file descriptor. Of one that is cut off, too large or too deep, as much as its head shows."""
     data = _read(descriptor)
     payload = _parse(data)
@@ -31,9 +25,9 @@ def read_event(descriptor: int) -> tuple[str, dict[str, Any]]:
     return event if isinstance(event, str) else "pre_tool_call", fields
 
 
-def _parse(data: bytes | bytearray) -> dict[str, Any] | None:
+def _parse(data: bytes | bytearray) -> dict[str, object] | None:
     try:
-        payload = json.loads(data.decode("utf-8", "replace").removeprefix("\ufeff"), strict=False)
+        payload = json.loads(data.decode("utf-8-sig", "replace"), strict=False)
     except (ValueError, RecursionError, MemoryError):
         return None
     return payload if isinstance(payload, dict) else None
@@ -48,12 +42,13 @@ def _read(descriptor: int) -> bytearray:
             if not select.select([descriptor], [], [], 0.2)[0]:
                 if data[-20:].rstrip().endswith(b"}") and _parse(data) is not None:
                     break
-            elif chunk := os.read(descriptor, 2**16):
-                data += chunk
-                if len(chunk) >= 4096:  # a large event that is still flowing gets its time
-                    deadline = time.monotonic() + _WAIT_S
-            else:
+                continue
+            chunk = os.read(descriptor, 2**16)
+            if not chunk:
                 break
+            data += chunk
+            if len(chunk) >= 4096:  # a large event that is still flowing gets its time
+                deadline = time.monotonic() + _WAIT_S
     except (OSError, MemoryError):
         pass
     return data

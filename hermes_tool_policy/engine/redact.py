@@ -1,13 +1,7 @@
 """The short form of a call's arguments that the log keeps for `replay`: no file contents and no secrets."""
 
-from __future__ import annotations
-
 import json
 import re
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 GAP = "…"
 MAX_CHARS = 200
@@ -20,19 +14,23 @@ _SECRET_OPTIONS = {"-p", "-P", "-u", "-U", "-a", "-w", "-k", "-b", "-d", "-H", "
 _NO_SECRET_OPTIONS = {"git", "ls", "mkdir", "cp", "mv", "rm", "find", "grep", "rg", "diff", "sort", "ps", "du", "tar"}
 _TOKEN_STARTS = ("sk-", "sk_", "rk_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xox", "hf_", "AKIA", "eyJ")
 _OPERATORS = {"&&", "||", "|", ";", "&", ">", ">>", "2>&1"}
+_QUOTED_WORD = r"""(?:\\.|[^ '"]|'[^']*'?|"(?:\\.|[^"])*"?)+|(?<= ) """
 _PUNCTUATION = dict.fromkeys(map(ord, " *./_-'\""))
 _TO_SPACE = dict.fromkeys(map(ord, "/.,:;@'\"()[]{}<>|&$`"), " ")
 
 
-def short_arguments(args: dict[str, Any], under_rules: set[str]) -> tuple[dict[str, Any], list[str]]:
-    """The arguments to log, and the names of all that are not logged in full; `*` stands for any name."""
-    kept: dict[str, Any] = {}
+def short_arguments(args: dict[str, object], checked: set[str]) -> tuple[dict[str, object], list[str]]:
+    """The arguments to log, and the names of all that are not logged in full; `*` stands for any name.
+
+    `checked` names those that the manifest's checks read.
+    """
+    kept: dict[str, object] = {}
     partial: list[str] = []
     for name, value in args.items():
         if len(partial) + len(kept) >= MAX_ARGUMENTS or not isinstance(name, str) or len(name) > 60:
             partial.append("*")
             break
-        if name in _ALWAYS_KEPT or (under_rules and _may_keep(name.lower(), under_rules)):
+        if name in _ALWAYS_KEPT or _may_keep(name.lower(), checked):
             if isinstance(value, str):
                 kept[name] = shorten(value)
             elif isinstance(value, bool) or (isinstance(value, int) and abs(value) < 10_000):
@@ -47,8 +45,8 @@ def short_arguments(args: dict[str, Any], under_rules: set[str]) -> tuple[dict[s
     return kept, partial
 
 
-def _may_keep(name: str, under_rules: set[str]) -> bool:
-    return name in under_rules and not any(word in name for word in _CONTENT + _SECRET)
+def _may_keep(name: str, checked: set[str]) -> bool:
+    return name in checked and not any(word in name for word in _CONTENT + _SECRET)
 
 
 def shorten(text: str) -> str:
@@ -56,24 +54,28 @@ def shorten(text: str) -> str:
     head = text[:MAX_CHARS].partition("<<")[0]
     if not head.isprintable():
         head = head[: next(at for at, char in enumerate(head) if not char.isprintable())]
-    quoted = "'" in head or '"' in head
-    words = re.findall(r"""(?:\\.|[^ '"]|'[^']*'?|"(?:\\.|[^"])*"?)+|(?<= ) """, head) if quoted else head.split(" ")
+    words = head.split(" ")
+    if "'" in head or '"' in head:
+        words = re.findall(_QUOTED_WORD, head)
     if words and len(head) == MAX_CHARS < len(text):
         words.pop()  # half a secret no longer looks like one
     redirects = ">" in head or "|" in head
     kept: list[str] = []
     program = before = ""
     for word in words:
-        if word in _OPERATORS or not word.strip():
-            kept.append(word.strip())
-            program, before = ("", "") if word.strip() else (program, before)
+        if not word.strip():
+            kept.append("")
             continue
-        options_tell = bool(program) and program not in _NO_SECRET_OPTIONS
-        if _announces_secret(before, options_tell) or (redirects and program in ("echo", "printf")):
+        if word in _OPERATORS:
+            kept.append(word)
+            program = before = ""
+            continue
+        secret_options = bool(program) and program not in _NO_SECRET_OPTIONS
+        if _announces_secret(before, secret_options) or (redirects and program in ("echo", "printf")):
             kept.append(GAP)
         elif program in ("sed", "perl") and word.lstrip("'\"").startswith(("s/", "s|", "s#", "s,")):
             kept.append(GAP)  # the text that it puts in a file
-        elif options_tell and len(word) > 2 and word[:2] in _SECRET_OPTIONS:
+        elif secret_options and len(word) > 2 and word[:2] in _SECRET_OPTIONS:
             kept.append(word[:2] + GAP)
         else:
             kept.append(_word(word))
@@ -90,13 +92,14 @@ def _has_secret_word(text: str) -> bool:
     return any(map(text.__contains__, _SECRET))
 
 
-def _announces_secret(word: str, options_tell: bool) -> bool:
-    if options_tell and (word in _SECRET_OPTIONS or word.startswith(("--data", "--json", "--form"))):
+def _announces_secret(word: str, secret_options: bool) -> bool:
+    if secret_options and (word in _SECRET_OPTIONS or word.startswith(("--data", "--json", "--form"))):
         return True
     return "=" not in word[:-1] and "/" not in word and _has_secret_word(word)
 
 
 def _word(word: str) -> str:
+    """One word of a command, with GAP for any part that looks private by its own shape."""
     if len(word) < 16 and word.isalpha() and word.isascii():
         return word
     if "://" in word and " " not in word:
@@ -104,11 +107,13 @@ def _word(word: str) -> str:
     name, equals, value = word.partition("=")
     if equals:
         plain = value.isdigit() and len(value) < 4 and not _has_secret_word(name)
-        return word if plain and _word(name) == name else f"{_word(name)}={GAP}" if name[:1] not in "'\"" else GAP
+        if plain and _word(name) == name:
+            return word
+        return GAP if name[:1] in ("", "'", '"') else f"{_word(name)}={GAP}"
     if "'" in word or '"' in word:  # quoted text stays only if it is a few plain words, such as a glob
         letters = word.translate(_PUNCTUATION)
-        plain = len(word) <= 42 and letters.isascii() and (letters.islower() or not letters)
-        return word if plain and (letters.isalpha() or not letters) and not _has_secret_word(word) else GAP
+        plain = not letters or (letters.isascii() and letters.islower() and letters.isalpha())
+        return word if plain and len(word) <= 42 and not _has_secret_word(word) else GAP
     name, colon, value = word.partition(":")
     if colon and value and not (value.isdigit() and len(value) < 6):
         return f"{_word(name)}:{GAP}"
@@ -121,9 +126,12 @@ def _url(word: str) -> str:
         rest = f"{GAP}@{rest.rpartition('@')[2]}"
     for mark in "?#;":
         place, found, _ = rest.partition(mark)
-        rest = place + found + GAP if found else rest
+        if found:
+            rest = place + mark + GAP
+    if not scheme.strip("'\"").isalpha():
+        scheme = GAP
     pieces = (GAP if _looks_random(piece) else piece for piece in rest.split("/"))
-    return f"{scheme if scheme.strip(chr(34) + chr(39)).isalpha() else GAP}://{'/'.join(pieces)}"
+    return f"{scheme}://{'/'.join(pieces)}"
 
 
 def _looks_random(word: str) -> bool:
@@ -133,7 +141,8 @@ def _looks_random(word: str) -> bool:
     for piece in word.translate(_TO_SPACE).split():
         if piece.startswith(_TOKEN_STARTS) and len(piece) >= 10:
             return True
-        for run in piece.replace("-", "_").split("_") if is_path else (piece,):
+        runs = piece.replace("-", "_").split("_") if is_path else [piece]
+        for run in runs:
             digits = len(run) >= 10 and any(map(str.isdigit, run))
             if digits or (len(run) >= 16 and not run.islower()) or (len(run) >= 24 and run.isalpha()):
                 return True

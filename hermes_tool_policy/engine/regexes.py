@@ -6,9 +6,17 @@ that could be slow runs in a child process with a time limit.
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 import sys
+from re import _parser  # type: ignore[attr-defined]
+
+from .calls import Undecided
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _CHILD = """
 import json, re, signal, sys
@@ -30,18 +38,16 @@ for pattern in patterns:
 print(json.dumps(answer))
 """
 _CHILD_TIMEOUT_S = 4
+_STEPS = 30_000_000  # a few tenths of a second at the very worst
+_UNBOUNDED = float("inf")
 
 
-class Undecided(Exception):
-    """A rule cannot be applied to a call. The text says why, and holds nothing of the call."""
-
-
-def first_match(patterns: dict[str, int], texts: list[str]) -> str | None:
-    """A pattern that is found in one of the texts. Each comes with the length up to which it is sure to be quick."""
+def first_match(patterns: list[str], texts: list[str]) -> str | None:
+    """A pattern that is found in one of the texts. Raises Undecided if none is, and a search ran out of time."""
     length = sum(map(len, texts))
     slow = []
-    for pattern, quick_up_to in patterns.items():
-        if length > quick_up_to:
+    for pattern in patterns:
+        if length > quick_up_to(pattern):
             slow.append(pattern)
         elif any(re.search(pattern, text) for text in texts):
             return pattern
@@ -62,3 +68,40 @@ def _in_child(patterns: list[str], texts: list[str]) -> str | None:
     if isinstance(answer, bool):
         raise Undecided("a deny_args pattern ran out of time")
     return answer
+
+
+@functools.cache
+def quick_up_to(pattern: str) -> int:
+    """The length of text up to which a search is sure to be quick; 0 if it may take exponential time."""
+    try:
+        ways, degree = _choices(_parser.parse(pattern))
+        return int((_STEPS / ways / (1 + len(pattern) / 50)) ** (1 / (degree + 1)))
+    except (OverflowError, RecursionError):
+        return 0
+
+
+def _choices(items: Any) -> tuple[float, int]:
+    """(w, d): from one position of a text of length n, the items can be tried in at most w * n**d ways."""
+    ways, degree = 1.0, 0
+    for code, value in items:
+        kind, own = str(code), (1.0, 0)
+        if kind.endswith("_REPEAT"):
+            low, high, body = value
+            inner_ways, inner_degree = _choices(body)
+            if high <= 8:
+                own = (high - low + 1) * inner_ways**high, inner_degree * high
+            elif (inner_ways, inner_degree) == (1, 0):
+                own = 1.0, 1
+            else:
+                own = _UNBOUNDED, 1
+        elif kind == "BRANCH":
+            branches = [_choices(branch) for branch in value[1]]
+            own = sum(branch[0] for branch in branches), max(branch[1] for branch in branches)
+        elif kind in ("SUBPATTERN", "ASSERT", "ASSERT_NOT"):
+            own = _choices(value[-1])
+        elif kind == "ATOMIC_GROUP":
+            own = _choices(value)
+        elif kind not in ("LITERAL", "NOT_LITERAL", "ANY", "IN", "AT"):
+            own = _UNBOUNDED, 0
+        ways, degree = ways * own[0], degree + own[1]
+    return ways, degree

@@ -7,10 +7,6 @@ import os
 from .paths import Unresolved, Workspace
 from .tools import FILE_TOOLS
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
 MAX_PATHS = 1000
 _PATH_NAMES = {"path", "paths", "file", "files", "filename", "filepath", "dir", "directory", "cwd", "workdir"}
 _PATH_NAMES |= {"source", "destination"}
@@ -20,8 +16,6 @@ _PATH_OR_URL = {"image_url", "video_url", "reference_image_urls"}
 
 class Targets:
     """The paths of one call."""
-
-    __slots__ = ("aliases", "paths", "unresolved")
 
     def __init__(self) -> None:
         self.paths: list[str] = []  # absolute, with symlinks followed
@@ -41,14 +35,15 @@ class Targets:
             if link_too and aliases:
                 folder, name = os.path.split(path)
                 link = os.path.normpath(os.path.join(workspace.follow(folder)[0], name))
-                self.paths += [link] if link != real else []
+                if link != real:
+                    self.paths.append(link)
         except Unresolved:
             self.unresolved.append(written if len(written) <= 200 and written.isprintable() else "<path>")
 
 
-def find_targets(tool: str, args: dict[str, Any], workspace: Workspace) -> Targets:
+def find_targets(tool: str, args: dict[str, object], workspace: Workspace) -> Targets:
     """The paths of a call to the tool with this canonical name."""
-    targets = Targets()
+    targets, patch = Targets(), args.get("patch")
     if tool not in FILE_TOOLS:
         _other_tool(args, workspace, targets)
     elif tool == "search_files":
@@ -56,22 +51,22 @@ def find_targets(tool: str, args: dict[str, Any], workspace: Workspace) -> Targe
         # Hermes passes the pattern to rg or grep bare. Taken for an option, it makes them search another directory.
         if not _lists_names(args) and str(args.get("pattern")).startswith("-"):
             targets.unresolved.append("<pattern that starts with ->")
-    elif tool == "patch" and args.get("mode") == "patch" and isinstance(args.get("patch"), str):
-        _patch(args["patch"], workspace, targets)
+    elif tool == "patch" and args.get("mode") == "patch" and isinstance(patch, str):
+        _patch(patch, workspace, targets)
         if args.get("path"):
             targets.add(args["path"], workspace)
     else:
         targets.add(args.get("path"), workspace)
-        if tool == "patch" and isinstance(args.get("patch"), str):
-            _patch(args["patch"], workspace, targets)
+        if tool == "patch" and isinstance(patch, str):
+            _patch(patch, workspace, targets)
     return targets
 
 
-def _lists_names(args: dict[str, Any]) -> bool:
+def _lists_names(args: dict[str, object]) -> bool:
     return args.get("target") in ("files", "find")
 
 
-def searched_names(args: dict[str, Any]) -> str:
+def searched_names(args: dict[str, object]) -> str:
     """A glob that fits the name of every file that a search_files call can show."""
     glob = args.get("pattern") if _lists_names(args) else args.get("file_glob")
     if not isinstance(glob, str) or len(glob) > 100 or any(char in glob for char in "!{[/\\#") or glob != glob.strip():
@@ -88,7 +83,8 @@ def _patch(text: str, workspace: Workspace, targets: Targets) -> None:
         if not colon or label.split() not in ([verb, "File"] for verb in ("Update", "Add", "Delete", "Move")):
             continue
         names = [rest.strip()]
-        if "Move" in label and (arrow := names[0].find("->", 1)) > 0:
+        arrow = names[0].find("->", 1)
+        if "Move" in label and arrow > 0:
             names = [names[0][:arrow].strip(), names[0][arrow + 2 :].strip()]
         for name in names:
             targets.add(name, workspace, link_too=True)
@@ -98,12 +94,13 @@ def _patch(text: str, workspace: Workspace, targets: Targets) -> None:
             return
 
 
-def _other_tool(args: dict[str, Any], workspace: Workspace, targets: Targets) -> None:
+def _other_tool(args: dict[str, object], workspace: Workspace, targets: Targets) -> None:
     """Arguments that are named like paths. Each tool has its own idea of `~` and of the working directory."""
     for name, value in args.items():
         if not (name in _PATH_NAMES or name in _PATH_OR_URL or str(name).endswith(_PATH_ENDINGS)) or not value:
             continue
-        for item in value[: MAX_PATHS + 1] if isinstance(value, list) else [value]:
+        items = value if isinstance(value, list) else [value]
+        for item in items[: MAX_PATHS + 1]:
             text = item.removeprefix("file://") if isinstance(item, str) else ""
             if name in _PATH_OR_URL and text.startswith(("http://", "https://", "data:")):
                 continue

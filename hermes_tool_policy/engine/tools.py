@@ -1,4 +1,6 @@
-"""Hermes' built-in tools: their read/write class and their spellings."""
+"""Hermes' built-in tools: their read/write class, arguments and spellings."""
+
+from fnmatch import fnmatchcase
 
 
 def _names(text: str) -> frozenset[str]:
@@ -28,6 +30,17 @@ WRITE = _names("""
     rl_edit_config rl_select_environment rl_start_training rl_stop_training rl_test_inference
 """)
 FILE_TOOLS = _names("read_file write_file patch search_files")
+ARGUMENTS = {
+    "terminal": "command background timeout workdir pty notify_on_complete watch_patterns",
+    "execute_code": "code",
+    "read_file": "path offset limit",
+    "write_file": "path content cross_profile",
+    "patch": "mode path old_string new_string replace_all patch cross_profile",
+    "search_files": "pattern target path file_glob limit offset output_mode context",
+    "web_search": "query limit",
+    "web_extract": "urls char_limit",
+    "browser_navigate": "url",
+}
 RENAMED = {"todo": "todo_list", "cronjob": "cronjob_manage", "process": "process_manage"}
 _OLD_NAMES = {new: old for old, new in RENAMED.items()}
 
@@ -35,7 +48,8 @@ _OLD_NAMES = {new: old for old, new in RENAMED.items()}
 def tidy(name: str) -> str:
     """A name or glob in lower case, with `_` where Hermes would put one, unless `-` makes a range."""
     name = name.strip().lower().replace(".", "_").replace(" ", "_")
-    return name if "[" in name and "-" in name.partition("[")[2].rpartition("]")[0] else name.replace("-", "_")
+    in_brackets = name.partition("[")[2].rpartition("]")[0]
+    return name if "-" in in_brackets else name.replace("-", "_")
 
 
 def canonical(name: str) -> str:
@@ -49,7 +63,9 @@ def canonical(name: str) -> str:
 def builtin_access(name: str) -> str | None:
     """The class of a built-in tool; None for any other."""
     name = canonical(name)
-    return "read" if name in READ else "write" if name in WRITE else None
+    if name in READ:
+        return "read"
+    return "write" if name in WRITE else None
 
 
 def is_glob(text: str) -> bool:
@@ -71,6 +87,4 @@ def names_tool(key: str, tool: str) -> bool:
     spellings = (tool, RENAMED.get(tool, given))
     if key[-1] == "*" and not is_glob(key[:-1]):  # the usual glob needs no regular expression compiled
         return any(spelling.startswith(key[:-1]) for spelling in spellings)
-    from fnmatch import fnmatchcase
-
     return any(fnmatchcase(spelling, key) for spelling in spellings)

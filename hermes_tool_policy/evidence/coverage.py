@@ -4,10 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..engine.calls import Undecided
+from ..engine.checks import KINDS
+from ..engine.paths import Workspace
 from ..engine.rules import Policy
 from ..engine.tools import canonical
 from ..logs import text
-from .history import Run, calls_by_run, strings
+from .history import Run, calls_by_run
+from .replay import RecordedCall
 
 QUIET_RUNS = 20  # runs without a new tool before the set counts as settled
 
@@ -24,8 +28,17 @@ class Use:
     denied: int = 0
     ran: bool = False  # at least one call was not blocked
     runs: set[Run] = field(default_factory=set)
-    paths: set[str] = field(default_factory=set)
-    all_paths_known: bool = True
+    observed: dict[str, set[str]] = field(default_factory=dict)  # by kind of check: what it noted of the calls that ran
+    incomplete: set[str] = field(default_factory=set)  # the kinds for which the log did not show every call
+
+    def observe(self, call: RecordedCall) -> None:
+        """Note a call that ran."""
+        self.ran = True
+        for kind in KINDS:
+            try:
+                self.observed.setdefault(kind.KEY, set()).update(kind.observe(call))
+            except Undecided:
+                self.incomplete.add(kind.KEY)
 
 
 @dataclass
@@ -42,24 +55,23 @@ def measure(profile_dir: Path, days: float | None = None) -> Coverage:
     uses: dict[str, Use] = {}
     runs: set[Run] = set()
     without_run = 0
+    workspace = Workspace(str(profile_dir))
     for run, line in calls_by_run(profile_dir, days):
         if run:
             runs.add(run)
         else:
             without_run += 1
         name = canonical(line["tool"])
-        use = uses.get(name) or uses.setdefault(name, Use(line["tool"], text(line, "ts"), len(runs)))
+        if name not in uses:
+            uses[name] = Use(line["tool"], text(line, "ts"), len(runs))
+        use = uses[name]
         use.tool, use.last_seen = line["tool"], text(line, "ts") or use.last_seen
         use.calls += 1
         use.denied += line.get("decision") == "deny"
         if run:
             use.runs.add(run)
         if line.get("blocked") is not True:
-            use.ran = True
-            paths = strings(line, "paths")
-            use.paths.update(paths)
-            if not paths or line.get("unresolved_paths") or line.get("paths_partial"):
-                use.all_paths_known = False
+            use.observe(RecordedCall(line, workspace))
     return Coverage(list(uses.values()), len(runs), without_run)
 
 
@@ -68,8 +80,8 @@ def summarise(coverage: Coverage, policy: Policy) -> dict[str, Any]:
     rows = [
         {
             "tool": use.tool,
-            "access": policy.standing(use.tool).access,
-            "in_manifest": bool(policy.standing(use.tool).rules),
+            "access": policy.rules_for(use.tool).access,
+            "in_manifest": bool(policy.rules_for(use.tool).entries),
             "calls": use.calls,
             "runs": len(use.runs),
             "denied": use.denied,

@@ -22,7 +22,11 @@ def calls_by_run(profile_dir: Path, days: float | None = None) -> Iterator[tuple
     for line in read_decisions(profile_dir):
         task, turn, session = text(line, "task_id"), text(line, "turn_id"), text(line, "session_id")
         # Hermes' own turn ids name their task and outlast a change of session. Any other counts within its session.
-        run: Run | None = (None if f":{task}:" in turn else session, turn, 0) if turn else None
+        run: Run | None = None
+        if turn and f":{task}:" in turn:
+            run = (None, turn, 0)
+        elif turn:
+            run = (session, turn, 0)
         if task and run:
             latest_turn[task] = run
         elif task:
@@ -32,7 +36,8 @@ def calls_by_run(profile_dir: Path, days: float | None = None) -> Iterator[tuple
         if run:
             yield run, line
         elif task or session:
-            starts = _turn_starts(profile_dir) if starts is None else starts
+            if starts is None:
+                starts = _turn_starts(profile_dir)
             yield (session, task, bisect.bisect(starts.get(task or session, []), moment(line) or 0)), line
         else:
             yield None, line
@@ -41,7 +46,8 @@ def calls_by_run(profile_dir: Path, days: float | None = None) -> Iterator[tuple
 def _turn_starts(profile_dir: Path) -> dict[str | None, list[float]]:
     starts = defaultdict(list)
     for line in read_metrics(profile_dir):
-        if line.get("event") == "pre_api_request" and line.get("api_call_count") == 1 and (at := moment(line)):
+        at = moment(line)
+        if at and line.get("event") == "pre_api_request" and line.get("api_call_count") == 1:
             starts[text(line, "task_id") or text(line, "session_id")].append(at)
     return {task: sorted(times) for task, times in starts.items()}
 

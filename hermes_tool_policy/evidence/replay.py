@@ -1,20 +1,16 @@
 """Put the recorded calls to a draft manifest, through the engine's own rules."""
 
-import re
 from pathlib import Path
 from typing import Any
 
-from ..engine.calls import Call, texts
+from ..engine.calls import Argument, Call, Undecided, texts
 from ..engine.paths import PathPattern, Workspace
 from ..engine.redact import GAP
-from ..engine.regexes import Undecided, first_match
 from ..engine.rules import Policy
 from ..engine.targets import Targets
 from ..engine.tools import FILE_TOOLS
 from ..logs import Line, text
 from .history import Run, calls_by_run, strings
-
-_LOOKS_AROUND = re.compile(r"\(\?<?!|\$|\\Z|\^|\\A")
 
 
 class RecordedCall(Call):
@@ -40,20 +36,18 @@ class RecordedCall(Call):
         """Not known afterwards."""
         raise Undecided("the log does not say what the searched directory held")
 
-    def matching(self, argument: str, patterns: dict[str, int]) -> str | None:
-        """Of a shortened argument, a match in what is left counts, but the lack of one does not."""
+    def argument(self, name: str) -> Argument:
+        """The argument, or the pieces that the log kept of it."""
         kept = self.line.get("args")
         if not isinstance(kept, dict):
             raise Undecided("the log has no arguments")
-        values = [piece for name, value in kept.items() if name.lower() == argument for piece in texts(value)]
-        if not {argument, "*"} & {name.lower() for name in strings(self.line, "args_partial")}:
-            return first_match(patterns, values) if values else None
-        # A piece's edge is not the argument's, so only patterns that do not look at edges can be tried on pieces.
-        plain = {pattern: limit for pattern, limit in patterns.items() if not _LOOKS_AROUND.search(pattern)}
+        values = [piece for key, value in kept.items() if key.lower() == name for piece in texts(value)]
+        if not {name, "*"} & {key.lower() for key in strings(self.line, "args_partial")}:
+            return Argument(values)
+        if not values:
+            return Argument([], f"the log does not keep {name}")
         pieces = [piece for value in values for piece in value.split(GAP) if piece]
-        if pieces and (found := first_match(plain, pieces)):
-            return found
-        raise Undecided(f"the log has only part of its {argument}" if values else f"the log does not keep {argument}")
+        return Argument(pieces, f"the log has only part of its {name}")
 
 
 def replay(profile_dir: Path, draft: Policy, days: float | None = None) -> dict[str, Any]:
@@ -66,15 +60,16 @@ def replay(profile_dir: Path, draft: Policy, days: float | None = None) -> dict[
         calls += 1
         ids = {key: text(line, key) for key in ("ts", "session_id", "task_id", "turn_id")}
         tally: dict[str, Any] = {**ids, "calls": 0, "blocked": 0, "cannot_judge": 0}
-        tally = runs.setdefault(run, tally) if run else tally
+        if run:
+            tally = runs.setdefault(run, tally)
         tally["calls"] += 1
         try:
-            decision = draft.standing(line["tool"]).decide(RecordedCall(line, workspace))
+            decision = draft.rules_for(line["tool"]).decide(RecordedCall(line, workspace))
             if decision.action == "allow":
                 continue
             kind, rule, reason = "blocked", decision.rule, decision.reason
-        except Undecided as doubt:
-            kind, rule, reason = "cannot_judge", None, str(doubt)
+        except Undecided as error:
+            kind, rule, reason = "cannot_judge", None, str(error)
         tally[kind] += 1
         shown = {"tool": line["tool"], "paths": strings(line, "paths"), "args": line.get("args")}
         shown["unresolved_paths"] = strings(line, "unresolved_paths")

@@ -1,1 +1,1 @@
-"""policy.yaml: reading it, reviewing it for hollow rules, and writing new ones."""
+"""policy.yaml: reviewing it for hollow rules, and writing new ones."""

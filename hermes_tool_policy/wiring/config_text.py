@@ -33,7 +33,9 @@ def _span(event: Any, stream: Iterator[Any]) -> _Span:
     if not isinstance(event, events.CollectionStartEvent):
         return span
     span.flow = bool(event.flow_style)
-    while not isinstance(inner := next(stream), events.CollectionEndEvent):
+    for inner in stream:
+        if isinstance(inner, events.CollectionEndEvent):
+            break
         child = _span(inner, stream)
         if isinstance(event, events.MappingStartEvent):
             key, child = child, _span(next(stream), stream)
@@ -57,7 +59,7 @@ class ConfigText:
             text = source.decode()
         except UnicodeDecodeError:
             raise BadFile(file, None, "", "not UTF-8 text; save it as UTF-8") from None
-        self._bom = "\ufeff" * text.startswith("\ufeff")
+        self._bom = "\ufeff" if text.startswith("\ufeff") else ""
         self._break = "\r" if "\r" in text and "\n" not in text else "\n"  # lone CRs are edited as line feeds
         self._text = text.removeprefix(self._bom).replace(self._break, "\n")
         self._newline = "\r\n" if "\r\n" in text else "\n"
@@ -101,9 +103,10 @@ class ConfigText:
         if depth and not trail[-1].children:
             self._fill(trail[-2], trail[-1], value, ".".join(path[:depth]))
         elif trail and trail[-1].flow:
-            span = trail[-1]
-            at = span.children[-1].end if span.children else span.end - 1
-            self._replace(at, at, ", " * bool(span.children) + _json(value)[1:-1])
+            at, separator = trail[-1].end - 1, ""
+            if trail[-1].children:
+                at, separator = trail[-1].children[-1].end, ", "
+            self._replace(at, at, separator + _json(value)[1:-1])
         elif depth:
             self._add_lines(trail[-1].end, value, self._indent(trail[-1].children[0].head))
         else:
@@ -151,14 +154,15 @@ class ConfigText:
 
     def _drop(self, parent: _Span, index: int) -> None:
         child = parent.children[index]
+        line_break = self._text.rfind("\n", 0, child.head)
         if parent.flow and index:
             self._replace(parent.children[index - 1].end, child.end, "")
         elif parent.flow:
             self._replace(child.head, parent.children[1].head if parent.children[1:] else child.end, "")
-        elif (start := self._text.rfind("\n", 0, child.head)) < 0:
+        elif line_break < 0:
             self._replace(0, self._line_end(child.end) + len(self._newline), "")
         else:
-            self._replace(start - self._text.endswith("\r", 0, start), self._line_end(child.end), "")
+            self._replace(self._before_cr(line_break), self._line_end(child.end), "")
 
     def _add_lines(self, after: int, value: Any, indent: int) -> None:
         lines = self._newline.join(" " * indent + line for line in _block(value))
@@ -168,7 +172,10 @@ class ConfigText:
     def _line_end(self, after: int) -> int:
         """The end, before its line break, of the line that holds the character before `after`."""
         end = self._text.find("\n", max(after - 1, 0)) if after else 0
-        return len(self._text) if end < 0 else end - self._text.endswith("\r", 0, end)
+        return len(self._text) if end < 0 else self._before_cr(end)
+
+    def _before_cr(self, line_feed: int) -> int:
+        return line_feed - 1 if self._text.endswith("\r", 0, line_feed) else line_feed
 
     def _indent(self, at: int) -> int:
         line = self._text[self._text.rfind("\n", 0, at) + 1 : at]
@@ -201,6 +208,8 @@ def _block(value: Any) -> list[str]:
         return [value if re.fullmatch(r"[a-z]+-[a-z-]+", str(value)) else _json(value)]
     lines = []
     for key, inner in value.items():
-        nested = isinstance(inner, dict | list)
-        lines += [f"{key}:", *(f"  {line}" for line in _block(inner))] if nested else [f"{key}: {_json(inner)}"]
+        if isinstance(inner, dict | list):
+            lines += [f"{key}:", *(f"  {line}" for line in _block(inner))]
+        else:
+            lines.append(f"{key}: {_json(inner)}")
     return lines

@@ -45,7 +45,8 @@ def wire(profile_dir: Path, adapter: str | None) -> list[Path]:
         if not ours and read_optional(folder / "__init__.py"):
             raise Error(f"{folder} holds another plugin; move it away and try again")
         files.update((f"plugins/{PLUGIN}/{name}", data) for name, data in plugin_files().items())
-    if (allowlist := _approvals(profile_dir, command)) is not None:
+    allowlist = _approvals(profile_dir, command)
+    if allowlist is not None:
         unused = ALLOWLIST in created and allowlist == {"approvals": []}
         files[ALLOWLIST] = None if unused else json.dumps(allowlist, indent=2, sort_keys=True).encode()
     if bytes(config) != (source or b""):
@@ -73,13 +74,13 @@ def _edit_config(config: ConfigText, adapter: str | None, command: str | None) -
         for entry in config.items("hooks", event):
             if our_command(entry) and entry["command"] != command:
                 config.remove("hooks", event, entry)
-    for name in config.items("plugins", "disabled" if adapter == "plugin" else "enabled"):
-        if name == PLUGIN:
-            config.remove("plugins", "disabled" if adapter == "plugin" else "enabled", name)
+    wrong_list = "disabled" if adapter == "plugin" else "enabled"
+    while PLUGIN in config.items("plugins", wrong_list):
+        config.remove("plugins", wrong_list, PLUGIN)
     if adapter == "plugin" and PLUGIN not in config.items("plugins", "enabled"):
         config.add("plugins", "enabled", PLUGIN)
-    for event in EVENTS if command else ():
-        if not any(map(our_command, config.items("hooks", event))):
+    for event in EVENTS:
+        if command and not any(map(our_command, config.items("hooks", event))):
             config.add("hooks", event, {"command": command, "timeout": _TIMEOUT_S})
 
 

@@ -59,13 +59,15 @@ def read_allowlist(profile_dir: Path) -> dict[str, Any]:
     return allowlist
 
 
-def our_command(entry: object) -> list[str] | None:
-    """The words of the command in a hook entry or an approval, if it runs our shell hook."""
+def our_command(entry: Any) -> list[str]:
+    """The words of the command in a hook entry or an approval; none unless it runs our shell hook."""
     try:
-        words = shlex.split(os.path.expanduser(entry["command"])) if isinstance(entry, dict) else []
+        words = shlex.split(os.path.expanduser(entry["command"]))
     except (KeyError, TypeError, ValueError):
-        return None
-    return words if words and (os.path.basename(words[0]) == HOOK_PROGRAM or words[-1] == HOOK_MODULE) else None
+        return []
+    if words and (os.path.basename(words[0]) == HOOK_PROGRAM or words[-1] == HOOK_MODULE):
+        return words
+    return []
 
 
 def _accepts_all_hooks(settings: dict[str, Any]) -> bool:
@@ -102,8 +104,9 @@ def inspect(profile_dir: Path) -> tuple[list[str], list[str]]:
         skipped = [event for event, entry in hooks if (event, entry["command"]) not in approved]
         if skipped and not _accepts_all_hooks(config.data):
             problems.append(f"the shell hook is not approved for {', '.join(skipped)}, so Hermes skips it")
-        programs = {words[0] for _, entry in hooks if (words := our_command(entry)) and "/" in words[0]}
-        problems += [f"the shell hook {path} cannot be run" for path in programs if not os.access(path, os.X_OK)]
+        for program in {our_command(entry)[0] for _, entry in hooks}:
+            if "/" in program and not os.access(program, os.X_OK):
+                problems.append(f"the shell hook {program} cannot be run")
     if len(adapters) == 2:
         problems.append("both the plugin and the shell hook are installed, so every event is logged twice")
     again = "install --shell-hook" if adapters == ["shell"] else "install"

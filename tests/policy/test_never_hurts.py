@@ -133,4 +133,4 @@ def test_a_hook_loads_only_cheap_modules_while_the_manifest_is_unchanged(profile
     done = subprocess.run(command, input=event("terminal", {"command": "ls"}), capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.partition("| site\n")[2].splitlines()}
     assert "hermes_tool_policy.engine.rules" in loaded
-    assert not loaded & {"ruamel", "click", "orjson", "typing", "pathlib", "hashlib", "dataclasses", "contextlib"}
+    assert not loaded & {"ruamel", "click", "orjson", "typing", "pathlib", "dataclasses", "contextlib"}

@@ -1,0 +1,80 @@
+"""Turn the text of a manifest into a Policy, or name the mistake. Each kind of check parses its own key."""
+
+from typing import Any
+
+from ..common import yamlfile
+from ..common.errors import BadFile
+from ..common.yamlfile import Node
+from .checks import KINDS
+from .rules import Entry, Policy
+from .tools import is_glob, names_tool, tidy
+
+MODES = ("describe", "observe", "enforce")
+MAX_ENTRIES = 1000
+_ACTIONS = ("allow", "deny")
+_CLASSES = ("read", "write")
+
+
+def parse(source: bytes, file: str, revision: str) -> Policy:
+    """The policy in `source`; `file` names it in the BadFile that a mistake raises."""
+    root = yamlfile.parse(source, file)
+    if root.is_null:  # also what an editor leaves for a moment while it saves
+        raise BadFile(file, 1, "", "the manifest is empty; start it with `mode: describe`")
+    fields = root.fields(("mode", "on_error", "defaults", "tools", "log"))
+    settings: dict[str, Any] = {}
+    for name, choices in (("mode", MODES), ("on_error", _ACTIONS)):
+        if name in fields:
+            settings[name] = fields[name].choice(choices)
+    if "defaults" in fields:
+        defaults = fields["defaults"].fields(_CLASSES)
+        settings["defaults"] = {name: node.choice(_ACTIONS) for name, node in defaults.items()}
+    if "log" in fields:
+        log = fields["log"].fields(("max_mb", "backups"))
+        settings["log"] = {}
+        if "max_mb" in log:
+            settings["log"]["max_mb"] = log["max_mb"].number(0.01, 10_000)
+        if "backups" in log:
+            settings["log"]["backups"] = log["backups"].integer(1, 99)
+    entries = _entries(fields["tools"]) if "tools" in fields else []
+    return Policy(settings, entries, revision)
+
+
+def _entries(tools: Node) -> list[Entry]:
+    if len(tools.mapping()) > MAX_ENTRIES:
+        raise tools.error(f"more than {MAX_ENTRIES} entries; use globs")
+    entries = []
+    by_stem: dict[str, list[Entry]] = {}  # all spellings of a tool share a stem, so few entries need comparing
+    for key, node in tools.mapping().items():
+        entry = _entry(key, node)
+        entries.append(entry)
+        if is_glob(key):
+            continue
+        similar = by_stem.setdefault(tidy(key).replace("_", "").removesuffix("manage").removesuffix("list"), [])
+        for other in similar:
+            if names_tool(other.key, key) and _unordered(other.dump()) != _unordered(entry.dump()):
+                raise node.error(f"the same tool as {other.key!r} on line {other.line}, with another rule; keep one")
+        similar.append(entry)
+    return entries
+
+
+def _entry(key: str, node: Node) -> Entry:
+    if not key or len(key) > 200 or not key.isprintable() or "," in key or "|" in key:
+        raise node.error('expected the name of one tool, or a glob such as "mcp__github__*"')
+    if isinstance(node.value, str) and not node.is_null:
+        return Entry(key, {"action": node.choice(_ACTIONS)}, [], node.line)
+    fields = node.fields(["access", "action", "reason"] + [kind.KEY for kind in KINDS])
+    settings = {}
+    for name, choices in (("access", _CLASSES), ("action", _ACTIONS)):
+        if name in fields:
+            settings[name] = fields[name].choice(choices)
+    if "reason" in fields and not fields["reason"].is_null:
+        settings["reason"] = " ".join(fields["reason"].text().split())[:1000]
+    checks = [kind.parse(fields[kind.KEY]) for kind in KINDS if kind.KEY in fields]
+    return Entry(key, settings, [check for check in checks if check], node.line)
+
+
+def _unordered(value: object) -> object:
+    """A dump in which the order of each list does not count."""
+    if isinstance(value, dict):
+        return {key: _unordered(item) for key, item in value.items()}
+    return sorted(map(repr, value)) if isinstance(value, list) else value
