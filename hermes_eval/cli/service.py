@@ -41,7 +41,10 @@ def install(
       sudo "$(which hermes-eval)" install --system --home ~/.hermes
       hermes-eval install --gate regression --evals-dir ~/evals --weekly-failures
     """
-    home.profiles(), load_config(home), zone_of(tz)  # what would fail each pass fails here
+    # What would fail each pass fails here.
+    home.profiles()
+    load_config(home)
+    zone_of(tz)
     texts = units.collector_units(home, system, tz)
     if gate:
         texts |= units.gate_units(home, system, _gate(home, gate, evals_dir, gate_profile, hermes))
@@ -49,7 +52,8 @@ def install(
         raise click.UsageError("--evals-dir and --gate-profile go with --gate")
     if weekly_failures:
         texts |= units.failures_units(home, system)
-    manager, timers = Manager(system), [name for name in texts if name.endswith(".timer")]
+    manager = Manager(system)
+    timers = [name for name in texts if name.endswith(".timer")]
     if dry_run:
         for name, text in texts.items():
             click.echo(f"# {manager.folder / name}\n{text}")
@@ -71,7 +75,8 @@ def _gate(home: Home, suite: str, evals_dir: Path | None, profile: str | None, h
     folder = (evals_dir or home.root / "evals").expanduser().absolute()
     if not any(path.stem == suite for path in (folder / "suites").glob("*")):
         raise Error(f"no suite {suite!r} in {folder / 'suites'}; pass --evals-dir DIR")
-    if not (program := shutil.which(hermes)):
+    program = shutil.which(hermes)
+    if not program:
         raise Error(f"cannot find the program {hermes!r}; pass --hermes PATH")
     Home(home.root, profile).profiles()
     return units.Gate(suite, folder, Path(program).absolute(), profile or home.profile)

@@ -15,9 +15,11 @@ class Manager:
     """The system's systemd, or the user's."""
 
     def __init__(self, system: bool) -> None:
-        self.flags = [] if system else ["--user"]
-        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-        self.folder = Path("/etc/systemd/system") if system else config / "systemd" / "user"
+        self.scope, self.folder = "system", Path("/etc/systemd/system")
+        self.flags: list[str] = []
+        if not system:
+            config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+            self.scope, self.folder, self.flags = "user", config / "systemd" / "user", ["--user"]
 
     def command(self, *args: str, program: str = "systemctl") -> str:
         """A command as the user would type it."""
@@ -31,8 +33,11 @@ class Manager:
             return subprocess.CompletedProcess(command, 1, "", f"systemctl cannot be run: {error}")
 
     def _refusal(self, *args: str) -> str | None:
+        """Call systemctl, and return why it failed, if it did."""
         done = self._call(*args)
-        return (done.stderr.strip().partition("\n")[0] or f"exit {done.returncode}") if done.returncode else None
+        if done.returncode == 0:
+            return None
+        return done.stderr.strip().partition("\n")[0] or f"exit {done.returncode}"
 
     def write(self, units: dict[str, str]) -> list[Path]:
         """Write the unit files."""
@@ -44,7 +49,8 @@ class Manager:
     def enable(self, timers: list[str]) -> None:
         """Start the timers, now and at each boot."""
         enable = ("enable", "--now", *timers)
-        if reason := self._refusal("daemon-reload") or self._refusal(*enable):
+        reason = self._refusal("daemon-reload") or self._refusal(*enable)
+        if reason:
             raise ProblemFound(
                 f"the units are written, but not enabled: {reason}\n"
                 f"Where systemd can be reached, run: {self.command('daemon-reload')} && {self.command(*enable)}\n"
@@ -53,7 +59,8 @@ class Manager:
 
     def first_pass(self) -> None:
         """Run the collector once, so that a sandbox that this machine cannot set up shows now."""
-        if reason := self._refusal("start", f"{COLLECTOR}.service"):
+        reason = self._refusal("start", f"{COLLECTOR}.service")
+        if reason:
             raise ProblemFound(f"the timer is enabled, but the first pass failed: {reason}\nSee: {self.journal()}")
 
     def journal(self) -> str:
@@ -73,7 +80,8 @@ class Manager:
     def remove(self) -> list[Path]:
         """Stop the timers and delete the units, also where systemd cannot be reached."""
         paths = self.installed()
-        if timers := [path.name for path in paths if path.suffix == ".timer"]:
+        timers = [path.name for path in paths if path.suffix == ".timer"]
+        if timers:
             self._call("disable", "--now", *timers)
         for path in paths:
             (self.folder / "timers.target.wants" / path.name).unlink(missing_ok=True)
@@ -85,7 +93,9 @@ class Manager:
     def timer_active(self) -> bool | None:
         """Whether the collector's timer runs; None if this systemd cannot be reached."""
         done = self._call("is-active", f"{COLLECTOR}.timer")
-        return True if done.returncode == 0 else False if done.stdout.strip() else None
+        if done.returncode != 0 and not done.stdout.strip():
+            return None
+        return done.returncode == 0
 
     def last_pass_failed(self) -> bool:
         """Whether the collector's service ended in an error."""

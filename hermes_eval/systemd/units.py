@@ -28,8 +28,10 @@ class Gate(NamedTuple):
 
 
 def _template(name: str) -> str:
-    packaged = Path(__file__).with_name("templates")  # where a wheel has the checkout's systemd/
-    return ((packaged if packaged.is_dir() else Path(__file__).parents[2] / "systemd") / name).read_text()
+    folder = Path(__file__).with_name("templates")  # where a wheel has the checkout's systemd/
+    if not folder.is_dir():
+        folder = Path(__file__).parents[2] / "systemd"
+    return (folder / name).read_text()
 
 
 def _word(value: object, expands_variables: bool = True) -> str:
@@ -37,7 +39,9 @@ def _word(value: object, expands_variables: bool = True) -> str:
     text = str(value)
     if not text.isprintable():
         raise Error(f"{text!r} holds a character that a systemd unit cannot")
-    text = text.replace("%", "%%").replace("$", "$$" if expands_variables else "$")
+    text = text.replace("%", "%%")
+    if expands_variables:
+        text = text.replace("$", "$$")
     if re.fullmatch(r"[\w/.+=:@%-]+", text, re.ASCII):
         return text
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
@@ -49,10 +53,9 @@ def _words(*values: object) -> str:
 
 def _program() -> str:
     """This installation's `hermes-eval`, as the start of a command line."""
-    called = Path(sys.argv[0]).absolute()
-    path = (
-        called if called.name == "hermes-eval" and called.is_file() else Path(sys.executable).with_name("hermes-eval")
-    )
+    path = Path(sys.argv[0]).absolute()
+    if path.name != "hermes-eval" or not path.is_file():
+        path = Path(sys.executable).with_name("hermes-eval")
     if not path.is_file():
         raise Error(f"cannot find the hermes-eval program; it is not at {path}")
     # systemd takes quotes, backslashes and variables in arguments, but not in the program's own name.
@@ -67,16 +70,25 @@ def _owner(home: Home) -> pwd.struct_passwd:
 
 
 def _fill(name: str, home: Home, system: bool, **values: str) -> dict[str, str]:
+    """A service and its timer by file name. `values` replace the service's directives, or are added to them."""
     lines = []
     for line in _template(f"{name}.service").splitlines():
         key = line.partition("=")[0]
         lines.append(f"{key}={values.pop(key)}" if key in values else line)
     if system:
         values["User"] = _word(_owner(home).pw_name)
-    lines[lines.index("Type=oneshot") + 1 : 0] = [f"{key}={value}" for key, value in values.items()]
+    place = lines.index("Type=oneshot") + 1
+    lines[place:place] = [f"{key}={value}" for key, value in values.items()]
     service = "\n".join(lines) + "\n"
-    service = service if system else _SYSTEM_ONLY.sub("", service)
+    if not system:
+        service = _SYSTEM_ONLY.sub("", service)
     return {f"{name}.service": service, f"{name}.timer": _template(f"{name}.timer")}
+
+
+def _home_options(home: Home, profile: str | None) -> list[object]:
+    if profile:
+        return ["--home", home.root, "-p", profile]
+    return ["--home", home.root]
 
 
 def serves(service: str, home: Home) -> bool:
@@ -86,7 +98,9 @@ def serves(service: str, home: Home) -> bool:
 
 def collector_units(home: Home, system: bool, zone: str | None) -> dict[str, str]:
     """The collector's service and timer, by file name."""
-    options = [*(["-p", home.profile] if home.profile else []), *([f"--tz={zone}"] if zone else [])]
+    options = _home_options(home, home.profile)
+    if zone:
+        options.append(f"--tz={zone}")
     mkdir = ["mkdir", "-p", "-m", "0700", home.eval_dir]
     if system:  # outside the sandbox a system unit's command would run as root
         owner = _owner(home)
@@ -96,7 +110,7 @@ def collector_units(home: Home, system: bool, zone: str | None) -> dict[str, str
         home,
         system,
         ExecStartPre=f"+{_words(*mkdir)}",
-        ExecStart=f"{_program()} {_words('collect', '--home', home.root, *options)}",
+        ExecStart=f"{_program()} {_words('collect', *options)}",
         ReadWritePaths=_word(f"-{home.eval_dir}", expands_variables=False),
     )
 
@@ -104,7 +118,7 @@ def collector_units(home: Home, system: bool, zone: str | None) -> dict[str, str
 def gate_units(home: Home, system: bool, gate: Gate) -> dict[str, str]:
     """The daily gate's service and timer. Its tools get the PATH of whoever installs it."""
     options = [f"--suite={gate.suite}", "--evals-dir", gate.evals_dir, "--hermes", gate.hermes, "--standalone"]
-    options += ["--home", home.root, *(["-p", gate.profile] if gate.profile else [])]
+    options += _home_options(home, gate.profile)
     path = _word(f"PATH={os.environ.get('PATH', os.defpath)}", expands_variables=False)
     return _fill(GATE, home, system, ExecStart=f"{_program()} {_words('run', *options)}", Environment=path)
 
@@ -112,5 +126,5 @@ def gate_units(home: Home, system: bool, gate: Gate) -> dict[str, str]:
 def failures_units(home: Home, system: bool) -> dict[str, str]:
     """The weekly failure report's service and timer."""
     redirect = _words("sh", "-c", '"$@" >"$0"', home.eval_dir / "failures.md")
-    options = ["--week", "last", "--markdown", "--home", home.root, *(["-p", home.profile] if home.profile else [])]
+    options = ["--week", "last", "--markdown", *_home_options(home, home.profile)]
     return _fill(FAILURES, home, system, ExecStart=f"{redirect} {_program()} {_words('failures', *options)}")
