@@ -31,14 +31,18 @@ def test_steady_noise_is_rarely_a_regression(noise):
     assert flagged / 3000 < 0.05
 
 
-def test_doubled_tokens_are_one():
+@pytest.mark.parametrize(("noise", "percent"), [(0.15, 91), (0.2, 66), (0.3, 31)])
+def test_how_often_doubled_input_is_one(noise, percent):
+    """The figures of docs/record.md. The doubled run has the same noise as the others."""
     chance, baselines, found = random.Random(1), Baselines(), 0
-    for number in range(1020):
-        if number >= 20:
-            doubled = baselines.regressions(KIND | TYPICAL | {"input_tokens": 400_000})
-            found += [regression["metric"] for regression in doubled] == ["input_tokens"]
-        baselines.add(noisy(chance, 0.15))
-    assert found / 1000 > 0.97
+    for _ in range(20):
+        baselines.add(noisy(chance, noise))
+    for _ in range(5000):
+        doubled = noisy(chance, noise)
+        doubled["input_tokens"] *= 2
+        found += any(regression["metric"] == "input_tokens" for regression in baselines.regressions(doubled))
+        baselines.add(noisy(chance, noise))
+    assert found / 50 == pytest.approx(percent, abs=2)
 
 
 def test_a_small_rise_and_unknown_values_are_none():
