@@ -1,20 +1,21 @@
 """The `score-run` command. It runs on a bare Python; only a config.yaml needs ruamel.yaml."""
 
 import argparse
-import gc
-import itertools
 import json
 import os
-import re
 import sys
-from collections.abc import Callable
 
+from hermes_tool_policy import __version__
+from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.homes import Home
+
+from .config import read_config
 from .scoring.clock import find_zone
-from .scoring.score import Record, Source, stream
+from .scoring.files import backup_order
+from .scoring.reader import Source
+from .scoring.score import stream
 from .scoring.settings import Settings
 
-as_line = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_BATCH = 50  # records to a write
 _EXAMPLES = """examples:
   score-run ~/.hermes/logs/agent.log.1 ~/.hermes/logs/agent.log
   tail -n 500 ~/.hermes/logs/agent.log | score-run --pretty
@@ -36,46 +37,50 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("-p", "--profile", metavar="NAME", help="the log's profile (default: as its path shows)")
     parser.add_argument("--home", metavar="DIR", help="judge by this Hermes home's eval/config.yaml, if it has one")
     parser.add_argument("--config", metavar="FILE", help="judge by this config.yaml")
+    parser.add_argument("--version", action="version", version=f"score-run, version {__version__}")
     return parser
 
 
-def _settings(home: str | None, named: str | None) -> Settings:
-    """The same limits and agent types as the collector's. Raises ValueError for a bad file."""
-    root = os.path.abspath(os.path.expanduser(home or os.environ.get("HERMES_HOME") or "~/.hermes"))
-    if os.path.basename(os.path.dirname(root)) == "profiles":
-        root = os.path.dirname(os.path.dirname(root))
-    if home and not os.path.isdir(root):
-        raise ValueError(f"no Hermes home at {root}")
-    path = named or os.path.join(root, "eval", "config.yaml")
-    if not (named or os.path.lexists(path)):
+def _settings(named_home: str | None, named_config: str | None) -> Settings:
+    """The same limits and agent types as the collector's. Raises Error for a missing home or a bad file."""
+    home = Home.find(named_home, check=True)
+    path = named_config or home.eval_dir / "config.yaml"
+    if not named_config and not os.path.lexists(path):
         return Settings()
-    from hermes_tool_policy.common.errors import BadFile
-
-    from .config import read_config
-
     try:
         return read_config(path).settings
-    except BadFile as error:
-        raise ValueError(str(error)) from None
     except ImportError:
-        if named or home:
-            raise ValueError(f"reading {path} needs ruamel.yaml, which is not installed") from None
+        if named_config or named_home:
+            raise Error(f"reading {path} needs ruamel.yaml, which is not installed") from None
         print(f"score-run: ruamel.yaml is not installed, so the defaults apply and not {path}", file=sys.stderr)
         return Settings()
 
 
 def _sources(names: list[str]) -> list[Source]:
-    """Check that all can be read before anything is printed."""
-    backups = [re.fullmatch(re.escape(names[0]) + r"\.(\d+)(\.gz)?", name) for name in names[1:]]
-    if backups and all(backups):  # as `agent.log*` expands: the newest first
-        names = [*(found[0] for found in sorted(filter(None, backups), key=lambda found: -int(found[1]))), names[0]]
+    """The files oldest first. One that cannot be read raises OSError here, before anything is printed."""
+    log_name = names[0]
+    if all(backup_order(name, log_name) for name in names):  # as `agent.log*` expands
+        names = sorted(names, key=lambda name: backup_order(name, log_name) or ())
     for name in names:
         if name != "-" and (os.path.isdir(name) or not os.access(name, os.R_OK)):
             open(name, "rb").close()  # for the reason; a pipe must not be opened twice
     return [sys.stdin.buffer if name == "-" else name for name in names]
 
 
-def main(encode: Callable[[Record], str] = as_line) -> int:
+def _print_records(options: argparse.Namespace) -> None:
+    zone = find_zone(options.tz) if options.tz else None
+    settings = _settings(options.home, options.config)
+    sources = _sources(options.files or ["-"])
+    if options.pretty:
+        encoder = json.JSONEncoder(indent=2)
+    else:
+        encoder = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+    for record in stream(sources, settings=settings, tz=zone, profile=options.profile, session=options.session):
+        sys.stdout.write(encoder.encode(record.to_json()) + "\n")
+    sys.stdout.flush()
+
+
+def main() -> int:
     """Run the command and return its exit code."""
     parser = _parser()
     words = sys.argv[1:]
@@ -85,23 +90,15 @@ def main(encode: Callable[[Record], str] = as_line) -> int:
     options = parser.parse_intermixed_args(words)
     if not options.files and (sys.stdin is None or sys.stdin.isatty()):
         parser.error("name a log file, or pipe a log in")
-    gc.disable()  # scoring makes no cycles, and looking for them costs a tenth of the time
-    if options.pretty:
-        encode = json.JSONEncoder(indent=2).encode
     try:
-        zone = find_zone(options.tz) if options.tz else None
-        settings, sources = _settings(options.home, options.config), _sources(options.files or ["-"])
-        records = stream(
-            sources, settings=settings, tz=zone, profile=options.profile, session=options.session, may_fork=True
-        )
-        while batch := list(itertools.islice(records, _BATCH)):
-            sys.stdout.write("\n".join(map(encode, batch)) + "\n")
-        sys.stdout.flush()
+        _print_records(options)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (OSError, ValueError) as error:
-        named = isinstance(error, OSError) and error.filename
-        print(f"score-run: {f'{error.filename}: {error.strerror}' if named else error}", file=sys.stderr)  # type: ignore[union-attr]
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
+    except (Error, OSError, ValueError) as error:
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        print(f"score-run: {message}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

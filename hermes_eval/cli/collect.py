@@ -1,6 +1,5 @@
 """The `collect` command."""
 
-import gc
 import os
 import signal
 import sys
@@ -14,7 +13,7 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.words import counted
 
-from ..collector.collect import Collector, Result
+from ..collector.collect import Result, collect_runs
 
 _PANEL_FRESH_S = 300
 
@@ -49,52 +48,57 @@ def collect(home: Home, watch: bool, tz: str | None, as_json: bool) -> None:
       hermes-eval collect
       hermes-eval collect --watch -p docs
     """
-    collector = Collector(home, zone_of(tz))
-    gc.disable()  # a pass leaves few cycles, and looking for them slows a long backfill
-    result = _pass(collector, as_json, quiet=False, said=[])
+    zone = zone_of(tz)
+    result = collect_runs(home, zone)
+    said = _say_new(result.messages + result.failures, said=[])
+    _print_count(home, result, as_json)
+    _refresh_panel(home, result)
     if watch:
-        _watch(collector, as_json, result.messages + result.failures)
+        _watch(home, zone, as_json, said)
     elif result.failures:
         sys.exit(Error.exit_code)
 
 
-def _pass(collector: Collector, as_json: bool, quiet: bool, said: list[str]) -> Result:
-    result = collector.collect()
-    for message in result.messages + result.failures:
+def _say_new(messages: list[str], said: list[str]) -> list[str]:
+    """Print the messages that the pass before did not have, and return all of them."""
+    for message in messages:
         if message not in said:
             say(f"hermes-eval: {message}")
-    store = collector.home.eval_dir / "eval.jsonl"
-    if as_json and (result.added or not quiet):
+    return messages
+
+
+def _print_count(home: Home, result: Result, as_json: bool) -> None:
+    store = home.eval_dir / "eval.jsonl"
+    if as_json:
         echo_json({"added": result.added, "store": store, "messages": result.messages + result.failures})
-    elif result.added or not quiet:
+    else:
         echo(f"{counted(result.added, 'new run')} in {store}")
-    if result.panel:
-        _refresh_panel(Home(collector.home.root), always=bool(result.added))
-    return result
 
 
-def _refresh_panel(home: Home, always: bool) -> None:
+def _refresh_panel(home: Home, result: Result) -> None:
+    if not result.panel:
+        return
     path = home.eval_dir / "panel.html"
-    if always or not path.exists() or time.time() - os.path.getmtime(path) > _PANEL_FRESH_S:
+    if result.added or not path.exists() or time.time() - os.path.getmtime(path) > _PANEL_FRESH_S:
         from ..config import load_config
         from ..panel import refresh
 
-        refresh(home, load_config(home))
+        refresh(Home(home.root), load_config(home))  # of all profiles
 
 
-def _watch(collector: Collector, as_json: bool, said: list[str]) -> None:
+def _watch(home: Home, zone: tzinfo | None, as_json: bool, said: list[str]) -> None:
     from ..collector.watch import changes
 
-    gc.enable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        for _ in changes(collector.home):
+        for _ in changes(home):
             try:
-                result = _pass(collector, as_json, quiet=True, said=said)
-                said = result.messages + result.failures
+                result = collect_runs(home, zone)
+                said = _say_new(result.messages + result.failures, said)
+                if result.added:
+                    _print_count(home, result, as_json)
+                _refresh_panel(home, result)
             except (Error, OSError) as error:  # a half-saved config or a full disk need not last
-                if said != [str(error)]:
-                    say(f"hermes-eval: {error}")
-                said = [str(error)]
+                said = _say_new([str(error)], said)
     except KeyboardInterrupt:
         return

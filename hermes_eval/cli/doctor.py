@@ -22,12 +22,15 @@ def doctor(home: Home, no_timer: bool, as_json: bool) -> None:
     Example:
       hermes-eval doctor -p docs
     """
-    findings = [*(() if no_timer else collection.check_timer(home)), *collection.check(home), *hook.check(home)]
+    findings = [] if no_timer else list(collection.check_timer(home))
+    findings += collection.check(home)
+    findings += hook.check(home)
     well = all(finding.level != "problem" for finding in findings)
     if as_json:
-        echo_json({"ok": well, "findings": [finding._asdict() for finding in findings]})
+        echo_json({"ok": well, "findings": findings})
     else:
         for level, topic, text in findings:
-            echo(f"{level.upper() if level == 'problem' else level:8} {topic:10} {text}")
+            label = "PROBLEM" if level == "problem" else level
+            echo(f"{label:8} {topic:10} {text}")
     if not well:
         sys.exit(ProblemFound.exit_code)

@@ -1,164 +1,249 @@
 """Read what is new in a profile's log files, which are known by their content and never by their name."""
 
-import gzip
 import os
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from ..scoring.events import Event, Scanner, Spill, remark
-from ..scoring.slices import BLOCK_BYTES, LONG_LINE, Lines, decode, starts_record
-from .logfiles import log_paths
-
-TAIL_BYTES = 64 * 1024
-_PRINT_BYTES = 512
+from ..scoring.events import Spill
+from ..scoring.files import BLOCK_SIZE, HEAD_BYTES, Content, encoding_of
+from ..scoring.reader import Block, LogReader
+from .logfiles import LOG_NAME, all_log_paths
 
 
 class Moved(Exception):
     """The files were rotated or truncated while they were read."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Cursor:
-    """How far one file has been read, with checksums of its first line and of the bytes before that point."""
+    """Which file this is, and how far it has been read. Sizes and places are in uncompressed bytes."""
 
-    offset: int = 0
-    head_length: int = 0
-    head: int = 0
-    tail: int = 0
-    skipping: bool = False
+    offset: int = 0  # the file's size when it was last read
+    head_length: int = 0  # of its first line
+    head: int = 0  # the checksum of that line
+    tail: int = 0  # the checksum of the bytes before `offset`
+    start: int = 0  # reading goes on here, after passing over `lines` lines
+    lines: int = 0
+    waiting: bool = False  # its last record was not whole
+    dialect: str | None = None  # this and `spill` are the reader's at that point
     spill: Spill | None = None
-
-
-class Progress(NamedTuple):
-    """Where a pass stopped."""
-
-    cursors: list[Cursor]
-    unfinished: bool  # the newest file ends in mid-line
-    tail: str  # its last whole lines
+    signature: str = ""  # of a compressed file; while it holds, there is no need to uncompress it
 
 
 class LogFile:
-    """An open file, as long as it was when opened. A gzipped one reads as its content."""
+    """A file as it was when first looked at. It is opened for each use, since there may be thousands."""
 
-    def __init__(self, path: Path, stack: ExitStack) -> None:
+    def __init__(self, path: Path, by_signature: dict[str, Cursor]) -> None:
         self.path = path
-        raw = stack.enter_context(open(path, "rb", buffering=0))  # noqa: SIM115
-        status = os.fstat(raw.fileno())
+        self._tails: dict[int, int] = {}
+        with open(path, "rb") as file:
+            status = os.fstat(file.fileno())
+            content = Content(file)
+            self.signature = f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+            if not content.compression:
+                self.size = status.st_size
+            elif self.signature in by_signature:
+                self.size = by_signature[self.signature].offset
+                self._tails[self.size] = by_signature[self.signature].tail
+            else:
+                self.size = sum(map(len, content.chunks))
         self.inode, self.mtime = status.st_ino, status.st_mtime
-        self._file = stack.enter_context(gzip.GzipFile(fileobj=raw)) if path.suffix == ".gz" else raw
-        self.size = self._file.seek(0, os.SEEK_END)
-        self.head = self.read(0, _PRINT_BYTES)
+        self.compressed, self.damage = bool(content.compression), content.damage
+        self.head = content.head[: self.size]
+        self.first_line = self.head[: self.head.find(b"\n") + 1] or self.head
+        self.is_utf8 = encoding_of(self.head).startswith("utf-8")
 
-    def read(self, start: int, end: int) -> bytes:
-        start = max(start, 0)
-        self._file.seek(start)
-        return self._file.read(max(min(end, self.size) - start, 0))
+    def chunks(self, start: int, end: int) -> Iterator[bytes]:
+        """The bytes between two places. Raises Moved if the path no longer leads to them."""
+        try:
+            file = open(self.path, "rb", buffering=0)  # noqa: SIM115
+        except FileNotFoundError:
+            raise Moved from None
+        with file:
+            if os.fstat(file.fileno()).st_ino != self.inode:
+                raise Moved
+            if self.compressed:
+                position, chunks = 0, Content(file).chunks
+            else:
+                position, chunks = file.seek(start), iter(lambda: file.read(BLOCK_SIZE), b"")
+            while position < end:
+                chunk = next(chunks, b"")
+                if not chunk or self._was_truncated(file.fileno()):
+                    raise Moved
+                yield chunk[max(start - position, 0) : end - position]
+                position += len(chunk)
 
-    def check(self) -> None:
-        """Raise Moved if the file was truncated since it was opened."""
-        if self.path.suffix != ".gz" and self.read(0, _PRINT_BYTES) != self.head:
-            raise Moved
+    def _was_truncated(self, descriptor: int) -> bool:
+        return not self.compressed and os.pread(descriptor, min(self.size, HEAD_BYTES), 0) != self.head
 
     def tail(self, offset: int) -> int:
-        return zlib.crc32(self.read(offset - _PRINT_BYTES, offset))
-
-    def begins_as(self, cursor: Cursor) -> bool:
-        return zlib.crc32(self.head[: cursor.head_length]) == cursor.head
+        """The checksum of the bytes before a place."""
+        if offset not in self._tails:
+            self._tails[offset] = zlib.crc32(b"".join(self.chunks(max(offset - HEAD_BYTES, 0), offset)))
+        return self._tails[offset]
 
     def is_copy_of(self, other: "LogFile") -> bool:
-        """Whether all of this file is the beginning of the other, as in the middle of a copy-and-truncate."""
+        """Whether all of this file is the beginning of the other, as in the middle of copying or compressing."""
+        whole_line = b"\n" in self.head or len(self.head) == HEAD_BYTES
         begins_alike = other.size >= self.size and other.head.startswith(self.head)
-        whole_line = b"\n" in self.head or len(self.head) == _PRINT_BYTES
-        return begins_alike and whole_line and self.tail(self.size) == other.tail(self.size)
+        return whole_line and begins_alike and self.tail(self.size) == other.tail(self.size)
 
-    def advance(self, cursor: Cursor, offset: int) -> None:
-        cursor.offset, cursor.tail = offset, self.tail(offset)
-        cursor.head_length = min(offset, self.head.find(b"\n") + 1 or len(self.head))
-        cursor.head = zlib.crc32(self.head[: cursor.head_length])
-        self.check()
+    def advance(self, cursor: Cursor, lines: int, waiting: bool = False) -> None:
+        """Note in the cursor that so many lines after its start are read, and whether more of the file waits."""
+        cursor.offset, cursor.tail = self.size, self.tail(self.size)
+        cursor.head_length, cursor.head = len(self.first_line), zlib.crc32(self.first_line)
+        cursor.lines, cursor.waiting = lines, waiting
+        if self.is_utf8 and not waiting:  # other encodings can be decoded only from the file's start
+            cursor.start, cursor.lines = self.size, 0
 
 
 class Follower:
-    """One look at a profile's files. Close `stack` when done."""
+    """One look at a profile's files. `known` are the cursors of the last pass. Any step may raise Moved."""
 
-    def __init__(self, profile_dir: Path, stack: ExitStack) -> None:
-        self.unreadable: list[Path] = []
-        self.files: list[LogFile] = []
-        paths = log_paths(profile_dir)
-        # Newest first: a writer that has reached a newer file by now is done with the older ones.
-        for path in reversed(paths):
+    def __init__(self, profile_dir: Path, known: list[Cursor]) -> None:
+        self.problems: list[str] = []  # one for each file that cannot be read whole
+        self.all_opened = True
+        self.waiting = False  # the newest file ends in mid-record
+        self.all_files = self._open_all(profile_dir, known)
+        self.mtime = max((file.mtime for file in self.all_files), default=0.0)
+        self.files = _without_copies([file for file in self.all_files if file.size or file.damage])
+        for file in self.files:
+            if file.damage:
+                self.problems.append(f"{file.path} is not read whole, so runs may be missing: {file.damage}")
+        self.cursors = _locate(self.files, known)  # for each of the files
+        self._is_first_pass = not known
+
+    def _open_all(self, profile_dir: Path, known: list[Cursor]) -> list[LogFile]:
+        by_signature = {cursor.signature: cursor for cursor in known}
+        paths = all_log_paths(profile_dir)
+        files = []
+        for path in reversed(paths):  # a writer that has reached a newer file by now is done with the older ones
             try:
-                file = LogFile(path, stack)
-            except FileNotFoundError:
-                raise Moved from None
-            except (EOFError, zlib.error, gzip.BadGzipFile):
-                self.unreadable.append(path)  # perhaps still being compressed
-                continue
-            self.files.insert(0, file)
+                files.append(LogFile(path, by_signature))
+            except OSError as error:
+                if isinstance(error, FileNotFoundError) and not path.is_symlink():
+                    raise Moved from None
+                if path.name == LOG_NAME:
+                    raise
+                self.problems.append(f"{path} is not read, so runs may be missing: {error.strerror}")
+                self.all_opened = False
         try:
-            if log_paths(profile_dir) != paths or any(file.path.stat().st_ino != file.inode for file in self.files):
-                raise Moved
+            renamed = any(file.path.stat().st_ino != file.inode for file in files)
         except FileNotFoundError:
             raise Moved from None
-        self.mtime = max((file.mtime for file in self.files), default=0.0)
-        for file in list(self.files):
-            if not file.size or any(other is not file and file.is_copy_of(other) for other in self.files):
-                self.files.remove(file)
+        if renamed or all_log_paths(profile_dir) != paths:
+            raise Moved
+        return files[::-1]
 
-    def locate(self, known: list[Cursor]) -> list[Cursor]:
-        """For each file its cursor: one of the known, or a new one."""
-        left = sorted(known, key=lambda cursor: -cursor.offset)
-        found: dict[LogFile, Cursor] = {}
-        for exact in (True, False):
-            for file in self.files:
-                for cursor in left if file not in found else ():
-                    if exact:
-                        same = file.begins_as(cursor) and file.size >= cursor.offset
-                        same = same and file.tail(cursor.offset) == cursor.tail
-                    else:  # a copy that was made before the last lines that we read
-                        same = file.begins_as(cursor) and file.size < cursor.offset and file.path.name != "agent.log"
-                    if same:
-                        found[file] = cursor
-                        left.remove(cursor)
-                        break
-        return [found.get(file) or Cursor() for file in self.files]
+    def skip_to_last(self, count: int) -> None:
+        """Move the cursors on, so that only about the last `count` bytes of the log are new."""
+        for file, cursor in zip(reversed(self.files), reversed(self.cursors), strict=True):
+            cursor.offset = cursor.start = max(file.size - count, 0)
+            count = max(count - file.size, 0)
 
-    def read(self, cursors: list[Cursor], abandoned: bool) -> Iterator[list[Event] | Progress]:
-        """The events of the new lines, a block at a time, and at last how far that went.
+    def read(self, abandoned: bool) -> Iterator[Block]:
+        """What is new in the files; the cursors move along.
 
-        A last line without its newline waits for the rest, which may come in the next file, unless the log is
+        A last record that is not whole waits for its rest, which may come in the next file, unless the log is
         `abandoned`.
         """
-        lines = Lines()
-        torn: list[tuple[LogFile, Cursor]] = []  # the files that `lines.rest` comes from
-        for file, cursor in zip(self.files, cursors, strict=True):
-            if cursor.offset or starts_record(file.head):
-                lines, torn = Lines(), []
-            lines.skipping |= cursor.skipping
-            scanner, position = Scanner(cursor.spill), cursor.offset
-            while position < file.size:
-                chunk = file.read(position, position + BLOCK_BYTES)
-                file.check()
-                if not chunk:
-                    raise Moved
-                position += len(chunk)
-                block, dropped = lines.add(chunk)
-                if dropped:
-                    yield [remark(LONG_LINE)]
-                yield scanner.scan(decode(block))
-            if abandoned and file is self.files[-1]:
-                yield scanner.scan(decode(lines.finish()))
-            if (done := position - len(lines.rest)) > cursor.offset:
-                for earlier, its_cursor in torn:
-                    earlier.advance(its_cursor, earlier.size)
-                file.advance(cursor, done)
-                cursor.skipping, cursor.spill, torn = lines.skipping, scanner.spill, []
-                yield [scanner.reached()]
-            torn.append((file, cursor))
-        end = min(cursors[-1].offset, self.files[-1].size) if self.files else 0
-        tail = decode(self.files[-1].read(end - TAIL_BYTES, end)) if self.files else ""
-        yield Progress([cursor for cursor in cursors if cursor.offset], bool(lines.rest), tail)
+        reader = LogReader()
+        unfinished: list[tuple[LogFile, Cursor, int]] = []  # where `reader.rest` comes from, with their line counts
+        for file, cursor in zip(self.files, self.cursors, strict=True):
+            if not self._has_news(file, cursor):
+                if cursor.offset:
+                    reader, unfinished = LogReader(), []
+                continue
+            if cursor.offset:
+                reader, unfinished = LogReader(cursor.dialect, cursor.spill), []
+            start = cursor.start if file.is_utf8 else 0
+            text = _NewText(reader.decode(file.chunks(start, file.size), file.head), cursor.lines)
+            yield from reader.read(text)
+            if file.damage or (abandoned and file is self.files[-1]):
+                yield from reader.finish(file.damage)
+
+            whole_lines = text.lines - reader.rest.count("\n")
+            advanced = whole_lines > 0 or not reader.rest
+            if advanced or not reader.joined:
+                for earlier, its_cursor, its_lines in unfinished:
+                    earlier.advance(its_cursor, its_lines)
+                unfinished = []
+            if advanced:
+                file.advance(cursor, whole_lines, waiting=bool(reader.rest))
+                cursor.dialect, cursor.spill = reader.dialect, reader.scanner.spill
+            if reader.rest:
+                unfinished.append((file, cursor, text.lines))
+        self.waiting = bool(reader.rest)
+        for file, cursor in zip(self.files, self.cursors, strict=True):
+            if file.compressed and not file.damage and file.size == cursor.offset:
+                cursor.signature = file.signature
+
+    def _has_news(self, file: LogFile, cursor: Cursor) -> bool:
+        if not file.size:
+            return self._is_first_pass  # the runs around a file that gives nothing are told of it once
+        return file.size > cursor.offset or (file.size == cursor.offset and cursor.waiting)
+
+
+class _NewText:
+    """Blocks of text without their first `skip` lines. `lines` counts all that have gone by."""
+
+    def __init__(self, blocks: Iterator[str], skip: int) -> None:
+        self._blocks, self._skip = blocks, skip
+        self.lines = 0
+
+    def __iter__(self) -> Iterator[str]:
+        for block in self._blocks:
+            to_skip = max(self._skip - self.lines, 0)
+            self.lines += block.count("\n")
+            if self.lines >= self._skip:
+                yield block.split("\n", to_skip)[-1]
+
+
+def _without_copies(files: list[LogFile]) -> list[LogFile]:
+    """Of two files of which one is all in the other, the longer stays, or else the newer."""
+    alike = defaultdict(list)
+    for file in files:
+        alike[file.first_line].append(file)
+    kept = []
+    for file in files:
+        others = alike[file.first_line]
+        if any(other is not file and file.is_copy_of(other) for other in others):
+            others.remove(file)
+        else:
+            kept.append(file)
+    return kept
+
+
+def _locate(files: list[LogFile], known: list[Cursor]) -> list[Cursor]:
+    """For each file its cursor: one of the known, or a new one."""
+    by_head = defaultdict(list)
+    for cursor in known:
+        by_head[cursor.head_length, cursor.head].append(cursor)
+    lengths = {cursor.head_length for cursor in known}
+    candidates = {}
+    for file in files:
+        heads = [(length, zlib.crc32(file.head[:length])) for length in lengths]
+        alike = [cursor for head in heads for cursor in by_head.get(head, ())]
+        candidates[file] = sorted(alike, key=lambda cursor: -cursor.offset)
+
+    found: dict[LogFile, Cursor] = {}
+    unused = set(known)
+    for fits in (_has_all_that_was_read, _is_early_copy):
+        for file in files:
+            for cursor in candidates[file]:
+                if file not in found and cursor in unused and fits(file, cursor):
+                    found[file] = cursor
+                    unused.remove(cursor)
+    return [found.get(file) or Cursor() for file in files]
+
+
+def _has_all_that_was_read(file: LogFile, cursor: Cursor) -> bool:
+    return file.size >= cursor.offset and file.tail(cursor.offset) == cursor.tail
+
+
+def _is_early_copy(file: LogFile, cursor: Cursor) -> bool:
+    """A backup that was made before the last lines that were read, or has lost them since."""
+    return file.size < cursor.offset and file.path.name != LOG_NAME

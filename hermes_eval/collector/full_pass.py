@@ -1,5 +1,7 @@
 """A pass that has something to read: every chosen profile, then the state."""
 
+import copy
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,66 +12,82 @@ from ..scoring.clock import Clock
 from ..scoring.settings import Settings
 from .appender import Appender
 from .follow import Moved
-from .profile import GAP, ProfilePass
+from .profile import ProfilePass
 from .state import ProfileState, State, read_state, write_state
 
 _ATTEMPTS = 5
 
 
-class Outcome(NamedTuple):
+class PassReport(NamedTuple):
     """What a full pass did."""
 
     added: int
     remarks: list[str]  # said once
     problems: list[str]  # of all profiles; they hold until a later pass finds otherwise
     failures: list[str]  # profiles that could not be read
-    due: float | None
+    due: float | None  # when a pass has work although no file has changed
 
 
-def full_pass(home: Home, settings: Settings, clock: Clock, store: Appender) -> Outcome:
-    """Collect. The caller holds the lock."""
-    state_path, remarks, failures = home.eval_dir / "state.json", [], []
+def full_pass(home: Home, settings: Settings, clock: Clock) -> PassReport:
+    """Append the new runs of the home's chosen profiles, and save the state. The caller holds the lock."""
+    state_path = home.eval_dir / "state.json"
+    failures = []
     for leftover in home.eval_dir.glob(".stat*.json.*.tmp"):  # of a pass that was killed
         leftover.unlink()
-    with store.opened():
-        if store.mend():
-            remarks.append(f"the last line of {store.path} was torn, and is now in {store.path.name}.torn")
-        state = read_state(state_path)
-        if state is None:
-            remarks.append(f"{state_path} is damaged or of another release; reading the logs again")
-            state = State()
-        elif not store.still_has(state.store):
-            remarks.append(f"{store.path} has lost or changed lines; reading the logs again")
-            state = State()
+    with closing(Appender(home.eval_dir / "eval.jsonl")) as store:
+        state, remarks = _recover(state_path, store)
         for name, directory in home.profiles().items():
+            before = state.profiles.get(name, ProfileState())
             try:
-                state.profiles[name], unreadable = _collect(name, directory, state, settings, clock, store)
-                remarks += [f"{path} is not a whole gzip file, and was left out" for path in unreadable]
+                state.profiles[name] = _collect(name, directory, before, settings, clock, store)
             except Error as error:
                 failures.append(f"{name}: {error}")
-        store.sync()
-        existing = home.all_profiles()
-        state.profiles = {name: saved for name, saved in state.profiles.items() if name in existing}
-        state.store = store.mark()
+        state.store = store.sync()
+    existing = home.all_profiles()
+    state.profiles = {name: profile for name, profile in state.profiles.items() if name in existing}
     write_state(state_path, state)
 
-    problems = [f"{name}: {saved['doubt']}" for name, saved in state.profiles.items() if saved["doubt"]]
-    problems += [f"{name}: {GAP}" for name, saved in state.profiles.items() if saved["gap_found"]]
-    due = min((saved["due"] for saved in state.profiles.values() if saved["due"] is not None), default=None)
-    return Outcome(store.added, remarks, problems, failures, due)
+    problems = []
+    for name, profile in state.profiles.items():
+        if profile.format_check.warning:
+            problems.append(f"{name}: {profile.format_check.warning}")
+        problems += [f"{name}: {problem}" for problem in [*profile.losses, *profile.file_problems]]
+    due = min((profile.due for profile in state.profiles.values() if profile.due is not None), default=None)
+    return PassReport(store.added, remarks, problems, failures, due)
+
+
+def _recover(state_path: Path, store: Appender) -> tuple[State, list[str]]:
+    """The state to go on from, and what had to be mended or given up for it."""
+    remarks = []
+    if store.mend():
+        remarks.append(f"the last line of {store.path} was torn, and is now in {store.path.name}.torn")
+    state = read_state(state_path)
+    if state is None:
+        remarks.append(f"{state_path} is damaged or of another release; reading the logs again")
+        state = State()
+    elif not store.still_has(*state.store):
+        remarks.append(f"{store.path} has lost or changed lines; reading the logs again")
+        state = State()
+    store.resume(state.summary)
+    return state, remarks
 
 
 def _collect(
-    name: str, directory: Path, state: State, settings: Settings, clock: Clock, store: Appender
-) -> tuple[dict[str, object], list[Path]]:
+    name: str, directory: Path, before: ProfileState, settings: Settings, clock: Clock, store: Appender
+) -> ProfileState:
+    """Collect one profile, and return its state afterwards. Raises Error if its log cannot be read."""
     for _ in range(_ATTEMPTS):
-        own = ProfileState.load(state.profiles[name]) if name in state.profiles else ProfileState()
-        attempt = ProfilePass(name, own, settings, clock, store)
+        try:
+            attempt = ProfilePass(name, copy.deepcopy(before), settings, clock, store)
+        except ValueError:  # the tracker's part is of a later release
+            attempt = ProfilePass(name, ProfileState(), settings, clock, store)
         try:
             attempt.run(directory)
         except Moved:
             continue
-        except PermissionError as error:
-            raise Error(f"{error.filename}: {error.strerror}") from None
-        return own.dump(), attempt.unreadable
+        except OSError as error:
+            if error.filename == str(store.path):
+                raise
+            raise Error(f"{error.filename or directory / 'logs'}: {error.strerror}") from None
+        return attempt.state
     raise Error("the log was rotated each time that it was read; the next pass tries again")

@@ -1,25 +1,36 @@
 """Which files make up a profile's log."""
 
 import os
-import re
 from pathlib import Path
 
-_NAME = re.compile(r"agent\.log(?:\.(\d{1,5})|[.-](\d{4}-?\d\d-?\d\d[\d_-]*))?(\.gz)?")
+from ..scoring.files import backup_order
+
+LOG_NAME = "agent.log"
+
+
+def all_log_paths(profile_dir: Path) -> list[Path]:
+    """agent.log and its backups, oldest first. Backups may be one folder down, as with logrotate's `olddir`."""
+    folder = profile_dir / "logs"
+    if not folder.is_dir():
+        return []
+    entries = list(os.scandir(folder))
+    for subfolder in [entry for entry in entries if entry.is_dir() and os.access(entry, os.R_OK | os.X_OK)]:
+        entries += [entry for entry in os.scandir(subfolder) if entry.name != LOG_NAME]
+    found = []
+    for entry in entries:
+        order = backup_order(entry.name, LOG_NAME)
+        if order and (entry.is_file() or entry.is_symlink()):
+            found.append((order, entry.path))
+    return [Path(path) for _, path in sorted(found)]
 
 
 def log_paths(profile_dir: Path) -> list[Path]:
-    """agent.log and its backups, oldest first: Hermes' own, and logrotate's dated or gzipped ones."""
-    folder = profile_dir / "logs"
-    try:
-        names = [found for entry in os.scandir(folder) if (found := _NAME.fullmatch(entry.name)) and entry.is_file()]
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    names.sort(key=lambda name: (not name[2], name[2] or "", -int(name[1] or 0), not name[3]))
-    return [folder / name[0] for name in names]
+    """Those of `all_log_paths` that can be opened."""
+    return [path for path in all_log_paths(profile_dir) if path.is_file() and os.access(path, os.R_OK)]
 
 
-def signature(path: str | Path) -> str:
-    """Differs whenever the file may have changed."""
+def signature(path: Path) -> str:
+    """Text that differs whenever the file may have changed."""
     try:
         status = os.stat(path)
     except OSError as error:

@@ -1,88 +1,114 @@
 """One pass over one profile's log."""
 
+import re
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 
-from ..scoring.ahead import ahead
 from ..scoring.clock import Clock
-from ..scoring.events import DAY_S, Event
+from ..scoring.events import DAY_S
 from ..scoring.recorder import Recorder
 from ..scoring.run import Run
 from ..scoring.score import this_host
 from ..scoring.settings import Settings
 from ..scoring.tracker import SILENCE_MARGIN_S, Tracker
-from . import doubts
 from .appender import Appender
-from .follow import Follower, Progress
-from .state import ProfileState
+from .follow import Follower
+from .format_check import CHANGED, RUN_LINES
+from .state import GAP, ProfileState
 
-GAP = "log files rotated away unread, so runs may be missing; collect more often, or raise logging.backup_count"
-GAP_SHOWN_S = DAY_S
+_UNREAD_RUNS = f"the lines of some earlier runs were not understood, so those runs are missing: {CHANGED}"
+_LOSS_SHOWN_S = DAY_S
 _FORGET_DEAD_S = 7 * DAY_S
+_BACKUP_NUMBER = re.compile(r"agent\.log\.(\d{1,5})(?:\.|$)")
 
 
 class ProfilePass:
-    """Appends the profile's newly finished runs, and brings `state` up to date. It may raise follow.Moved."""
+    """Appends a profile's newly finished runs to the store, and brings `state` up to date."""
 
     def __init__(self, name: str, state: ProfileState, settings: Settings, clock: Clock, store: Appender) -> None:
         self.state, self.store = state, store
-        self.tracker = Tracker(settings, clock, name)
+        self.longest_silence = settings.limits.run_cap_s + SILENCE_MARGIN_S
         self.recorder = Recorder(settings, clock, name, this_host())
-        self.unreadable: list[Path] = []
+        self.tracker = Tracker(settings, clock, name)
         if state.tracker:
             self.tracker.restore(state.tracker)
 
     def run(self, profile_dir: Path) -> None:
-        """Do the pass."""
+        """Read what is new in the profile's files. Raises follow.Moved if they are rotated meanwhile."""
         state, tracker, now = self.state, self.tracker, time.time()
-        with ExitStack() as stack:
-            log = Follower(profile_dir, stack)
-            self.unreadable = log.unreadable
-            cursors = log.locate(state.cursors)
-            if state.cursors and state.cursors[-1] not in cursors:
-                state.gap_found = now
-                tracker.note_gap("part of the log rotated away unread during this run")
-            idle = max(now - log.mtime, 0)
-            longest_silence = tracker.settings.limits.run_cap_s + SILENCE_MARGIN_S
-            progress = self._follow(log.read(cursors, abandoned=idle > longest_silence))
-        state.cursors = progress.cursors
+        log = Follower(profile_dir, state.cursors)
+        idle = max(now - log.mtime, 0)
+        if state.cursors and state.cursors[-1] not in log.cursors:
+            state.losses[GAP] = now
+            tracker.note_gap("part of the log rotated away unread during this run")
+        elif self._empty_log_is_gone(log) or _skips_a_number(log):
+            state.losses[GAP] = now
+
+        unread_before = state.format_check.unread_run_lines
+        for block in log.read(abandoned=idle > self.longest_silence):
+            state.format_check.see_block(block)
+            tracker.feed(block.events)
+            self._store_finished()
         state.now = tracker.now = tracker.now or state.now
         tracker.give_up_silent(idle)
         tracker.hand_out_dead()
         self._store_finished()
-        state.doubt = doubts.doubt(progress.tail, tracker, state)
-
-        deadlines = [log.mtime + longest_silence] if progress.unfinished else []
-        patience = tracker.next_deadline()
-        if patience is not None:
-            deadlines.append(log.mtime + patience)
+        state.format_check.conclude(tracker)
+        unread = state.format_check.unread_run_lines - unread_before
+        if unread >= RUN_LINES and not state.format_check.warning:  # later runs are understood again
+            state.losses[_UNREAD_RUNS] = now
         tracker.forget_dead(_FORGET_DEAD_S)
-        if state.gap_found + GAP_SHOWN_S < now:
-            state.gap_found = 0
-        state.due = min(deadlines + [state.gap_found + GAP_SHOWN_S] * bool(state.gap_found), default=None)
-        state.tracker = tracker.save()
 
-    def _follow(self, items: Iterator[list[Event] | Progress]) -> Progress:
-        for item in ahead(items):
-            if isinstance(item, Progress):
-                progress = item
-            else:
-                self.tracker.feed(item)
-                self._store_finished()
-        return progress
+        self._keep_cursors(log)
+        state.tracker = tracker.save()
+        state.file_problems = log.problems
+        state.losses = {text: found for text, found in state.losses.items() if now <= found + _LOSS_SHOWN_S}
+        state.due = self._next_due(log)
+
+    def _empty_log_is_gone(self, log: Follower) -> bool:
+        """Whether a log that was empty has been replaced and left no backup, so that its lines are not known."""
+        inodes = [file.inode for file in log.all_files]
+        return self.state.empty_log is not None and len(inodes) <= 1 and self.state.empty_log not in inodes
+
+    def _keep_cursors(self, log: Follower) -> None:
+        cursors = [cursor for cursor in log.cursors if cursor.offset]
+        if not log.all_opened:  # such a file may open again, and must not be read twice
+            found = set(cursors)
+            cursors = [cursor for cursor in self.state.cursors if cursor not in found] + cursors
+        self.state.cursors = cursors
+        self.state.empty_log = None
+        if log.all_files and not cursors:
+            self.state.empty_log = log.all_files[-1].inode
+
+    def _next_due(self, log: Follower) -> float | None:
+        """When time alone next changes something: a loss expires, or a silent run or a torn line is given up."""
+        times = [found + _LOSS_SHOWN_S for found in self.state.losses.values()]
+        patience = self.tracker.next_deadline()
+        if patience is not None:
+            times.append(log.mtime + patience)
+        if log.waiting:
+            times.append(log.mtime + self.longest_silence)
+        return min(times, default=None)
 
     def _store_finished(self) -> None:
-        state, finished = self.state, self.tracker.take_finished()
-        records = []
-        for run in finished:
-            if run.started or self._is_worth_a_record(run):
-                records.append(self.recorder.record(run).to_json())
-                doubts.observe(run, state)
-        self.store.append(records)
+        runs = [run for run in self.tracker.take_finished() if run.started or self._is_worth_a_record(run)]
+        for run in runs:
+            self.state.format_check.see_run(run)
+        self.store.append([self.recorder.record(run) for run in runs])
 
     def _is_worth_a_record(self, fragment: Run) -> bool:
         """Stray tool lines and warnings are no evidence of a run that died."""
         shows_a_run = fragment.outcome != "unknown" or (fragment.session and fragment.replies)
         return bool(shows_a_run) and not self.store.has_whole_of(fragment)
+
+
+def _skips_a_number(log: Follower) -> bool:
+    """Whether a numbered backup is read for the first time while the one after it is missing."""
+    numbers = {}
+    for file in log.all_files:
+        found = _BACKUP_NUMBER.match(file.path.name)
+        if found:
+            numbers[file] = int(found[1])
+    present = {0, *numbers.values()}
+    unread = [file for file, cursor in zip(log.files, log.cursors, strict=True) if file.size and not cursor.offset]
+    return log.all_opened and any(numbers.get(file, 0) > 1 and numbers[file] - 1 not in present for file in unread)

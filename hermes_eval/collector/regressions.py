@@ -1,76 +1,65 @@
 """Compare a run with the recent history of its profile and agent type."""
 
-from collections import deque
-from typing import Any
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from ..scoring.score import Record
+from ..record import METRICS, Regression, RegressionRule
 
-WINDOW = 20
+WINDOW = 20  # runs
 NEEDED = 5
 RATIO = 1.5
-
-# For each metric: the least rise that matters, and how many standard deviations are still within the history's
-# spread. Prompt sizes are steady and cost money; the rest have long tails.
-METRICS = {
-    "api_calls": (3, 4.0),
-    "tool_calls": (4, 4.0),
-    "input_tokens": (1000, 3.2),
-    "output_tokens": (300, 4.0),
-    "peak_context_tokens": (1000, 3.5),
-    "latency_s": (10, 4.0),
-    "wall_s": (15, 4.0),
-}
-_NUMBERS = (int, float)
+_RULES = {metric.name: metric.regression for metric in METRICS if metric.regression}
+_INNER_DEVIATIONS = 2.4  # how many standard deviations the inner 80% of a window span
 _FAR_BEYOND_ALL = 1.45  # times the largest value: outside the spread, however wide that is
 
+History = dict[str, list[float | None]]  # each metric's latest values
 
-def _spread_limit(ordered: list[float], median: float, deviations: float) -> float:
-    """Taken on a log scale from the inner 80%, so that a few wild runs do not hide the next one."""
+
+@dataclass
+class Baselines:
+    """The metrics of the last complete, completed runs, by profile and then by agent type."""
+
+    histories: dict[str, dict[str, History]] = field(default_factory=dict)
+
+    def add(self, record: Mapping[str, object]) -> None:
+        """Take a stored run into account."""
+        if record.get("status") != "complete" or record.get("outcome") != "completed":
+            return
+        by_type = self.histories.setdefault(str(record.get("profile")), {})
+        history = by_type.setdefault(str(record.get("agent_type")), {})
+        for metric in _RULES:
+            values = history.setdefault(metric, [])
+            values.append(_known(record.get(metric)))
+            del values[:-WINDOW]
+
+    def regressions(self, record: Mapping[str, object]) -> list[Regression] | None:
+        """The run's regressions; None until there is history."""
+        history = self.histories.get(str(record["profile"]), {}).get(str(record["agent_type"]), {})
+        if all(len(values) < NEEDED for values in history.values()):
+            return None
+        found = []
+        for metric, rule in _RULES.items():
+            value = _known(record[metric])
+            earlier = sorted([one for one in history.get(metric, ()) if one is not None])
+            if value is None or len(earlier) < NEEDED:
+                continue
+            median = statistics.median(earlier)
+            if value >= RATIO * median and value - median >= rule.least_rise and value > _top(earlier, median, rule):
+                ratio = round(value / median, 2) if median else None
+                found.append(Regression(metric=metric, value=value, median=round(float(median), 3), ratio=ratio))
+        return found
+
+
+def _known(value: object) -> float | None:
+    if isinstance(value, int | float) and not isinstance(value, bool) and value >= 0:
+        return value
+    return None
+
+
+def _top(ordered: list[float], median: float, rule: RegressionRule) -> float:
+    """The top of the usual spread, on a log scale from the inner 80%, so that a few wild runs do not hide the next."""
     trim = len(ordered) // 10
     low, high = ordered[trim], ordered[-1 - trim]
-    limit = median * ((high + 1) / (low + 1)) ** (deviations / 2.4)
+    limit = median * ((high + 1) / (low + 1)) ** (rule.deviations / _INNER_DEVIATIONS)
     return float(max(high, min(limit, ordered[-1] * _FAR_BEYOND_ALL)))
-
-
-class Baselines:
-    """The metrics of the last complete, completed runs of each profile and agent type."""
-
-    def __init__(self) -> None:
-        self._history: dict[tuple[str, str], list[deque[Any]]] = {}
-
-    def add(self, record: Record) -> None:
-        """Take a stored run into account."""
-        if record.get("status") == "complete" and record.get("outcome") == "completed":
-            key = (str(record.get("profile")), str(record.get("agent_type")))
-            if key not in self._history:
-                self._history[key] = [deque(maxlen=WINDOW) for _ in METRICS]
-            for values, metric in zip(self._history[key], METRICS, strict=True):
-                value: Any = record.get(metric)
-                values.append(value if type(value) in _NUMBERS and value >= 0 else -1)
-
-    def regressions(self, record: Record) -> list[dict[str, Any]] | None:
-        """The run's regressions; None until there is history."""
-        history = self._history.get((str(record["profile"]), str(record["agent_type"])))
-        if not history or len(history[0]) < NEEDED:
-            return None
-        found, middle = [], (len(history[0]) - 1) // 2
-        for values, (metric, (rise, deviations)) in zip(history, METRICS.items(), strict=True):
-            value = record[metric]
-            if value is None or value < rise:
-                continue
-            ordered = sorted(values)
-            if value < RATIO * ordered[middle]:
-                continue  # as most are; unknown values only lower that middle one
-            if ordered[0] < 0:
-                del ordered[: ordered.count(-1)]
-            if (count := len(ordered)) < NEEDED:
-                continue
-            median = (ordered[count // 2] + ordered[(count - 1) // 2]) / 2
-            if (
-                value >= RATIO * median
-                and value - median >= rise
-                and value > _spread_limit(ordered, median, deviations)
-            ):
-                ratio = round(value / median, 2) if median else None
-                found.append({"metric": metric, "value": value, "median": round(median, 3), "ratio": ratio})
-        return found

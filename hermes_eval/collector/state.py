@@ -1,4 +1,4 @@
-"""`state.json`: how far each profile's log is read, and the runs that were open there."""
+"""`state.json`: how far each profile's log is read, the runs that were open there, and a summary of the store."""
 
 import zlib
 from dataclasses import dataclass, field
@@ -9,66 +9,88 @@ import orjson
 
 from hermes_tool_policy.common.files import write_atomic
 
+from ..scoring.dialects import NATIVE
 from ..scoring.events import Spill
+from .appender import Summary
 from .follow import Cursor
+from .format_check import Evidence, FormatCheck
+from .regressions import Baselines
 
-# Fields may be added with a default. Any other change needs a new number, and the logs are then read again.
-SCHEMA = 1
+# Fields may be added with a default. Any other change needs a new number, and a way up from the one before.
+SCHEMA = 2
 
 
-@dataclass(slots=True)
+@dataclass
 class ProfileState:
     """All that one pass hands to the next, for one profile."""
 
     cursors: list[Cursor] = field(default_factory=list)  # the oldest file first
-    tracker: dict[str, Any] | None = None
+    tracker: dict[str, Any] | None = None  # in the tracker's own format
     now: str = ""  # the log's latest stamp
-    last_complete: int = 0  # the number of the latest complete run
-    incomplete_streak: int = 0  # recorded runs since then
-    last_run_unread: bool = False  # the latest one had lines that were not understood, or only warnings
-    doubt: str | None = None  # why the log seems not to be understood
-    gap_found: float = 0  # when logs were last found to have rotated away unread
-    due: float | None = None
-
-    @classmethod
-    def load(cls, saved: dict[str, Any]) -> "ProfileState":
-        """From a private copy of what was saved."""
-        state = cls(**orjson.loads(orjson.dumps(saved)))
-        state.cursors = [Cursor(**{**one, "spill": one["spill"] and Spill(*one["spill"])}) for one in saved["cursors"]]
-        return state
-
-    def dump(self) -> dict[str, Any]:
-        """As plain JSON values."""
-        saved: dict[str, Any] = orjson.loads(orjson.dumps(self, default=list))
-        return saved
+    format_check: FormatCheck = field(default_factory=FormatCheck)
+    file_problems: list[str] = field(default_factory=list)  # of the files that could not be read whole
+    losses: dict[str, float] = field(default_factory=dict)  # why runs may be missing, and when that was found
+    empty_log: int | None = None  # the inode of agent.log, if there was no line in any file
+    due: float | None = None  # when a pass has work although no file has changed
 
 
-@dataclass(slots=True)
+@dataclass
 class State:
-    """The whole file. `store` is the size and last bytes' checksum of eval.jsonl when it was written."""
+    """The whole file."""
 
-    store: list[int] = field(default_factory=lambda: [0, 0])
-    profiles: dict[str, dict[str, Any]] = field(default_factory=dict)
+    store: tuple[int, int] = (0, 0)  # the size of eval.jsonl when the cursors were saved, and its last bytes' checksum
+    profiles: dict[str, ProfileState] = field(default_factory=dict)
+    summary: Summary = field(default_factory=Summary)
 
-    def encode(self) -> bytes:
-        """The file's content."""
-        body = {"store": self.store, "profiles": self.profiles}
-        return orjson.dumps({"schema": SCHEMA, "checksum": zlib.crc32(orjson.dumps(body)), **body}) + b"\n"
+
+GAP = "log files rotated away unread, so runs may be missing; collect more often, or raise logging.backup_count"
 
 
 def read_state(path: Path) -> State | None:
-    """The saved state; a fresh one if there is none; None if it is damaged or of another release."""
+    """The saved state; a fresh one if there is none; None if it is damaged or of a later release."""
     try:
         saved = orjson.loads(path.read_bytes())
-        state = State(saved["store"], saved["profiles"])
-        return state if orjson.loads(state.encode()) == saved else None
+        schema, checksum = saved.pop("schema"), saved.pop("checksum")
+        if schema not in (1, SCHEMA) or checksum != zlib.crc32(orjson.dumps(saved)):
+            return None
+        size, tail = saved["store"]
+        state = State((size, tail))
+        for name, profile in saved["profiles"].items():
+            state.profiles[name] = _profile(_from_schema_1(profile) if schema == 1 else profile)
+        if schema == SCHEMA:
+            state.summary = Summary(**saved["summary"] | {"baselines": Baselines(**saved["summary"]["baselines"])})
     except FileNotFoundError:
         return State()
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         return None
+    return state
+
+
+def _profile(saved: dict[str, Any]) -> ProfileState:
+    state = ProfileState(**saved)
+    state.cursors = [Cursor(**cursor) for cursor in saved["cursors"]]
+    for cursor in state.cursors:
+        if cursor.spill:
+            cursor.spill = Spill(*cursor.spill)
+    state.format_check = FormatCheck(**saved["format_check"])
+    state.format_check.evidence = Evidence(**saved["format_check"]["evidence"])
+    return state
+
+
+def _from_schema_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """A profile of schema 1, whose cursors stood after the last whole record of a log in Hermes' own form."""
+    for cursor in saved["cursors"]:
+        del cursor["skipping"]
+        cursor.update(start=cursor["offset"], dialect=NATIVE)
+    check = {key: saved.pop(key) for key in ("last_complete", "incomplete_streak", "last_run_unread")}
+    check.update(warning=saved.pop("doubt"), evidence={}, saw_info=True)
+    losses = {GAP: saved.pop("gap_found")}
+    return saved | {"format_check": check, "losses": {text: at for text, at in losses.items() if at}}
 
 
 def write_state(path: Path, state: State) -> None:
     """Replace the file, if that changes it."""
-    if read_state(path) != state or not path.exists():
-        write_atomic(path, state.encode())
+    body = orjson.dumps(state, default=list)
+    content = orjson.dumps({"schema": SCHEMA, "checksum": zlib.crc32(body), **orjson.loads(body)}) + b"\n"
+    if not path.exists() or path.read_bytes() != content:
+        write_atomic(path, content)

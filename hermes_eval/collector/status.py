@@ -13,7 +13,7 @@ STALLED_S = 3600  # four missed passes of the timer
 
 
 class Status(NamedTuple):
-    """The collector's last word."""
+    """What the last pass found."""
 
     last_pass: float  # epoch seconds: the file's mtime, since a pass with nothing new only touches it
     problems: list[str]
@@ -31,15 +31,17 @@ def read_status(home: Home) -> Status | None:
     try:
         with open(_path(home), "rb") as file:
             saved = orjson.loads(file.read())
-            status = Status(os.fstat(file.fileno()).st_mtime, *(saved[key] for key in Status._fields[1:]))
-        return status._replace(problems=list(map(str, status.problems)), due=status.due and float(status.due))
+            last_pass = os.fstat(file.fileno()).st_mtime
+        problems = [str(problem) for problem in saved["problems"]]
+        due = None if saved["due"] is None else float(saved["due"])
+        return Status(last_pass, problems, saved["files"], due, saved["panel"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
 
 
 def write_status(home: Home, status: Status) -> None:
     """Replace the file."""
-    fields = {key: getattr(status, key) for key in Status._fields[1:]}
+    fields = {"problems": status.problems, "files": status.files, "due": status.due, "panel": status.panel}
     write_atomic(_path(home), orjson.dumps({"schema": SCHEMA, **fields}, option=orjson.OPT_APPEND_NEWLINE))
 
 

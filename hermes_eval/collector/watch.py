@@ -15,30 +15,31 @@ _SETTLE_S = 0.5  # lets a burst of lines become one pass
 _POLL_S = 3.0  # finds new profiles and silent runs, and changes where there are no file events
 
 
-class _Alarm(FileSystemEventHandler):
+class _LogWrites(FileSystemEventHandler):
     def __init__(self) -> None:
-        self.rung = threading.Event()
+        self.happened = threading.Event()
 
     def on_any_event(self, event: FileSystemEvent) -> None:
         if "agent.log" in str(event.src_path):
-            self.rung.set()
+            self.happened.set()
 
 
 def changes(home: Home) -> Iterator[None]:
     """Yield at once, then soon after each change to a log, and every few seconds."""
-    alarm, observer, watched = _Alarm(), Observer(), set()
-    writes: list[type[FileSystemEvent]] = [FileCreatedEvent, FileModifiedEvent, FileMovedEvent]
+    writes, observer, watched = _LogWrites(), Observer(), set()
+    kinds: list[type[FileSystemEvent]] = [FileCreatedEvent, FileModifiedEvent, FileMovedEvent]
     observer.start()
     try:
         while True:
             with contextlib.suppress(OSError, Error):  # a folder is gone, or inotify is used up: polling remains
                 for directory in home.profiles().values():
-                    if (folder := directory / "logs") not in watched and folder.is_dir():
+                    folder = directory / "logs"
+                    if folder not in watched and folder.is_dir():
                         watched.add(folder)
-                        observer.schedule(alarm, str(folder), event_filter=writes)
-            alarm.rung.clear()
+                        observer.schedule(writes, str(folder), event_filter=kinds)
+            writes.happened.clear()
             yield
-            if alarm.rung.wait(_POLL_S):
+            if writes.happened.wait(_POLL_S):
                 time.sleep(_SETTLE_S)
     finally:
         observer.stop()

@@ -1,24 +1,21 @@
 """Is the timer active, was the last pass recent, and is the log understood? Nothing here writes."""
 
-import os
 import time
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from hermes_tool_policy.common.errors import BadFile
+from hermes_tool_policy.common.errors import BadFile, Error
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.words import counted
 
-from ..collector import doubts
-from ..collector.follow import TAIL_BYTES
-from ..collector.state import ProfileState
+from ..collector.appender import check_appendable
+from ..collector.follow import Follower, Moved
+from ..collector.format_check import FormatCheck
 from ..collector.status import STALLED_S, read_status
 from ..config import load_config
 from ..scoring.clock import Clock
-from ..scoring.events import Scanner
 from ..scoring.settings import Settings
-from ..scoring.slices import decode
 from ..scoring.tracker import Tracker
 from ..systemd.manager import Manager
 from .finding import Finding
@@ -31,7 +28,7 @@ def check_timer(home: Home) -> Iterator[Finding]:
     answers = {manager: manager.timer_active() for manager in (Manager(system=False), Manager(system=True))}
     active = next((manager for manager, answer in answers.items() if answer), None)
     if active:
-        yield Finding("ok", "timer", f"the {'user' if active.flags else 'system'} timer is active")
+        yield Finding("ok", "timer", f"the {active.scope} timer is active")
         for name in active.for_other_homes(home):
             yield Finding("problem", "timer", f"{name} works on another home than {home.root}")
         if active.last_pass_failed():
@@ -50,37 +47,53 @@ def check(home: Home) -> Iterator[Finding]:
         load_config(home)
     except BadFile as error:
         yield Finding("problem", "config", str(error))
+    try:
+        check_appendable(home.eval_dir / "eval.jsonl")
+    except (Error, OSError) as error:
+        yield Finding("problem", "collector", str(error))
     status = read_status(home)
     if status is None:
         yield Finding("problem", "collector", "no pass yet; run `hermes-eval install` or `hermes-eval collect`")
     else:
-        age, when = time.time() - status.last_pass, datetime.fromtimestamp(status.last_pass).astimezone()
+        age = time.time() - status.last_pass
+        when = datetime.fromtimestamp(status.last_pass).astimezone()
         text = f"the last pass was {max(age, 0) / 60:.0f} min ago, at {when:%Y-%m-%d %H:%M %Z}"
         yield Finding("problem" if age > STALLED_S else "ok", "collector", text)
+    known = status.problems if status else []
     for name, directory in profiles.items():
-        level, topic, text = _check_log(directory / "logs" / "agent.log")
-        text = f"{name}: {text}"
-        known = [problem for problem in status.problems if problem.startswith(f"{name}: ")] if status else []
-        yield from (Finding("problem", "log", problem) for problem in known if problem != text)
-        if level == "problem" or not known:
-            yield Finding(level, topic, text)
+        problems = [problem for problem in known if problem.startswith(f"{name}: ")]
+        findings = [Finding(level, topic, f"{name}: {text}") for level, topic, text in _check_log(directory)]
+        problems += [finding.text for finding in findings if finding.level == "problem"]
+        if problems:
+            findings = [Finding("problem", "log", problem) for problem in dict.fromkeys(problems)]
+        yield from findings
 
 
-def _check_log(path: Path) -> Finding:
+def _check_log(profile_dir: Path) -> Iterator[Finding]:
+    """Read the end of a profile's log afresh, as the collector would."""
+    tracker, format_check = Tracker(Settings(), Clock()), FormatCheck()
     try:
-        with path.open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - _SAMPLE_BYTES, 0))
-            text = decode(file.read(_SAMPLE_BYTES).rpartition(b"\n")[0] + b"\n")
-    except FileNotFoundError:
-        return Finding("note", "log", f"no log yet at {path}")
+        log = Follower(profile_dir, known=[])
+        log.skip_to_last(_SAMPLE_BYTES)
+        for block in log.read(abandoned=False):
+            format_check.see_block(block)
+            tracker.feed(block.events)
+    except Moved:
+        yield Finding("note", "log", "the log was rotated while it was read; run doctor again")
+        return
     except OSError as error:
-        return Finding("problem", "log", f"{path}: {error.strerror}")
-    tracker, state = Tracker(Settings(), Clock()), ProfileState()
-    tracker.feed(Scanner().scan(text))
+        yield Finding("problem", "log", f"{error.filename}: {error.strerror}")
+        return
     for run in tracker.take_finished():
-        doubts.observe(run, state)
-    if doubt := doubts.doubt(text[-TAIL_BYTES:], tracker, state):
-        return Finding("problem", "log", doubt)
-    if not (count := tracker.runs_seen):
-        return Finding("note", "log", "agent.log shows no run yet; `hermes -z` logs none")
-    return Finding("ok", "log", f"the log is understood: {counted(count, 'run')} in the latest lines")
+        format_check.see_run(run)
+    format_check.conclude(tracker)
+    for problem in log.problems:
+        yield Finding("problem", "log", problem)
+    if format_check.warning:
+        yield Finding("problem", "log", format_check.warning)
+    elif not log.all_files:
+        yield Finding("note", "log", f"no log yet at {profile_dir / 'logs' / 'agent.log'}")
+    elif not tracker.runs_seen:
+        yield Finding("note", "log", "agent.log shows no run yet; `hermes -z` logs none")
+    else:
+        yield Finding("ok", "log", f"the log is understood: {counted(tracker.runs_seen, 'run')} in the latest lines")

@@ -3,19 +3,23 @@
 import json
 import re
 from collections import Counter
+from typing import NamedTuple
 
 from .shapes import LEVEL, NO_STAMP, SHAPES, STAMP
-from .slices import without_colours
 
 # How much of Hermes' header the lines of a slice have. Lines with less are the continuation of a record.
 NATIVE, STAMPED, LEVELLED, BARE = "native", "stamped", "levelled", "bare"
 
 _SAMPLE_LINES = 200
+_HEADER_ROOM = 600  # characters from the start of a line
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_OTHER_LINE = re.compile(r"\n(?!.{4}-.{5} .{8},)(.+)")  # one that does not start like Hermes' timestamp
 _NATIVE = re.compile(rf"{STAMP} [A-Z]+ ")
 _TAG = r"\[(?P<tag>[^\]\s]+)\]"
 _TIME = r"(?:(?P<day>[12]\d{3}[-/]\d\d[-/]\d\d)[ T](?P<time>\d\d:\d\d:\d\d)(?:[.,](?P<ms>\d{3})\d*)?\s+)?"
-_HEADER = re.compile(rf"{_TIME}(?<![A-Za-z])\[?{LEVEL}\]?\s+(?:{_TAG}\s+)?(?P<logger>[\w.-]+): ", re.ASCII)
-_VERBOSE_HEADER = re.compile(rf"{_TIME}- (?P<logger>[\w.-]+) - {LEVEL}(?: {_TAG})? - ", re.ASCII)  # `hermes -v`
+_HEADER = re.compile(rf"{_TIME}(?<![A-Za-z])\[?(?P<level>{LEVEL})\]?\s+(?:{_TAG}\s+)?(?P<logger>[\w.-]+): ", re.ASCII)
+# That of `hermes -v`.
+_VERBOSE_HEADER = re.compile(rf"{_TIME}- (?P<logger>[\w.-]+) - (?P<level>{LEVEL})(?: {_TAG})? - ", re.ASCII)
 _CLOCK = r"\d\d:\d\d:\d\d[\d.,]*"
 _PREFIX = re.compile(
     r"(?:[\w./~-]*log[\w.-]*[:-])?(?:\s*\d+[:\t]|\d+-(?!\d\d-))?"  # grep -Hn, cat -n
@@ -24,62 +28,101 @@ _PREFIX = re.compile(
 )
 _HEADS = "|".join(re.escape(shape.head) for shape in SHAPES)
 _BARE = re.compile(
-    rf"\s*(?:{LEVEL}\s+)?(?:{_TAG} )?(?:(?P<logger>[a-z_.]+): )??(?=(?:\[subagent-\d+\] ?)?(?:{_HEADS}))"
+    rf"\s*(?:(?P<level>{LEVEL})\s+)?(?:{_TAG} )?(?:(?P<logger>[a-z_.]+): )??(?=(?:\[subagent-\d+\] ?)?(?:{_HEADS}))"
 )
 
 
+class _Line(NamedTuple):
+    text: str  # without any prefix
+    dialect: str | None = None  # if it can start a record
+    record: str = ""  # with Hermes' header
+    known_prefix: bool = False  # nothing unknown stands before its header
+
+
+def tidy(text: str) -> str:
+    """Text without what a crash, a terminal or a clipboard adds."""
+    text = text.replace("\0", "").replace("\ufeff", "").replace("\xa0", " ")
+    if "\x1b" in text:
+        return _COLOUR.sub("", text)
+    return text
+
+
 def _unwrap(line: str) -> str:
-    """The text of a line, without colours and without the JSON of docker's files or `journalctl -o json`."""
-    if line.startswith("{") and ('"log"' in line or '"MESSAGE"' in line):
-        try:
-            fields = json.loads(line)
-        except (ValueError, RecursionError):
-            return line
-        text = fields.get("log", fields.get("MESSAGE"))
-        line = text.rstrip("\r\n").encode(errors="replace").decode() if isinstance(text, str) else line
-    return without_colours(line)
+    """The text of a line, without the JSON of docker's files or of `journalctl -o json`."""
+    if not (line.startswith("{") and ('"log"' in line or '"MESSAGE"' in line)):
+        return line
+    try:
+        fields = json.loads(line)
+    except (ValueError, RecursionError):
+        return line
+    text = fields.get("log", fields.get("MESSAGE"))
+    if not isinstance(text, str):
+        return line
+    return tidy(text.rstrip("\r\n").encode(errors="replace").decode())  # JSON can spell half a character
 
 
-def _read(line: str) -> tuple[str | None, str, str]:
-    """A line's dialect if it can start a record, the line with Hermes' header, and the line without any prefix."""
-    prefix = _PREFIX.match(line)
-    rest = line[prefix.end() if prefix else 0 :]
-    found, dialect = _BARE.match(rest), BARE
-    if found and not (found["logger"] and re.match(rf"\s*{LEVEL}", rest)):
-        stamp, message = NO_STAMP, rest[found.end() :]
-    elif found := _HEADER.search(line, 0, 600) or _VERBOSE_HEADER.search(line, 0, 600):
-        dialect, message = STAMPED if found["day"] else LEVELLED, line[found.end() :]
-        stamp = f"{found['day'].replace('/', '-')} {found['time']},{found['ms'] or '000'}" if found["day"] else NO_STAMP
-    else:
-        return None, "", rest
-    tag = f"[{found['tag']}] " if found["tag"] else ""
-    return dialect, f"{stamp} INFO {tag}{found['logger'] or 'unknown'}: {message}", rest
+def _parse(line: str) -> _Line:
+    line = _unwrap(line)
+    if line.startswith('{"'):  # JSON of an unknown shape, in which a record's text is escaped
+        return _Line(line)
+    prefix = _PREFIX.match(line, 0, _HEADER_ROOM)
+    assert prefix  # each of its parts is optional
+    text = line[prefix.end() :]
+    bare = _BARE.match(text)
+    if bare and not (bare["level"] and bare["logger"]):
+        return _Line(text, BARE, _as_record(NO_STAMP, bare))
+    header = _HEADER.search(line, 0, _HEADER_ROOM) or _VERBOSE_HEADER.search(line, 0, _HEADER_ROOM)
+    if not header:
+        return _Line(text)
+    if not header["day"]:
+        return _Line(text, LEVELLED, _as_record(NO_STAMP, header))
+    stamp = f"{header['day'].replace('/', '-')} {header['time']},{header['ms'] or '000'}"
+    return _Line(text, STAMPED, _as_record(stamp, header), known_prefix=header.start() <= prefix.end())
 
 
-def detect(block: str) -> str | None:
-    """The dialect that most of the block's first records have; None if it has no record."""
-    votes: Counter[str] = Counter(dict.fromkeys((NATIVE, STAMPED, LEVELLED, BARE), 0))
+def _as_record(stamp: str, header: re.Match[str]) -> str:
+    tag = f"[{header['tag']}] " if header["tag"] else ""
+    message = header.string[header.end() :]
+    return f"{stamp} {header['level'] or 'INFO'} {tag}{header['logger'] or 'unknown'}: {message}"
+
+
+def detect(block: str, so_far: str | None) -> str | None:
+    """The dialect that most of the block's first records have. A file that has shown timestamps keeps its dialect."""
+    if so_far in (NATIVE, STAMPED):
+        return so_far
+    votes: Counter[str] = Counter()
     for line in block.split("\n"):
-        if dialect := NATIVE if _NATIVE.match(line) else _read(_unwrap(line))[0]:
+        dialect = NATIVE if _NATIVE.match(line) else _parse(line).dialect
+        if dialect:
             votes[dialect] += 1
-            if votes.total() >= _SAMPLE_LINES:
-                break
-    return max(votes, key=votes.__getitem__) if votes.total() else None
-
-
-def ends_with_prefix(block: str) -> bool:
-    """Whether the block's last line is a record behind a known prefix, as when two slices were pasted together."""
-    prefix = _PREFIX.match(block, start := block.rfind("\n", 0, -1) + 1)
-    return bool(prefix and prefix.end() > start and _NATIVE.match(block, prefix.end()))
+        if votes.total() >= _SAMPLE_LINES:
+            break
+    if not votes:
+        return so_far
+    winner = max((NATIVE, STAMPED, LEVELLED, BARE), key=lambda dialect: votes[dialect])
+    if so_far and winner in (LEVELLED, BARE):
+        return so_far
+    return winner
 
 
 def rewrite(block: str, dialect: str) -> str:
     """A block of whole lines as Hermes would have written it."""
     if dialect == NATIVE:
-        return block
-    accepted = (STAMPED,) if dialect == STAMPED else (LEVELLED,) if dialect == LEVELLED else (BARE, LEVELLED)
+        return _OTHER_LINE.sub(_among_native_lines, "\n" + block)[1:]
     lines = []
-    for line in block.split("\n"):
-        found, record, rest = _read(_unwrap(line))
-        lines.append(record if found in accepted else f" {rest}" if _NATIVE.match(rest) else rest)
+    for line in map(_parse, block.split("\n")):
+        if line.dialect == dialect or (dialect, line.dialect) == (BARE, LEVELLED):
+            lines.append(line.record)
+        elif _NATIVE.match(line.text):
+            lines.append(f" {line.text}")  # text that only looks like a record
+        else:
+            lines.append(line.text)
     return "\n".join(lines)
+
+
+def _among_native_lines(found: re.Match[str]) -> str:
+    """Such a line is a record only if it has a whole header, as when two slices were pasted together."""
+    line = _parse(found[1])
+    if line.known_prefix:
+        return f"\n{line.record}"
+    return found[0]

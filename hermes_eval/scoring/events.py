@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from .clock import seconds
-from .shapes import FAILURE_TEXT, OPEN_ENDING, SHAPES, STAMP, WITH_HEAD, Shape
+from .shapes import FAILURE_TEXT, SHAPES, STAMP, WITH_HEAD, Shape
 
 # An event's name, then its fields: the stamp ("" if there is none), the session tag or None, and the shape's groups.
 Event = tuple[str, tuple[Any, ...]]
@@ -14,7 +14,6 @@ DAY_S = 86_400
 HEADER = re.compile(rf"\n({STAMP}) [A-Z]+ ")
 _SUBAGENT = r"(?:\[subagent-\d+\] ?|)"
 _GROUP_OPENERS = re.compile(r"\\.|\[.*?\]|\(\??")  # cheaper at start-up than compiling each shape to count them
-_OPEN_ENDING = re.compile(OPEN_ENDING.encode() + rb"(?:(?! session=|\n\d{4}-\d\d-\d\d ).){0,500}\Z", re.DOTALL)
 
 
 # By the group that closes a shape: its event, the groups of its fields, and the shape itself if it holds free text.
@@ -39,13 +38,6 @@ def _compile() -> tuple[re.Pattern[str], _Rows]:
 
 
 _EVENT, _ROWS = _compile()
-
-
-def whole_records(data: bytes) -> int:
-    """How much of `data` can be scanned now: its whole lines, without an ending that goes on in a line to come."""
-    end = data.rfind(b"\n") + 1
-    found = _OPEN_ENDING.search(data, max(0, end - 600), end)
-    return data.rfind(b"\n", 0, found.start()) + 1 if found else end
 
 
 def remark(text: str) -> Event:

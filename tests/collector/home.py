@@ -4,7 +4,7 @@ import json
 import os
 import time
 
-from hermes_eval.collector.collect import Collector
+from hermes_eval.collector.collect import collect_runs
 from hermes_tool_policy.common.homes import Home
 
 
@@ -39,8 +39,8 @@ class FakeHome:
         for path in self.log.parent.iterdir():
             os.utime(path, (time.time() - seconds,) * 2)
 
-    def collect(self):
-        return Collector(Home(self.root)).collect()
+    def collect(self, zone=None):
+        return collect_runs(Home(self.root), zone)
 
     def records(self):
         return [json.loads(line) for line in self.store.read_text().splitlines()] if self.store.exists() else []

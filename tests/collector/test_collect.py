@@ -1,7 +1,9 @@
 """When a run is recorded, what the collector touches, and what it says."""
 
+import bz2
 import gzip
 import json
+import lzma
 import re
 import time
 from unittest import mock
@@ -238,7 +240,105 @@ def test_a_type_inherits_the_top_level_limits(home):
     assert (limits.context_budget_tokens, limits.tool_errors_allowed, limits.run_cap_s) == (4000, 2, 2700)
 
 
-def test_a_missing_home_or_profile(home):
-    assert "no Hermes home" in run("hermes-eval", "collect", "--home", home.root / "x", code=2).stderr
+@pytest.mark.parametrize("command", ["collect", "doctor", "install", "uninstall"])
+def test_a_mistyped_home_is_named_and_nothing_is_created(tmp_path, command):
+    missing, user = tmp_path / "hermse", {"HOME": str(tmp_path), "XDG_CONFIG_HOME": str(tmp_path)}
+    assert str(missing) in run("hermes-eval", command, "--home", missing, env=user, code=2).stderr
+    assert str(missing) in run("hermes-eval", command, env=user | {"HERMES_HOME": str(missing)}, code=2).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_missing_profile(home):
     assert "no profile 'x'" in run("hermes-eval", "collect", "--home", home.root, "-p", "x", code=2).stderr
-    assert not (home.root / "x").exists() and not home.eval.exists()
+    assert not home.eval.exists()
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        gzip.compress,
+        lzma.compress,
+        lambda data: data.decode().encode("utf-16"),
+        lambda data: data.decode().encode("utf-16-be"),
+        lambda data: data.replace(b"\n", b"\r"),
+        lambda data: json.dumps([json.loads(line) for line in data.splitlines()], indent=2).encode(),
+    ],
+    ids=["gzip", "xz", "UTF-16", "UTF-16 without BOM", "CR", "array"],
+)
+def test_a_store_saved_in_another_form_is_left_alone(home, save):
+    log = Log()
+    home.write(log.run("a").run("b").take())
+    home.collect()
+    plain = home.store.read_bytes()
+    saved = save(plain)
+    home.store.write_bytes(saved)
+    home.write(log.run("c").take())
+    assert "so nothing was added" in run("hermes-eval", "collect", "--home", home.root, code=2).stderr
+    assert "so nothing was added" in run("hermes-eval", "doctor", "--no-timer", "--home", home.root, code=1).stdout
+    assert home.store.read_bytes() == saved
+    home.store.write_bytes(plain)
+    home.collect()
+    assert home.sessions() == ["a", "b", "c"]
+
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "run.py", line 1, in <module>\nValueError: no\n'
+
+
+@pytest.mark.parametrize(
+    "afterwards",
+    [TRACEBACK, TRACEBACK * 2000, Log("2026-03-03").line("housekeeping").text, "\n" * 100_000],
+    ids=["traceback", "many", "an ordinary record", "blank lines"],
+)
+@pytest.mark.parametrize("pass_between", [False, True])
+def test_nothing_but_an_understood_run_lifts_the_format_warning(home, afterwards, pass_between):
+    log = Log()
+    home.write(log.run("good").take())
+    for number in range(17):
+        home.write("".join(json.dumps({"text": line}) + "\n" for line in log.run(f"s{number}").take().splitlines()))
+    if pass_between:
+        home.collect()
+        home.rotate()
+    home.write(afterwards)
+    assert "changed its log format" in home.collect().messages[0]
+    assert "changed its log format" in run("hermes-eval", "doctor", "--no-timer", "--home", home.root, code=1).stdout
+
+
+def test_backups_of_any_compression_and_one_folder_down(home):
+    log = Log()
+    (home.log.parent / "old").mkdir()
+    (home.log.parent / "old" / "agent.log.3.xz").write_bytes(lzma.compress(log.run("xz").take().encode()))
+    home.write(bz2.compress(log.run("bzip2").take().encode()), "agent.log.2.bz2")
+    home.write(gzip.compress(log.run("misnamed").take().encode()), "agent.log.1")
+    home.write(log.run("plain").take())
+    assert home.collect().messages == []
+    assert home.sessions() == ["xz", "bzip2", "misnamed", "plain"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda path: path.write_bytes(b"(\xb5/\xfd zstd"),
+        lambda path: path.write_bytes(b"\xfd7zXZ\0 and then rubbish"),
+        lambda path: path.write_bytes(b"BZh9 and then rubbish"),
+        lambda path: path.symlink_to("nowhere"),
+    ],
+)
+def test_an_unreadable_backup_is_named_and_the_rest_is_read(home, make):
+    log = Log()
+    home.write(log.run("a").take(), "agent.log.2")
+    make(home.log.with_name("agent.log.1.gz"))
+    home.write(log.run("b").take())
+    for _ in range(2):
+        (message,) = home.collect().messages
+        assert "agent.log.1.gz is not read" in message
+    assert home.sessions() == ["a", "b"]
+
+
+@pytest.mark.parametrize("first", ["", Log("2026-01-01").run("a").text], ids=["empty", "read"])
+def test_a_log_that_was_moved_far_away_is_a_gap(home, first):
+    home.write(first)
+    home.collect()
+    home.write(Log().run("lost").text)
+    home.log.rename(home.root / "archived")
+    home.write(Log("2026-04-01").run("b").text)
+    assert "rotated away unread" in home.collect().messages[0]

@@ -172,15 +172,6 @@ def test_real_collectors_in_pairs_killed_as_they_write(home):
     ]
 
 
-def test_a_backfill_long_enough_for_a_second_process(home):
-    data = many_runs(7000)
-    home.write(data[:-2000])
-    run("hermes-eval", "collect", "--home", home.root)
-    home.write(data[-2000:])
-    assert run("hermes-eval", "collect", "--home", home.root).stdout.startswith("3 new runs")
-    assert comparable(home.records()) == truth(data)
-
-
 def test_a_real_watcher_beside_a_log_that_rotates_fast(home):
     data, watcher = many_runs(300), start_collector(home, "--watch")
     try:

@@ -135,7 +135,7 @@ def test_any_mix_of_damaged_lines_gives_valid_records(picks):
         validate("run", record)
 
 
-def test_a_log_long_enough_for_a_second_process(tmp_path):
+def test_a_long_log_and_then_stdin(tmp_path):
     log = Log()
     for number in range(7000):
         log.run(f"s{number}", number)
@@ -147,14 +147,8 @@ def test_a_log_long_enough_for_a_second_process(tmp_path):
     assert found[-1]["notes"] == ["a line longer than 2 MiB was skipped"]
 
 
-def test_an_error_in_the_second_process_comes_through():
-    code = (
-        "from hermes_eval.scoring.ahead import ahead\n"
-        "def items():\n    yield from range(1000)\n    open('/no/such/log')\n"
-        "print(sum(1 for _ in ahead(items())))"
-    )
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (done.stdout, done.stderr.splitlines()[-1].endswith("'/no/such/log'")) == ("", True)
+def test_version():
+    assert run("score-run", "--version").stdout.split()[-1] == run("hermes-eval", "--version").stdout.split()[-1]
 
 
 def test_the_script_and_the_module_print_the_same_plain_ascii():

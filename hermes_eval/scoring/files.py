@@ -1,0 +1,115 @@
+"""Log files as people keep them: rotated, compressed, and in any Unicode encoding."""
+
+import importlib
+import io
+import itertools
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from typing import IO, Any
+
+BLOCK_SIZE = 1 << 16
+HEAD_BYTES = 512
+
+# Compressed files by their first bytes. The standard library has a module for the first three.
+_COMPRESSIONS = {
+    b"\x1f\x8b": "gzip",
+    b"BZh": "bzip2",
+    b"\xfd7zXZ\0": "xz",
+    b"]\0\0\x80": "xz",  # its forerunner, lzma
+    b"(\xb5/\xfd": "zstd",
+    b'\x04"M\x18': "lz4",
+    b"LZIP": "lzip",
+    b"\x89LZO": "lzop",
+    b"\x1f\x9d": "compress",
+    b"PK\x03\x04": "zip",
+    b"7z\xbc\xaf": "7z",
+}
+_MODULES = {"gzip": "gzip", "bzip2": "bz2", "xz": "lzma"}
+_BACKUP_SUFFIX = re.compile(
+    r"(?:\.(?P<number>\d{1,5})|[.-](?P<date>\d{4}-?\d\d-?\d\d[\d_-]*))?"
+    r"(?P<compressed>\.(?:gz|bz2|xz|lzma|zstd?|lz[4o]?|Z|zip|7z))?"
+)
+
+
+def backup_order(name: str, log_name: str) -> tuple[bool, str, int, bool] | None:
+    """A key that sorts a log and its numbered, dated or compressed backups oldest first. None for any other name."""
+    found = _BACKUP_SUFFIX.fullmatch(name, len(log_name))
+    if not found or not name.startswith(log_name):
+        return None
+    return not found["date"], found["date"] or "", -int(found["number"] or 0), not found["compressed"]
+
+
+def compression_of(head: bytes) -> str | None:
+    """The name of the compression of a file that starts with these bytes, if it has one."""
+    return next((name for magic, name in _COMPRESSIONS.items() if head.startswith(magic)), None)
+
+
+def encoding_of(head: bytes) -> str:
+    """The encoding of a file that starts with these bytes."""
+    if head.startswith(b"\0\0\0\0") or b" INFO " in head:  # NULs that a crash left are no sign of UTF-16
+        return "utf-8"
+    return json.detect_encoding(head)
+
+
+def text_blocks(chunks: Iterator[bytes], encoding: str) -> Iterator[str]:
+    """Bytes as blocks of text in which every line ends with a plain newline."""
+    with io.TextIOWrapper(io.BufferedReader(_Stream(chunks)), encoding=encoding, errors="replace") as text:
+        while block := text.read(BLOCK_SIZE):
+            yield block
+
+
+class Content:
+    """The bytes of a file, uncompressed. The file is read once from start to end, so it may be a pipe.
+
+    If `chunks` ends before the file does, `damage` then says why.
+    """
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.damage: str | None = None
+        self.head, self.chunks = _with_head(iter(lambda: file.read(BLOCK_SIZE), b""))
+        self.compression = compression_of(self.head)
+        if self.compression:
+            self.head, self.chunks = _with_head(self._uncompress(self.chunks, self.compression))
+
+    def _uncompress(self, chunks: Iterator[bytes], compression: str) -> Iterator[bytes]:
+        if compression not in _MODULES:
+            self.damage = f"a {compression} file cannot be read; gzip, bzip2 and xz can"
+            return
+        module = importlib.import_module(_MODULES[compression])
+        try:
+            with module.open(io.BufferedReader(_Stream(chunks))) as file:
+                while chunk := file.read1(BLOCK_SIZE):
+                    yield chunk
+        except EOFError:
+            self.damage = f"a {compression} file ends early"
+        except (OSError, getattr(module, "LZMAError", zlib.error)) as error:
+            self.damage = f"a {compression} file is damaged ({error})"
+
+
+def _with_head(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The first bytes of the chunks, and all the chunks still."""
+    first = b""
+    for chunk in chunks:
+        first += chunk
+        if len(first) >= HEAD_BYTES:
+            break
+    return first[:HEAD_BYTES], itertools.chain([first], chunks)
+
+
+class _Stream(io.RawIOBase):
+    """Chunks of bytes as a file."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._left = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self._left or next(self._chunks, b"")
+        count = min(len(chunk), len(buffer))
+        buffer[:count], self._left = chunk[:count], chunk[count:]
+        return count
