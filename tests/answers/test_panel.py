@@ -104,6 +104,10 @@ def test_the_state_is_in_words(view, me, runs, headline):
     assert view(me).inner_text("h1") == headline
 
 
+def test_with_no_runs_it_says_how_to_get_some(view, me):
+    assert "Run hermes-eval collect to score the logs" in view(me).inner_text(".verdict")
+
+
 def test_it_shows_when_it_has_gone_stale(view, demo):
     assert "Stale" not in view(demo, hours_later=0.5).inner_text("main")
     assert "Stale: last updated 3 hours ago" in view(demo, hours_later=3).inner_text("main")
