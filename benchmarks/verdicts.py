@@ -89,7 +89,7 @@ def share(scenario: Scenario, comparisons: int) -> float:
             [_run(rng, scenario, job, arm, 4**job) for job, runs in enumerate(scenario.runs) for _ in range(runs[arm])]
             for arm in (0, 1)
         )
-        verdicts[compare_arms(Split(("a", "b"), arms, []), Home(Path("/dev/null")), Pricing({}))["verdict"]] += 1
+        verdicts[compare_arms(Split(("a", "b"), *arms, []), Home(Path("/dev/null")), Pricing({})).verdict] += 1
     return sum(verdicts[verdict] for verdict in scenario.counted) / comparisons
 
 

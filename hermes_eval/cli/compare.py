@@ -1,7 +1,6 @@
 """The `mark` and `compare` commands."""
 
 import time
-from typing import Any
 
 import click
 
@@ -9,11 +8,20 @@ from hermes_tool_policy.common.commands import echo, echo_json, echo_table, home
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
+from ..config import load_config
+from ..reports.compare import Comparison, compare_arms, split_at, split_models
+from ..reports.figures import Pricing
+from ..reports.verdict import MetricChange
 from ..reports.words import LABELS, change, count, figure, job_name, percent, plural, when
 from ..store import Selection
 from ..store.marks import add_mark, read_marks, resolve
-from ..store.times import iso, parse_time
+from ..store.times import parse_time
 from .options import read_store, selection_options
+from .text import echo_heading, echo_wrapped
+
+_CLEAR = ("worse", "better")
+_COLOURS = {"worse": "red", "mixed": "yellow", "better": "green"}
+_FINDINGS = {"no_clear_change": "", "not_enough_data": "too few runs", "not_judged": "not judged"}
 
 
 @click.command()
@@ -29,11 +37,12 @@ def mark(text: tuple[str, ...], at: str | None, home: Home, as_json: bool) -> No
       hermes-eval mark "shorter SOUL"
       hermes-eval mark "new model" -p docs --at "yesterday 14:00"
     """
+    home.require()
     now = time.time()
     if text or at is not None:
         made = add_mark(home, " ".join(text), now if at is None else parse_time(at, now))
         if as_json:
-            echo_json(made.as_json())
+            echo_json(made)
         else:
             echo(f"Marked {when(made.at)}: {made.text}")
         return
@@ -42,7 +51,7 @@ def mark(text: tuple[str, ...], at: str | None, home: Home, as_json: bool) -> No
     for note in notes:
         say(note)
     if as_json:
-        echo_json([item.as_json() for item in marks])
+        echo_json(marks)
     elif marks:
         echo_table(["When", "Profile", "Change"], [[when(item.at), item.profile or "all", item.text] for item in marks])
     else:
@@ -72,89 +81,89 @@ def compare(
       hermes-eval compare --at 2026-03-14 --since 2026-03-01
       hermes-eval compare --models qwen3-30b claude-sonnet-4
     """
-    from ..config import load_config
-    from ..reports.compare import compare_arms, split_at, split_models
-    from ..reports.figures import Pricing
-
     if models and at is not None:
         raise Error("give --at or --models, not both; --since limits a comparison of models in time")
-    home, pricing = selection.home, Pricing(load_config(selection.home).prices)
+    home = selection.home
+    pricing = Pricing(load_config(home).prices)
     if models:
-        split, point = split_models(read_store(selection).runs, *models), None
-        title = f"{models[1]} against {models[0]}"
+        split = split_models(read_store(selection).runs, *models)
+    elif at is None and not read_marks(home, []):
+        raise Error("say what to compare: --at TIME-OR-MARK or --models A B")
     else:
-        if at is None and not read_marks(home, []):
-            raise Error("say what to compare: --at TIME-OR-MARK or --models A B")
         point = resolve(home, "last" if at is None else at, time.time())
         split = split_at(read_store(selection).runs, point, home)
-        title = f"Before and after {when(point.at)}" + (f": {point.text}" if point.text else "")
-    answer = {"at": point and iso(point.at), "mark": point and point.text}
-    answer |= compare_arms(split, home, pricing, across_profiles=across_profiles)
+    answer = compare_arms(split, home, pricing, across_profiles=across_profiles)
     if as_json:
         echo_json(answer)
     else:
-        _print(title, answer)
-    if fail_if_worse and answer["verdict"] in ("worse", "mixed"):
+        _print(answer)
+    if fail_if_worse and answer.verdict in ("worse", "mixed"):
         raise click.exceptions.Exit(1)
 
 
-def _print(title: str, answer: dict[str, Any]) -> None:
-    first, second = answer["arms"]
-    jobs = answer["agent_types"]
-    echo(title)
-    echo(f"{first['name']}: {plural(first['runs'], 'run')}; {second['name']}: {plural(second['runs'], 'run')}")
-    figures = ["n", f"{first['name']} ", f"{second['name']} ", "Change"]
-    if answer["metrics"]:
-        click.secho(f"\n{plural(len(jobs), 'agent type')} with runs in both arms, mixed alike in each", bold=True)
-        echo_table(["Metric", *figures, "Interval", "Finding"], [_cells(row) for row in answer["metrics"]], figures)
-    overall = {row["metric"]: row["finding"] for row in answer["metrics"]}
-    clear = [
-        [job_name(job["profile"], job["agent_type"]), *_cells(row)]
-        for job in jobs
-        for row in job["metrics"]
-        if row["finding"] in ("worse", "better") and row["finding"] != overall[row["metric"]]
-    ]
-    if clear:
-        click.secho("\nChanges that show only within one agent type", bold=True)
-        echo_table(["Agent type", "Metric", *figures, "Interval", "Finding"], clear, figures)
-    if jobs:
+def _print(answer: Comparison) -> None:
+    first, second = answer.arms
+    if answer.at is None:
+        columns = ["A", "B"]  # the models' names are too wide for headings
+        echo_wrapped(f"{second.name} (B) against {first.name} (A)")
+    else:
+        columns = ["Before", "After"]
+        echo_wrapped(f"Before and after {when(answer.at)}" + (f": {answer.mark}" if answer.mark else ""))
+    echo_wrapped(f"{first.name}: {plural(first.runs, 'run')}; {second.name}: {plural(second.runs, 'run')}")
+    title = f"{plural(len(answer.agent_types), 'agent type')} with runs in both arms, mixed alike in each"
+    _print_changes(title, answer.metrics, columns)
+
+    overall = {row.metric: row.finding for row in answer.metrics}
+    summaries = []
+    for job in answer.agent_types:
+        name = job_name(job.profile, job.agent_type)
+        own = [row for row in job.metrics if row.finding in _CLEAR and row.finding != overall[row.metric]]
+        _print_changes(f"Changes that show only within {name}", own, columns)
+        summaries.append([name, f"{count(job.n_before)}/{count(job.n_after)}", _clear_changes(job.metrics)])
+    if summaries:
         echo()
-        rows = [[job_name(job["profile"], job["agent_type"]), *_summary(job)] for job in jobs]
-        echo_table(["Agent type", "n", "Clear changes"], rows, ["n"])
+        echo_table(["Agent type", "n", "Clear changes"], summaries, ["n"])
     echo()
-    if answer["tests"]:
-        echo(
-            "Medians, tool errors and degraded are of finished runs."
-            f" Intervals allow for {plural(answer['tests'], 'test')}."
-        )
-    for note in answer["notes"]:
-        echo(note)
-    colour = {"worse": "red", "mixed": "yellow", "better": "green"}.get(answer["verdict"])
-    click.secho(f"verdict: {answer['verdict']}", bold=True, fg=colour)
+    if answer.tests:
+        echo("Medians, tool errors and degraded are of finished runs.")
+        echo(f"Intervals allow for {plural(answer.tests, 'test')}.")
+    for note in answer.notes:
+        echo_wrapped(note)
+    click.secho(f"verdict: {answer.verdict}", bold=True, fg=_COLOURS.get(answer.verdict))
 
 
-def _summary(job: dict[str, Any]) -> list[str]:
-    found = {
-        finding: ", ".join(LABELS[row["metric"]] for row in job["metrics"] if row["finding"] == finding)
-        for finding in ("worse", "better")
-    }
-    changes = "; ".join(f"{finding}: {metrics}" for finding, metrics in found.items() if metrics)
-    return [f"{count(job['n_before'])} / {count(job['n_after'])}", changes or "none"]
+def _clear_changes(changes: list[MetricChange]) -> str:
+    """`worse: input tokens, cost; better: wall time`."""
+    parts = []
+    for finding in _CLEAR:
+        labels = [LABELS[row.metric] for row in changes if row.finding == finding]
+        if labels:
+            parts.append(f"{finding}: {', '.join(labels)}")
+    return "; ".join(parts) or "none"
 
 
-def _cells(row: dict[str, Any]) -> list[str]:
-    metric, is_rate = row["metric"], row["kind"] == "rate"
+def _print_changes(title: str, changes: list[MetricChange], columns: list[str]) -> None:
+    rows = []
+    for row in changes:
+        if row.kind == "rate":
+            before, after = percent(row.before), percent(row.after)
+        else:
+            before, after = figure(row.metric, row.before), figure(row.metric, row.after)
+        interval = "-"
+        if row.interval:
+            low, high = row.interval
+            interval = f"{_shift(row.kind, low).removesuffix('pt')} to {_shift(row.kind, high)}"
+        sizes = f"{count(row.n_before)}/{count(row.n_after)}"
+        finding = _FINDINGS.get(row.finding, row.finding)
+        rows.append([LABELS[row.metric], sizes, before, after, _shift(row.kind, row.change), interval, finding])
+    if rows:
+        figures = ["n", *columns, "Change"]
+        echo_heading(title)
+        echo_table(["Metric", *figures, "Interval", "Finding"], rows, figures)
 
-    def shift(value: float | None) -> str:
-        return "+∞" if value is None else f"{value * 100:+.1f} pt" if is_rate else change(value)
 
-    return [
-        LABELS[metric],
-        f"{count(row['n_before'])} / {count(row['n_after'])}",
-        *(percent(row[arm]) if is_rate else figure(metric, row[arm]) for arm in ("before", "after")),
-        shift(row["change"]),
-        " to ".join(map(shift, row["interval"])) if row["interval"] else "-",
-        {"no_clear_change": "", "not_enough_data": "too few runs", "not_judged": "not judged"}.get(
-            row["finding"], row["finding"]
-        ),
-    ]
+def _shift(kind: str, value: float | None) -> str:
+    """The change of a rate in points, or of a median in percent."""
+    if value is None:
+        return "+∞"
+    return f"{value * 100:+.1f}pt" if kind == "rate" else change(value)

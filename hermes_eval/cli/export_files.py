@@ -5,9 +5,11 @@ import time
 import click
 
 from ..config import load_config
+from ..export.csv import render as render_csv
+from ..export.prometheus import render as render_prometheus
 from ..store import Selection
 from .options import read_store, selection_options
-from .outfile import deliver, mode_option
+from .outfile import mode_option, write_output
 
 _out_option = click.option("-o", "--out", metavar="FILE", default="-", help="Replace this file.  [default: stdout]")
 
@@ -23,11 +25,9 @@ def prometheus(out: str, mode: int | None, selection: Selection) -> None:
     Example:
       hermes-eval export prometheus --out /var/lib/node_exporter/textfile/hermes.prom
     """
-    from ..export.prometheus import render
-
     config = load_config(selection.home)
-    text = render(read_store(selection, brief=True), selection, config, time.time())
-    deliver(text.encode(), out, selection, mode, new_mode=0o644)  # node_exporter runs as another user
+    text = render_prometheus(read_store(selection, brief=True), selection, config, time.time())
+    write_output(text.encode(), out, selection, mode, new_mode=0o644)  # node_exporter runs as another user
 
 
 @click.command()
@@ -41,7 +41,5 @@ def csv(out: str, mode: int | None, selection: Selection) -> None:
     Example:
       hermes-eval export csv --since 30d --out runs.csv
     """
-    from ..export.csv import render
-
     config = load_config(selection.home)
-    deliver(render(read_store(selection).runs, config).encode(), out, selection, mode)
+    write_output(render_csv(read_store(selection).runs, config).encode(), out, selection, mode)

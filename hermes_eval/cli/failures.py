@@ -3,19 +3,20 @@
 import dataclasses
 import re
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import click
 
-from hermes_tool_policy.common.commands import echo, echo_json, json_option, printable, say
+from hermes_tool_policy.common.commands import echo_json, json_option, printable, say
 from hermes_tool_policy.common.errors import Error
 
-from ..reports.failures import build_failures
+from ..reports.failures import Failures, ModeReport, build_failures
 from ..reports.words import count, job_name, percent, plural, when
 from ..store import Selection
 from ..store.times import parse_week
 from .options import read_store, selection_options
+from .text import echo_heading, echo_wrapped
 
 _HEADINGS = {
     "ended_badly": "Ended badly",
@@ -51,73 +52,75 @@ def failures(week: str | None, selection: Selection, markdown: bool, as_json: bo
     if as_json:
         echo_json(answer)
     elif markdown:
-        for line in _markdown(answer):
-            echo(line)
+        _print_markdown(answer)
     else:
-        _terminal(answer)
+        _print_text(answer)
 
 
-def _title(answer: dict[str, Any]) -> str:
-    since, until = answer["period"]["since"], answer["period"]["until"]
-    return "Failures" + f" from {when(since)}" * bool(since) + f" until {when(until)}" * bool(until)
+def _title(answer: Failures) -> str:
+    title = "Failures"
+    for word, key in (("from", "since"), ("until", "until")):
+        if answer.period[key]:
+            title += f" {word} {when(answer.period[key])}"
+    return title
 
 
-def _summary(answer: dict[str, Any]) -> Iterator[str]:
-    total = answer["total"]
-    yield (
-        f"Of {plural(total['runs'], 'run')}, {count(total['ended_badly'])} ended badly"
-        f" and {count(total['finished_with_tool_errors'])} finished with tool errors."
-    )
-    if answer["modes"]:
-        yield (
-            f"{plural(len(answer['modes']), 'mode')}: {answer['new']} new, {answer['recurring']} recurring."
-            f" Recurrence rate {percent(answer['recurrence_rate'])}."
-        )
+def _summary(answer: Failures) -> Iterator[str]:
+    total = answer.total
+    bad, errors = count(total.ended_badly), count(total.finished_with_tool_errors)
+    yield f"Of {plural(total.runs, 'run')}, {bad} ended badly and {errors} finished with tool errors."
+    if answer.modes:
+        modes = f"{plural(len(answer.modes), 'mode')}: {answer.new} new, {answer.recurring} recurring"
+        yield f"{modes}. Recurrence rate {percent(answer.recurrence_rate)}."
 
 
-def _sections(answer: dict[str, Any]) -> Iterator[tuple[str, list[tuple[int, dict[str, Any]]]]]:
-    ranked = list(enumerate([*answer["modes"], *answer["trial_modes"]], 1))
-    for kind, heading in _HEADINGS.items():
-        if modes := [(rank, mode) for rank, mode in ranked if mode["kind"] == kind]:
-            yield heading, modes
+def _sections(answer: Failures) -> dict[str, list[tuple[int, ModeReport]]]:
+    """The modes with their ranks, by heading."""
+    sections = defaultdict(list)
+    for rank, row in enumerate(answer.modes + answer.trial_modes, 1):
+        sections[_HEADINGS[row.mode.kind]].append((rank, row))
+    return sections
 
 
-def _facts(mode: dict[str, Any], quote: Callable[[str], str]) -> Iterator[str]:
+def _facts(row: ModeReport, quote: Callable[[str], str]) -> Iterator[str]:
     """The lines under a mode's title; `quote` wraps each text that comes from the data."""
-    share = mode["share_of_runs"]
-    size = (
-        plural(mode["count"], "trial") if share is None else f"{plural(mode['count'], 'run')} ({percent(share)} of all)"
-    )
-    yield f"{size}, {mode['status']}: first seen {when(mode['first_seen'])}, last {when(mode['last_seen'])}"
-    places = [
-        f"{quote(place.get('suite') or job_name(place['profile'], place['agent_type']))} {place['count']}×"
-        for place in mode["where"]
-    ]
-    yield f"In: {', '.join(places[:5])}" + f" and {len(places) - 5} more" * (len(places) > 5)
-    if mode["samples"]:
-        yield f"Samples: {', '.join(map(quote, mode['samples']))}"
-    if mode["next_step"]:
-        yield f"Next: {mode['next_step']}"
+    if row.share_of_runs is None:
+        yield f"{plural(row.count, 'trial')}, {row.status}:"
+    else:
+        yield f"{plural(row.count, 'run')} ({percent(row.share_of_runs)} of all), {row.status}:"
+    yield f"first seen {when(row.first_seen)}, last {when(row.last_seen)}"
+    places = []
+    for where in row.where[:5]:
+        name = where.place if isinstance(where.place, str) else job_name(*where.place)
+        places.append(f"{quote(name)} {where.count}×")
+    more = f" and {len(row.where) - 5} more" if len(row.where) > 5 else ""
+    yield f"In: {', '.join(places)}{more}"
+    if row.samples:
+        yield f"Samples: {', '.join(map(quote, row.samples))}"
+    if row.next_step:
+        yield f"Next: {row.next_step}"
 
 
-def _terminal(answer: dict[str, Any]) -> None:
+def _print_text(answer: Failures) -> None:
     for line in (_title(answer), *_summary(answer)):
-        echo(line)
-    for heading, modes in _sections(answer):
-        click.secho(f"\n{heading}", bold=True, underline=True)
-        for rank, mode in modes:
-            click.secho(f"{rank:>2}. {printable(mode['title'])}", bold=True)
-            for line in _facts(mode, str):
-                echo(f"    {line}")
+        echo_wrapped(line)
+    for heading, rows in _sections(answer).items():
+        echo_heading(heading)
+        for rank, row in rows:
+            echo_wrapped(row.title, f"{rank:>2}. ", bold=True)
+            for line in _facts(row, str):
+                echo_wrapped(line, "    ")
 
 
-def _markdown(answer: dict[str, Any]) -> Iterator[str]:
-    yield from (f"# {_title(answer)}", "", *_summary(answer))
-    for heading, modes in _sections(answer):
-        yield from ("", f"## {heading}")
-        for rank, mode in modes:
-            yield from ("", f"### {rank}. {_literal(mode['title'])}", "")
-            yield from (f"- {line}" for line in _facts(mode, _literal))
+def _print_markdown(answer: Failures) -> None:
+    lines = [f"# {_title(answer)}", "", *_summary(answer)]
+    for heading, rows in _sections(answer).items():
+        lines += ["", f"## {heading}"]
+        for rank, row in rows:
+            how_often, seen, *others = _facts(row, _literal)
+            lines += ["", f"### {rank}. {_literal(row.title)}", "", f"- {how_often} {seen}"]
+            lines += [f"- {fact}" for fact in others]
+    click.echo("\n".join(lines))
 
 
 def _literal(text: str) -> str:

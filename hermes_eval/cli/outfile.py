@@ -15,9 +15,11 @@ from ..store import Selection
 
 
 def _octal(context: click.Context, option: click.Parameter, typed: str | None) -> int | None:
-    if typed is not None and not re.fullmatch("0?[0-7]{3}", typed):
+    if typed is None:
+        return None
+    if not re.fullmatch("0?[0-7]{3}", typed):
         raise click.BadParameter("write permissions like 644")
-    return None if typed is None else int(typed, 8)
+    return int(typed, 8)
 
 
 def mode_option(default: str) -> Callable[[Any], Any]:
@@ -26,7 +28,7 @@ def mode_option(default: str) -> Callable[[Any], Any]:
     return click.option("--mode", metavar="OCTAL", callback=_octal, help=words)
 
 
-def deliver(data: bytes, out: str, selection: Selection, mode: int | None, new_mode: int = 0o600) -> None:
+def write_output(data: bytes, out: str, selection: Selection, mode: int | None, new_mode: int = 0o600) -> None:
     """Write to stdout for `-`, else replace a file whole, unless it holds the data that was read."""
     if out in ("-", "/dev/stdout"):
         click.echo(data, nl=False)

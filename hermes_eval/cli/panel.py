@@ -13,7 +13,7 @@ from ..panel import FILE, render
 from ..store import Selection
 from ..store.times import duration
 from .options import read_store, selection_options
-from .outfile import deliver, mode_option
+from .outfile import mode_option, write_output
 
 
 @click.command()
@@ -32,7 +32,8 @@ def panel(out: str | None, compact: bool, stale_after: str, mode: int | None, se
       hermes-eval panel --since 30d
       hermes-eval panel --compact --out /srv/board/hermes.html --mode 644
     """
-    if not (stale_after_s := duration(stale_after)):
+    stale_after_s = duration(stale_after)
+    if not stale_after_s:
         raise Error(f"--stale-after: {stale_after!r} is not an age like 90m, 1h or 2d")
     config = load_config(selection.home)
     notes: list[str] = []
@@ -41,9 +42,9 @@ def panel(out: str | None, compact: bool, stale_after: str, mode: int | None, se
     for note in notes:
         say(note)
     if out is None:
-        selection.home.all_profiles()  # a mistyped home must not be created
+        selection.home.require()  # with --store there may be none, and it must not be created
         private_dir(selection.home.eval_dir)
         out = str(selection.home.eval_dir / FILE)
-    deliver(page.encode(), out, selection, mode)
+    write_output(page.encode(), out, selection, mode)
     if out not in ("-", "/dev/stdout"):
         echo(f"Wrote {out}")

@@ -1,20 +1,28 @@
 """The `report` command."""
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Sequence
 
 import click
 
-from hermes_tool_policy.common.commands import echo, echo_json, echo_table, json_option, say
+from hermes_tool_policy.common.commands import echo_json, echo_table, json_option, say
 
 from ..config import load_config
-from ..reports.figures import METRICS
-from ..reports.reasons import regression_text
-from ..reports.report import build_report, side_by_side
-from ..reports.words import LABELS, change, count, figure, job_name, money, percent, plural, span, sparkline, when
+from ..record import HEADLINE_METRICS, REPORTED_METRICS
+from ..reports.figures import Tally
+from ..reports.report import Report, build_report
+from ..reports.suites import SuiteTrend
+from ..reports.trend import Step
+from ..reports.words import change, count, figure, heading, job_name, money, percent, plural, sparkline, when
 from ..store import Selection
 from .options import read_store, selection_options
+from .text import echo_heading, echo_wrapped
 
-_RATES = {"Ended badly": "ended_badly", "Tool errors": "finished_with_tool_errors", "Degraded": "degraded"}
+_METRICS_IN_A_TABLE = 3  # more leave no room for the names in 80 columns
+_UNIT_TITLES = {"count": "Counts", "tokens": "Tokens", "seconds": "Time"}
+_GATE = {True: "passed", False: "FAILED", None: "-"}
+
+Row = dict[str, str]  # cells by their heading
 
 
 @click.command()
@@ -36,146 +44,141 @@ def report(selection: Selection, as_json: bool) -> None:
     if as_json:
         echo_json(answer)
         return
-    if answer["agent_types"]:
-        _headline(answer)
-        _outcomes(answer)
-        _usage(answer)
-        _trends(answer)
-        _models(answer)
-        _lists(answer)
-    _suites(answer["suites"])
+    if answer.agent_types:
+        for print_section in (_summary, _outcomes, _usage, _trends, _models, _regressions):
+            print_section(answer)
+        _table("Marks", [{"When": when(mark.at), "Change": mark.text or ""} for mark in answer.marks[-10:]], left=2)
+    _suites(answer.suites)
 
 
-def _table(title: str, headers: list[str], rows: list[list[Any]], left: int = 1) -> None:
+def _table(title: str, rows: list[Row], left: int = 1, notes: Sequence[str] = ()) -> None:
+    """Print a table, if it has rows. All but the first `left` columns are flush right."""
     if rows:
-        click.secho(f"\n{title}", bold=True, underline=True)
-        echo_table(headers, rows, headers[left:])
+        headers = list(rows[0])
+        echo_heading(title)
+        echo_table(headers, [list(row.values()) for row in rows], headers[left:], notes)
 
 
-def _name(row: dict[str, Any]) -> str:
-    return job_name(row["profile"], row["agent_type"])
+def _share(runs: int, rate: float | None) -> str:
+    return "-" if rate is None else f"{count(runs)} ({percent(rate)})"
 
 
-def _share(row: dict[str, Any], key: str) -> str:
-    rate = row[f"{key}_rate"]
-    return "-" if rate is None else f"{count(row[key])} ({percent(rate)})"
+def _shares(tally: Tally) -> Row:
+    return {
+        "Ended badly": _share(tally.ended_badly, tally.ended_badly_rate),
+        "Tool errors": _share(tally.finished_with_tool_errors, tally.finished_with_tool_errors_rate),
+        "Degraded": _share(tally.degraded, tally.degraded_rate),
+    }
 
 
-def _cost(row: dict[str, Any], key: str = "cost") -> str:
-    return money(row[key]) + "*" * bool(row["unpriced_runs"] and row[key] is not None)
+def _cost(amount: float | None, unpriced_runs: int) -> str:
+    return f"{money(amount)}*" if unpriced_runs and amount is not None else money(amount)
 
 
-def _headline(answer: dict[str, Any]) -> None:
-    total, period = answer["total"], answer["period"]
-    echo(f"{plural(total['runs'], 'run')}, {when(period['first_run'])} to {when(period['last_run'])}")
-    echo(
-        f"{_share(total, 'failed')} failed: {_share(total, 'ended_badly')} ended badly,"
-        f" {_share(total, 'finished_with_tool_errors')} finished with tool errors."
-        f" {_share(total, 'degraded')} degraded."
-    )
-    if total["unknown"]:
-        echo(f"Not in the rates: {plural(total['unknown'], 'run')} of unknown result.")
-    if reviews := answer["skipped"].reviews:
-        echo(f"Left out: {plural(reviews, 'background review')} (--include-reviews).")
-    if answer["currency"]:
-        unpriced = f" (* without {plural(total['unpriced_runs'], 'run')} that could not be priced)"
-        echo(f"Cost: {_cost(total)} {answer['currency']}{unpriced * bool(total['unpriced_runs'])}")
+def _summary(answer: Report) -> None:
+    tally, bill = answer.total.tally, answer.total.bill
+    shares = _shares(tally)
+    echo_wrapped(f"{plural(tally.runs, 'run')}, {when(answer.period.first_run)} to {when(answer.period.last_run)}")
+    kinds = f"{shares['Ended badly']} ended badly, {shares['Tool errors']} finished with tool errors"
+    echo_wrapped(f"{_share(tally.failed, tally.failed_rate)} failed: {kinds}.")
+    echo_wrapped(f"{shares['Degraded']} degraded.")
+    if tally.unknown:
+        echo_wrapped(f"Not in the rates: {plural(tally.unknown, 'run')} of unknown result.")
+    if answer.skipped.reviews:
+        echo_wrapped(f"Left out: {plural(answer.skipped.reviews, 'background review')} (--include-reviews).")
+    if answer.currency:
+        cost = f"Cost: {_cost(bill.cost, bill.unpriced_runs)} {answer.currency}"
+        if bill.unpriced_runs:
+            cost += f" (* without {plural(bill.unpriced_runs, 'run')} that could not be priced)"
+        echo_wrapped(cost)
 
 
-def _outcomes(answer: dict[str, Any]) -> None:
-    priced = bool(answer["currency"])
-    rows = [
-        [
-            _name(row),
-            count(row["runs"]),
-            *(_share(row, key) for key in ("failed", *_RATES.values())),
-            count(row["regressed"]),
-            *[_cost(row)] * priced,
-        ]
-        for row in answer["agent_types"]
-    ]
-    _table("Outcomes", ["Agent type", "Runs", "Failed", *_RATES, "Regressed", *["Cost"] * priced], rows)
+def _outcomes(answer: Report) -> None:
+    outcomes, totals = [], []
+    for job in answer.agent_types:
+        name = {"Agent type": job_name(job.profile, job.agent_type)}
+        tally, bill = job.totals.tally, job.totals.bill
+        failed = _share(tally.failed, tally.failed_rate)
+        outcomes.append(name | {"Runs": count(tally.runs), "Failed": failed} | _shares(tally))
+        totals.append(name | {"Regressed": count(job.totals.regressed)})
+        if answer.currency:
+            totals[-1]["Cost"] = _cost(bill.cost, bill.unpriced_runs)
+    _table("Outcomes", outcomes)
+    _table("Regressed runs and cost" if answer.currency else "Regressed runs", totals)
 
 
-def _usage(answer: dict[str, Any]) -> None:
-    rows = [
-        [_name(row), *(" / ".join(figure(m, row["metrics"][m][key]) for key in ("median", "p90")) for m in METRICS)]
-        for row in answer["agent_types"]
-    ]
-    _table(
-        "Usage per run, median / p90", ["Agent type", *(LABELS[m][0].upper() + LABELS[m][1:] for m in METRICS)], rows
-    )
+def _usage(answer: Report) -> None:
+    """A table for the metrics of each unit."""
+    by_unit = defaultdict(list)
+    for metric in REPORTED_METRICS:
+        by_unit[metric.unit].append(metric.name)
+    for unit, names in by_unit.items():
+        for first in range(0, len(names), _METRICS_IN_A_TABLE):
+            rows = [{"Agent type": job_name(job.profile, job.agent_type)} for job in answer.agent_types]
+            for row, job in zip(rows, answer.agent_types, strict=True):
+                for name in names[first : first + _METRICS_IN_A_TABLE]:
+                    spread = job.metrics[name]
+                    row[heading(name)] = f"{figure(name, spread.median)} / {figure(name, spread.p90)}"
+            _table(f"{_UNIT_TITLES.get(unit, unit)} per run, median / p90", rows)
 
 
-def _trends(answer: dict[str, Any]) -> None:
+def _trends(answer: Report) -> None:
+    first = answer.agent_types[0].trend
+    if not first.steps:
+        return
     rows = []
-    for row in answer["agent_types"]:
-        trend = row["trend"]
-        if steps := trend["steps"]:
-            tokens = sparkline([step["input_tokens"] for step in steps])
-            failures = "".join(
-                "x"
-                if step["ended_badly"]
-                else "t"
-                if step["finished_with_tool_errors"]
-                else "_"
-                if step["runs"]
-                else "·"
-                for step in steps
-            )
-            rows.append(
-                [_name(row), failures, tokens, *(change(trend[f"{m}_change"]) for m in ("input_tokens", "wall_s"))]
-            )
-    if rows:
-        trend = answer["agent_types"][0]["trend"]
-        title = f"Trend by {answer['period']['trend_step']}, from {when(trend['steps'][0]['start'])}"
-        _table(title, ["Agent type", "Failures", "Median input tokens", "Tokens", "Wall time"], rows, left=3)
-        echo(
-            "x ended badly, t tool errors, _ ok, · no runs."
-            f" Changes: finished runs since {when(trend['recent_since'])} against earlier ones."
-        )
+    for job in answer.agent_types:
+        rows.append([job_name(job.profile, job.agent_type), "results", "".join(map(_symbol, job.trend.steps)), ""])
+        for metric in HEADLINE_METRICS:
+            medians = sparkline([step.medians[metric.name] for step in job.trend.steps])
+            rows.append(["", metric.label, medians, change(job.trend.changes[f"{metric.name}_change"])])
+    echo_heading(f"Trend by {answer.period.trend_step}, from {when(first.steps[0].start)}")
+    echo_table(["Agent type", "", "Trend", "Change"], rows, ["Change"])
+    echo_wrapped("x ended badly, t tool errors, _ ok, · no runs. Bars: medians of finished runs.")
+    echo_wrapped(f"Change: finished runs since {when(first.recent_since)} against earlier ones.")
 
 
-def _models(answer: dict[str, Any]) -> None:
-    priced = bool(answer["currency"])
+def _symbol(step: Step) -> str:
+    if step.ended_badly:
+        return "x"
+    if step.finished_with_tool_errors:
+        return "t"
+    return "_" if step.runs else "·"
+
+
+def _models(answer: Report) -> None:
+    outcomes, usage = [], []
+    for row in answer.side_by_side():
+        names = {"Agent type": job_name(row.profile, row.agent_type), "Model": row.model}
+        outcomes.append(names | {"Runs": count(row.totals.tally.runs)} | _shares(row.totals.tally))
+        usage.append(names | {heading(name): figure(name, spread.median) for name, spread in row.metrics.items()})
+        if answer.currency:
+            usage[-1]["Cost a run"] = _cost(row.totals.bill.cost_per_run, row.totals.bill.unpriced_runs)
+    _table("Outcomes by model", outcomes, left=2)
+    _table("Medians by model", usage, left=2)
+
+
+def _regressions(answer: Report) -> None:
+    if answer.regressions:
+        echo_heading(f"Regressions, the latest {len(answer.regressions)} of {count(answer.total.regressed)}")
+    for run in answer.regressions:
+        echo_wrapped(f"{run.run_id or '-'}  {when(run.started_at)}  {job_name(run.profile, run.agent_type)}")
+        for rise in run.metrics[:2]:
+            echo_wrapped(rise.text, "    ")
+
+
+def _suites(suites: list[SuiteTrend]) -> None:
     rows = [
-        [
-            _name(row),
-            row["model"],
-            count(row["runs"]),
-            *(_share(row, key) for key in _RATES.values()),
-            count(row["metrics"]["input_tokens"]["median"]),
-            span(row["metrics"]["wall_s"]["median"]),
-            *[_cost(row, "cost_per_run")] * priced,
-        ]
-        for row in side_by_side(answer)
-    ]
-    headers = ["Agent type", "Model", "Runs", *_RATES, "Input tokens", "Wall time", *["Cost a run"] * priced]
-    _table("Models, with medians", headers, rows, left=2)
-
-
-def _lists(answer: dict[str, Any]) -> None:
-    rows = [
-        [item["run_id"], when(item["started_at"]), _name(item), "; ".join(map(regression_text, item["metrics"][:2]))]
-        for item in answer["regressions"]
-    ]
-    title = f"Regressions, the latest {len(rows)} of {count(answer['total']['regressed'])}"
-    _table(title, ["Run", "Started", "Agent type", "What"], rows, left=4)
-    _table("Marks", ["When", "Change"], [[when(mark["ts"]), mark["text"]] for mark in answer["marks"][-10:]], left=2)
-
-
-def _suites(suites: list[dict[str, Any]]) -> None:
-    rows = [
-        [
-            suite["name"],
-            suite["model"],
-            when(suite["last_run"]),
-            {True: "passed", False: "FAILED", None: None}[suite["gate_passed"]],
-            sparkline([run["pass_rate"] for run in suite["history"]], top=1),
-            percent(suite["history"][0]["pass_rate"]),
-            percent(suite["pass_rate"]),
-            count(suite["runs"]),
-        ]
+        {
+            "Suite": suite.name,
+            "Model": suite.model or "-",
+            "Last run": when(suite.last_run),
+            "Gate": _GATE[suite.gate_passed],
+            "From": percent(suite.history[0].pass_rate),
+            "To": percent(suite.pass_rate),
+            "Runs": count(suite.runs),
+        }
         for suite in suites
     ]
-    _table("Eval suites", ["Suite", "Model", "Last run", "Gate", "Pass rate", "From", "To", "Runs"], rows, left=5)
+    trends = [f"pass rate {sparkline([run.pass_rate for run in suite.history], top=1)}" for suite in suites]
+    _table("Eval suites", rows, left=4, notes=trends)

@@ -3,41 +3,42 @@
 import csv
 import io
 from collections.abc import Iterable
-from typing import Any
 
 import orjson
 
 from hermes_tool_policy.common.commands import printable
 
 from ..config import Config
+from ..record import METRICS_BY_NAME
 from ..reports.figures import Pricing
 from ..store import StoredRun
-from ..store.run import FIGURES, spelt_number
+from ..store.run import spelt_number
 
-COLUMNS = (
-    *("run_id", "session_id", "profile", "host", "platform", "agent_type", "status", "started_at", "ended_at"),
-    *("wall_s", "result", "outcome", "end_reason", "failed", "failed_reasons", "degraded", "degraded_reasons"),
-    *("hard_stopped", "interrupted", "api_calls", "api_errors", "tool_calls", "tool_errors", "repeats", "tools"),
-    *("peak_context_tokens", "input_tokens", "output_tokens", "cached_tokens", "latency_s", "max_latency_s"),
-    *("models", "provider", "cost", "job_id", "card_id", "regressions", "errors", "notes"),
-)
-NUMBERS = (*FIGURES, "api_errors", "repeats", "max_latency_s")
+# These keep their places, since formulas refer to them. A further metric gets a column at the end.
+_FIXED_COLUMNS = """
+    run_id session_id profile host platform agent_type status started_at ended_at wall_s result outcome end_reason
+    failed failed_reasons degraded degraded_reasons hard_stopped interrupted api_calls api_errors tool_calls tool_errors
+    repeats tools peak_context_tokens input_tokens output_tokens cached_tokens latency_s max_latency_s models provider
+    cost job_id card_id regressions errors notes
+"""
+COLUMNS = list(dict.fromkeys([*_FIXED_COLUMNS.split(), *METRICS_BY_NAME]))
 
 
 def render(runs: Iterable[StoredRun], config: Config) -> str:
     """A header and one row for each run. What is not known is an empty cell."""
-    pricing, output = Pricing(config.prices), io.StringIO()
+    pricing = Pricing(config.prices)
+    output = io.StringIO()
     writer = csv.writer(output)
     writer.writerow(COLUMNS)
     for run in runs:
         cost = pricing.cost(run)
         record = run.record() | {"result": run.labels.result, "cost": cost and round(cost, 9)}
-        record |= {key: spelt_number(record.get(key)) for key in NUMBERS}
+        record |= {name: spelt_number(record.get(name)) for name in METRICS_BY_NAME}
         writer.writerow([_cell(record.get(column)) for column in COLUMNS])
     return output.getvalue()
 
 
-def _cell(value: Any) -> object:
+def _cell(value: object) -> object:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = "; ".join(value)
     if isinstance(value, bool | list | dict):

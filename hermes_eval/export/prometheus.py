@@ -1,17 +1,25 @@
 """The report's figures in the text format of node_exporter's textfile collector, which takes no timestamps."""
 
-from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+import functools
+from collections import Counter, defaultdict
 
 from hermes_tool_policy.common.commands import printable
 
 from ..collector.status import read_status
 from ..config import Config
+from ..record import REPORTED_METRICS, Metric
 from ..reports.health import KINDS, WINDOW_S, problems
-from ..reports.report import build_report
+from ..reports.report import JobReport, build_report
 from ..store import Selection, Store
 from ..store.run import moment
+
+
+def _family(metric: Metric) -> str:
+    """Prometheus spells units out: `wall_s` is `run_wall_seconds`."""
+    if metric.unit == "seconds":
+        return f"run_{metric.name.removesuffix('_s')}_seconds"
+    return f"run_{metric.name}"
+
 
 # Name after the prefix `hermes_eval_`, type and help.
 FAMILIES = {
@@ -20,13 +28,7 @@ FAMILIES = {
     "regressed_runs_total": ("counter", "Runs with a regression."),
     "cost_total": ("counter", "Cost of the runs that could be priced."),
     "unpriced_runs_total": ("counter", "Runs that could not be priced."),
-    "run_api_calls": ("summary", "API calls of a run."),
-    "run_tool_calls": ("summary", "Tool calls of a run."),
-    "run_input_tokens": ("summary", "Input tokens of a run, cached ones included."),
-    "run_output_tokens": ("summary", "Output tokens of a run."),
-    "run_peak_context_tokens": ("summary", "Largest prompt of a run."),
-    "run_latency_seconds": ("summary", "Time that a run spent in API calls."),
-    "run_wall_seconds": ("summary", "Duration of a run."),
+    **{_family(metric): ("summary", metric.description) for metric in REPORTED_METRICS},
     "last_run_timestamp_seconds": ("gauge", "Start of the latest run."),
     "problems": ("gauge", "Problems that hermes-eval check reports, by kind."),
     "suite_pass_ratio": ("gauge", "Pass rate of the latest run of an eval suite."),
@@ -34,60 +36,70 @@ FAMILIES = {
     "skipped_lines": ("gauge", "Lines of the store that could not be read."),
 }
 
-Sample = tuple[str, str, dict[str, str], float | None]  # family, suffix, labels, value
+
+class _Samples:
+    """The values of each family, by series."""
+
+    def __init__(self) -> None:
+        self.families: dict[str, dict[str, float]] = defaultdict(dict)
+
+    def add(self, family: str, value: float | None, suffix: str = "", **labels: str) -> None:
+        """Add a sample, if its value is known."""
+        series = f"hermes_eval_{family}{suffix}"
+        if labels:
+            series += "{" + ",".join(f'{name}="{_escape(text)}"' for name, text in labels.items()) + "}"
+        if value is not None:
+            self.families[family][series] = value
 
 
 def render(store: Store, selection: Selection, config: Config, now: float) -> str:
     """The whole file. A figure that is not known has no sample."""
-    lines: dict[str, dict[str, float]] = {family: {} for family in FAMILIES}
-    for family, suffix, labels, value in _samples(store, selection, config, now):
-        if value is not None:
-            pairs = ",".join(f'{name}="{_escape(text)}"' for name, text in labels.items())
-            lines[family][f"hermes_eval_{family}{suffix}{pairs and f'{{{pairs}}}'}"] = value
-    parts = []
-    for family, (kind, words) in FAMILIES.items():
-        if lines[family]:
-            parts += [f"# HELP hermes_eval_{family} {words}", f"# TYPE hermes_eval_{family} {kind}"]
-            parts += [f"{series} {round(value, 9)}" for series, value in lines[family].items()]
-    return "\n".join([*parts, ""])
+    report = build_report(store, selection, config, [])
+    samples = _Samples()
+    for job in report.agent_types:
+        _add_job(samples, job, report.currency)
+    since = (selection.until or now) - WINDOW_S if selection.since is None else selection.since
+    found = Counter(problem.kind for problem in problems(store, selection, now, since))
+    for kind in KINDS:
+        samples.add("problems", found[kind], kind=kind)
+    for suite in report.suites:
+        samples.add("suite_pass_ratio", suite.pass_rate, suite=suite.name, model=suite.model or "")
+    status = None if selection.stores else read_status(selection.home)
+    if status:
+        samples.add("collector_last_pass_timestamp_seconds", status.last_pass)
+    samples.add("skipped_lines", store.damaged, reason="damaged")
+    samples.add("skipped_lines", store.newer.total(), reason="newer_schema")
+
+    lines = []
+    for family, (kind, description) in FAMILIES.items():
+        if family in samples.families:
+            lines += [f"# HELP hermes_eval_{family} {description}\n", f"# TYPE hermes_eval_{family} {kind}\n"]
+            lines += [f"{series} {round(value, 9)}\n" for series, value in samples.families[family].items()]
+    return "".join(lines)
+
+
+def _add_job(samples: _Samples, job: JobReport, currency: str | None) -> None:
+    add = functools.partial(samples.add, profile=job.profile, agent_type=job.agent_type)
+    tally = job.totals.tally
+    add("runs_total", tally.runs - tally.failed - tally.unknown, result="ok")
+    add("runs_total", tally.ended_badly, result="ended_badly")
+    add("runs_total", tally.finished_with_tool_errors, result="tool_errors")
+    add("runs_total", tally.unknown, result="unknown")
+    add("degraded_runs_total", tally.degraded)
+    add("regressed_runs_total", job.totals.regressed)
+    add("last_run_timestamp_seconds", moment(job.last_run))
+    if currency:
+        add("cost_total", job.totals.bill.cost, currency=currency)
+        add("unpriced_runs_total", job.totals.bill.unpriced_runs)
+    for metric in REPORTED_METRICS:
+        spread = job.metrics[metric.name]
+        if spread.n:
+            add(_family(metric), spread.median, quantile="0.5")
+            add(_family(metric), spread.p90, quantile="0.9")
+            add(_family(metric), spread.sum, "_sum")
+            add(_family(metric), spread.n, "_count")
 
 
 def _escape(text: str) -> str:
     lines = (printable(line).replace("\\", "\\\\").replace('"', '\\"') for line in text.split("\n"))
     return "\\n".join(lines)
-
-
-def _samples(store: Store, selection: Selection, config: Config, now: float) -> Iterator[Sample]:
-    report = build_report(store, selection, config, [])
-    for row in report["agent_types"]:
-        job = {key: row[key] for key in ("profile", "agent_type")}
-        yield from _counts(row, job, report["currency"])
-        for metric, spread in row["metrics"].items():
-            if spread["n"]:
-                family = f"run_{metric}econds" if metric.endswith("_s") else f"run_{metric}"
-                yield family, "", job | {"quantile": "0.5"}, spread["median"]
-                yield family, "", job | {"quantile": "0.9"}, spread["p90"]
-                yield family, "_sum", job, spread["sum"]
-                yield family, "_count", job, spread["n"]
-    since = (selection.until or now) - WINDOW_S if selection.since is None else selection.since
-    found = Counter(problem.kind for problem in problems(store, selection, now, since))
-    yield from (("problems", "", {"kind": kind}, found[kind]) for kind in KINDS)
-    for suite in report["suites"]:
-        yield "suite_pass_ratio", "", {"suite": suite["name"], "model": suite["model"] or ""}, suite["pass_rate"]
-    status = None if selection.stores else read_status(selection.home)
-    yield "collector_last_pass_timestamp_seconds", "", {}, status.last_pass if status else None
-    yield "skipped_lines", "", {"reason": "damaged"}, store.damaged
-    yield "skipped_lines", "", {"reason": "newer_schema"}, store.newer.total()
-
-
-def _counts(row: dict[str, Any], job: dict[str, str], currency: str | None) -> Iterator[Sample]:
-    yield "runs_total", "", job | {"result": "ok"}, row["runs"] - row["failed"] - row["unknown"]
-    yield "runs_total", "", job | {"result": "ended_badly"}, row["ended_badly"]
-    yield "runs_total", "", job | {"result": "tool_errors"}, row["finished_with_tool_errors"]
-    yield "runs_total", "", job | {"result": "unknown"}, row["unknown"]
-    yield "degraded_runs_total", "", job, row["degraded"]
-    yield "regressed_runs_total", "", job, row["regressed"]
-    yield "last_run_timestamp_seconds", "", job, moment(row["last_run"])
-    if currency:
-        yield "cost_total", "", job | {"currency": currency}, row["cost"]
-        yield "unpriced_runs_total", "", job, row["unpriced_runs"]

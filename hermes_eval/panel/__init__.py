@@ -1,5 +1,149 @@
-"""The health panel: the report and the current problems as one HTML file."""
+"""The health panel: the report and the current problems as one HTML file, within limits that keep it small."""
 
-from .page import FILE, refresh, render
+import base64
+import hashlib
+import stat
+import time
+from pathlib import Path
 
-__all__ = ["FILE", "refresh", "render"]
+import jinja2
+from markupsafe import Markup
+
+from hermes_tool_policy.common.commands import printable
+from hermes_tool_policy.common.files import private_dir, write_atomic
+from hermes_tool_policy.common.homes import Home
+
+from ..collector.status import STALLED_S
+from ..config import Config
+from ..record import HEADLINE_METRICS
+from ..reports import words
+from ..reports.figures import Tally
+from ..reports.health import COLLECTOR, WINDOW_S, Problem, problems
+from ..reports.modes import modes_of
+from ..reports.policy import policies
+from ..reports.report import build_report
+from ..store import Selection, Store, load
+from ..store.run import ENDED_BADLY, TOOL_ERRORS, Job
+from ..store.selection import between
+from . import charts
+
+FILE = "panel.html"
+LONGEST_TEXT = 200
+MOST = {"problems": 12, "cards": 18, "rows": 100, "failures": 6, "models": 30, "profiles": 20, "suites": 12, "marks": 5}
+_HERE = Path(__file__).parent
+
+
+def refresh(home: Home, config: Config) -> None:
+    """Write `<home>/eval/panel.html` for all profiles, keeping the permissions that it was given."""
+    selection = Selection(Home(home.root), reviews=False)
+    store = load(selection, brief=True)
+    page = render(store, selection, config, [], now=time.time(), compact=config.panel == "compact")
+    private_dir(home.eval_dir)
+    path = home.eval_dir / FILE
+    write_atomic(path, page.encode(), stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600)
+
+
+def render(
+    store: Store,
+    selection: Selection,
+    config: Config,
+    notes: list[str],
+    *,
+    now: float,
+    compact: bool = False,
+    stale_after_s: float = STALLED_S,
+) -> str:
+    """The page. What had to be skipped in other files than the store is added to `notes`."""
+    end = min(now, selection.until or now)
+    found = []
+    if store.stored or store.newer:
+        found = problems(store, selection, now, end - WINDOW_S, lasting=True)
+    day = Tally.of(between(store.history, end - WINDOW_S, selection.until))
+    state, headline = _headline(found, store, day.runs)
+    script = (_HERE / "stale.js").read_text()
+    details = {} if compact else _details(store, selection, config, notes, found)
+    template = _environment().get_template("page.html")
+    return template.render(
+        details,
+        now=now,
+        zone=time.localtime(now).tm_zone,
+        end=end,
+        stale_after_s=stale_after_s,
+        compact=compact,
+        state=state,
+        headline=headline,
+        problems=found,
+        day=day,
+        last_run=store.history[-1].at if store.history else None,
+        filters=[*selection.home.chosen, *selection.agent_types, *selection.models, *selection.hosts],
+        style=Markup((_HERE / "style.css").read_text()),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _headline(found: list[Problem], store: Store, recent_runs: int) -> tuple[str, str]:
+    """The page's state (bad, warn, good or idle) and the same in words."""
+    if any(problem.kind == COLLECTOR for problem in found):
+        return "bad", "The collector needs attention"
+    troubled = len({problem.job for problem in found if problem.kind != TOOL_ERRORS})
+    if troubled:
+        verb = "needs" if troubled == 1 else "need"
+        return "bad", f"{words.plural(troubled, 'job')} {verb} attention"
+    if found:
+        return "warn", f"{words.plural(len(found), 'job')} finished with tool errors"
+    if not store.history:
+        return "idle", "No runs pass the filters" if store.stored else "No runs yet"
+    if not recent_runs:
+        return "idle", "No runs in the last 24 hours"
+    return "good", "All jobs are well"
+
+
+def _details(
+    store: Store, selection: Selection, config: Config, notes: list[str], found: list[Problem]
+) -> dict[str, object]:
+    """The variables of details.html."""
+    report = build_report(store, selection, config, notes, HEADLINE_METRICS)
+    gravest: dict[Job | None, Problem] = {}
+    for problem in found:
+        gravest.setdefault(problem.job, problem)
+    rank = {job: index for index, job in enumerate(gravest)}
+    jobs = sorted(report.agent_types, key=lambda job: -job.totals.tally.runs)
+    jobs.sort(key=lambda job: rank.get((job.profile, job.agent_type), len(rank)))
+    failures = {}
+    for result in (ENDED_BADLY, TOOL_ERRORS):
+        latest = [run for run in reversed(store.runs) if run.labels.result == result][: MOST["failures"]]
+        failures[result] = [(run, modes_of(run)) for run in latest]
+    unreadable: list[str] = []
+    return {
+        "report": report,
+        "jobs": jobs,
+        "gravest": gravest,
+        "marks": charts.placed_marks(report, MOST["marks"]),
+        "failures": failures,
+        "policies": policies(selection, unreadable),
+        "unreadable": unreadable,
+    }
+
+
+def _displayable(value: object) -> object:
+    """Whatever text is put in the page is visible and of bounded length; escaping follows."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return words.clip(printable(value[: LONGEST_TEXT + 1]), LONGEST_TEXT)
+    return "-" if value is None else value
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_HERE),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_displayable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,
+    )
+    for name in ("count", "plural", "percent", "change", "money", "when", "heading"):
+        environment.filters[name] = getattr(words, name)
+    environment.globals.update(most=MOST, metrics=HEADLINE_METRICS, figure=words.figure, charts=charts)
+    return environment

@@ -1,1 +1,1 @@
-"""Answers from the stored runs. Each is plain data, which the terminal, `--json` and the panel show alike."""
+"""Answers from the stored runs. Each is a dataclass whose fields are its JSON keys, with times in ISO 8601."""

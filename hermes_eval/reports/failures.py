@@ -1,75 +1,122 @@
 """Group a period's failures into modes, rank them, and tell the new from the recurring."""
 
 from collections import Counter, defaultdict
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hermes_tool_policy.common.results import INLINE
 
 from ..store import Selection, Store
+from ..store.reading import Skipped
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, Job, mappings, text
 from ..store.times import WEEK, iso
-from .figures import kinds, tally
+from .figures import Tally
 from .modes import TRIAL, Mode, modes_of, trial_mode
-from .report import job_keys
 from .suites import suite_name, suite_runs
 
 SAMPLES = 3
 KINDS = (ENDED_BADLY, TOOL_ERRORS, TRIAL)
 
 
-class _Case(NamedTuple):
+class _Failure(NamedTuple):
     at: float | None
     sample: str | None  # a run id, or a trial's trace
-    where: Job | str  # or a suite
+    place: Job | str  # a job, or the name of a suite
 
 
-def build_failures(store: Store, selection: Selection, notes: list[str]) -> dict[str, Any]:
-    """The modes of the selected runs and suite trials, those that end runs first, then the most frequent."""
-    cases: dict[Mode, list[_Case]] = defaultdict(list)
+@dataclass
+class Place:
+    """A job or a suite in which a mode occurred."""
+
+    place: Job | str
+    count: int
+
+    def to_json(self) -> dict[str, object]:
+        """With `suite`, or with `profile` and `agent_type`."""
+        if isinstance(self.place, str):
+            return {"suite": self.place, "count": self.count}
+        return {"profile": self.place[0], "agent_type": self.place[1], "count": self.count}
+
+
+@dataclass
+class ModeReport:
+    """How often and where one mode occurred."""
+
+    mode: Mode = field(metadata=INLINE)
+    title: str  # the mode in one line
+    count: int  # in the period
+    share_of_runs: float | None  # None for trials
+    status: str  # new or recurring
+    earlier: int  # the occurrences that make it recurring
+    first_seen: str | None  # also if before the period
+    last_seen: str | None
+    where: list[Place]  # the commonest first
+    samples: list[str]  # run ids or traces, the latest first
+    next_step: str | None  # what to try
+
+
+@dataclass
+class Failures:
+    """The answer of `failures`."""
+
+    schema: int
+    period: dict[str, str | None]  # `since` and `until`, as asked for
+    total: Tally
+    new: int  # modes of runs
+    recurring: int
+    recurrence_rate: float | None  # the share of those modes that is recurring
+    modes: list[ModeReport]  # those that end runs first, then the most frequent
+    trial_modes: list[ModeReport]  # of eval suites
+    skipped: Skipped  # the store's lines that were not used
+
+
+def build_failures(store: Store, selection: Selection, notes: list[str]) -> Failures:
+    """The modes of the selected runs and suite trials."""
+    failures: dict[Mode, list[_Failure]] = defaultdict(list)
     for run in store.history:
-        for mode in modes_of(run) if run.failed else ():
-            cases[mode].append(_Case(run.at, run.run_id, run.labels.job))
+        if run.failed:
+            for mode in modes_of(run):
+                failures[mode].append(_Failure(run.at, run.run_id, run.labels.job))
     for at, line in suite_runs(selection, notes):
-        for failure in mappings(line.get("failures")):
-            sample = text(failure.get("trace")) or text(line.get("report"))
-            cases[trial_mode(failure)].append(_Case(at, sample, suite_name(line)))
-    rows = [row for mode, its in cases.items() if (row := _row(mode, its, selection, len(store.runs)))]
-    rows.sort(key=lambda row: (KINDS.index(row["kind"]), -row["count"], row["title"]))
-    modes = [row for row in rows if row["kind"] != TRIAL]
-    recurring = sum(row["status"] == "recurring" for row in modes)
-    return {
-        "schema": 1,
-        "period": {"since": iso(selection.since), "until": iso(selection.until)},
-        "total": tally(kinds(store.runs)),
-        "new": len(modes) - recurring,
-        "recurring": recurring,
-        "recurrence_rate": recurring / len(modes) if modes else None,
-        "modes": modes,
-        "trial_modes": rows[len(modes) :],
-        "skipped": store.skipped(),
-    }
+        for trial in mappings(line.get("failures")):
+            sample = text(trial.get("trace")) or text(line.get("report"))
+            failures[trial_mode(trial)].append(_Failure(at, sample, suite_name(line)))
+    in_period = [mode for mode in failures if any(selection.covers(failure.at) for failure in failures[mode])]
+    rows = [_mode_report(mode, failures[mode], selection, len(store.runs)) for mode in in_period]
+    rows.sort(key=lambda row: (KINDS.index(row.mode.kind), -row.count, row.title))
+    modes = [row for row in rows if row.mode.kind != TRIAL]
+    recurring = sum(row.status == "recurring" for row in modes)
+    return Failures(
+        schema=1,
+        period={"since": iso(selection.since), "until": iso(selection.until)},
+        total=Tally.of(store.runs),
+        new=len(modes) - recurring,
+        recurring=recurring,
+        recurrence_rate=recurring / len(modes) if modes else None,
+        modes=modes,
+        trial_modes=[row for row in rows if row.mode.kind == TRIAL],
+        skipped=store.skipped(),
+    )
 
 
-def _row(mode: Mode, cases: list[_Case], selection: Selection, runs: int) -> dict[str, Any] | None:
-    inside = [case for case in cases if selection.covers(case.at)]
-    if not inside:
-        return None
-    first, last = next((case.at for case in cases if case.at), None), inside[-1].at
+def _mode_report(mode: Mode, failures: list[_Failure], selection: Selection, runs: int) -> ModeReport:
+    """Sum up a mode's failures of any time, oldest first. `runs` is how many the period has."""
+    inside = [failure for failure in failures if selection.covers(failure.at)]
+    times = [failure.at for failure in failures if failure.at]
     # With no start to the period, a mode recurs if it has lasted for more than a week.
-    new_from = (last or 0) - WEEK if selection.since is None else selection.since
-    earlier = sum(case.at is not None and case.at < new_from for case in cases)
-    places = Counter(case.where for case in inside).most_common()
-    return {
-        **mode._asdict(),
-        "title": mode.title,
-        "count": len(inside),
-        "share_of_runs": None if mode.kind == TRIAL else len(inside) / runs,
-        "status": "recurring" if earlier else "new",
-        "earlier": earlier,
-        "first_seen": iso(first),
-        "last_seen": iso(last),
-        "where": [
-            {**({"suite": place} if isinstance(place, str) else job_keys(place)), "count": count}
-            for place, count in places
-        ],
-        "samples": list(dict.fromkeys(case.sample for case in reversed(inside) if case.sample))[:SAMPLES],
-        "next_step": mode.next_step,
-    }
+    new_from = (inside[-1].at or 0) - WEEK if selection.since is None else selection.since
+    earlier = sum(at < new_from for at in times)
+    samples = dict.fromkeys(failure.sample for failure in reversed(inside) if failure.sample)
+    return ModeReport(
+        mode=mode,
+        title=mode.title(),
+        count=len(inside),
+        share_of_runs=None if mode.kind == TRIAL else len(inside) / runs,
+        status="recurring" if earlier else "new",
+        earlier=earlier,
+        first_seen=iso(min(times, default=None)),
+        last_seen=iso(inside[-1].at),
+        where=[Place(place, count) for place, count in Counter(failure.place for failure in inside).most_common()],
+        samples=list(samples)[:SAMPLES],
+        next_step=mode.next_step(),
+    )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 from ..scoring.masking import signature
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, StoredRun, mapping, mappings, number, text, texts
@@ -26,10 +26,12 @@ TITLES = {
     "trial_blocked": "Trial blocked",
 }
 
+_TOOL_CAUSES = {"tool": "tool_error", "denied": "denied"}  # by the source of a record's error
 _PREAMBLE = re.compile(r"^(API call failed after \w+ retries\.|Non-retryable client error:) (?=\S)")
 
 # Cause, a pattern for the tool and text, and the advice. The first row that fits is taken.
 _PROVIDER = "provider_error|cron_error|error"
+_TERMINAL_ADVICE = "A grep with no match counts too. If harmless, raise tool_errors_allowed for the type."
 _NEXT_STEPS = (
     (_PROVIDER, r"\b40[13]\b|api.key|unauthori|authenticat", "Renew the provider's API key in this profile."),
     (_PROVIDER, r"\b402\b|credit|billing|quota", "Top up the provider account, or raise its quota."),
@@ -54,31 +56,28 @@ _NEXT_STEPS = (
     ("tool_error", r"permission|read-only", "Give Hermes' user access, or point the job at a place that it may use."),
     ("tool_error", r"timed? ?out", "Check the service that the tool waits for, or raise the tool's timeout."),
     ("tool_error", r"^patch.*(match|find)", "Have the agent read the file just before it patches it."),
-    (
-        "tool_error",
-        r"^terminal",
-        "A grep with no match counts too. If harmless, raise tool_errors_allowed for the type.",
-    ),
+    ("tool_error", "^terminal", _TERMINAL_ADVICE),
     ("trial_blocked", "", "Fix the provider or the set-up, then run the suite again."),
     ("trial_fail|trial_flaky", "", "Read a sample's trace with `hermes-eval transcript`."),
 )
 
 
-class Mode(NamedTuple):
-    """One recognisable way to fail. `kind` is `ended_badly`, `tool_errors` or `suite_trial`."""
+@dataclass(frozen=True)
+class Mode:
+    """One recognisable way to fail."""
 
-    kind: str
-    cause: str
-    tool: str | None = None
-    text: str | None = None
+    kind: str  # ended_badly, tool_errors or suite_trial
+    cause: str  # a key of TITLES
+    tool: str | None = None  # the one that failed
+    text: str | None = None  # the error, with the parts that vary masked
 
-    @property
     def title(self) -> str:
         """One line for people."""
         title = TITLES.get(self.cause, self.cause)
-        return title + (f" in {self.tool}" if self.tool else "") + (f": {self.text}" if self.text else "")
+        if self.tool:
+            title += f" in {self.tool}"
+        return f"{title}: {self.text}" if self.text else title
 
-    @property
     def next_step(self) -> str | None:
         """What to try, if this mode is a known one."""
         subject = f"{self.tool or ''} {self.text or ''}"
@@ -91,52 +90,57 @@ class Mode(NamedTuple):
 def modes_of(run: StoredRun) -> list[Mode]:
     """One mode for a run that ended badly; for one that finished with tool errors, one for each different error."""
     record = run.record()
-    errors = sorted(mappings(record.get("errors")), key=lambda error: -(number(error.get("count")) or 0))
-    from_tools = [
-        Mode(TOOL_ERRORS, "denied" if source == "denied" else "tool_error", text(error.get("tool")), _masked(error))
-        for error in errors
-        if (source := error.get("source")) in ("tool", "denied")
-    ]
-    used = list(mapping(record.get("tools")))
-    from_tools = from_tools or [Mode(TOOL_ERRORS, "tool_error", used[0] if len(used) == 1 else None)]
+    tool_modes = []
+    commonest: dict[str, str | None] = {}  # the commonest error text of each source
+    for error in sorted(mappings(record.get("errors")), key=lambda error: -(number(error.get("count")) or 0)):
+        source, message = str(error.get("source")), _error_text(error.get("text"))
+        commonest.setdefault(source, message)
+        if source in _TOOL_CAUSES:
+            tool_modes.append(Mode(TOOL_ERRORS, _TOOL_CAUSES[source], text(error.get("tool")), message))
+    if not tool_modes:
+        used = list(mapping(record.get("tools")))
+        tool_modes.append(Mode(TOOL_ERRORS, "tool_error", used[0] if len(used) == 1 else None))
     if run.labels.result == TOOL_ERRORS:
-        return list(dict.fromkeys(from_tools))
-    said = {str(error.get("source")): _masked(error) for error in reversed(errors)}
-    return [Mode(ENDED_BADLY, *_ending(run, record, said, from_tools[0]))]
+        return list(dict.fromkeys(tool_modes))
+    return [_ending_mode(run, record, commonest, tool_modes[0])]
 
 
-def _ending(
-    run: StoredRun, record: Mapping[str, Any], said: Mapping[str, str | None], from_tool: Mode
-) -> tuple[str, str | None, str | None]:
-    reason, raw = ending(run, record), text(record.get("end_reason")) or ""
-    if re.search(r"idle for|inactivity", f"{said.get('cron')} {raw}"):
-        return "cron_timeout", None, None
+def _ending_mode(
+    run: StoredRun, record: Mapping[str, object], errors: Mapping[str, str | None], tool_mode: Mode
+) -> Mode:
+    """The mode of a run that ended badly, given its commonest error of each source and its commonest tool error."""
+    reason = ending(run, record)
+    end_reason = text(record.get("end_reason")) or ""
+    if re.search(r"idle for|inactivity", f"{errors.get('cron')} {end_reason}"):
+        return Mode(ENDED_BADLY, "cron_timeout")
     if reason == "hard_stopped":
-        return reason, from_tool.tool, from_tool.text
+        return Mode(ENDED_BADLY, reason, tool_mode.tool, tool_mode.text)
     if reason == "interrupted" and "near_run_cap" in texts(record.get("degraded_reasons")):
-        return "run_cap", None, None
-    if reason == "interrupted":
-        by_whom = re.search(r"\((.+)\)", raw)
-        return reason, None, signature(by_whom[1]) if by_whom else None
+        return Mode(ENDED_BADLY, "run_cap")
+    if reason == "interrupted" and (by_whom := re.search(r"\((.+)\)", end_reason)):
+        return Mode(ENDED_BADLY, reason, text=signature(by_whom[1]))
     if reason != "error":
-        return reason, None, None
-    if "ending" in said:
-        return "provider_error", None, said["ending"]
-    if "cron" in said and not raw:
-        return "cron_error", None, said["cron"]
-    return (reason, None, signature(raw) or None) if raw or "api" not in said else ("provider_error", None, said["api"])
+        return Mode(ENDED_BADLY, reason)
+    if "ending" in errors:
+        return Mode(ENDED_BADLY, "provider_error", text=errors["ending"])
+    if "cron" in errors and not end_reason:
+        return Mode(ENDED_BADLY, "cron_error", text=errors["cron"])
+    if "api" in errors and not end_reason:
+        return Mode(ENDED_BADLY, "provider_error", text=errors["api"])
+    return Mode(ENDED_BADLY, reason, text=signature(end_reason) or None)
 
 
-def trial_mode(failure: Mapping[str, Any]) -> Mode:
+def trial_mode(failure: Mapping[str, object]) -> Mode:
     """Trials fail alike if the same graders fail the same task, or the same trouble blocks them."""
     status = (text(failure.get("status")) or "fail").lower()
     if status == "blocked":
-        return Mode(TRIAL, "trial_blocked", None, _masked(failure, "detail"))
+        return Mode(TRIAL, "trial_blocked", text=_error_text(failure.get("detail")))
     graders = ", ".join(sorted(set(texts(failure.get("graders")))))
     task = text(failure.get("task_id")) or "?"
-    return Mode(TRIAL, f"trial_{status}", None, f"{task} ({graders})" if graders else task)
+    return Mode(TRIAL, f"trial_{status}", text=f"{task} ({graders})" if graders else task)
 
 
-def _masked(error: Mapping[str, Any], key: str = "text") -> str | None:
-    words = text(error.get(key))
-    return words and signature(_PREAMBLE.sub("", words))
+def _error_text(stored: object) -> str | None:
+    """A stored error without Hermes' preamble, and with the parts that vary masked."""
+    message = text(stored)
+    return signature(_PREAMBLE.sub("", message)) if message else None

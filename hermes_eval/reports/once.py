@@ -1,7 +1,7 @@
 """Remember what `check --once` has told, so that it tells each thing a single time."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,35 +18,34 @@ KEPT_S = 90 * DAY  # after a thing was last seen
 
 
 @dataclass
-class Memory:
-    """When the last check was, and the keys of what was told, each with the time when it was last seen."""
+class CheckState:
+    """What check-state.json holds. Times are epoch seconds."""
 
     last_check: float | None = None
-    told: dict[str, float] = field(default_factory=dict)
+    told: dict[str, float] = field(default_factory=dict)  # the keys of problems, each with when it was last seen
 
-    def keep(self, keys: Iterable[str], now: float, forget: str | None) -> None:
-        """Note what is wrong now. Other keys of the kind `forget` are over, and news again if they return."""
-        self.told = {key: at for key, at in self.told.items() if key.partition(" ")[0] != forget}
-        self.told |= dict.fromkeys(keys, now)
+    def forget(self, kind: str) -> None:
+        """Drop the keys of one kind of problem, so that it is told again if it returns."""
+        self.told = {key: at for key, at in self.told.items() if not key.startswith(f"{kind} ")}
 
 
 @contextlib.contextmanager
-def remembering(path: Path, now: float) -> Iterator[Memory]:
-    """Lend out the memory, one process at a time, and save it only if the telling succeeded."""
+def open_state(path: Path, now: float) -> Iterator[CheckState]:
+    """Lock and read the state. It is saved when the block ends, unless that raises."""
     with locked(f"{path}.lock"):
-        memory = _read(path)
-        yield memory
-        told = {key: at for key, at in memory.told.items() if now - at < KEPT_S}
+        state = _read(path)
+        yield state
+        told = {key: at for key, at in state.told.items() if now - at < KEPT_S}
         write_atomic(path, orjson.dumps({"schema": 1, "last_check": now, "told": told}))
 
 
-def _read(path: Path) -> Memory:
+def _read(path: Path) -> CheckState:
     try:
-        state = orjson.loads(path.read_bytes())
-        told = {key: at for key, at in mapping(state["told"]).items() if number(at)}
-        return Memory(number(state["last_check"]), told)
+        saved = orjson.loads(path.read_bytes())
+        told = {key: at for key, at in mapping(saved["told"]).items() if number(at)}
+        return CheckState(number(saved["last_check"]), told)
     except FileNotFoundError:
-        return Memory()
+        return CheckState()
     except (ValueError, LookupError, TypeError):
         say(f"{path} is damaged and is started afresh, so some things may be told again")
-        return Memory()
+        return CheckState()

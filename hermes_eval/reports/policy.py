@@ -1,49 +1,54 @@
 """Each profile's policy mode, and what it denied."""
 
 from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from hermes_tool_policy.engine.in_force import FOLDER
 from hermes_tool_policy.logs import read_decisions
+from hermes_tool_policy.status import Status, status
 
 from ..evidence.hooks import is_denial, profile_dirs
 from ..store import Selection
 from ..store.run import moment, text
 
-COMMONEST = 3
+
+@dataclass
+class PolicyReport:
+    """One profile's policy. Counts are of the chosen period."""
+
+    profile: str
+    status: Status  # what is in force
+    last_mode: str | None = None  # of the latest decision
+    calls: int = 0  # that the policy saw
+    blocked: int = 0
+    would_deny: int = 0  # denied in observe mode, and so not blocked
+    denied_tools: Counter[str] = field(default_factory=Counter)  # both of those, by tool
 
 
-def policies(selection: Selection, notes: list[str]) -> list[dict[str, Any]]:
-    """One row for each chosen profile that has a manifest or a decision log. Counts are of the chosen period."""
-    rows = []
+def policies(selection: Selection, notes: list[str]) -> list[PolicyReport]:
+    """One report for each chosen profile that has a manifest or a decision log."""
+    reports = []
     for profile, folder in profile_dirs(selection.home).items():
         try:
-            if selection.home.profile in (None, profile) and (folder / FOLDER).is_dir():
-                rows.append({"profile": profile, **_policy(folder, selection)})
+            if selection.home.includes(profile) and (folder / FOLDER).is_dir():
+                reports.append(_policy(profile, folder, selection))
         except OSError as error:
             notes.append(f"The policy of profile {profile} cannot be read: {error.strerror}.")
-    return [row for row in rows if row["mode"] or row["error"] or row["calls"]]
+    return [report for report in reports if report.status.mode or report.status.error or report.calls]
 
 
-def _policy(folder: Path, selection: Selection) -> dict[str, Any]:
-    from hermes_tool_policy.status import status  # it brings a YAML parser along
-
-    calls, last_mode, denials = 0, None, []
+def _policy(profile: str, folder: Path, selection: Selection) -> PolicyReport:
+    report = PolicyReport(profile, status(folder))
     for line in read_decisions(folder):
-        last_mode = text(line.get("mode"))
-        if selection.covers(None) or selection.covers(moment(line.get("ts"))):
-            calls += 1
-            if is_denial(line):
-                denials.append(line)
-    state, blocked = status(folder), sum(line.get("blocked") is True for line in denials)
-    return {
-        "mode": state.mode,
-        "last_mode": last_mode,
-        "error": state.error,
-        "last_fired": state.last_fired,
-        "calls": calls,
-        "blocked": blocked,
-        "would_deny": len(denials) - blocked,
-        "tools": Counter(text(line.get("tool")) or "?" for line in denials).most_common(COMMONEST),
-    }
+        report.last_mode = text(line.get("mode"))
+        if not selection.covers(moment(line.get("ts"))):
+            continue
+        report.calls += 1
+        if is_denial(line):
+            report.denied_tools[text(line.get("tool")) or "?"] += 1
+            if line.get("blocked") is True:
+                report.blocked += 1
+            else:
+                report.would_deny += 1
+    return report

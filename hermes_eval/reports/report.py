@@ -1,89 +1,139 @@
 """The report: per agent type, how runs went and what they used."""
 
-from collections import Counter
-from itertools import islice
-from operator import attrgetter
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from hermes_tool_policy.common.results import INLINE
 
 from ..config import Config
-from ..store import Selection, Store
-from ..store.marks import read_marks
-from ..store.run import Job
+from ..record import HEADLINE_METRICS, REPORTED_METRICS, Metric
+from ..store import Selection, Store, StoredRun
+from ..store.marks import Mark, read_marks
+from ..store.reading import Skipped
 from ..store.selection import between
 from ..store.times import iso
-from .figures import MAIN_METRICS, METRICS, Batch, Pricing, batches, bill, known, spread, tally
-from .reasons import regressions
-from .suites import suite_trends
-from .trend import edges, step_name, trend
+from .figures import Bill, Pricing, Spread, Tally, by_job
+from .reasons import Rise, rises
+from .suites import SuiteTrend, suite_trends
+from .trend import Trend, step_edges, step_name, trend
 
 LATEST_REGRESSIONS = 10
 
 
+@dataclass
+class Period:
+    """What the figures cover."""
+
+    since: str | None  # as asked for
+    until: str | None
+    first_run: str | None  # as found
+    last_run: str | None
+    trend_step: str  # such as `hour` or `3 days`
+    trend_until: str | None  # the end of the last step
+
+
+@dataclass
+class Totals:
+    """How a group of runs went, and what it cost."""
+
+    tally: Tally = field(metadata=INLINE)
+    regressed: int  # runs with a regression
+    bill: Bill = field(metadata=INLINE)
+
+
+@dataclass
+class JobReport:
+    """The runs of one agent type in one profile."""
+
+    profile: str
+    agent_type: str
+    totals: Totals = field(metadata=INLINE)
+    metrics: dict[str, Spread]  # by name
+    last_run: str | None  # when the latest started
+    trend: Trend
+
+
+@dataclass
+class ModelReport:
+    """Those of a job's runs that used one model."""
+
+    profile: str
+    agent_type: str
+    model: str  # `A → B` for runs that fell back
+    totals: Totals = field(metadata=INLINE)
+    metrics: dict[str, Spread]  # the headline ones, by name
+
+
+@dataclass
+class RegressedRun:
+    """A run that used clearly more than its job usually does."""
+
+    run_id: str | None
+    started_at: str | None
+    profile: str
+    agent_type: str
+    metrics: list[Rise]
+
+
+@dataclass
+class Report:
+    """The answer of `report`."""
+
+    schema: int
+    period: Period
+    currency: str | None  # None without prices
+    total: Totals
+    agent_types: list[JobReport]
+    models: list[ModelReport]
+    regressions: list[RegressedRun]  # the latest few, latest first
+    marks: list[Mark]  # those of the period
+    suites: list[SuiteTrend]
+    skipped: Skipped  # the store's lines that were not used
+
+    def side_by_side(self) -> list[ModelReport]:
+        """The model rows worth showing: those of agent types that used several models, else all if they differ."""
+        models_used = Counter((row.profile, row.agent_type) for row in self.models)
+        several = [row for row in self.models if models_used[row.profile, row.agent_type] > 1]
+        if not several and len({row.model for row in self.models}) > 1:
+            return self.models
+        return several
+
+
 def build_report(
-    store: Store, selection: Selection, config: Config, notes: list[str], metrics: tuple[str, ...] = METRICS
-) -> dict[str, Any]:
+    store: Store, selection: Selection, config: Config, notes: list[str], metrics: Sequence[Metric] = REPORTED_METRICS
+) -> Report:
     """All figures of the report. What had to be skipped in other files than the store is added to `notes`."""
-    pricing, dated = Pricing(config.prices), between(store.runs, 0, None)
-    bounds = edges(store.runs, whole_period=selection.since is not None)
+    pricing = Pricing(config.prices)
+    dated = between(store.runs, 0, None)
+    edges = step_edges(dated, whole_period=selection.since is not None)
     jobs, models = [], []
-    costs: dict[Batch, tuple[float, int]] = {}
-    for job, its in batches(store.runs).items():
-        costs |= {batch: pricing.total(batch) for batch in its}
-        latest = max(batch.runs[-1].at or 0 for batch in its)
-        # Sorted once: the figures of the agent type and of each model then only have to merge them.
-        columns = {metric: {batch: sorted(batch.column(metric)) for batch in its} for metric in metrics}
-        row = _figures(its, costs, columns)
-        jobs.append(job_keys(job) | row | {"last_run": iso(latest or None), "trend": trend(its, bounds)})
-        for names in sorted({batch.labels.models for batch in its} - {()}):
-            own = [batch for batch in its if batch.labels.models == names]
-            shared = row | {"metrics": {metric: row["metrics"][metric] for metric in MAIN_METRICS}}
-            figures = (
-                shared if own == its else _figures(own, costs, {metric: columns[metric] for metric in MAIN_METRICS})
-            )
-            models.append(job_keys(job) | {"model": " → ".join(names)} | figures)
-    regressed = islice(filter(attrgetter("regressed"), reversed(store.runs)), LATEST_REGRESSIONS)
-    return {
-        "schema": 1,
-        "period": {
-            "since": iso(selection.since),
-            "until": iso(selection.until),
-            "first_run": iso(dated[0].at) if dated else None,
-            "last_run": iso(dated[-1].at) if dated else None,
-            "trend_step": step_name(bounds),
-            "trend_until": iso(bounds[-1]) if bounds else None,
-        },
-        "currency": config.currency if pricing else None,
-        "total": _figures(list(costs), costs, {}),
-        "agent_types": jobs,
-        "models": models,
-        "regressions": [
-            {"run_id": run.run_id, "started_at": iso(run.at), **job_keys(run.labels.job), "metrics": regressions(run)}
-            for run in regressed
-        ],
-        "marks": [mark.as_json() for mark in read_marks(selection.home, notes) if selection.covers(mark.at)],
-        "suites": suite_trends(selection, notes),
-        "skipped": store.skipped(),
-    }
+    for job, runs in by_job(store.runs).items():
+        spreads = {metric.name: Spread.of(runs, metric.name) for metric in metrics}
+        jobs.append(JobReport(*job, _totals(runs, pricing), spreads, iso(runs[-1].at), trend(runs, edges)))
+        by_model = defaultdict(list)
+        for run in runs:
+            if run.labels.models:
+                by_model[run.labels.models].append(run)
+        for names, model_runs in sorted(by_model.items()):
+            spreads = {metric.name: Spread.of(model_runs, metric.name) for metric in HEADLINE_METRICS}
+            models.append(ModelReport(*job, " → ".join(names), _totals(model_runs, pricing), spreads))
+    regressed = [run for run in reversed(store.runs) if run.regressed][:LATEST_REGRESSIONS]
+    first_run, last_run = (iso(dated[0].at), iso(dated[-1].at)) if dated else (None, None)
+    trend_until = iso(edges[-1]) if edges else None
+    return Report(
+        schema=1,
+        period=Period(iso(selection.since), iso(selection.until), first_run, last_run, step_name(edges), trend_until),
+        currency=config.currency if pricing else None,
+        total=_totals(store.runs, pricing),
+        agent_types=jobs,
+        models=models,
+        regressions=[RegressedRun(run.run_id, iso(run.at), *run.labels.job, rises(run)) for run in regressed],
+        marks=[mark for mark in read_marks(selection.home, notes) if selection.covers(mark.at)],
+        suites=suite_trends(selection, notes),
+        skipped=store.skipped(),
+    )
 
 
-def job_keys(job: Job) -> dict[str, str]:
-    """A job as JSON output gives it."""
-    return {"profile": job[0], "agent_type": job[1]}
-
-
-def side_by_side(report: dict[str, Any]) -> list[dict[str, Any]]:
-    """The model rows worth showing: those of agent types that used several models, else all if they differ."""
-    rows: list[dict[str, Any]] = report["models"]
-    used = Counter((row["profile"], row["agent_type"]) for row in rows)
-    shared = [row for row in rows if used[row["profile"], row["agent_type"]] > 1]
-    return shared or (rows if len({row["model"] for row in rows}) > 1 else [])
-
-
-def _figures(
-    its: list[Batch], costs: dict[Batch, tuple[float, int]], columns: dict[str, dict[Batch, list[float]]]
-) -> dict[str, Any]:
-    figures = tally(Counter({batch.labels: len(batch.runs) for batch in its}))
-    figures["regressed"] = sum(batch.regressed for batch in its)
-    figures |= bill((costs[batch] for batch in its), figures["runs"])
-    spreads = {metric: spread(known(values[batch] for batch in its)) for metric, values in columns.items()}
-    return figures | {"metrics": spreads} if columns else figures
+def _totals(runs: list[StoredRun], pricing: Pricing) -> Totals:
+    return Totals(Tally.of(runs), sum(run.regressed for run in runs), pricing.bill(runs))

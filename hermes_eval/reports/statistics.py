@@ -4,7 +4,7 @@ import functools
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, product
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from ..intervals import wilson
 MOST_POINTS = 150  # a larger sample is stood for by this many of its quantiles
 EXACT_PAIRS = 2500  # the rank test of one stratum is exact up to this many pairs
 
-Stratum = tuple[Sequence[float], Sequence[float]]  # the values of the first arm and of the second, neither empty
+Stratum = tuple[Sequence[float], Sequence[float]]  # one job's values in the first arm and the second, neither empty
 
 
 class Estimate(NamedTuple):
@@ -37,26 +37,39 @@ def ratio_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
 
     The interval is closed, so ties count against a change. It is -1 to infinity if there are too few values.
     """
-    ratios: list[tuple[Sequence[float], float]] = []
-    variance = slack = 0.0
+    groups: list[tuple[Sequence[float], float]] = []
+    variance = thinning_error = 0.0
     for before, after in strata:
-        pairs, size = len(before) * len(after), len(before) + len(after) + 1
-        first, second = _thin(before), _thin(after)
-        share = pairs / size / (len(first) * len(second))
-        ratios.append(([b / a if a else math.inf if b else 1.0 for a in first for b in second], share))
-        variance += pairs / size / 12
-        slack += pairs / size * ((len(first) < len(before)) + (len(second) < len(after))) / (2 * MOST_POINTS)
-    ordered = _Weighted(ratios)
-    sizes = [len(arm) for arm in strata[0]]
-    if len(strata) == 1 and not slack and math.prod(sizes) <= EXACT_PAIRS:
-        tail = (_exact_critical(min(sizes), max(sizes), alpha) + 0.5) / math.prod(sizes)
+        rank_weight = len(before) * len(after) / (len(before) + len(after) + 1)
+        pair_ratios = [_ratio(old, new) for old, new in product(_thin(before), _thin(after))]
+        groups.append((pair_ratios, rank_weight / len(pair_ratios)))
+        variance += rank_weight / 12
+        thinned_arms = sum(len(arm) > MOST_POINTS for arm in (before, after))
+        thinning_error += rank_weight * thinned_arms / (2 * MOST_POINTS)
+    ratios = _WeightedValues(groups)
+
+    # `tail` is the share of the ratios that the interval leaves out at each end.
+    small, large = sorted(map(len, strata[0]))
+    if len(strata) == 1 and large <= MOST_POINTS and small * large <= EXACT_PAIRS:
+        tail = (_exact_critical(small, large, alpha) + 0.5) / (small * large)
     else:
-        tail = 0.5 - (_z(alpha) * math.sqrt(variance) + slack + min(share for _, share in ratios)) / ordered.total
-    low, high = (ordered.quantile(tail), ordered.quantile(1 - tail)) if tail > 0 else (0, math.inf)
-    before_level, after_level = (
-        _Weighted([(stratum[arm], weight(stratum) / len(stratum[arm])) for stratum in strata]) for arm in (0, 1)
-    )
-    return Estimate(before_level.quantile(0.5), after_level.quantile(0.5), ordered.quantile(0.5) - 1, low - 1, high - 1)
+        continuity = min(pair_weight for _, pair_weight in groups)
+        tail = 0.5 - (_z(alpha) * math.sqrt(variance) + thinning_error + continuity) / ratios.total
+    low, high = 0.0, math.inf
+    if tail > 0:
+        low, high = ratios.quantile(tail), ratios.quantile(1 - tail)
+    return Estimate(_median(strata, 0), _median(strata, 1), ratios.quantile(0.5) - 1, low - 1, high - 1)
+
+
+def _ratio(old: float, new: float) -> float:
+    if old:
+        return new / old
+    return math.inf if new else 1.0
+
+
+def _median(strata: Sequence[Stratum], arm: int) -> float:
+    """The median of arm 0 or 1, with each stratum counting by its weight."""
+    return _WeightedValues([(stratum[arm], weight(stratum) / len(stratum[arm])) for stratum in strata]).quantile(0.5)
 
 
 def rate_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
@@ -64,14 +77,8 @@ def rate_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
 
     The interval is widened to include 0 unless the exact stratified test also finds a difference.
     """
-    total = sum(map(weight, strata))
-    arms = []
-    for arm in (0, 1):
-        parts = [(weight(stratum) / total, stratum[arm]) for stratum in strata]
-        rate = min(1.0, sum(share * sum(values) / len(values) for share, values in parts))
-        effective_size = 1 / sum(share**2 / len(values) for share, values in parts)
-        arms.append((rate, *wilson(rate, effective_size, _z(alpha))))
-    (before, before_low, before_high), (after, after_low, after_high) = arms
+    before, before_low, before_high = _rate(strata, 0, alpha)
+    after, after_low, after_high = _rate(strata, 1, alpha)
     low = after - before - math.hypot(after - after_low, before_high - before)
     high = after - before + math.hypot(after_high - after, before - before_low)
     if (low > 0 or high < 0) and min(rate_tails(strata)) > alpha / 2:
@@ -79,9 +86,19 @@ def rate_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
     return Estimate(before, after, after - before, low, high)
 
 
+def _rate(strata: Sequence[Stratum], arm: int, alpha: float) -> tuple[float, float, float]:
+    """The weighted share of ones in arm 0 or 1, and the two ends of its interval."""
+    total = sum(map(weight, strata))
+    parts = [(weight(stratum) / total, stratum[arm]) for stratum in strata]
+    rate = min(1.0, sum(share * sum(values) / len(values) for share, values in parts))
+    effective_size = 1 / sum(share**2 / len(values) for share, values in parts)
+    low, high = wilson(rate, effective_size, _z(alpha))
+    return rate, low, high
+
+
 def rate_tails(strata: Sequence[Stratum]) -> tuple[float, float]:
     """The exact chances, were the arms alike, of so few ones in the second arm, and of so many."""
-    least, chances = 0, [1.0]
+    least, chances = 0, [1.0]  # chances[i] is that of least + i ones
     for before, after in strata:
         offset, own = _hypergeometric(len(before), len(after), round(sum(before) + sum(after)))
         summed = [0.0] * (len(chances) + len(own) - 1)
@@ -93,22 +110,24 @@ def rate_tails(strata: Sequence[Stratum]) -> tuple[float, float]:
     return sum(chances[: max(seen + 1, 0)]), sum(chances[max(seen, 0) :])
 
 
-class _Weighted:
+class _WeightedValues:
     """Groups of values, each with the weight that every one of its values has."""
 
     def __init__(self, groups: list[tuple[Sequence[float], float]]) -> None:
         self.groups = [(sorted(values), each) for values, each in groups]
         self.values = sorted(chain.from_iterable(values for values, _ in self.groups))
-        self.total = self._up_to(math.inf)
+        self.total = self._weight_up_to(math.inf)
 
-    def _up_to(self, value: float) -> float:
+    def _weight_up_to(self, value: float) -> float:
         return sum(bisect_right(values, value) * each for values, each in self.groups)
 
     def quantile(self, share: float) -> float:
-        """Midway between two values if the share falls exactly between them."""
-        target, rounding, last = share * self.total, self.total * 1e-9, len(self.values) - 1
-        low = bisect_left(self.values, target - rounding, hi=last, key=self._up_to)
-        high = bisect_right(self.values, target + rounding, hi=last, key=self._up_to)
+        """The value with this share of the weight below it, or the mean of two if it falls between them."""
+        target = share * self.total
+        rounding = self.total * 1e-9
+        last = len(self.values) - 1
+        low = bisect_left(self.values, target - rounding, hi=last, key=self._weight_up_to)
+        high = bisect_right(self.values, target + rounding, hi=last, key=self._weight_up_to)
         return (self.values[low] + self.values[high]) / 2
 
 
@@ -136,14 +155,18 @@ def _exact_critical(small: int, large: int, alpha: float) -> int:
 
 
 def _hypergeometric(first: int, second: int, ones: int) -> tuple[int, list[float]]:
-    def log_comb(n: int, k: int) -> float:
-        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+    """For arms of these sizes: the fewest of the ones that can be in the second, and the chances from there up."""
+    counts = range(max(0, ones - first), min(second, ones) + 1)
+    all_ways = _log_comb(first + second, ones)
+    chances = [math.exp(_log_comb(second, k) + _log_comb(first, ones - k) - all_ways) for k in counts]
+    return _trim(counts.start, chances)
 
-    least, every = max(0, ones - first), log_comb(first + second, ones)
-    counts = range(least, min(second, ones) + 1)
-    return _trim(least, [math.exp(log_comb(second, k) + log_comb(first, ones - k) - every) for k in counts])
+
+def _log_comb(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
 def _trim(least: int, chances: list[float]) -> tuple[int, list[float]]:
+    """Drop the negligible chances at both ends."""
     kept = [index for index, chance in enumerate(chances) if chance > 1e-15]
     return least + kept[0], chances[kept[0] : kept[-1] + 1]

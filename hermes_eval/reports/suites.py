@@ -1,7 +1,9 @@
 """What the eval suites left in suites.jsonl: pass rates over time, and failed trials."""
 
 from collections import defaultdict
-from typing import Any
+from dataclasses import dataclass
+
+from hermes_tool_policy.common.jsonl import JsonObject, objects
 
 from hermes_tool_policy.common.jsonl import objects
 
@@ -13,46 +15,62 @@ from ..store.times import iso
 SHOWN = 30  # of a suite's latest runs
 
 
-def suite_runs(selection: Selection, notes: list[str]) -> list[tuple[float, dict[str, Any]]]:
+@dataclass
+class PassRate:
+    """The result of one run of a suite."""
+
+    ts: str | None  # when it ran
+    pass_rate: float | None  # from 0 to 1
+
+
+@dataclass
+class SuiteTrend:
+    """One suite on one model."""
+
+    name: str
+    model: str | None
+    runs: int  # in the period
+    last_run: str | None  # when the latest ran; the next three are of that run
+    pass_rate: float | None
+    gate_passed: bool | None
+    counts: dict[str, int]  # by status
+    history: list[PassRate]  # the latest runs, oldest first
+
+
+def suite_runs(selection: Selection, notes: list[str]) -> list[tuple[float, JsonObject]]:
     """Suite runs of any time with their moment, oldest first. They belong to no agent type and no other host."""
     if selection.agent_types or selection.hosts:
         return []
-    lines = objects(selection.home.eval_dir / "suites.jsonl", notes)
-    dated = [(at, line) for line in lines if (at := moment(line.get("ts")))]
-    wanted = [(at, line) for at, line in dated if matches(selection.models, [text(line.get("model")) or ""])]
-    return sorted(wanted, key=lambda pair: pair[0])
+    runs = []
+    for line in objects(selection.home.eval_dir / "suites.jsonl", notes):
+        at = moment(line.get("ts"))
+        if at and matches(selection.models, [text(line.get("model")) or ""]):
+            runs.append((at, line))
+    return sorted(runs, key=lambda pair: pair[0])
 
 
-def suite_name(line: dict[str, Any]) -> str:
+def suite_name(line: JsonObject) -> str:
     """The holdout tasks of a suite count as a suite of their own."""
-    return (text(line.get("name")) or "unnamed") + (" (holdout)" if line.get("holdout") is True else "")
+    name = text(line.get("name")) or "unnamed"
+    return f"{name} (holdout)" if line.get("holdout") is True else name
 
 
-def suite_trends(selection: Selection, notes: list[str]) -> list[dict[str, Any]]:
+def suite_trends(selection: Selection, notes: list[str]) -> list[SuiteTrend]:
     """For each suite and model, the latest result and the pass rates that led to it."""
-    groups: dict[tuple[str, str], list[tuple[float, dict[str, Any]]]] = defaultdict(list)
+    groups = defaultdict(list)
     for at, line in suite_runs(selection, notes):
         if selection.covers(at):
             groups[suite_name(line), text(line.get("model")) or ""].append((at, line))
     trends = []
     for (name, model), runs in sorted(groups.items()):
+        history = [PassRate(iso(at), _pass_rate(line)) for at, line in runs[-SHOWN:]]
         at, latest = runs[-1]
-        gate = latest.get("gate_passed")
-        trends.append(
-            {
-                "name": name,
-                "model": model or None,
-                "runs": len(runs),
-                "last_run": iso(at),
-                "pass_rate": _pass_rate(latest),
-                "gate_passed": gate if isinstance(gate, bool) else None,
-                "counts": {status: n for status, n in mapping(latest.get("counts")).items() if number(n)},
-                "history": [{"ts": iso(at), "pass_rate": _pass_rate(line)} for at, line in runs[-SHOWN:]],
-            }
-        )
+        gate = latest["gate_passed"] if isinstance(latest.get("gate_passed"), bool) else None
+        counts = {status: count for status, count in mapping(latest.get("counts")).items() if number(count)}
+        trends.append(SuiteTrend(name, model or None, len(runs), iso(at), _pass_rate(latest), gate, counts, history))
     return trends
 
 
-def _pass_rate(line: dict[str, Any]) -> float | None:
+def _pass_rate(line: JsonObject) -> float | None:
     rate = number(line.get("pass_rate"))
     return rate if rate is not None and rate <= 1 else None

@@ -1,77 +1,90 @@
 """How an agent type's runs went over time, in about 30 equal steps."""
 
 import math
-from bisect import bisect_left
+from collections import Counter
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import pairwise
-from typing import Any
 
+from hermes_tool_policy.common.results import INLINE
+
+from ..record import HEADLINE_METRICS
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, StoredRun
-from ..store.selection import between, start
+from ..store.selection import between
 from ..store.times import DAY, HOUR, iso, midnight
-from .figures import MAIN_METRICS, Batch, finished, known, quantile
+from .figures import finished, known_values, quantile
 
 DEFAULT_DAYS = 28
 MOST_STEPS = 32
 FEWEST_RUNS = 3  # on each side, to give a change
-_COUNTS = {ENDED_BADLY: ("runs", "ended_badly"), TOOL_ERRORS: ("runs", "finished_with_tool_errors")}
 
 
-def edges(runs: list[StoredRun], whole_period: bool) -> list[float]:
-    """Where the steps start, and the last ends: over all the runs, or their last four weeks."""
-    dated = between(runs, 0, None)
+@dataclass
+class Step:
+    """The runs that started in one step of time."""
+
+    start: str | None
+    runs: int
+    ended_badly: int
+    finished_with_tool_errors: int
+    medians: dict[str, float | None] = field(metadata=INLINE)  # of each headline metric
+
+
+@dataclass
+class Trend:
+    """A job's runs over time. Medians are of finished runs, so that dying early does not look like thrift."""
+
+    recent_since: str | None  # where the last quarter of the steps begins
+    changes: dict[str, float | None] = field(metadata=INLINE)  # `METRIC_change`: its median then against before
+    steps: list[Step]
+
+
+def step_edges(dated: list[StoredRun], whole_period: bool) -> list[float]:
+    """Where the steps start, and the last ends: over all these runs, or their last four weeks."""
     if not dated:
         return []
     first, last = dated[0].at or 0, dated[-1].at or 0
     last_day = date.fromtimestamp(last)
-    for step in (HOUR, 3 * HOUR):
-        if last - first < step * (MOST_STEPS - 1):
-            origin = first - (first - midnight(last_day)) % step
-            return [origin + step * index for index in range(int((last - origin) // step) + 2)]
+    for step_s in (HOUR, 3 * HOUR):
+        if last - first < step_s * (MOST_STEPS - 1):
+            origin = first - (first - midnight(last_day)) % step_s
+            steps = int((last - origin) // step_s) + 1
+            return [origin + step_s * index for index in range(steps + 1)]
     days = (last_day - date.fromtimestamp(first)).days + 1
-    days = days if whole_period else min(days, DEFAULT_DAYS)
-    step = math.ceil(days / MOST_STEPS)
-    steps = range(math.ceil(days / step), -1, -1)
-    return [max(midnight(last_day + timedelta(days=1 - step * back)), 1) for back in steps]
+    if not whole_period:
+        days = min(days, DEFAULT_DAYS)
+    step_days = math.ceil(days / MOST_STEPS)
+    steps = math.ceil(days / step_days)
+    return [max(midnight(last_day + timedelta(days=1 - step_days * back)), 1) for back in range(steps, -1, -1)]
 
 
-def trend(batches: list[Batch], bounds: list[float]) -> dict[str, Any]:
-    """Each step's counts and medians, and the change of the medians in the last quarter of the steps.
-
-    Medians are of finished runs, so that dying early does not look like thrift.
-    """
-    steps: list[dict[str, Any]] = [
-        {"start": iso(edge), "runs": 0, "ended_badly": 0, "finished_with_tool_errors": 0} for edge in bounds[:-1]
-    ]
-    values: dict[str, list[list[float]]] = {metric: [[] for _ in steps] for metric in MAIN_METRICS}
-    for batch in batches:
-        cuts = pairwise([bisect_left(batch.runs, edge, key=start) for edge in bounds])
-        counted = _COUNTS.get(batch.labels.result, ("runs",))
-        metrics = {metric: batch.column(metric) for metric in MAIN_METRICS if finished(batch.labels)}
-        for index, (first, end) in enumerate(cuts):
-            if first < end:
-                for name in counted:
-                    steps[index][name] += end - first
-                for metric, column in metrics.items():
-                    values[metric][index] += column[first:end]
-    for metric, lists in values.items():
-        for index, step in enumerate(steps):
-            lists[index] = known([lists[index]])
-            step[metric] = quantile(lists[index], 0.5)
-    split = len(steps) - math.ceil(len(steps) / 4)
-    changes = {f"{metric}_change": _change(lists[:split], lists[split:]) for metric, lists in values.items()}
-    return {"recent_since": iso(bounds[split]) if steps else None, **changes, "steps": steps}
-
-
-def step_name(bounds: list[float]) -> str:
+def step_name(edges: list[float]) -> str:
     """`hour`, `day` or `3 days`."""
-    seconds = bounds[-1] - bounds[-2] if bounds else DAY
-    number, unit = (round(seconds / DAY), "day") if seconds > DAY / 2 else (round(seconds / HOUR), "hour")
+    seconds = edges[-1] - edges[-2] if edges else DAY
+    unit, unit_s = ("day", DAY) if seconds > DAY / 2 else ("hour", HOUR)
+    number = round(seconds / unit_s)
     return unit if number == 1 else f"{number} {unit}s"
 
 
-def _change(earlier: list[list[float]], recent: list[list[float]]) -> float | None:
-    before, after = (
-        quantile(side, 0.5) if len(side) >= FEWEST_RUNS else None for side in map(known, (earlier, recent))
-    )
-    return after / before - 1 if before and after is not None else None
+def trend(runs: list[StoredRun], edges: list[float]) -> Trend:
+    """The trend of one job's runs, which are in start order."""
+    names = [metric.name for metric in HEADLINE_METRICS]
+    if not edges:
+        return Trend(None, {f"{name}_change": None for name in names}, [])
+    finished_runs = [run for run in between(runs, edges[0], None) if finished(run.labels)]
+    steps = []
+    for start, end in pairwise(edges):
+        results = Counter(run.labels.result for run in between(runs, start, end))
+        medians = {name: quantile(known_values(between(finished_runs, start, end), name), 0.5) for name in names}
+        steps.append(Step(iso(start), results.total(), results[ENDED_BADLY], results[TOOL_ERRORS], medians))
+    recent_since = edges[len(steps) - math.ceil(len(steps) / 4)]
+    earlier, recent = between(finished_runs, None, recent_since), between(finished_runs, recent_since, None)
+    changes = {f"{name}_change": _change(known_values(earlier, name), known_values(recent, name)) for name in names}
+    return Trend(iso(recent_since), changes, steps)
+
+
+def _change(earlier: list[float], recent: list[float]) -> float | None:
+    before, after = quantile(earlier, 0.5), quantile(recent, 0.5)
+    if not before or after is None or min(len(earlier), len(recent)) < FEWEST_RUNS:
+        return None
+    return after / before - 1

@@ -1,116 +1,128 @@
 """From the observations of two arms to a finding per metric and one verdict."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from ..store.run import Job
 from .statistics import Stratum, rate_change, rate_tails, ratio_change, weight
 
 RATES = ("ended_badly", "finished_with_tool_errors", "degraded")
-CONTEXT = ("tool_count",)  # shown, but neither better nor worse in itself
+NOT_JUDGED = ("tool_count",)  # shown, but neither better nor worse in itself
 ALPHA = 0.04  # for all findings together: half for the rates, half for the rest
 SMALLEST_CHANGE = 0.05  # of a median; less is not worth a verdict
 FEWEST_TO_TEST = 5  # runs in each arm
 FEWEST_TO_CLEAR = 8  # to say that nothing changed
 
 Observation = Mapping[str, float | None]  # one run's value of each metric
-Arms = tuple[Sequence[Observation], Sequence[Observation]]
+Arms = tuple[list[Observation], list[Observation]]
+Test = tuple[Job | None, str]  # a job, or None for all together, and a metric
 
 
-def judge(jobs: Mapping[Job, Arms], metrics: Sequence[str]) -> dict[str, Any]:
-    """Test each metric over all agent types together and in each alone; every job has runs in both arms."""
-    strata: dict[tuple[Job | None, str], list[Stratum]] = {}
-    for metric in metrics:
-        own = {job: (_values(arms[0], metric), _values(arms[1], metric)) for job, arms in jobs.items()}
-        own = {job: stratum for job, stratum in own.items() if all(stratum)}
-        if own:
-            strata[None, metric] = list(own.values())
-            strata |= {(job, metric): [stratum] for job, stratum in own.items()}
-    # A metric that only one agent type has is tested once, not both alone and "together".
-    twins = {key for key in strata if key[0] and len(strata[None, key[1]]) == 1}
-    families: dict[bool, dict[bool, list[tuple[Job | None, str]]]] = {}
-    for key, its in strata.items():
-        if key not in twins and key[1] not in CONTEXT and _enough(its) and _varies(its):
-            families.setdefault(key[1] in RATES, {}).setdefault(key[0] is None, []).append(key)
-    alphas = {
-        key: ALPHA / 2 / len(levels) / len(keys)
-        for levels in families.values()
-        for keys in levels.values()
-        for key in keys
-    }
-    rows = {key: _row(key[1], its, alphas.get(key, ALPHA)) for key, its in strata.items() if key not in twins}
-    rows |= {key: rows[None, key[1]] for key in twins}
-    sizes = [sum(len(arms[arm]) for arms in jobs.values()) for arm in (0, 1)]
-    verdict, notes = _verdict({row["finding"] for row in rows.values()}, strata.get((None, "ended_badly"), []), sizes)
-    return {
-        "verdict": verdict,
-        "tests": len(alphas),
-        "metrics": [rows[None, metric] for metric in metrics if (None, metric) in rows],
-        "agent_types": [
-            {
-                "profile": job[0],
-                "agent_type": job[1],
-                "n_before": len(before),
-                "n_after": len(after),
-                "metrics": [rows[job, metric] for metric in metrics if (job, metric) in rows],
-            }
-            for job, (before, after) in jobs.items()
-        ],
-        "notes": notes,
-    }
+@dataclass
+class MetricChange:
+    """How one metric differs between the arms. An infinite figure, as after a rise from 0, is None."""
+
+    metric: str
+    kind: str  # rate or median
+    n_before: int  # runs that have a value
+    n_after: int
+    before: float | None  # the rate or median, with the jobs mixed alike in both arms
+    after: float | None
+    change: float | None  # of a rate the difference; of a median 0.3 is 30% more
+    interval: tuple[float | None, float | None] | None  # of the change; None with too few runs
+    finding: str  # worse, better, no_clear_change, not_enough_data or not_judged
 
 
-def _values(observations: Sequence[Observation], metric: str) -> list[float]:
-    return [value for observation in observations if (value := observation.get(metric)) is not None]
+def find_changes(jobs: Mapping[Job, Arms], metrics: Sequence[str]) -> tuple[dict[Test, MetricChange], int]:
+    """Each metric's change over all jobs together and in each alone, and how many tests shared ALPHA."""
+    by_metric = {metric: _strata(jobs, metric) for metric in metrics}
+    tests: dict[Test, list[Stratum]] = {}
+    for metric, strata in by_metric.items():
+        if strata:
+            tests[None, metric] = list(strata.values())
+        if len(strata) > 1:
+            tests |= {(job, metric): [stratum] for job, stratum in strata.items()}
+    alphas = _share_alpha(tests)
+    changes = {test: _change(test[1], tests[test], alphas.get(test, ALPHA)) for test in tests}
+    # A metric that only one job has was tested once, and that result serves for the job too.
+    for metric, strata in by_metric.items():
+        for job in strata:
+            changes.setdefault((job, metric), changes[None, metric])
+    return changes, len(alphas)
 
 
-def _sizes(strata: Sequence[Stratum]) -> list[int]:
-    return [sum(len(stratum[arm]) for stratum in strata) for arm in (0, 1)]
-
-
-def _enough(strata: Sequence[Stratum]) -> bool:
-    return min(_sizes(strata)) >= FEWEST_TO_TEST and sum(map(weight, strata)) >= FEWEST_TO_TEST / 2
-
-
-def _varies(strata: Sequence[Stratum]) -> bool:
-    return any(len({*before, *after}) > 1 for before, after in strata)
-
-
-def _row(metric: str, strata: Sequence[Stratum], alpha: float) -> dict[str, Any]:
-    is_rate = metric in RATES
-    estimate = (rate_change if is_rate else ratio_change)(strata, alpha)
-    enough = _enough(strata) and (estimate.low, estimate.high) != (-1, math.inf)
-    finding = "no_clear_change" if enough else "not_enough_data"
-    if metric in CONTEXT:
-        finding = "not_judged"
-    elif enough and (is_rate or abs(estimate.change) >= SMALLEST_CHANGE):
-        finding = "worse" if estimate.low > 0 else "better" if estimate.high < 0 else finding
-    before, after, change, low, high = (round(value, 9) if value < math.inf else None for value in estimate)
-    n_before, n_after = _sizes(strata)
-    return {
-        "metric": metric,
-        "kind": "rate" if is_rate else "median",
-        "n_before": n_before,
-        "n_after": n_after,
-        "before": before,
-        "after": after,
-        "change": change,
-        "interval": [low, high] if enough else None,
-        "finding": finding,
-    }
-
-
-def _verdict(findings: set[str], endings: Sequence[Stratum], sizes: list[int]) -> tuple[str, list[str]]:
+def verdict(jobs: Mapping[Job, Arms], changes: Iterable[MetricChange]) -> tuple[str, list[str]]:
+    """The one word for all the changes, and any note that explains it."""
+    findings = {change.finding for change in changes}
+    if findings >= {"worse", "better"}:
+        return "mixed", []
     if "worse" in findings:
-        return "mixed" if "better" in findings else "worse", []
+        return "worse", []
     if "better" in findings:
-        if endings and rate_tails(endings)[1] < 0.1:
+        endings = list(_strata(jobs, "ended_badly").values())
+        _, chance_of_so_many = rate_tails(endings)
+        if chance_of_so_many < 0.1:
             note = "Some figures fell, but more runs ended badly, and the figures leave those out: not called better."
             return "no_clear_change", [note]
         return "better", []
-    if min(sizes) < FEWEST_TO_CLEAR or "no_clear_change" not in findings:
-        return "not_enough_data", [
-            f"Each arm needs about {FEWEST_TO_CLEAR} runs of the same agent types; 20 are better."
-        ]
+    if min(arm_sizes(jobs.values())) < FEWEST_TO_CLEAR or "no_clear_change" not in findings:
+        note = f"Each arm needs about {FEWEST_TO_CLEAR} runs of the same agent types; 20 are better."
+        return "not_enough_data", [note]
     return "no_clear_change", []
+
+
+def arm_sizes(jobs: Iterable[Arms | Stratum]) -> tuple[int, int]:
+    """The runs of all these jobs in the first arm, and in the second."""
+    sizes = [(len(before), len(after)) for before, after in jobs]
+    return sum(before for before, _ in sizes), sum(after for _, after in sizes)
+
+
+def _strata(jobs: Mapping[Job, Arms], metric: str) -> dict[Job, Stratum]:
+    """The known values of a metric, for each job that has some in both arms."""
+    strata: dict[Job, Stratum] = {}
+    for job, arms in jobs.items():
+        before, after = ([value for run in arm if (value := run.get(metric)) is not None] for arm in arms)
+        if before and after:
+            strata[job] = before, after
+    return strata
+
+
+def _share_alpha(tests: Mapping[Test, list[Stratum]]) -> dict[Test, float]:
+    """Divide ALPHA among the tests that can find something: by rate or not, then by overall or not, then evenly."""
+    groups: dict[Test, tuple[bool, bool]] = {}
+    for (job, metric), strata in tests.items():
+        varies = any(len({*before, *after}) > 1 for before, after in strata)
+        if varies and _has_enough_runs(strata) and metric not in NOT_JUDGED:
+            groups[job, metric] = (metric in RATES, job is None)
+    tests_in_group = Counter(groups.values())
+    groups_in_half = Counter(is_rate for is_rate, _ in tests_in_group)
+    return {test: ALPHA / 2 / groups_in_half[group[0]] / tests_in_group[group] for test, group in groups.items()}
+
+
+def _has_enough_runs(strata: Sequence[Stratum]) -> bool:
+    return min(arm_sizes(strata)) >= FEWEST_TO_TEST and sum(map(weight, strata)) >= FEWEST_TO_TEST / 2
+
+
+def _change(metric: str, strata: Sequence[Stratum], alpha: float) -> MetricChange:
+    if metric in RATES:
+        kind, estimate = "rate", rate_change(strata, alpha)
+    else:
+        kind, estimate = "median", ratio_change(strata, alpha)
+    enough = _has_enough_runs(strata) and (estimate.low, estimate.high) != (-1, math.inf)
+    matters = kind == "rate" or abs(estimate.change) >= SMALLEST_CHANGE
+    if metric in NOT_JUDGED:
+        finding = "not_judged"
+    elif not enough:
+        finding = "not_enough_data"
+    elif matters and estimate.low > 0:
+        finding = "worse"
+    elif matters and estimate.high < 0:
+        finding = "better"
+    else:
+        finding = "no_clear_change"
+    before, after, change, low, high = (round(value, 9) if value < math.inf else None for value in estimate)
+    n_before, n_after = arm_sizes(strata)
+    interval = (low, high) if enough else None
+    return MetricChange(metric, kind, n_before, n_after, before, after, change, interval, finding)

@@ -1,5 +1,7 @@
 import json
 import os
+import shutil
+import time
 from datetime import datetime
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from hermes_eval.reports.schedule import overdue
 from hermes_eval.store import Selection, load
 from hermes_tool_policy.common.homes import Home
+from tests.support.programs import ROOT
 from tests.support.schemas import validate
 
 from .stores import DAY, HOUR, NOW, REGRESSED, TOOL_ERRORS, ended, record, write
@@ -52,6 +55,20 @@ def test_once_tells_each_thing_once_and_misses_nothing(me):
 
     state.write_text("{")
     assert "damaged" in me.run("check", "--once", code=1).stderr
+
+
+def test_what_the_release_has_told_is_not_told_again(me, monkeypatch):
+    shutil.copytree(ROOT / "tests" / "released" / "v1" / "check", me.home / "eval")
+    state = me.home / "eval" / "check-state.json"
+    released = json.loads(state.read_text())
+    later = released["last_check"] + 900
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert kinds(me) == ["collector", "missing", "ended_badly", "regressions", "tool_errors"]
+    assert me.run("check", "--once").output == ""
+    assert json.loads(state.read_text()) == released | {
+        "last_check": later,
+        "told": dict.fromkeys(released["told"], later),
+    }
 
 
 def test_a_stalled_collector_is_told_and_makes_no_job_missing(me):

@@ -147,6 +147,14 @@ def test_marks(me):
     assert len(me.json("runs", "--since", "Longer SOUL", "--until", stamp(NOW - HOUR))) == 40
 
 
+def test_a_mark_of_one_profile_among_several_chosen_ones(me):
+    me.store([*arm(0), *arm(1, tokens=20_000), *arm(0, profile="docs"), *arm(1, profile="docs")])
+    me.run("mark", "docs SOUL", "-p", "docs", "--at", "5d")
+    me.run("mark", "elsewhere", "-p", "default", "--at", "121h")
+    answer = me.json("compare", "--at", "docs SOUL", "-p", "docs", "-p", "default")
+    assert (answer["verdict"], len(answer["notes"])) == ("no_clear_change", 1)
+
+
 def test_the_example_change_is_worse(demo):
     answer = demo.json("compare", "--fail-if-worse", code=1)
     assert (answer["verdict"], rows(answer)["tool_count"]["after"]) == ("worse", 38)

@@ -72,6 +72,8 @@ def test_files_are_replaced_whole_and_data_is_never_overwritten(me, tmp_path, co
     assert "directory" in me.refused(*command, "--out", tmp_path)
 
 
-def test_the_docs_name_every_metric_and_column():
-    page = (ROOT / "docs" / "metrics-and-csv.md").read_text()
-    assert [name for name in (*FAMILIES, *COLUMNS) if f"`{name}`" not in page] == []
+def test_the_docs_name_every_family_and_column():
+    """The metrics themselves, and so their summaries, are listed once, with the record."""
+    pages = "".join((ROOT / "docs" / name).read_text() for name in ("metrics-and-csv.md", "record.md"))
+    families = [name for name, (kind, _) in FAMILIES.items() if kind != "summary"]
+    assert [name for name in (*families, *COLUMNS) if f"`{name}`" not in pages] == []

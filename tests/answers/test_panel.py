@@ -108,6 +108,15 @@ def test_with_no_runs_it_says_how_to_get_some(view, me):
     assert "Run hermes-eval collect to score the logs" in view(me).inner_text(".verdict")
 
 
+def test_it_names_the_chosen_profiles_and_shows_their_policies_alone(view, me):
+    me.store([record(profile=name) for name in "abc"])
+    for name in "abc":
+        write(me.home / "profiles" / name / "tool-policy" / "policy.yaml", ["mode: observe"])
+    page = view(me, "-p", "a", "-p", "b")
+    assert page.text_content(".brand span") == "a, b"
+    assert page.locator(".mode").count() == 2
+
+
 def test_it_shows_when_it_has_gone_stale(view, demo):
     assert "Stale" not in view(demo, hours_later=0.5).inner_text("main")
     assert "Stale: last updated 3 hours ago" in view(demo, hours_later=3).inner_text("main")
