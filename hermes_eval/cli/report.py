@@ -19,6 +19,7 @@ from .options import read_store, selection_options
 from .text import echo_heading, echo_wrapped
 
 _METRICS_IN_A_TABLE = 3  # more leave no room for the names in 80 columns
+_TOKEN_METRICS_IN_A_TABLE = 2  # these run to millions
 _UNIT_TITLES = {"count": "Counts", "tokens": "Tokens", "seconds": "Time"}
 _GATE = {True: "passed", False: "FAILED", None: "-"}
 
@@ -113,10 +114,11 @@ def _usage(answer: Report) -> None:
     for metric in REPORTED_METRICS:
         by_unit[metric.unit].append(metric.name)
     for unit, names in by_unit.items():
-        for first in range(0, len(names), _METRICS_IN_A_TABLE):
+        in_a_table = _TOKEN_METRICS_IN_A_TABLE if unit == "tokens" else _METRICS_IN_A_TABLE
+        for first in range(0, len(names), in_a_table):
             rows = [{"Agent type": job_name(job.profile, job.agent_type)} for job in answer.agent_types]
             for row, job in zip(rows, answer.agent_types, strict=True):
-                for name in names[first : first + _METRICS_IN_A_TABLE]:
+                for name in names[first : first + in_a_table]:
                     spread = job.metrics[name]
                     row[heading(name)] = f"{figure(name, spread.median)} / {figure(name, spread.p90)}"
             _table(f"{_UNIT_TITLES.get(unit, unit)} per run, median / p90", rows)

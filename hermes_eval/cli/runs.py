@@ -17,6 +17,7 @@ from ..scoring.timeline import Step
 from ..store import Selection, StoredRun
 from ..store.run import RESULT_WORDS, mapping, mappings, number, text, texts
 from .options import read_store, selection_options
+from .text import echo_wrapped
 
 SHOWN = 30
 BAR_WIDTH = 20
@@ -127,7 +128,7 @@ def _section(title: str, lines: list[str]) -> None:
     if lines:
         click.secho(f"\n{title}", bold=True)
     for line in lines:
-        echo(f"  {line}")
+        echo_wrapped(line, "  ")
 
 
 def _facts(run: StoredRun, detail: Detail, currency: str) -> None:

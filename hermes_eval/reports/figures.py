@@ -1,18 +1,13 @@
 """Counts, rates, medians and cost of a group of runs."""
 
 import math
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
-from typing import Any
 
 from ..config import Price
-from ..record import REPORTED_METRICS
 from ..store.run import (
     ENDED_BADLY,
-    LARGEST,
     METRIC_INDEX,
     OK,
     TOOL_ERRORS,
@@ -24,32 +19,6 @@ from ..store.run import (
     spelt_number,
 )
 
-METRICS = tuple(metric.name for metric in REPORTED_METRICS)
-MAIN_METRICS = ("input_tokens", "wall_s")  # those of trends, of models side by side and of the panel
-
-
-class Batch:
-    """The runs of one kind, in start order, as columns: these can be summed and sorted without a loop in Python."""
-
-    def __init__(self, runs: list[StoredRun]) -> None:
-        self.runs, self.labels = runs, runs[0].labels
-        self.regressed = sum(map(attrgetter("regressed"), runs))
-
-    def column(self, name: str) -> list[float]:
-        """One metric for each run. Pass it through `known` to be rid of the values that are not."""
-        return [-1 if value is None else value for value in (run.metric(name) for run in self.runs)]
-
-
-def batches(runs: Iterable[StoredRun]) -> dict[Job, list[Batch]]:
-    """The batches of each profile and agent type."""
-    groups: dict[Labels, list[StoredRun]] = defaultdict(list)
-    for run in runs:
-        groups[run.labels].append(run)
-    jobs: dict[Job, list[Batch]] = {job: [] for job in sorted({kind.job for kind in groups})}
-    for kind, its_runs in groups.items():
-        jobs[kind.job].append(Batch(its_runs))
-    return jobs
-
 
 def by_job(runs: Iterable[StoredRun]) -> dict[Job, list[StoredRun]]:
     """The runs of each profile and agent type, in the order given."""
@@ -59,42 +28,9 @@ def by_job(runs: Iterable[StoredRun]) -> dict[Job, list[StoredRun]]:
     return dict(sorted(groups.items()))
 
 
-def kinds(runs: Iterable[StoredRun]) -> Counter[Labels]:
-    """How many runs there are of each kind."""
-    return Counter(map(attrgetter("labels"), runs))
-
-
 def finished(kind: Labels) -> bool:
     """Whether such runs were seen whole and reached their answer, so that their usage is that of the whole task."""
     return kind.complete and kind.result in (OK, TOOL_ERRORS)
-
-
-def tally(counted: Counter[Labels]) -> dict[str, Any]:
-    """Counts and rates. A run whose record does not say is in neither the count nor the rate's base."""
-    results: Counter[object] = Counter()
-    for kind, count in counted.items():
-        results[kind.result] += count
-        results[kind.degraded] += count
-    judged = counted.total() - results[UNKNOWN]
-    figures: dict[str, Any] = {"runs": counted.total(), "unknown": results[UNKNOWN]}
-    for name, count, base in (
-        ("failed", results[ENDED_BADLY] + results[TOOL_ERRORS], judged),
-        ("ended_badly", results[ENDED_BADLY], judged),
-        ("finished_with_tool_errors", results[TOOL_ERRORS], judged),
-        ("degraded", results[True], results[True] + results[False]),
-    ):
-        figures |= {name: count, f"{name}_rate": count / base if base else None}
-    return figures
-
-
-def known(columns: Iterable[list[float]]) -> list[float]:
-    """The known values of several columns, in rising order."""
-    values: list[float] = []
-    for column in columns:
-        values += column
-    values.sort()
-    del values[bisect_left(values, LARGEST) :], values[: bisect_left(values, 0)]
-    return values
 
 
 def quantile(ordered: Sequence[float], share: float) -> float | None:
@@ -104,12 +40,6 @@ def quantile(ordered: Sequence[float], share: float) -> float | None:
     index, rest = divmod(share * (len(ordered) - 1), 1)
     low = ordered[int(index)]
     return plain(round(low + rest * (ordered[int(index) + 1] - low), 6) if rest else low)
-
-
-def spread(ordered: Sequence[float]) -> dict[str, Any]:
-    """How many values there are, their median, their 90th percentile and their sum."""
-    total = plain(round(sum(ordered), 3)) if ordered else None
-    return {"n": len(ordered), "median": quantile(ordered, 0.5), "p90": quantile(ordered, 0.9), "sum": total}
 
 
 @dataclass
@@ -219,18 +149,3 @@ class Pricing:
             return Bill(None, None, len(runs))
         total = math.fsum(costs)
         return Bill(round(total, 9), round(total / len(costs), 9), len(runs) - len(costs))
-
-    def total(self, batch: Batch) -> tuple[float, int]:
-        """The cost of the runs that can be priced, and how many those are."""
-        costs = [cost for cost in map(self.cost, batch.runs) if cost is not None]
-        return sum(costs), len(costs)
-
-
-def bill(totals: Iterable[tuple[float, int]], runs: int) -> dict[str, Any]:
-    """Totals of `Pricing.total` as figures, with the runs that they leave out."""
-    cost, priced = map(sum, zip((0, 0), *totals, strict=True))
-    return {
-        "cost": round(cost, 9) if priced else None,
-        "cost_per_run": round(cost / priced, 9) if priced else None,
-        "unpriced_runs": runs - priced,
-    }

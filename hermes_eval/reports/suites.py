@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 from hermes_tool_policy.common.jsonl import JsonObject, objects
 
-from hermes_tool_policy.common.jsonl import objects
-
 from ..store import Selection
 from ..store.run import mapping, moment, number, text
 from ..store.selection import matches

@@ -22,8 +22,8 @@ def table_lines(
     If not even the longest words of the columns fit side by side, each row is a block of headers and values.
     """
     console = Console(width=max(shutil.get_terminal_size().columns, 40))
-    widths = _widths([headers, *rows], console.width)
     flush_right = [header in right for header in headers]
+    widths = _widths([headers, *rows], console.width, flush_right)
     if widths:
         for line in _render(console, _grid([headers], widths, flush_right)):
             yield line, True
@@ -41,8 +41,8 @@ def table_lines(
             yield line, False
 
 
-def _widths(rows: list[list[str]], room: int) -> list[int] | None:
-    """Column widths that fit the room without splitting a word, if there are any. Headers wrap before cells do."""
+def _widths(rows: list[list[str]], room: int, flush_right: list[bool]) -> list[int] | None:
+    """Column widths that fit without splitting a word, if there are any. Headers wrap first, and figures last."""
     widths, longest_words, longest_cells = [], [], []
     for column in zip(*rows, strict=True):
         longest_word = max((cell_len(word) for cell in column for word in cell.split()), default=1)
@@ -50,7 +50,8 @@ def _widths(rows: list[list[str]], room: int) -> list[int] | None:
         longest_words.append(min(longest_word, LONGEST_ID))
         longest_cells.append(max(longest_words[-1], *map(cell_len, column[1:]), 1))
     room -= GAP * (len(widths) - 1)
-    for least in (longest_cells, longest_words):
+    whole_figures = [longest_cells[i] if right else longest_words[i] for i, right in enumerate(flush_right)]
+    for least in (longest_cells, whole_figures, longest_words):
         while sum(widths) > room:
             spare = [width - floor for width, floor in zip(widths, least, strict=True)]
             if max(spare) <= 0:
