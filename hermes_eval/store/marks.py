@@ -28,8 +28,6 @@ class Mark:
         """As JSON output gives it."""
         return {"ts": iso(self.at), "text": self.text, "profile": self.profile}
 
-    as_json = to_json
-
 
 def add_mark(home: Home, words: str, at: float) -> Mark:
     """Append a mark, for the chosen profile or else for all."""

@@ -20,10 +20,6 @@ BAD_OUTCOMES = ("interrupted", "hard_stopped", "out_of_budget", "error")
 LARGEST = 1e15  # no count or duration is larger, and sums of such values stay finite
 LAST_MOMENT = 32e9  # about the year 2984
 
-FIGURES = (
-    *("api_calls", "tool_calls", "tool_errors", "input_tokens", "output_tokens", "cached_tokens"),
-    *("peak_context_tokens", "latency_s", "wall_s"),
-)
 METRIC_INDEX = {metric.name: index for index, metric in enumerate(METRICS)}
 LINES_IN_MEMORY = 16 << 20  # bytes
 LABEL_KEYS = (
