@@ -6,7 +6,7 @@ INSTALL_PYTHONS ?= python3.11 python3.13
 FUZZ_SECONDS ?= 300
 hermes = $(foreach release,$(1),.cache/hermes/$(release)/ready)
 
-.PHONY: demo test lint bench test-releases test-installs test-systemd fuzz
+.PHONY: demo test lint bench test-releases test-installs test-systemd test-phoenix fuzz
 
 demo: .venv/ready
 	@echo "== Runs that real Hermes logged"
@@ -44,6 +44,9 @@ test-installs: .venv/dev $(call hermes,0.19.0)
 test-systemd: .venv/dev
 	tests/vm/run
 
+test-phoenix: .venv/dev .cache/phoenix/ready
+	CI=true $(BIN)/pytest -v tests/export/phoenix.py
+
 fuzz: .venv/fuzz
 	for target in log hook; do $(BIN)/python -m tests.fuzz.$$target -max_total_time=$(FUZZ_SECONDS) || exit; done
 
@@ -54,6 +57,12 @@ fuzz: .venv/fuzz
 
 .venv/dev .venv/bench .venv/fuzz: .venv/ready
 	$(BIN)/pip install -q -e '.[dev,$(@F)]'
+	touch $@
+
+# Phoenix 20.26 does not start with the next OpenTelemetry SDK.
+.cache/phoenix/ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q 'arize-phoenix~=20.26' 'opentelemetry-sdk<1.46'
 	touch $@
 
 # Where a release cannot be installed its tests skip, except in CI.

@@ -61,7 +61,9 @@ def langfuse(url: str | None, **flags: Any) -> None:
 @click.command()
 @click.option("--endpoint", "--url", metavar="URL", help="The collector.  [default: $OTEL_EXPORTER_OTLP_ENDPOINT]")
 @click.option("--header", "headers", metavar="NAME=VALUE", multiple=True, help="Adds to $OTEL_EXPORTER_OTLP_HEADERS.")
-@click.option("--protocol", type=click.Choice(["http/json", "http/protobuf"]), help="[default: http/json]")
+@click.option(
+    "--protocol", type=click.Choice(["http/json", "http/protobuf"]), help="[default: whichever the server takes]"
+)
 @_shared_options
 def otlp(endpoint: str | None, headers: tuple[str, ...], protocol: str | None, **flags: Any) -> None:
     """Send scored runs and suite trials as spans to an OpenTelemetry collector, each once.
@@ -69,7 +71,7 @@ def otlp(endpoint: str | None, headers: tuple[str, ...], protocol: str | None, *
     \b
     Examples:
       hermes-eval export otlp --endpoint http://localhost:4318
-      hermes-eval export otlp --protocol http/protobuf --only runs -p docs
+      hermes-eval export otlp --endpoint http://localhost:6006 --only runs -p docs
     """
     from ..export import destinations
 
@@ -94,7 +96,7 @@ def _send(
         store = load(selection)
         runs, notes = store.runs, store.notes
     trials = [] if only == "runs" else list(spans.of_trials(selection, reports, notes))
-    traces = itertools.chain(trials, spans.of_runs(runs, notes))
+    traces = itertools.chain(trials, spans.of_runs(selection.home, runs, notes))
     try:
         sent = sending.Sender(selection.home, destination, say).send(traces, batch_size, again=again, dry_run=dry_run)
     finally:
@@ -105,5 +107,7 @@ def _send(
     else:
         what = f"{sent.traces} trace(s) with {sent.spans} span(s) and {sent.scores} score(s)"
         echo(f"{'Would send' if dry_run else 'Sent'} {what}; {sent.already_sent} had been sent before.")
+        if sent.corrected:
+            echo(f"{sent.corrected} were corrected after they were sent. Their spans keep the earlier verdict.")
     if sent.rejected:
         raise ProblemFound("\n".join([*sent.rejected[:10], "What was rejected is not sent again without --again."]))

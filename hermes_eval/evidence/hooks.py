@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from hermes_tool_policy.common.homes import Home
@@ -45,7 +46,12 @@ def decisions_of(home: Home, runs: Sequence[StoredRun]) -> Iterator[tuple[Stored
 
 def requests_of(home: Home, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRun, Line]]:
     """Each API request of these runs, with its run."""
-    return _join(home, runs, _read_requests)
+    return _join(home, runs, partial(_read_events, "pre_api_request"))
+
+
+def replies_of(home: Home, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRun, Line]]:
+    """Each reply of the model in these runs, with its run."""
+    return _join(home, runs, partial(_read_events, "post_api_request"))
 
 
 def is_denial(line: Line) -> bool:
@@ -58,8 +64,8 @@ def profile_dirs(home: Home) -> dict[str, Path]:
     return home.all_profiles() if home.root.is_dir() else {}
 
 
-def _read_requests(folder: Path) -> Iterator[Line]:
-    return (line for line in read_metrics(folder) if line.get("event") == "pre_api_request")
+def _read_events(event: str, folder: Path) -> Iterator[Line]:
+    return (line for line in read_metrics(folder) if line.get("event") == event)
 
 
 def _join(home: Home, runs: Sequence[StoredRun], read: LogReader) -> Iterator[tuple[StoredRun, Line]]:

@@ -20,7 +20,7 @@ class Destination:
 
     traces_url: str
     scores_url: str | None
-    protocol: str
+    protocol: str | None  # None for JSON, or protobuf if the server refuses that
     headers: dict[str, str] = field(repr=False)
     secrets: list[str] = field(repr=False)
     project: str = ""
@@ -51,8 +51,8 @@ def otlp(url: str | None, header_flags: Sequence[str], protocol: str | None) -> 
     if not url:
         raise Error("no collector: pass --endpoint URL or set OTEL_EXPORTER_OTLP_ENDPOINT")
     url = http.checked_url(url, source)
-    protocol = protocol or _otel("PROTOCOL")[1].lower() or "http/json"
-    if protocol not in CONTENT_TYPES:
+    protocol = protocol or _otel("PROTOCOL")[1].lower() or None
+    if protocol and protocol not in CONTENT_TYPES:
         raise Error(f"the OTLP protocol {protocol!r} is not supported; choose from {', '.join(CONTENT_TYPES)}")
     headers = {}
     for pair in [*(unquote(pair) for pair in _otel("HEADERS")[1].split(",") if pair.strip()), *header_flags]:

@@ -16,7 +16,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from hermes_tool_policy import __version__
 
-from .spans import Attributes, Span, Trace
+from .trace import Attributes, Span, Trace
 
 CONTENT_TYPES = {"http/json": "application/json", "http/protobuf": "application/x-protobuf"}
 

@@ -1,4 +1,4 @@
-"""Send traces in batches, and keep a ledger of what arrived, since a span that is sent twice is stored twice."""
+"""Send traces in batches, each span once."""
 
 import contextlib
 import json
@@ -6,19 +6,16 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-import orjson
-
 from hermes_tool_policy.common.errors import ProblemFound
-from hermes_tool_policy.common.files import append_line, locked
+from hermes_tool_policy.common.files import locked
 from hermes_tool_policy.common.homes import Home
-from hermes_tool_policy.common.jsonl import objects
 
 from ..outbound import http
 from ..outbound.redaction import Redactor
-from ..store.run import texts
 from . import otlp
 from .destinations import Destination
-from .spans import Json, Trace
+from .ledger import Ledger
+from .trace import Json, Trace
 
 MAX_BYTES = 900_000  # Langfuse takes 1 MB of scores in a request
 TIMEOUT_S = 60
@@ -32,6 +29,7 @@ class Sent:
     spans: int = 0
     scores: int = 0
     already_sent: int = 0
+    corrected: int = 0  # traces whose spans were sent with an earlier verdict
     rejected: list[str] = field(default_factory=list)
 
 
@@ -40,18 +38,18 @@ class Sender:
 
     def __init__(self, home: Home, destination: Destination, tell: Callable[[str], None]) -> None:
         self.destination, self.tell, self.sent = destination, tell, Sent()
-        self.ledger = home.eval_dir / "exported" / f"{destination.id}.jsonl"
+        self.ledger = Ledger(home.eval_dir / "exported" / f"{destination.id}.jsonl")
+        self.protocol = destination.protocol or "http/json"
         self.redact = Redactor(destination.secrets)
         self.takes_lists = True
 
     def send(self, traces: Iterable[Trace], batch_size: int, *, again: bool, dry_run: bool) -> Sent:
         """Raises ProblemFound when the server refuses; the next export goes on from there."""
-        with contextlib.nullcontext() if dry_run else locked(self.ledger):
-            lines = [] if again else objects(self.ledger, [])
-            spanned = {trace_id for line in lines for trace_id in texts(line.get("spans"))}
-            scored = {trace_id for line in lines for trace_id in texts(line.get("scores"))}
-            for batch in _batches(self._unsent(traces, spanned, scored), batch_size):
-                new = [trace for trace in batch if trace.id not in spanned]
+        with contextlib.nullcontext() if dry_run else locked(self.ledger.path):
+            if not again:
+                self.ledger.read()
+            for batch in _batches(self._unsent(traces), batch_size):
+                new = [trace for trace in batch if trace.id not in self.ledger.spans]
                 if new and not dry_run:
                     self._spans(new)
                 self.sent.traces += len(new)
@@ -60,22 +58,31 @@ class Sender:
                     scores = [score for trace in batch for score in trace.scores]
                     if not dry_run:
                         self._scores(self.destination.scores_url, scores)
-                        append_line(self.ledger, orjson.dumps({"schema": 1, "scores": [trace.id for trace in batch]}))
+                        self.ledger.append("scores", batch)
                     self.sent.scores += len(scores)
         return self.sent
 
-    def _unsent(self, traces: Iterable[Trace], spanned: set[str], scored: set[str]) -> Iterator[Trace]:
+    def _unsent(self, traces: Iterable[Trace]) -> Iterator[Trace]:
+        """The traces whose spans have not arrived, or whose latest scores have not."""
         seen = set()
         for trace in traces:
-            if trace.id in spanned and (trace.id in scored or not self.destination.scores_url):
-                self.sent.already_sent += 1
-            elif trace.id not in seen:
+            if trace.id in self.ledger.spans:
+                if self.ledger.spans[trace.id] not in (None, trace.verdict):
+                    self.sent.corrected += 1
+                if not self.destination.scores_url or self.ledger.has_scores_of(trace):
+                    self.sent.already_sent += 1
+                    continue
+            if trace.id not in seen:
                 seen.add(trace.id)
                 yield trace
 
     def _spans(self, traces: list[Trace]) -> None:
-        protocol, url = self.destination.protocol, self.destination.traces_url
-        response = self._post(url, otlp.encode(traces, protocol), otlp.CONTENT_TYPES[protocol])
+        url = self.destination.traces_url
+        response = self._post(url, otlp.encode(traces, self.protocol), otlp.CONTENT_TYPES[self.protocol])
+        if response.status == 415 and self.protocol == "http/json" and not self.destination.protocol:
+            self.protocol = "http/protobuf"  # all that Phoenix takes
+            self._spans(traces)
+            return
         if response.status == 413 and len(traces) > 1:
             self._spans(traces[: len(traces) // 2])
             self._spans(traces[len(traces) // 2 :])
@@ -84,7 +91,7 @@ class Sender:
             self.sent.rejected.append(f"the trace {traces[0].spans[0].name} is too large for the server")
         else:
             self._require_success(url, response)
-        append_line(self.ledger, orjson.dumps({"schema": 1, "spans": [trace.id for trace in traces]}))
+        self.ledger.append("spans", traces)
         count, reason = otlp.rejected(response.body)
         if count:
             self.sent.rejected.append(self.redact(f"the server rejected {count} span(s): {reason}"))

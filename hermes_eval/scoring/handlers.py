@@ -225,7 +225,7 @@ class Handlers:
         self.runs.acted.add(run)
         self.speaker = run.number
         if self.keep_steps:
-            run.trace(stamp, "api", model, latency, f"in={tokens_in} out={tokens_out}")
+            run.trace_reply(stamp, model, provider, latency, tokens_in, tokens_out, cached)
         if self.runs.undecided:
             self.runs.release_children(run)
 

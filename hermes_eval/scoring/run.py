@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ..record import METRICS, ErrorSignature, Outcome
+from .clock import seconds
 from .masking import mask_secrets, tool_signature
 from .settings import Settings
 from .shapes import CRON_SESSION, DENY_MARKER, KANBAN_PROMPT, READ_TOOLS
@@ -43,6 +44,18 @@ class ToolError(NamedTuple):
     source: str  # tool, or denied
     signature: str
     checksum: int  # of the text without its digits
+
+
+class ApiCall(NamedTuple):
+    """One reply of the model."""
+
+    offset_s: float  # from the run's start to the reply
+    duration_s: float
+    model: str
+    provider: str | None
+    input_tokens: int  # cached tokens included
+    output_tokens: int
+    cached_tokens: int
 
 
 @functools.lru_cache(maxsize=2048)
@@ -108,6 +121,7 @@ class Run:
     end_reason: str | None = None
     end_calls: int = 0  # the API calls that its ending counts
     events: list[tuple[str, str, str, str, str]] | None = None  # for a timeline, if one is wanted
+    api_calls: list[ApiCall] = field(default_factory=list)  # likewise
 
     @property
     def awake(self) -> bool:
@@ -254,6 +268,16 @@ class Run:
         """Add an event to the timeline, if one is wanted."""
         if self.events is not None:
             self.events.append((stamp, kind, masked(label), duration, detail))
+
+    def trace_reply(
+        self, stamp: str, model: str, provider: str, latency: str, tokens_in: str, tokens_out: str, cached: str | None
+    ) -> None:
+        """Add a reply to the timeline, and to `api_calls` if its time and usage are known."""
+        self.trace(stamp, "api", model, latency, f"in={tokens_in} out={tokens_out}")
+        if stamp and "?" not in (tokens_in, tokens_out):
+            offset = seconds(stamp) - seconds(self.first)
+            tokens = int(tokens_in), int(tokens_out), int(cached or 0)
+            self.api_calls.append(ApiCall(offset, float(latency), masked(model), masked(provider), *tokens))
 
     def measure(self, metric: str, value: float) -> None:
         """Take one call's value of a metric into the run's, as the metric's row in METRICS says."""

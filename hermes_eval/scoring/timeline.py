@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from .clock import Clock, seconds
 from .recorder import run_id
+from .run import ApiCall
 from .score import Source, runs_in
 from .settings import Settings
 from .tracker import Tracker
@@ -30,3 +31,9 @@ def timeline(log_paths: Iterable[Source], record: Mapping[str, object]) -> list[
                 steps.append(Step(offset, kind, label, float(duration) if duration else None, detail))
             return sorted(steps, key=lambda step: step.offset_s or 0)
     return []
+
+
+def logged_api_calls(log_paths: Iterable[Source]) -> dict[str | None, list[ApiCall]]:
+    """The API calls of every run in the logs, by run id."""
+    runs = runs_in(log_paths, Tracker(Settings(), Clock(), keep_steps=True))
+    return {run_id(run): run.api_calls for run in runs}

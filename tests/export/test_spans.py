@@ -4,6 +4,8 @@ import base64
 import email.utils
 import json
 import os
+import re
+import shutil
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -17,7 +19,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 
 from hermes_eval.outbound import http
 from tests.suites.helpers import command, direct, probe, report_of, task, write
-from tests.support.programs import run
+from tests.support.programs import ROOT, run
 from tests.support.schemas import validate
 from tests.support.scripted_model import Call, Reply, use
 
@@ -258,3 +260,95 @@ def test_there_is_no_default_address(server, tmp_path):
     assert "LANGFUSE_SECRET_KEY" in run("hermes-eval", "export", "langfuse", "--url", server.url, code=2).stderr
     store(tmp_path, 1)
     assert "header" in otlp(tmp_path, server, "--header", "a=b\r\nc: d", code=2).stderr and not server.requests
+
+
+def test_a_server_that_refuses_json_gets_protobuf_unless_json_was_asked_for(server, tmp_path):
+    store(tmp_path, 2)
+    server.answer = lambda path, body: (415, {}, b"") if body[:1] == b"{" else None
+    assert "HTTP 415" in otlp(tmp_path, server, "--protocol", "http/json", code=1).stderr
+
+    otlp(tmp_path, server, "--batch-size", 2)
+
+    assert [status for status, *_ in server.requests] == [415, 415, 200, 200]
+    assert len(server.spans()) == 4
+
+
+def generations(server):
+    found = [attributes(span) for span in server.spans()]
+    return [one for one in found if one["langfuse.observation.type"] == "generation"]
+
+
+def test_a_run_that_the_log_still_has_gets_a_span_for_each_call(server, tmp_path):
+    shutil.copytree(ROOT / "examples" / "recorded", tmp_path, dirs_exist_ok=True)
+    run("hermes-eval", "collect", "--home", tmp_path)
+    log = "".join(path.read_text() for path in tmp_path.rglob("agent.log"))
+    logged = re.findall(r"API call #\d+: model=(\S+) provider=\S+ in=(\d+) out=(\d+)", log)
+
+    otlp(tmp_path, server)
+
+    keys = "gen_ai.request.model", "gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens"
+    sent = [tuple(str(one[key]) for key in keys) for one in generations(server)]
+    assert len(logged) > 20 and sorted(sent) == sorted(logged)
+
+
+def test_the_observers_give_the_calls_once_the_log_is_gone_if_they_add_up(server, tmp_path):
+    store(tmp_path, 2)
+    reply = {"schema": 1, "event": "post_api_request", "ts": "2026-03-14T09:00:05.000+01:00", "output_tokens": 0}
+    lines = [
+        {**reply, "session_id": "s0", "model": "m", "prompt_tokens": 400},
+        {**reply, "session_id": "s0", "model": "n", "prompt_tokens": 500, "cache_read_tokens": 300},
+        {**reply, "session_id": "s1", "model": "m", "prompt_tokens": 400},  # its other call is missing
+    ]
+    write(tmp_path, "profiles/docs/config.yaml", "{}")
+    write(tmp_path, "profiles/docs/tool-policy/metrics.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+
+    otlp(tmp_path, server)
+
+    keys = "session.id", "gen_ai.request.model", "gen_ai.usage.input_tokens", "gen_ai.usage.cache_read.input_tokens"
+    sent = [tuple(one[key] for key in keys) for one in generations(server)]
+    assert sent == [("s0", "m", 400, 0), ("s0", "n", 500, 300), ("s1", "m", 900, 300)]
+
+
+@pytest.mark.parametrize(
+    ("calls", "tokens", "models", "priced"),
+    [(3, 90_000, ["m"], True), (1, 300_000, ["m"], True), (10, 300_000, ["m"], False), (2, 900, ["m", "n"], False)],
+)
+def test_summed_tokens_name_a_model_only_if_its_price_would_be_right(server, tmp_path, calls, tokens, models, priced):
+    record = {"run_id": "r", "started_at": "2026-03-14T09:00:00+00:00", "outcome": "completed", "output_tokens": 5}
+    store(tmp_path, 0, {**record, "api_calls": calls, "input_tokens": tokens, "models": models})
+
+    langfuse(tmp_path, server)
+
+    (usage,) = generations(server)
+    assert usage["gen_ai.usage.input_tokens"] == tokens
+    for key in "gen_ai.request.model", "langfuse.observation.model.name":
+        assert any(key in attributes(span) for span in server.spans()) == priced
+
+
+def test_a_correction_overwrites_the_scores_and_sends_no_span_twice(server, tmp_path):
+    dead = {"schema": 1, "run_id": "r", "started_at": "2026-03-14T23:00:00+00:00", "outcome": "unknown", "failed": True}
+    store(tmp_path, 0, dead)
+    langfuse(tmp_path, server)
+    first = {score["name"]: score for score in server.scores()}
+    ended = {**dead, "ended_at": "2026-03-15T03:00:00+00:00", "outcome": "completed", "failed": False}
+    write(tmp_path, "eval/amendments.jsonl", json.dumps(ended) + "\n")
+
+    assert json.loads(langfuse(tmp_path, server, "--json").stdout)["corrected"] == 1
+
+    latest = {score["name"]: score for score in server.scores()}
+    assert len(server.spans()) == 1 and (first["failed"]["value"], latest["failed"]["value"]) == (1, 0)
+    assert all(latest[name][key] == first[name][key] for name in first for key in ("id", "timestamp"))
+    requests = len(server.requests)
+    langfuse(tmp_path, server)
+    assert len(server.requests) == requests
+
+
+def test_what_the_first_release_sent_is_not_sent_again(server, tmp_path):
+    store(tmp_path, 3)
+    langfuse(tmp_path, server)
+    (ledger,) = (tmp_path / "eval" / "exported").iterdir()
+    shutil.copy(ROOT / "tests" / "released" / "v1" / "exported.jsonl", ledger)  # has the first two
+
+    sent = json.loads(langfuse(tmp_path, server, "--json").stdout)
+
+    assert (sent["traces"], sent["already_sent"], sent["corrected"]) == (1, 2, 0)
