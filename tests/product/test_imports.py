@@ -1,6 +1,7 @@
 """Data flows one way, and so do imports."""
 
 import ast
+import graphlib
 import importlib.util
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import pytest
 from tests.support.programs import ROOT
 
 LIBRARIES = {"click", "orjson", "watchdog", "ruamel", "rich", "jinja2", "markupsafe"}
-LIBRARIES |= {"dotenv", "urllib3", "opentelemetry", "google"}
+LIBRARIES |= {"dotenv", "opentelemetry", "google"}
 POLICY = "hermes_tool_policy"
 # The parts of hermes_eval, each with those that it may import.
 PARTS = {
@@ -24,11 +25,11 @@ PARTS = {
     "systemd": set(),
     "doctor": {"scoring", "config", "collector", "systemd"},
     "store": {"scoring"},
-    "evidence": {"store"},
+    "evidence": {"scoring", "config", "collector", "store"},
     "reports": {"intervals", "scoring", "config", "collector", "store", "evidence"},
     "panel": {"config", "collector", "store", "reports"},
     "suites": {"intervals", "outbound", "scoring", "config", "collector", "store"},
-    "export": {"outbound", "scoring", "config", "collector", "store", "reports", "suites"},
+    "export": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports", "suites"},
 }
 
 
@@ -58,6 +59,17 @@ def test_every_part_has_a_rule():
 def test_a_part_imports_only_what_comes_before_it(part):
     own = {name.split(".")[1] for name in imported_by(f"hermes_eval.{part}") if name.startswith("hermes_eval.")}
     assert own - {"score_files", "score_text"} <= {part, "record", *PARTS[part]}
+
+
+def test_there_is_no_import_cycle():
+    modules = {}
+    for path in ROOT.glob("hermes_*/**/*.py"):
+        modules[".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")] = path
+    graph = {}
+    for module, path in modules.items():
+        names = {name if name in modules else name.rpartition(".")[0] for name in imports(path)}
+        graph[module] = (names & modules.keys()) - {module}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(modules)  # raises on a cycle
 
 
 def test_only_the_named_libraries_are_used():
