@@ -27,6 +27,7 @@ class Config(NamedTuple):
     prices: dict[str, Price]  # by model
     currency: str = "USD"
     panel: str = "off"  # off, full or compact
+    hermes_stores: bool = True  # whether answers may read Hermes' own stores
 
 
 def load_config(home: Home) -> Config:
@@ -41,7 +42,7 @@ def read_config(path: StrPath) -> Config:
     """Read a config file. A mistake raises BadFile with its line and key."""
     from hermes_tool_policy.common import yamlfile  # not needed without a file
 
-    top = yamlfile.load(path).fields((*Limits._fields, "agent_types", "prices", "currency", "panel"))
+    top = yamlfile.load(path).fields((*Limits._fields, "agent_types", "prices", "currency", "panel", "hermes_stores"))
     limits = _limits(top, Limits())
     types = top["agent_types"].mapping() if "agent_types" in top else {}
     prices = top["prices"].mapping() if "prices" in top else {}
@@ -51,6 +52,8 @@ def read_config(path: StrPath) -> Config:
         config = config._replace(currency=top["currency"].text().strip())
     if "panel" in top:
         config = config._replace(panel=_panel(top["panel"]))
+    if "hermes_stores" in top:
+        config = config._replace(hermes_stores=top["hermes_stores"].boolean())
     return config
 
 
