@@ -1,0 +1,177 @@
+"""What a profile's cron/ folder knows: the jobs, each firing of them, and whether the scheduler lives."""
+
+import json
+import sqlite3
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from hermes_tool_policy.common.jsonl import JsonObject
+
+from ..scoring.masking import mask_secrets
+from ..store.run import LAST_MOMENT, mapping, moment, name, text
+from .database import UnreadableStore, columns_of, read_database
+
+JOBS, EXECUTIONS = "jobs.json", "executions.db"
+HEARTBEAT, LAST_GOOD_TICK = "ticker_heartbeat", "ticker_last_success"
+LARGEST_JOBS_FILE = 64 << 20  # bytes
+RUNNING, COMPLETED, FAILED = "running", "completed", "failed"
+SCHEDULED, PAUSED, FINISHED = "scheduled", "paused", "finished"
+
+_STATUSES = {"claimed": RUNNING, "running": RUNNING, "completed": COMPLETED}  # `unknown` is a scheduler that died
+_GOOD_LAST_STATUSES = ("ok", "delivery_failed", "delivery_queued")  # the job itself went well
+
+
+@dataclass
+class Firing:
+    """One time that the scheduler started a job. Times are epoch seconds; the errors are not masked yet."""
+
+    id: str
+    job_id: str
+    status: str  # running, completed or failed
+    started: float | None  # jobs.json tells only the end
+    ended: float | None
+    utc_offset_s: float  # of Hermes' clock, by which it also names its sessions
+    error: str | None = None
+    delivery_error: str | None = None
+
+    @property
+    def at(self) -> float:
+        """Its start, as near as is known."""
+        return self.started or self.ended or 0
+
+
+@dataclass
+class CronJob:
+    """One entry of jobs.json."""
+
+    profile: str
+    id: str
+    name: str  # masked
+    state: str  # scheduled, paused or finished
+    paused_by_hermes: bool  # because it cannot run, so that nobody chose the pause
+    schedule: str | None  # in Hermes' words, masked
+    next_due: float | None
+    script_only: bool
+    claimed: float | None  # when the firing of a one-off job began that is still under way
+    last_firing: Firing | None
+    raw_prompt: str
+
+    @property
+    def agent_type(self) -> str:
+        """What the scorer calls its runs, unless a rule in config.yaml says otherwise."""
+        return f"cron:{self.name}"
+
+    @property
+    def prompt(self) -> str:
+        """Its prompt, masked."""
+        return mask_secrets(self.raw_prompt)
+
+
+def read_jobs(profile: str, folder: Path) -> list[CronJob]:
+    """The jobs of the profile whose home is `folder`. Raises UnreadableStore, also if there is no jobs.json."""
+    path = folder / "cron" / JOBS
+    try:
+        if not path.is_file() or path.stat().st_size > LARGEST_JOBS_FILE:
+            raise UnreadableStore(path, f"it is not a file of at most {LARGEST_JOBS_FILE >> 20} MiB")
+        entries = json.loads(path.read_bytes(), strict=False)  # as lenient as Hermes
+    except OSError as error:
+        raise UnreadableStore(path, error.strerror or str(error)) from None
+    except (ValueError, RecursionError):
+        raise UnreadableStore(path, "it is broken (not valid JSON)") from None
+    if isinstance(entries, dict):
+        entries = entries.get("jobs")
+    if isinstance(entries, dict):  # newer releases also take jobs by id
+        entries = [{"id": job_id} | entry for job_id, entry in entries.items() if isinstance(entry, dict)] or None
+    if not isinstance(entries, list) or not all(name(mapping(entry).get("id")) for entry in entries):
+        raise UnreadableStore(path, "it has an unknown shape (no list of jobs with ids)")
+    return [_job(profile, entry) for entry in entries]
+
+
+def _job(profile: str, entry: JsonObject) -> CronJob:
+    job_id = _encodable(entry["id"].strip())
+    schedule = mapping(entry.get("schedule"))
+    display = text(entry.get("schedule_display")) or text(schedule.get("display")) or text(schedule.get("expr"))
+    next_due = moment(entry.get("next_run_at"))
+    has_run_its_once = schedule.get("kind") == "once" and entry.get("last_run_at") and not next_due
+    state = SCHEDULED
+    if entry.get("state") == "completed" or has_run_its_once:
+        state = FINISHED
+    elif entry.get("state") == "paused" or not entry.get("enabled", True):
+        state = PAUSED
+    return CronJob(
+        profile=profile,
+        id=job_id,
+        name=mask_secrets(_encodable(name(entry.get("name")) or job_id)),
+        state=state,
+        paused_by_hermes=state == PAUSED and str(entry.get("paused_reason")).startswith("Auto-paused"),
+        schedule=display and mask_secrets(_encodable(display)),
+        next_due=next_due if state == SCHEDULED else None,
+        script_only=bool(entry.get("no_agent")),
+        claimed=moment(mapping(entry.get("run_claim")).get("at")),
+        last_firing=_last_firing(job_id, entry),
+        raw_prompt=_encodable(text(entry.get("prompt")) or ""),
+    )
+
+
+def _last_firing(job_id: str, entry: JsonObject) -> Firing | None:
+    ended, status = moment(entry.get("last_run_at")), text(entry.get("last_status"))
+    if ended is None or status is None:
+        return None
+    firing = Firing(f"{ended:.0f}", job_id, COMPLETED, None, ended, _utc_offset_s(entry["last_run_at"]))
+    if status not in _GOOD_LAST_STATUSES:
+        firing.status = FAILED
+        firing.error = _encodable(text(entry.get("last_error")) or status)
+    if entry.get("last_delivery_error") or status == "delivery_failed":
+        firing.delivery_error = _encodable(str(entry.get("last_delivery_error") or "delivery failed"))
+    return firing
+
+
+def _encodable(words: str) -> str:
+    """JSON can hold half of a surrogate pair, which cannot be printed."""
+    return words.encode(errors="replace").decode()
+
+
+def _utc_offset_s(stamp: str) -> float:
+    time = datetime.fromisoformat(stamp.strip())
+    offset = time.utcoffset() if time.tzinfo else time.astimezone().utcoffset()
+    return offset.total_seconds() if offset else 0
+
+
+def read_firings(folder: Path) -> list[Firing]:
+    """The firings that a profile's executions.db still holds, oldest first. Raises UnreadableStore."""
+    path = folder / "cron" / EXECUTIONS
+    firings = []
+    for row in read_database(path, _execution_rows):
+        started = moment(row["claimed_at"])
+        if started is None:
+            raise UnreadableStore(path, "it has an unknown shape (claimed_at is not a time)")
+        status = _STATUSES.get(row["status"], FAILED)
+        ended = None if status == RUNNING else moment(row["finished_at"]) or started
+        firing = Firing(str(row["id"]), str(row["job_id"]), status, started, ended, _utc_offset_s(row["claimed_at"]))
+        if status == FAILED:
+            firing.error = text(row["error"]) or str(row["status"])
+        if row["delivery"] == "failed":
+            firing.delivery_error = "delivery failed"
+        firings.append(firing)
+    return sorted(firings, key=lambda firing: firing.at)
+
+
+def _execution_rows(connection: sqlite3.Connection) -> list[sqlite3.Row]:
+    delivery = "delivery_outcome" if "delivery_outcome" in columns_of(connection, "executions") else "NULL"
+    query = f"SELECT id, job_id, status, claimed_at, finished_at, error, {delivery} AS delivery FROM executions"
+    return connection.execute(query).fetchall()
+
+
+def read_tick(path: Path) -> float:
+    """The time in one of the scheduler's two marker files. Raises UnreadableStore."""
+    try:
+        if path.is_file():
+            at = float(path.read_bytes().split()[0])  # newer releases add a process id
+            if 0 < at < LAST_MOMENT:
+                return at
+    except OSError as error:
+        raise UnreadableStore(path, error.strerror or str(error)) from None
+    except (ValueError, IndexError):
+        pass
+    raise UnreadableStore(path, "it has an unknown shape (no time)")
