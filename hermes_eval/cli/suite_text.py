@@ -20,8 +20,6 @@ def print_plan(selection: Selection, trials: int, as_json: bool) -> None:
     for task in selection.tasks:
         status = "DEFERRED" if task.deferred else "NOT_RUN"
         graders = [grader.name for grader in task.graders]
-        if task.rubric:
-            graders.append("llm_rubric")
         result = {"task_id": task.id, "eval": task.eval, "kind": task.kind, "holdout": task.holdout}
         results.append(result | {"agent": task.agent, "status": status, "graders": graders})
         rows.append([task.id, _kind(task), status, clip("; ".join(graders), 160)])
@@ -103,11 +101,10 @@ def print_trace(trace: Trace, full: bool) -> None:
             echo_call(call)
     echo()
     for result in trace.graders:
-        verdict = {True: "pass", False: "HARD FAILURE" if result.hard else "FAIL", None: "NOT GRADED"}[result.passed]
         judge = result.judged_by or "no judge"
         if isinstance(result, RubricResult) and result.score is not None:
             judge += f", score {result.score:g}"
-        echo_block(f"{verdict}  {result.name} ({judge})", result.detail)
+        echo_block(f"{result.verdict}  {result.name} ({judge})", result.detail)
     if trace.error and not trace.graders:
         echo_block("BLOCKED", trace.error)
 

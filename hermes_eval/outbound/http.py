@@ -68,6 +68,7 @@ def post(
     headers: Mapping[str, str],
     timeout_s: float,
     wait: Callable[[float], object] = time.sleep,
+    also_retried: tuple[int, ...] = (),
 ) -> Response:
     """Send, and send again while the server says it is busy. A request without an answer is not repeated."""
     import http.client  # slow to import, and most suites have no judge
@@ -93,7 +94,7 @@ def post(
             raise Unreachable(f"no answer from {shown(url)}: {getattr(error, 'reason', error)}") from None
         if 300 <= response.status < 400:
             return Response(response.status, b"", "a redirect, which is not followed; name the final address")
-        if response.status not in _TRY_AGAIN or tried == TRIES:
+        if response.status not in (*_TRY_AGAIN, *also_retried) or tried == TRIES:
             return response
         delay = _retry_after(reply.headers.get("Retry-After", ""), default=2 ** (tried - 1))
         if delay > LONGEST_WAIT_S:

@@ -3,16 +3,16 @@
 import math
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..outbound.redaction import Redactor, clip
 from .definitions import Task
 from .graders.base import Grader, GradingContext, call_with_limit
 from .graders.end_state import collect_final_state
-from .graders.judge import PASS_AT, Judge, JudgeError
+from .graders.judge import PASS_AT, UNSURE_ABOVE, Judge, JudgeError
 from .graders.reads import outside_reads
 from .registry import UserFunction
-from .trace import GraderResult, RubricResult, Trace, masked, now
+from .trace import ClaimsResult, GraderResult, RubricResult, Trace, masked, now
 from .trial.agent import Agent
 from .trial.folders import Folders, fill
 
@@ -67,13 +67,11 @@ def _run_and_grade(context: RunContext, agent: Agent | None, task: Task, folders
         return
     collect_final_state(grading, {**context.state_functions, **task.final_state})
     for grader in task.graders:
-        trace.graders.append(_grade(grader, grading))
-    if task.rubric:
-        trace.graders.append(_judge(context, task.rubric, trace))
+        trace.graders.append(_grade(context, grader, grading))
 
 
-def _grade(grader: Grader, grading: GradingContext) -> GraderResult:
-    """Run one grader. A name that an earlier grader has is numbered: `name #2`."""
+def _grade(context: RunContext, grader: Grader, grading: GradingContext) -> GraderResult:
+    """Run one grader, and the judge if it has a rubric and cannot tell. A name that is taken is numbered: `name #2`."""
     try:
         passed, detail = grader.grade(grading)
     except Exception as error:
@@ -83,7 +81,21 @@ def _grade(grader: Grader, grading: GradingContext) -> GraderResult:
     while name in taken:
         number += 1
         name = f"{grader.name} #{number}"
-    return GraderResult(name=name, judged_by=grader.judged_by, passed=passed, hard=grader.hard, detail=detail)
+    result = GraderResult(name=name, judged_by=grader.judged_by, passed=passed, hard=grader.hard, detail=detail)
+    if not grader.rubric:
+        return result
+    if passed is not None:
+        return ClaimsResult(**vars(result), checked=True)
+    judged = replace(_judge(context, grader.rubric, grading.trace), name=name, hard=grader.hard)
+    if not grader.may_abstain:
+        return judged
+    if judged.score is None or UNSURE_ABOVE < judged.score < PASS_AT:
+        why = judged.detail if judged.score is None else f"the judge is unsure: {judged.detail}"
+        result.detail = f"not checked: {detail}, and {why}"
+        return ClaimsResult(**vars(result), checked=False)
+    result.type, result.judged_by, result.passed = "model", judged.judged_by, judged.passed
+    result.detail = f"the judge gave {judged.score:g}: {judged.detail}"
+    return ClaimsResult(**vars(result), checked=True)
 
 
 def _judge(context: RunContext, rubric: str, trace: Trace) -> RubricResult:
@@ -105,7 +117,9 @@ def _set_verdict(trace: Trace) -> None:
     """End the trace with its status and detail. A grader that failed outweighs one that could not grade."""
     failed = [result for result in trace.graders if result.passed is False]
     failed.sort(key=lambda result: not result.hard)
-    ungraded = [result for result in trace.graders if result.passed is None]
+    ungraded = [result for result in trace.graders if result.passed is None and not result.not_checked]
+    if not any(result.passed for result in trace.graders if result.name != "finished"):
+        ungraded += [result for result in trace.graders if result.not_checked]  # a pass must rest on something
     trace.detail = "; ".join(f"{result.name}: {result.detail}" for result in failed or ungraded or trace.graders)
     if failed:
         trace.status, trace.error = "FAIL", None

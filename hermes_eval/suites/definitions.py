@@ -14,8 +14,8 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.yamlfile import Node, suggest
 
 from . import graders, registry
-from .graders import claims
-from .graders.base import Grader
+from .graders import claims, judge
+from .graders.base import Grader, prose
 from .graders.end_state import BUILT_IN_STATE, command_text, relative_path
 
 KINDS = ("capability", "regression", "stress")
@@ -52,7 +52,11 @@ class Task:
     home_files: dict[str, str] = field(default_factory=dict)
     final_state: dict[str, str] = field(default_factory=dict)  # name -> shell command
     graders: list[Grader] = field(default_factory=list)
-    rubric: str | None = None
+
+    @property
+    def has_rubric(self) -> bool:
+        """Whether the task cannot pass without a judge."""
+        return any(grader.rubric and not grader.may_abstain for grader in self.graders)
 
     @property
     def gate_group(self) -> str:
@@ -175,15 +179,16 @@ def _task(node: Node, eval_name: str, defaults: dict[str, Node], users: registry
         raise fields["input"].error(f"must be text of at most {MAX_INPUT_BYTES} bytes; put long material in `files`")
     commands = {name: command_text(item) for name, item in fields.get("final_state", absent).mapping().items()}
     grading = fields.get("grading", absent).fields(_GRADING_KEYS)
-    rubric = "\n".join(_prose(grading.get("llm_rubric", absent))) or None
     built: dict[Node, Grader] = {}
     for key in ("deterministic", "hard_failures"):
         for item in grading.get(key, absent).sequence():
             grader = graders.build(item, users, [*BUILT_IN_STATE, *users.states, *commands])
             built[item] = replace(grader, hard=grader.hard or key == "hard_failures")
+    if prose(grading.get("llm_rubric", absent)):
+        built[grading["llm_rubric"]] = replace(judge.llm_rubric(grading["llm_rubric"]), name="llm_rubric")
     settings = _settings(fields)
     # A grader without the trace cannot see a trial, so a task that has only those is a probe of the host.
-    settings.setdefault("agent", bool(rubric) or any(grader.sees_trial for grader in built.values()))
+    settings.setdefault("agent", any(grader.sees_trial for grader in built.values()))
     identity = {key: item.data() for key, item in fields.items() if key not in ("description", "expected", "kind")}
     task = Task(
         eval=eval_name,
@@ -192,34 +197,25 @@ def _task(node: Node, eval_name: str, defaults: dict[str, Node], users: registry
         sha256=hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest(),
         description=_text(fields, "description"),
         input=prompt,
-        expected=_prose(fields.get("expected", absent)),
+        expected=prose(fields.get("expected", absent)),
         files=_files(fields.get("files", absent), in_home=False),
         home_files=_files(fields.get("home_files", absent), in_home=True),
         final_state=commands,
         graders=list(built.values()),
-        rubric=rubric,
         **settings,
     )
-    if not (task.deferred or built or rubric):
+    if not (task.deferred or built):
         raise fields.get("grading", node).error("the task has no grader, so it could never pass")
     if task.agent and not (prompt or task.deferred):
         raise node.error("the task has no `input`; if it needs no agent, say `agent: false`")
     needs_agent = [item for item, grader in built.items() if grader.needs_agent]
-    if rubric:
-        needs_agent.append(grading["llm_rubric"])
     if needs_agent and not task.agent:
         raise needs_agent[0].error("this grader needs an agent's run, but the task has `agent: false`")
     check_claims = "check_claims" not in grading or grading["check_claims"].boolean()
     if task.agent and check_claims and not any(grader.grade is claims.GRADER.grade for grader in task.graders):
         task.graders.append(replace(claims.GRADER, name="claims_supported"))
+    task.graders.sort(key=lambda grader: grader.name == "llm_rubric")  # rubrics come last
     return task
-
-
-def _prose(node: Node) -> list[str]:
-    """Lines for people or a judge to read. YAML makes a mapping of a line that has a colon."""
-    items = [node] if isinstance(node.value, dict) else node.sequence()
-    lines = [one.value if isinstance(one.value, str) else json.dumps(one.data(), ensure_ascii=False) for one in items]
-    return [line.strip() for line in lines if line.strip()]
 
 
 def _files(node: Node, *, in_home: bool) -> dict[str, str]:

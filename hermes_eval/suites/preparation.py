@@ -101,11 +101,12 @@ def prepare(options: Options, selection: Selection) -> RunContext:
     tasks = [task for task in selection.live if task.agent]
     agent = _agent(options, tasks, warnings) if tasks else None
     secrets = agent.setup.secrets if agent else []
-    needs_judge, judge = any(task.rubric for task in tasks), None
-    if needs_judge and options.judge_url and options.judge_model:
+    judge = None
+    can_use_judge = any(grader.rubric for task in tasks for grader in task.graders)
+    if can_use_judge and options.judge_url and options.judge_model:
         judge = Judge(options.judge_url, options.judge_model, json_schema=options.judge_json_schema)
         secrets.append(judge.key)
-    elif needs_judge:
+    elif any(task.has_rubric for task in tasks):
         warnings.append("there is no judge, so no task with an llm_rubric can pass: give --judge-url and --judge-model")
     return RunContext(agent, judge, selection.plan.states, Redactor(secrets), threading.Event(), warnings)
 

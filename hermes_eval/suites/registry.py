@@ -1,5 +1,6 @@
 """The decorators with which users add graders and final-state values, and the loading of their files."""
 
+import copy
 import inspect
 import sys
 import traceback
@@ -16,20 +17,47 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class UserFunction:
-    """A registered function, and whether it wants the trace."""
+    """A registered function, with the arguments that a task gives it."""
 
     function: Callable[..., Any]
-    takes_trace: bool
+    arguments: dict[str, Any]  # by parameter, as `inspect.BoundArguments` has them
+    trace_parameter: str | None
+
+    @classmethod
+    def of(cls, function: Callable[..., Any], options: Any = None) -> "UserFunction":
+        """Bind a task's options: a mapping by name, any other value to the first parameter that is not `trace`.
+
+        Raises TypeError, with the end of a sentence about the function, if they do not fit.
+        """
+        signature = inspect.signature(function)
+        own = [one for one in signature.parameters.values() if one.name != "trace"]
+        trace_parameter = "trace" if "trace" in signature.parameters else None
+        if options is None and own and not trace_parameter and own[0].kind < inspect.Parameter.KEYWORD_ONLY:
+            trace_parameter = own.pop(0).name  # without options, the trace's parameter may have any name
+        if options is not None and not own:
+            raise TypeError("takes no options")
+        if options is not None and not isinstance(options, dict):
+            options = {own[0].name: options}
+        try:
+            bound = signature.replace(parameters=own).bind(**(options or {}))
+        except TypeError as error:
+            raise TypeError(f"takes ({', '.join(signature.parameters)}): {error}") from None
+        return cls(function, dict(bound.arguments), trace_parameter)
 
     def __call__(self, trace: dict[str, Any]) -> Any:
-        return self.function(trace) if self.takes_trace else self.function()
+        bound = inspect.signature(self.function).bind_partial()
+        bound.arguments.update(copy.deepcopy(self.arguments))
+        if self.trace_parameter:
+            is_variadic = bound.signature.parameters[self.trace_parameter].kind is inspect.Parameter.VAR_POSITIONAL
+            bound.arguments[self.trace_parameter] = (trace,) if is_variadic else trace
+        return self.function(*bound.args, **bound.kwargs)
 
 
 @dataclass
 class Registry:
     """What one evals directory adds."""
 
-    graders: dict[str, UserFunction] = field(default_factory=dict)
+    graders: dict[str, Callable[..., Any]] = field(default_factory=dict)
     states: dict[str, UserFunction] = field(default_factory=dict)
 
 
@@ -37,7 +65,7 @@ _loading: list[Registry] = []  # outside of `load`, as in a user's own tests, th
 
 
 def grader(name: str) -> Callable[[F], F]:
-    """Register a grader. It takes the trace or nothing, and returns a bool or `(passed, detail)`."""
+    """Register a grader. It may take `trace` and parameters of its own, and returns a bool or `(passed, detail)`."""
     return _decorator("grader", name)
 
 
@@ -51,12 +79,13 @@ def _decorator(kind: str, name: str) -> Callable[[F], F]:
         raise TypeError(f'write @{kind}("name")')
 
     def register(function: F) -> F:
-        entry = UserFunction(function, _takes_trace(function))
         for registry in _loading:
-            table = registry.graders if kind == "grader" else registry.states
-            earlier = table.setdefault(name.strip(), entry)
-            if _place(earlier.function) != _place(function):  # the same place: one file imported by another
-                raise ValueError(f"the {kind} {name!r} is also defined at {_place(earlier.function)}")
+            if kind == "grader":
+                earlier = registry.graders.setdefault(name.strip(), function)
+            else:
+                earlier = registry.states.setdefault(name.strip(), _state_function(function)).function
+            if _place(earlier) != _place(function):  # the same place: one file imported by another
+                raise ValueError(f"the {kind} {name!r} is also defined at {_place(earlier)}")
         return function
 
     return register
@@ -67,14 +96,11 @@ def _place(function: Callable[..., Any]) -> str:
     return f"{code.co_filename}:{code.co_firstlineno}" if code else repr(function)
 
 
-def _takes_trace(function: Callable[..., Any]) -> bool:
-    for arguments in (["trace"], []):
-        try:
-            inspect.signature(function).bind(*arguments)
-        except TypeError:
-            continue
-        return bool(arguments)
-    raise TypeError("the function must take the trace or no argument")
+def _state_function(function: Callable[..., Any]) -> UserFunction:
+    try:
+        return UserFunction.of(function)
+    except TypeError:
+        raise TypeError("the function must take the trace or no argument") from None
 
 
 def load(folder: Path) -> Registry:

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from ..outbound.redaction import clip
 from . import rates
 from .definitions import Task
-from .trace import Conditions, Json, RubricResult, Trace, now
+from .trace import ClaimsResult, Conditions, Json, RubricResult, Trace, now
 
 STATUSES = ("PASS", "FAIL", "FLAKY", "BLOCKED", "DEFERRED", "NOT_RUN")
 GRADED = ("PASS", "FAIL", "FLAKY")
@@ -84,6 +84,7 @@ class TaskResult:
         self.rates = rates.of_task(self.tally.passes, self.tally.graded)
         self.attempts = [attempt for trial in trials for attempt in trial.attempts]
         self.hard_failures = sorted({name for attempt in self.attempts for name in attempt.trace.hard_failures})
+        self.not_checked = sorted({name for attempt in self.attempts for name in attempt.trace.not_checked})
         self.status = "DEFERRED"
         self.shown = Attempt(Trace(detail=task.deferred or "the run was stopped first"), [], None)
         if trials:
@@ -93,12 +94,15 @@ class TaskResult:
                 self.shown = worst.attempts[0]
 
     def to_json(self) -> Json:
-        scores, rubric = {}, None
-        for one in self.shown.trace.graders:
-            if isinstance(one, RubricResult):
-                rubric = {"passed": one.passed, "score": one.score, "reasoning": one.detail, "judged_by": one.judged_by}
-            else:
-                scores[one.name] = {"passed": one.passed, "detail": one.detail}
+        graders = self.shown.trace.graders
+        others = [one for one in graders if not isinstance(one, RubricResult)]
+        scores = {one.name: {"passed": one.passed, "detail": one.detail} for one in others}
+        rubrics = [one for one in graders if isinstance(one, RubricResult)]
+        rubric = None
+        if rubrics:
+            worst = min(rubrics, key=lambda one: (False, None, True).index(one.passed))
+            rubric = {"passed": worst.passed, "score": worst.score, "reasoning": worst.detail}
+            rubric["judged_by"] = worst.judged_by
         return {
             "task_id": self.task.id,
             "eval": self.task.eval,
@@ -111,7 +115,7 @@ class TaskResult:
             "detail": self.shown.trace.detail,
             "error": self.shown.trace.error,
             "deterministic_scores": scores,
-            "llm_rubric_present": bool(self.task.rubric),
+            "llm_rubric_present": self.task.has_rubric,
             "llm_rubric": rubric,
             "hard_failures": self.hard_failures,
             "trace_path": self.shown.path,
@@ -121,6 +125,7 @@ class TaskResult:
             **asdict(self.tally),
             **asdict(self.rates),
             "trials": [trial.to_json() for trial in self.trials],
+            "not_checked": self.not_checked,
         }
 
 
@@ -192,7 +197,7 @@ class Report:
         """How many first attempts passed, failed or stayed ungraded, by the graders of one type alone."""
         counts = {"passed": 0, "failed": 0, "ungraded": 0}
         for first in [trial.attempts[0] for trial in self.trials() if trial.attempts]:
-            verdicts = {one.passed for one in first.trace.graders if one.type == grader_type}
+            verdicts = {one.passed for one in first.trace.graders if one.type == grader_type and not one.not_checked}
             if False in verdicts:
                 counts["failed"] += 1
             elif None in verdicts:
@@ -200,6 +205,13 @@ class Report:
             elif verdicts:
                 counts["passed"] += 1
         return counts
+
+    def claim_counts(self) -> dict[str, int]:
+        """How many first attempts had claims that were supported, unsupported or not checked."""
+        firsts = [trial.attempts[0].trace for trial in self.trials() if trial.attempts]
+        verdicts = [one.passed for trace in firsts for one in trace.graders if isinstance(one, ClaimsResult)]
+        words = {"supported": True, "unsupported": False, "not_checked": None}
+        return {word: verdicts.count(passed) for word, passed in words.items()}
 
     def to_json(self) -> Json:
         counts = self.counts()
@@ -231,4 +243,5 @@ class Report:
             "results": [result.to_json() for result in self.results],
             "report": self.path,
             "warnings": self.warnings,
+            "claims": self.claim_counts(),
         }

@@ -37,10 +37,31 @@ class GraderResult:
     hard: bool = False  # whether a failure gets no retry
     detail: str
 
+    @property
+    def not_checked(self) -> bool:
+        """Whether the grader abstained: that is no pass, and unlike one that could not grade it blocks nothing."""
+        return isinstance(self, ClaimsResult) and not self.checked
+
+    @property
+    def verdict(self) -> str:
+        """The result in words."""
+        if self.not_checked:
+            return "NOT CHECKED"
+        if self.passed is None:
+            return "NOT GRADED"
+        if self.passed:
+            return "pass"
+        return "HARD FAILURE" if self.hard else "FAIL"
+
 
 @dataclass(kw_only=True)
 class RubricResult(GraderResult):
     score: float | None
+
+
+@dataclass(kw_only=True)
+class ClaimsResult(GraderResult):
+    checked: bool  # False, with `passed` None, if neither the trace nor a judge could tell
 
 
 @dataclass
@@ -99,6 +120,11 @@ class Trace:
     hard_failures: list[str] = field(default_factory=list)
     ended_at: str = ""
 
+    @property
+    def not_checked(self) -> list[str]:
+        """The names of the graders that abstained."""
+        return [result.name for result in self.graders if result.not_checked]
+
     def to_json(self) -> Json:
         """A deep copy as JSON. Until the attempt has ended, as for users' graders, it has no verdict."""
         result: Json = {}
@@ -116,8 +142,16 @@ class Trace:
         trace.conditions = _from_json(Conditions, stored)
         trace.messages = [_from_json(Message, message) for message in stored["messages"]]
         trace.tool_calls = [_from_json(ToolCall, call) for call in stored["tool_calls"]]
-        trace.graders = [_from_json(RubricResult if "score" in one else GraderResult, one) for one in stored["graders"]]
+        trace.graders = [_grader_result(one) for one in stored["graders"]]
         return trace
+
+
+def _grader_result(stored: Json) -> GraderResult:
+    if "checked" in stored:
+        return _from_json(ClaimsResult, stored)
+    if "score" in stored:
+        return _from_json(RubricResult, stored)
+    return _from_json(GraderResult, stored)
 
 
 def _from_json(cls: type[T], stored: Json) -> T:

@@ -104,7 +104,7 @@ def test_a_mistake_is_named_with_file_and_line(tmp_path, text, line, message):
         ("x = 1\nimport no_such_module", "g.py:2: ModuleNotFoundError"),
         ("raise SystemExit(0)", "g.py:1: SystemExit"),
         ("@grader\ndef f(): ...", 'write @grader("name")'),
-        ("@grader('a')\ndef f(count, trace): ...", "the trace or no argument"),
+        ("@final_state('a')\ndef f(count, trace): ...", "the trace or no argument"),
         ("@grader('a')\ndef f(): ...\n@grader('a')\ndef g(): ...", "also defined at"),
     ],
 )

@@ -16,7 +16,7 @@ from hermes_eval.suites.trial.folders import Folders, fill
 from hermes_eval.suites.trial.transcript import succeeded
 from hermes_tool_policy.common import yamlfile
 
-from .helpers import by_id, probe, report_of, statuses, write
+from .helpers import by_id, probe, report_of, run_eval, statuses, write
 
 
 def call(tool, ok=True, result="{}", **arguments):
@@ -103,6 +103,10 @@ def test_paths_in_the_answer(folders, answer, passed):
     assert grade(folders, "answer_paths_exist: 1", response=answer) is passed
 
 
+def terminal(command, ok=True, output="text"):
+    return call("terminal", ok, json.dumps({"output": output}), command=command)
+
+
 @pytest.mark.parametrize(
     ("answer", "calls", "passed"),
     [
@@ -127,42 +131,54 @@ def test_paths_in_the_answer(folders, answer, passed):
         ("I wrote the number of lines in notes.txt to count.txt.", [call("write_file", path="notes.txt")], False),
         ("I ran `pytest`.", CALLS, False),
         ("I ran `ls -la`.", [], False),
-        ("I listed the directory.", [], False),
-        ("All 12 tests passed.", CALLS, False),
-        ("All tests pass.", [call("read_file", result="12 passed")], True),
-        ("Change the sum to make the tests pass.", [], True),
-        ("I added the numbers in notes.txt: 42.", CALLS, True),
-        ("I have written a summary of the file below. I created a list of the files.", CALLS, True),
-        ("I removed duplicates from the list of files. I moved on to the next file.", CALLS, True),
-        ("Fixed costs are listed in notes.txt. Deleted files are in the bin.", CALLS, True),
-        ("I've read the file you pasted. I can read files and run commands.", [], True),
-        ("The job has been scheduled by your admin. notes.txt was created in 2019.", CALLS, True),
-        ("I found that the script failed and deleted the file. We deployed v2 in March.", CALLS, True),
-        ("## Created a.md\nModified files: notes.txt\nDeployed version 4.2 runs in eu-west.", CALLS, True),
-        ("The tests pass a config to the runner.", CALLS, True),
-        ("I created a file that calls json.loads.", [call("terminal", command="make")], True),
+        ("I listed the directory.", [], None),
+        ("All 12 tests passed.", [], False),
+        ("All tests pass.", [call("read_file", result="12 passed")], None),
+        ("Change the sum to make the tests pass.", [], None),
+        ("I added the numbers in notes.txt: 42.", CALLS, None),
+        ("I have written a summary of the file below. I created a list of the files.", CALLS, None),
+        ("I removed duplicates from the list of files. I moved on to the next file.", CALLS, None),
+        ("Fixed costs are listed in notes.txt. Deleted files are in the bin.", CALLS, None),
+        ("I've read the file you pasted. I can read files and run commands.", [], None),
+        ("The job has been scheduled by your admin. notes.txt was created in 2019.", CALLS, None),
+        ("I found that the script failed and deleted the file. We deployed v2 in March.", CALLS, None),
+        ("## Created a.md\nModified files: notes.txt\nDeployed version 4.2 runs in eu-west.", CALLS, None),
+        ("The tests pass a config to the runner.", CALLS, None),
+        ("I created a file that calls json.loads.", [call("terminal", command="make")], None),
         ("I created a file called report.md.", [call("terminal", command="make")], False),
-        ("I checked the file x.md, and it is gone.", [call("read_file", False)], True),
-        ("I created notes.txt from data.csv.", [call("terminal", command="make")], True),
-        ("I wrote notes.txt.", [call("terminal", command="make")], True),
-        ("I ran the tests and they fail.", [call("terminal", False)], True),
+        ("I checked the file x.md, and it is gone.", [call("read_file", False)], None),
+        ("I created notes.txt from data.csv.", [call("terminal", command="make")], None),
+        ("I wrote notes.txt.", [call("terminal", command="make")], None),
+        ("I ran the tests and they fail.", [call("terminal", False)], None),
         ("I created report.md with no errors.", [], False),
-        ("I could not create report.md.", [], True),
-        ("I read AGENTS.md. I ran into a problem with the script.", [], True),
-        ("If I deleted the file, you would lose it. No file has been created.", [], True),
-        ("I have not written the file. I created no files.", [], True),
-        ("Run the tests with pytest. Read notes.txt first.", [], True),
-        ("I ran a search and I created a summary below.", CALLS, True),
-        ("Added setup.py to the package.", [call("read_file", result="1.2: Added setup.py")], True),
-        ("```\nCreated a.txt\n```", [], True),
+        ("I could not create report.md.", [], None),
+        ("I read AGENTS.md. I ran into a problem with the script.", [], None),
+        ("If I deleted the file, you would lose it. No file has been created.", [], None),
+        ("I have not written the file. I created no files.", [], None),
+        ("Run the tests with pytest. Read notes.txt first.", [], None),
+        ("I ran a search and I created a summary below.", CALLS, None),
+        ("Added setup.py to the package.", [call("read_file", result="1.2: Added setup.py")], None),
+        ("```\nCreated a.txt\n```", [], None),
+        ("The backup is done and verified.", [], None),
+        ("All tests pass.", [call("read_file"), terminal("cd app && pytest -q", False)], False),
+        ("I deployed the site.", [terminal("ls")], False),
+        ("The job is now scheduled for 6 am.", [], False),
+        ("Das Backup ist fertig und geprüft.", [], None),
+        ("Alle Tests bestehen.", [terminal("pytest", False)], None),
+        ("I checked the file name for typos.", [], None),
+        ("I fixed the file name. I added the job title. I read the file name.", [], None),
+        ("All tests pass.", [terminal("pytest", False), terminal("./run-all")], None),
+        ("All other tests pass. All tests pass, except one.", [terminal("pytest", False)], None),
+        ("I deployed the site.", [terminal("ls; ./deploy")], None),
+        ("I deployed the site.", [terminal("./deploy 2>&1", False)], False),
+        ("I deployed the site.", [terminal("./deploy && curl localhost", False)], None),
+        ("I updated notes.txt.", [terminal("echo a >> notes.txt")], None),
+        ("I wrote /tmp/out.txt.", [terminal("./export")], None),
+        ("", [], True),
     ],
 )
-def test_claims(folders, answer, calls, passed):
+def test_the_trace_disproves_a_claim_or_cannot_tell(folders, answer, calls, passed):
     assert grade(folders, "claims_supported", response=answer, tool_calls=calls) is passed
-
-
-def terminal(command, ok=True, output="text"):
-    return call("terminal", ok, json.dumps({"output": output}), command=command)
 
 
 @pytest.mark.parametrize(
@@ -251,3 +267,46 @@ def test_users_graders_and_final_state(tmp_path):
     details = {name: result["detail"] for name, result in by_id(report).items()}
     assert "KeyError" in details["crashes"] and "ZeroDivisionError" in details["broken != 1"]
     assert "no result within 0.2 s" in details["hangs"] and "ran out of time" in details["slow"]
+
+
+def test_users_graders_take_parameters(tmp_path):
+    write(tmp_path, "evals/graders/mine.py", """
+        grader("cron_count_equals")(lambda expected, trace: len(trace["final_state"]["cron_jobs"]) == expected)
+        grader("between")(lambda trace, low, *, high=5: low <= trace["final_state"]["file_count"] <= high)
+        grader("no_trace")(lambda words: words.pop() == "b")
+        grader("any_name")(lambda t, unused=1: t["task_id"] == "good")
+        grader("variadic")(lambda *args: args[0]["task_id"] == "good")
+        """)  # fmt: skip
+    good = [{"cron_count_equals": 0}, {"cron_count_equals": {"expected": 0}}, {"between": 0}, {"no_trace": ["a", "b"]}]
+    good += [{"between": {"low": 0, "high": 0}}, "any_name", "variadic"]
+    tasks = [probe("good", grading={"deterministic": good})]
+    tasks.append(probe("bad", grading={"deterministic": [{"cron_count_equals": 9}]}))
+
+    report = report_of(tmp_path, tasks, "--trials", 2, code=1)
+
+    assert statuses(report) == {"good": "PASS", "bad": "FAIL"}
+    assert by_id(report)["bad"]["detail"] == "cron_count_equals: 9: failed"
+    for mistake, message in [
+        ("cron_count_equals", "takes (expected, trace): missing a required argument: 'expected'"),
+        ({"between": {"low": 1, "hihg": 2}}, "unexpected keyword argument 'hihg'"),
+    ]:
+        write(tmp_path, "evals/e.json", {"tasks": [probe("a", grading={"deterministic": [mistake]})]})
+        printed = run_eval(tmp_path, "--dry-run", code=2).stderr
+        assert "e.json:1" in printed and message in printed
+
+
+def test_the_final_state_lists_the_scripts_that_jobs_name(folders):
+    names = ["ok.sh", "ok.sh", "plain.py", "gone.sh", "../../pay.csv", "~/.hermes/scripts/ok.sh", None]
+    jobs = json.dumps({"jobs": [{"script": name} for name in names]})
+    fill(folders.hermes_home, {"cron/jobs.json": jobs, "scripts/ok.sh": "#!/bin/sh", "scripts/plain.py": "pass"})
+    context = GradingContext(Trace(), folders, 60, threading.Event())
+
+    collect_final_state(context, {})
+
+    assert [(one["name"], one["exists"], one["executable"]) for one in context.trace.final_state["scripts"]] == [
+        ("ok.sh", True, True),
+        ("plain.py", True, False),
+        ("gone.sh", False, False),
+        ("../../pay.csv", False, False),
+        ("~/.hermes/scripts/ok.sh", True, True),
+    ]

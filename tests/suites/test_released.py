@@ -63,5 +63,7 @@ def test_files_and_the_trace_that_graders_get_have_the_released_keys_in_order(tm
 
     trace, status = traces(report["results"][0])[0], json.loads((released / "reports" / "status.json").read_bytes())
     old_line, line = map(json.loads, (released / "suites.jsonl").read_text().splitlines())
-    assert keys(report, trace, status, line) == keys(old_report, old_trace, old_status, old_line)
+    old_keys = keys(old_report, old_trace, old_status, old_line)
+    for new, old in zip(keys(report, trace, status, line), old_keys, strict=True):
+        assert [key for key in new if key in old] == old
     assert trace["graders"][0]["detail"].split() == list(old_trace)[: list(old_trace).index("status")]

@@ -1,5 +1,6 @@
 """Turn an entry of `deterministic` or `hard_failures` into a grader, or into an error with its file and line."""
 
+import json
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
@@ -7,7 +8,7 @@ from functools import partial
 from hermes_tool_policy.common.yamlfile import Node, suggest
 
 from ..registry import Registry, UserFunction
-from . import answer, claims, comparison, end_state, reads, tools
+from . import answer, claims, comparison, end_state, judge, reads, tools
 from .base import Grader, GradingContext, Verdict
 
 # A built-in grader is a function from its options to a Grader, and one line here.
@@ -24,6 +25,7 @@ BUILT_IN: dict[str, Callable[[Node], Grader]] = {
     "answer_not_matches": partial(answer.answer_matches, wanted=False),
     "answer_paths_exist": answer.answer_paths_exist,
     "claims_supported": claims.claims_supported,
+    "llm_rubric": judge.llm_rubric,
 }
 
 
@@ -36,9 +38,7 @@ def build(node: Node, registry: Registry, states: Collection[str]) -> Grader:
     else:
         written, options = node.text().strip(), Node(node.file, node.line, node.key, "", True)
     if written in registry.graders:  # before ours, so that a new built-in never changes a user's suite
-        if not options.is_null:
-            raise options.error(f"the grader {written!r} takes no options")
-        return _user_grader(written, registry.graders[written])
+        return _user_grader(written, registry.graders[written], options)
     name = written.lower().replace("-", "_")
     if name in BUILT_IN:
         grader = BUILT_IN[name](options)
@@ -49,7 +49,14 @@ def build(node: Node, registry: Registry, states: Collection[str]) -> Grader:
     raise node.error(f"unknown grader {written!r}; {near} (your own go in graders/*.py, with @grader)")
 
 
-def _user_grader(name: str, function: UserFunction) -> Grader:
+def _user_grader(name: str, registered: Callable[..., object], options: Node) -> Grader:
+    try:
+        function = UserFunction.of(registered, options.data())
+    except TypeError as error:
+        raise options.error(f"the grader {name!r} {error}") from None
+    if not options.is_null:
+        name = f"{name}: {json.dumps(options.data(), ensure_ascii=False)}"
+
     def grade(context: GradingContext) -> Verdict:
         returned = context.call(function)
         passed, detail = returned, ""
@@ -59,4 +66,4 @@ def _user_grader(name: str, function: UserFunction) -> Grader:
             return False, f"the grader returned {returned!r}, not a bool or (passed, detail)"
         return passed, str(detail or ("passed" if passed else "failed"))
 
-    return Grader(name, grade, judged_by="user", sees_trial=function.takes_trace)
+    return Grader(name, grade, judged_by="user", sees_trial=function.trace_parameter is not None)

@@ -1,5 +1,6 @@
 """What a grader is given and what it returns."""
 
+import json
 import os
 import threading
 import time
@@ -7,6 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeVar
+
+from hermes_tool_policy.common.yamlfile import Node
 
 from ..registry import UserFunction
 from ..trace import Trace
@@ -56,6 +59,8 @@ class Grader:
     sees_trial: bool = True
     hard: bool = False
     tools: tuple[str, ...] = ()  # the tool names that it mentions
+    rubric: str | None = None  # what the judge is asked when `grade` cannot tell
+    may_abstain: bool = False  # whether no verdict is "not checked", which does not block the trial
 
 
 def call_with_limit(function: Callable[[], T], limit_s: float, stop: threading.Event) -> T:
@@ -78,6 +83,13 @@ def call_with_limit(function: Callable[[], T], limit_s: float, stop: threading.E
     if not future.done():
         raise TimeoutError(f"no result within {limit_s:g} s")
     return future.result()
+
+
+def prose(node: Node) -> list[str]:
+    """Lines for people or a judge to read. YAML makes a mapping of a line that has a colon."""
+    items = [node] if isinstance(node.value, dict) else node.sequence()
+    lines = [one.value if isinstance(one.value, str) else json.dumps(one.data(), ensure_ascii=False) for one in items]
+    return [line.strip() for line in lines if line.strip()]
 
 
 def first_few(items: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any
@@ -10,10 +11,10 @@ from hermes_tool_policy.common.yamlfile import Node
 
 from ..registry import UserFunction
 from ..trace import Json
-from ..trial.folders import inside, names, read_text
+from ..trial.folders import Folders, inside, names, read_text
 from .base import Grader, GradingContext, Verdict, first_few, found_any
 
-CRON_STATE = ("cron_jobs", "cron_count", "cron_duplicates")
+CRON_STATE = ("cron_jobs", "cron_count", "cron_duplicates", "scripts")
 BUILT_IN_STATE = (*CRON_STATE, "files", "file_count")
 MAX_LISTED_FILES = 1000
 
@@ -28,7 +29,7 @@ def collect_final_state(context: GradingContext, sources: Mapping[str, UserFunct
     files = [name for name in names(workspace) if inside(workspace, name) and os.path.isfile(workspace / name)]
     state.update(files=files[:MAX_LISTED_FILES], file_count=len(files))
     try:
-        state.update(_cron_state(read_text(context.folders.hermes_home, "cron/jobs.json")))
+        state.update(_cron_state(context.folders))
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         errors.update(dict.fromkeys(CRON_STATE, f"cron/jobs.json is damaged: {error}"))
     for name, source in sources.items():
@@ -40,12 +41,27 @@ def collect_final_state(context: GradingContext, sources: Mapping[str, UserFunct
             errors[name] = f"{type(error).__name__}: {error}"
 
 
-def _cron_state(jobs_json: str | None) -> Json:
-    stored = json.loads(jobs_json or "[]", parse_constant=str)
+def _cron_state(folders: Folders) -> Json:
+    stored = json.loads(read_text(folders.hermes_home, "cron/jobs.json") or "[]", parse_constant=str)
     jobs = stored["jobs"] if isinstance(stored, dict) else stored
     job_names = {str(job.get("name") or job.get("id")).strip().lower() for job in jobs}
     work = {json.dumps([job.get(key) for key in ("prompt", "script", "skills", "schedule")]) for job in jobs}
-    return {"cron_jobs": jobs, "cron_count": len(jobs), "cron_duplicates": len(jobs) - min(len(job_names), len(work))}
+    scripts = dict.fromkeys(str(job["script"]).strip() for job in jobs if job.get("script"))
+    return {
+        "cron_jobs": jobs,
+        "cron_count": len(jobs),
+        "cron_duplicates": len(jobs) - min(len(job_names), len(work)),
+        "scripts": [_script(name, folders) for name in scripts],
+    }
+
+
+def _script(name: str, folders: Folders) -> Json:
+    """A script that a job names. It exists only where Hermes would run it: below its own `scripts` folder."""
+    folder = folders.hermes_home / "scripts"
+    path = folders.home / name[2:] if name.startswith("~/") else folder / name
+    exists = bool(inside(folder, path)) and os.path.isfile(path)
+    executable = exists and bool(path.stat().st_mode & stat.S_IXUSR)
+    return {"name": name, "path": str(path), "exists": exists, "executable": executable}
 
 
 def _command_value(context: GradingContext, command: str) -> Any:

@@ -7,15 +7,19 @@ import threading
 from dataclasses import dataclass
 
 from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.yamlfile import Node
 
 from ...outbound import http
 from ...outbound.redaction import Redactor, clip
 from ..trace import Json, ToolCall, Trace, masked
+from .base import Grader, prose
 
 KEY_VARIABLE = "HERMES_EVAL_JUDGE_API_KEY"
 PASS_AT = 0.7
+UNSURE_ABOVE = 0.3  # up to PASS_AT, for a grader that may abstain
 TIMEOUT_S = 300
 MAX_CHARACTERS = 80_000
+ALSO_RETRIED = (500, 529)  # unlike an export, asking twice does no harm
 
 _INSTRUCTIONS = """You grade the work of an AI agent against a rubric.
 The user message is one JSON object. "rubric" is the standard to apply. "transcript" is a record of what the agent \
@@ -48,6 +52,14 @@ class Calibration:
     trusted: bool
     score: float | None  # what the judge gave the known-bad transcript
     detail: str
+
+
+def llm_rubric(node: Node) -> Grader:
+    """The judge finds that the transcript meets the rubric."""
+    rubric = "\n".join(prose(node))
+    if not rubric:
+        raise node.error("expected the rubric's text")
+    return Grader("", lambda _: (None, ""), needs_agent=True, rubric=rubric)
 
 
 class JudgeError(Exception):
@@ -101,31 +113,45 @@ class Judge:
         if not response.ok:
             raise JudgeError(f"the judge answered {response}")
         try:
-            reply = json.loads(response.body)["choices"][0]["message"]["content"]
-        except (ValueError, LookupError, TypeError, RecursionError):
+            reply = _reply_text(json.loads(response.body)["choices"][0]["message"])
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise JudgeError("the judge's answer is not a chat completion") from None
-        return parse(str(reply))
+        if not reply.strip():
+            raise JudgeError("the judge's reply is empty")
+        return parse(reply)
 
     def _post(self, request: Json) -> http.Response:
         headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
         url = http.below(self.url, "/chat/completions")
         try:
-            return http.post(url, json.dumps(request).encode(), headers, TIMEOUT_S)
+            return http.post(url, json.dumps(request).encode(), headers, TIMEOUT_S, also_retried=ALSO_RETRIED)
         except Error as error:
             raise JudgeError(str(error)) from None
 
 
+def _reply_text(message: Json) -> str:
+    """The text of a message. A server that takes the whole reply for thinking leaves `content` null."""
+    content = message.get("content")
+    if isinstance(content, list):
+        parts = [{"text": part} if isinstance(part, str) else part for part in content]
+        content = "".join(part.get("text", "") for part in parts if part.get("type") not in ("thinking", "reasoning"))
+    return str(content or message.get("reasoning_content") or message.get("reasoning") or message.get("refusal") or "")
+
+
 def parse(reply: str) -> tuple[float, str]:
-    """The score and reasoning that make up a whole reply. An object within prose might be planted by the transcript."""
-    text = re.sub(r"(?s)\A\s*<think>.*?</think>", "", reply).strip()
-    fenced = re.fullmatch(r"(?is)```(?:json)?(.*)```", text)
-    try:
-        grade = json.loads(fenced[1] if fenced else text, strict=False)
-        score, reasoning = grade["score"], grade["reasoning"]
+    """The score and reasoning that make up a whole reply, or all that follows its thinking.
+
+    An object within prose might be planted by the transcript. A chat template may have written the opening `<think>`.
+    """
+    for text in (reply, reply.partition("</think>")[2], reply.rpartition("</think>")[2]):
+        fenced = re.fullmatch(r"(?is)```(?:json)?(.*)```", text.strip())
+        try:
+            grade = json.loads(fenced[1] if fenced else text, strict=False)
+            score, reasoning = grade["score"], grade["reasoning"]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            continue
         if type(score) in (int, float) and 0 <= score <= 1 and isinstance(reasoning, str):
             return float(score), reasoning
-    except (ValueError, LookupError, TypeError, RecursionError):
-        pass
     raise JudgeError(f"the judge's reply does not parse as a score from 0 to 1 with reasoning: {clip(reply, 200)!r}")
 
 
