@@ -14,12 +14,13 @@ _MODULES = {
     "show": "runs",
     "report": "report",
     "failures": "failures",
+    "changes": "changes",
     "mark": "compare",
     "compare": "compare",
     "check": "check",
     "panel": "panel",
     "run": "suites",
-    "transcript": "suites",
+    "transcript": "transcript",
     "export": "export",
 }
 

@@ -42,6 +42,7 @@ def check(selection: Selection, once: bool, state_file: Path | None, ignore: tup
     """
     now = time.time()
     store = load(selection, brief=True)
+    store.require_known_filters()
     path = state_file or selection.home.eval_dir / FILE
     remember = once or state_file is not None
     with open_state(path, now) if remember else contextlib.nullcontext(CheckState()) as state:

@@ -14,8 +14,9 @@ from ..reports.figures import Pricing
 from ..reports.verdict import MetricChange
 from ..reports.words import LABELS, change, count, figure, job_name, percent, plural, when
 from ..store import Selection
-from ..store.marks import add_mark, read_marks, resolve
+from ..store.marks import add_mark, read_marks
 from ..store.times import parse_time
+from .changes import point_and_runs
 from .options import read_store, selection_options
 from .text import echo_heading, echo_wrapped
 
@@ -59,7 +60,7 @@ def mark(text: tuple[str, ...], at: str | None, home: Home, as_json: bool) -> No
 
 
 @click.command()
-@click.option("--at", metavar="TIME-OR-MARK", help="Before and after this.  [default: the last mark]")
+@click.option("--at", metavar="WHEN", help="Before and after this time, mark or change.  [default: the last mark]")
 @click.option("--models", nargs=2, metavar="A B", help="Model B against model A.")
 @click.option("--across-profiles", is_flag=True, help="Take an agent type for the same work in every profile.")
 @click.option("--fail-if-worse", is_flag=True, help="Exit 1 if anything is clearly worse: on `worse` and `mixed`.")
@@ -86,12 +87,13 @@ def compare(
     home = selection.home
     pricing = Pricing(load_config(home).prices)
     if models:
-        split = split_models(read_store(selection).runs, *models)
+        split = split_models(read_store(selection, strict=True).runs, *models)
     elif at is None and not read_marks(home, []):
         raise Error("say what to compare: --at TIME-OR-MARK or --models A B")
     else:
-        point = resolve(home, "last" if at is None else at, time.time())
-        split = split_at(read_store(selection).runs, point, home)
+        store = read_store(selection, strict=True)
+        point, runs = point_and_runs("last" if at is None else at, store, home)
+        split = split_at(runs, point, home)
     answer = compare_arms(split, home, pricing, across_profiles=across_profiles)
     if as_json:
         echo_json(answer)

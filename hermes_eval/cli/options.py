@@ -37,17 +37,20 @@ _FILTERS = [
 _REVIEWS = click.option("--include-reviews", is_flag=True, help="Count background reviews too.")
 
 
-def selection_options(*, reviews: bool = True) -> Callable[[Command], Command]:
+def selection_options(*, reviews: bool = True, needs_home: bool = True) -> Callable[[Command], Command]:
     """Add `--home`, `-p` and the filters, and pass them on as one argument, `selection: Selection`.
 
     With `reviews=False` background reviews are left out unless the user asks for them.
+    A home that was named must exist, and so must ~/.hermes if the command `needs_home` and has no `--store`.
     """
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_selection(*args: Any, **options: Any) -> Any:
             stores = tuple(Path("/dev/stdin" if name == "-" else name).expanduser() for name in options.pop("stores"))
-            home = _home(options.pop("home"), options.pop("profiles"), stores)
+            home = Home.find(options.pop("home"), *options.pop("profiles"), check=True)
+            if needs_home and not stores:
+                home.require()
             since = _moment(home, "since", options.pop("since"))
             until = _moment(home, "until", options.pop("until"))
             if since is not None and until is not None and since >= until:
@@ -74,14 +77,6 @@ def selection_options(*, reviews: bool = True) -> Callable[[Command], Command]:
     return decorate
 
 
-def _home(named: str | None, profiles: tuple[str, ...], stores: tuple[Path, ...]) -> Home:
-    """The home, which must exist unless the runs come from `--store` and it was not named."""
-    home = Home.find(named, *profiles, check=True)
-    if not stores:
-        home.require()
-    return home
-
-
 def _moment(home: Home, option: str, typed: str | None) -> float | None:
     if typed is None:
         return None
@@ -91,9 +86,14 @@ def _moment(home: Home, option: str, typed: str | None) -> float | None:
         raise Error(f"--{option}: {error}") from None
 
 
-def read_store(selection: Selection, *, brief: bool = False) -> Store:
-    """Load the selected runs, and say on stderr what was skipped or why there are none."""
+def read_store(selection: Selection, *, brief: bool = False, strict: bool = False) -> Store:
+    """Load the selected runs, and say on stderr what was skipped or why there are none.
+
+    With `strict`, for a command that gives a verdict, a filter that fits nothing known is an error.
+    """
     store = load(selection, brief=brief)
-    for note in store.notes:
+    if strict:
+        store.require_known_filters()
+    for note in store.unknown_filters + store.notes:
         say(note)
     return store

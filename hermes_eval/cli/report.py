@@ -167,6 +167,8 @@ def _regressions(answer: Report) -> None:
         echo_wrapped(f"{run.run_id or '-'}  {when(run.started_at)}  {job_name(run.profile, run.agent_type)}")
         for rise in run.metrics[:2]:
             echo_wrapped(rise.text, "    ")
+        if run.lead:
+            echo_wrapped(str(run.lead), "    ")
 
 
 def _suites(suites: list[SuiteTrend]) -> None:

@@ -9,6 +9,7 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..config import load_config
+from ..evidence.errors import ErrorText
 from ..record import METRICS_BY_NAME
 from ..reports.detail import Denial, Detail, Request, describe, find
 from ..reports.reasons import explain
@@ -110,13 +111,16 @@ def show(run: str, selection: Selection, as_json: bool) -> None:
     if not store.runs:
         raise Error("there is no run to show")
     found = find(store.runs, run)
-    detail = describe(found, store.history, selection.home, config)
+    detail = describe(found, store, selection.home, config)
     if as_json:
         echo_json(detail)
         return
     _facts(found, detail, config.currency)
     _section("Flagged", [f"{flag.flag} ({flag.reason}): {flag.text}" for flag in detail.why])
+    if detail.lead:
+        echo_wrapped(str(detail.lead), "  ")
     _section("Errors", [_error(error) for error in mappings(detail.record.get("errors"))])
+    _section("Error texts", [_error_text(error) for error in detail.error_texts[:SHOWN]])
     _section("Notes", list(texts(detail.record.get("notes"))))
     _timeline(detail.timeline)
     _calls(detail)
@@ -172,6 +176,11 @@ def _fact(name: str, value: object) -> None:
 def _error(error: JsonObject) -> str:
     source = " ".join(texts([error.get("source"), error.get("tool")]))
     return f"{count(number(error.get('count')))}× {source}: {text(error.get('text')) or '-'}"
+
+
+def _error_text(error: ErrorText) -> str:
+    source = " ".join(texts([error.source, error.tool]))
+    return f"{source} (from {error.found_in}): {' '.join(error.text.split())}"
 
 
 def _timeline(steps: list[Step]) -> None:

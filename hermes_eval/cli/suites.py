@@ -1,4 +1,4 @@
-"""The `run` and `transcript` commands."""
+"""The `run` command."""
 
 import contextlib
 import os
@@ -15,9 +15,8 @@ from hermes_tool_policy.common.commands import echo_json, home_options, json_opt
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
-from ..suites import evidence, preparation
+from ..suites import preparation
 from ..suites.runner import Runner
-from ..suites.trace import Trace
 from . import suite_text
 
 _PATH = click.Path(path_type=Path)
@@ -108,31 +107,6 @@ def run(
         suite_text.print_report(report)
     if not report.gate.passed:
         sys.exit(130 if report.interrupted else 1)
-
-
-@click.command()
-@click.argument("what", metavar="[TRACE | TASK]", required=False)
-@click.option("--full", is_flag=True, help="Do not shorten long arguments and results.")
-@json_option
-@home_options
-def transcript(home: Home, what: str | None, full: bool, as_json: bool) -> None:
-    """Show one attempt: what was asked, each tool call, the answer and each grader's result.
-
-    Give a trace file, or a task's id for its latest trial that did not pass, or nothing for the latest of any task.
-
-    \b
-    Examples:
-      hermes-eval transcript
-      hermes-eval transcript refuse-path-escape --full
-    """
-    stored = evidence.read_trace(home, what)
-    if as_json:
-        echo_json(stored)
-        return
-    try:
-        suite_text.print_trace(Trace.from_json(stored), full)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise Error(f"the trace is damaged: {type(error).__name__}: {error}") from None
 
 
 def _stop_on_signals(stop: threading.Event) -> None:

@@ -10,9 +10,12 @@ from hermes_tool_policy.common.results import INLINE
 
 from ..collector.logfiles import log_paths
 from ..config import Config
+from ..evidence.errors import ErrorText, error_texts
 from ..evidence.hooks import decisions_of, is_denial, profile_dirs, requests_of
 from ..scoring.timeline import Step, timeline
+from ..store import Store
 from ..store.run import StoredRun, moment, number, text, texts
+from .changes import Lead, leads
 from .figures import Pricing
 from .reasons import Flag, explain
 from .words import when
@@ -50,7 +53,7 @@ class Request:
 
 @dataclass
 class Detail:
-    """The answer of `show`. The last three fields are None if the hooks did not see the run."""
+    """The answer of `show`. `denied`, `exact_repeats` and `requests` are None if the hooks did not see the run."""
 
     record: JsonObject = field(metadata=INLINE)
     result: str
@@ -60,6 +63,12 @@ class Detail:
     denied: list[Denial] | None = None
     exact_repeats: list[Repeat] | None = None
     requests: list[Request] | None = None
+    error_texts: list[ErrorText] = field(default_factory=list)
+    lead: Lead | None = None  # for a regression
+
+
+class NoSuchRun(Error):
+    """What the user typed fits no stored run."""
 
 
 def find(runs: list[StoredRun], typed: str) -> StoredRun:
@@ -73,21 +82,25 @@ def find(runs: list[StoredRun], typed: str) -> StoredRun:
     if not found:
         found = [run for run in runs if any(session.lower().startswith(prefix) for session in run.sessions())]
     if not found or not prefix:
-        raise Error(f"no run or session id starts with {typed!r}; `hermes-eval runs` lists them")
+        raise NoSuchRun(f"no run or session id starts with {typed!r}; `hermes-eval runs` lists them")
     if len(found) > 1:
         latest = "".join(f"\n  {run.run_id}  {when(run.at)}  {run.labels.job[1]}" for run in found[-10:])
         raise Error(f"{typed!r} is ambiguous: it fits {len(found)} runs. Give more of one id:{latest}")
     return found[0]
 
 
-def describe(run: StoredRun, runs: list[StoredRun], home: Home, config: Config) -> Detail:
-    """The run's record and what can be added to it. `runs` has it, and the other turns of its session."""
+def describe(run: StoredRun, store: Store, home: Home, config: Config) -> Detail:
+    """The record of one of the store's runs, and what can be added to it."""
     record = run.record()
     folder = profile_dirs(home).get(run.labels.job[0])
-    steps = timeline(log_paths(folder), record) if folder else []
+    logs = log_paths(folder) if folder else []
+    steps = timeline(logs, record)
     detail = Detail(record, run.labels.result, explain(run, config.settings), Pricing(config.prices).cost(run), steps)
+    detail.error_texts = error_texts(home, run, logs, steps)
+    if run.regressed:
+        detail.lead = leads([run], store, home).get(run)
     sessions = set(run.sessions())
-    turns = [other for other in runs if not sessions.isdisjoint(other.sessions())]
+    turns = [other for other in store.unfiltered if not sessions.isdisjoint(other.sessions())]
 
     requests = [_request(run, line) for owner, line in requests_of(home, turns) if owner is run]
     detail.requests = requests or None

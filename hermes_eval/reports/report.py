@@ -13,6 +13,7 @@ from ..store.marks import Mark, read_marks
 from ..store.reading import Skipped
 from ..store.selection import between
 from ..store.times import iso
+from .changes import Lead, leads
 from .figures import Bill, Pricing, Spread, Tally, by_job
 from .reasons import Rise, rises
 from .suites import SuiteTrend, suite_trends
@@ -74,6 +75,7 @@ class RegressedRun:
     profile: str
     agent_type: str
     metrics: list[Rise]
+    lead: Lead | None
 
 
 @dataclass
@@ -119,6 +121,7 @@ def build_report(
             spreads = {metric.name: Spread.of(model_runs, metric.name) for metric in HEADLINE_METRICS}
             models.append(ModelReport(*job, " → ".join(names), _totals(model_runs, pricing), spreads))
     regressed = [run for run in reversed(store.runs) if run.regressed][:LATEST_REGRESSIONS]
+    lead_of = leads(regressed, store, selection.home)
     first_run, last_run = (iso(dated[0].at), iso(dated[-1].at)) if dated else (None, None)
     trend_until = iso(edges[-1]) if edges else None
     return Report(
@@ -128,7 +131,9 @@ def build_report(
         total=_totals(store.runs, pricing),
         agent_types=jobs,
         models=models,
-        regressions=[RegressedRun(run.run_id, iso(run.at), *run.labels.job, rises(run)) for run in regressed],
+        regressions=[
+            RegressedRun(run.run_id, iso(run.at), *run.labels.job, rises(run), lead_of.get(run)) for run in regressed
+        ],
         marks=[mark for mark in read_marks(selection.home, notes) if selection.covers(mark.at)],
         suites=suite_trends(selection, notes),
         skipped=store.skipped(),

@@ -1,6 +1,8 @@
-"""Turn stores into ordered runs, each once, and count what had to be skipped."""
+"""Turn stores into ordered runs, each once and as last amended, and count what had to be skipped."""
 
-from collections import Counter
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -15,6 +17,7 @@ from ..record import SCHEMA
 from .run import LABEL_KEYS, OK, KeptLines, Labels, StoredRun
 from .selection import Selection, between, start
 
+AMENDMENTS = "amendments.jsonl"
 _RUN_KEYS = ("run_id", "agent_type", "outcome", "failed", "api_calls", "started_at")  # a record has one at least
 _SIGNS_OF_A_RUN = ("run_id", "session_id", "started_at", "api_calls")
 
@@ -36,12 +39,23 @@ class Store:
     runs: list[StoredRun] = field(default_factory=list)
     history: list[StoredRun] = field(default_factory=list)  # the same filters on names, but of any time
     hosts: set[str | None] = field(default_factory=set)
-    stored: int = 0  # runs before any filter
+    unfiltered: list[StoredRun] = field(default_factory=list)
     reviews_left_out: int = 0
     duplicates: int = 0
     damaged: int = 0
     newer: Counter[str] = field(default_factory=Counter)  # lines by schema
     notes: list[str] = field(default_factory=list)  # for stderr
+    unknown_filters: list[str] = field(default_factory=list)  # a sentence for each that fits nothing known
+
+    @property
+    def stored(self) -> int:
+        """How many runs there are before any filter."""
+        return len(self.unfiltered)
+
+    def require_known_filters(self) -> None:
+        """Raise Error if a filter fits no known profile, job, model or host."""
+        if self.unknown_filters:
+            raise Error("\n".join(self.unknown_filters))
 
     def skipped(self) -> Skipped:
         """The counts of what is not among the runs."""
@@ -59,8 +73,10 @@ def load(selection: Selection, *, brief: bool = False) -> Store:
     for path in paths:
         reader.read(path)
     runs = sorted(reader.runs.values(), key=start)
-    store.stored = len(runs)
-    _select(store, runs, selection)
+    store.unfiltered = runs
+    stored = {run.labels for run in runs}
+    _select(store, runs, selection.admitted(stored), selection)
+    store.unknown_filters = selection.unknown_filters(stored)
 
     if not runs and not store.newer:
         store.notes.append(
@@ -68,7 +84,7 @@ def load(selection: Selection, *, brief: bool = False) -> Store:
             " and `hermes-eval install` to keep doing so."
         )
     elif runs and not store.runs:
-        store.notes.append(_nothing_matches(runs, selection))
+        store.notes.append(_nothing_matches(runs, stored, selection))
     if not selection.covers(None):
         undated = sum(run.at is None for run in store.history)
         if undated:
@@ -76,9 +92,10 @@ def load(selection: Selection, *, brief: bool = False) -> Store:
     return store
 
 
-def _select(store: Store, runs: list[StoredRun], selection: Selection) -> None:
+def _select(store: Store, runs: list[StoredRun], admitted: set[Labels], selection: Selection) -> None:
     """Fill the store with those of the ordered runs that pass the filters."""
-    admitted = set(filter(selection.admits, {run.labels for run in runs}))
+    if selection.card_ids is not None:
+        runs = [run for run in runs if run.card_id in selection.card_ids]
     reviews = set(filter(selection.hides_review, admitted))
     shown = admitted - reviews
     store.hosts = {labels.host for labels in admitted}
@@ -88,9 +105,8 @@ def _select(store: Store, runs: list[StoredRun], selection: Selection) -> None:
     store.reviews_left_out = sum(run.labels in reviews for run in in_period if run.labels.review)
 
 
-def _nothing_matches(runs: list[StoredRun], selection: Selection) -> str:
+def _nothing_matches(runs: list[StoredRun], stored: set[Labels], selection: Selection) -> str:
     """A message that says what is stored, for each filter that was given."""
-    stored = {run.labels for run in runs}
     filters = (
         ("profiles", selection.home.chosen, {labels.job[0] for labels in stored}),
         ("agent types", selection.agent_types, {labels.job[1] for labels in stored}),
@@ -103,7 +119,7 @@ def _nothing_matches(runs: list[StoredRun], selection: Selection) -> str:
             sentences.append(f"Stored {what}: {', '.join(sorted(names)[:20]) or 'none'}.")
     if runs[-1].at and not selection.covers(None):
         sentences.append(f"The latest started {datetime.fromtimestamp(runs[-1].at):%Y-%m-%d %H:%M}.")
-    admitted = set(filter(selection.admits, stored))
+    admitted = selection.admitted(stored)
     if admitted and all(map(selection.hides_review, admitted)):
         sentences.append("Only background reviews do: add --include-reviews.")
     return " ".join(sentences)
@@ -117,38 +133,64 @@ class _Reader:
         self.brief = brief
         self.runs: dict[object, StoredRun] = {}
         self._kept = KeptLines()
+        self._amendments_by_file: dict[Path, dict[str | None, list[StoredRun]]] = {}
         self._labels: dict[bytes, Labels] = {}
 
     def read(self, path: Path) -> None:
+        """Add the runs of one store. The last amendment of a run takes its place."""
+        amendments = self._amendments(path)
         lines = JsonLines(path, SCHEMA)
         found = 0
-        for record in lines:
-            if record.keys().isdisjoint(_RUN_KEYS):
-                lines.count_as_damaged()
-            elif record.get("run_id") or not _says_no_run(record):
-                found += 1
-                self._add(record, lines.line)
+        for run in self._runs_in(lines):
+            found += 1
+            if run.run_id in amendments:
+                *replaced, latest = amendments[run.run_id]
+                if not latest.earlier:
+                    latest.earlier = (run, *replaced)
+                run = latest
+            self._add(run)
         if lines.damaged > 1 and not found and not lines.newer:
             raise Error(
                 f"{path}: all {lines.damaged} lines are damaged, or no run records; a store has one JSON record a line"
             )
+
+    def _amendments(self, store_path: Path) -> dict[str | None, list[StoredRun]]:
+        """The corrected records beside a store, or beside the file that it links to, by run id."""
+        path = store_path.parent / AMENDMENTS
+        if not path.exists():
+            path = store_path.resolve().parent / AMENDMENTS
+        path = path.resolve()
+        if path not in self._amendments_by_file:
+            amendments = self._amendments_by_file[path] = defaultdict(list)
+            with contextlib.suppress(FileNotFoundError):
+                for run in self._runs_in(JsonLines(path, SCHEMA)):
+                    if run.run_id:
+                        amendments[run.run_id].append(run)
+        return self._amendments_by_file[path]
+
+    def _runs_in(self, lines: JsonLines) -> Iterator[StoredRun]:
+        for record in lines:
+            if record.keys().isdisjoint(_RUN_KEYS):
+                lines.count_as_damaged()
+            elif record.get("run_id") or not _says_no_run(record):
+                run = StoredRun.of(record, self._labels_of(record))
+                if not self.brief or run.regressed or run.labels.result != OK:
+                    run.kept = self._kept
+                    run.position = self._kept.add(lines.line)
+                yield run
         self.store.damaged += lines.damaged
         self.store.newer += lines.newer
         self.store.notes += lines.notes("record")
 
-    def _add(self, record: JsonObject, line: str) -> None:
-        """Of two records with one id the first counts, unless only the second is complete."""
-        run = StoredRun.of(record, self._labels_of(record))
+    def _add(self, run: StoredRun) -> None:
+        """Of two records with one id the first counts, unless only the second is complete, or was amended."""
         key = run.run_id or run
-        earlier = self.runs.get(key)
-        if earlier is not None:
+        first = self.runs.get(key)
+        if first is not None:
             self.store.duplicates += 1
-            if earlier.labels.complete or not run.labels.complete:
+            if (first.labels.complete, len(first.earlier)) >= (run.labels.complete, len(run.earlier)):
                 return
         self.runs[key] = run
-        if not self.brief or run.regressed or run.labels.result != OK:
-            run.kept = self._kept
-            run.position = self._kept.add(line)
 
     def _labels_of(self, record: JsonObject) -> Labels:
         """Runs with the same values share one Labels, which saves most of the time and memory of checking them."""

@@ -23,7 +23,7 @@ LAST_MOMENT = 32e9  # about the year 2984
 METRIC_INDEX = {metric.name: index for index, metric in enumerate(METRICS)}
 LINES_IN_MEMORY = 16 << 20  # bytes
 LABEL_KEYS = (
-    "profile", "agent_type", "kind", "host", "platform", "models",
+    "profile", "agent_type", "job_id", "kind", "host", "platform", "models",
     "status", "outcome", "failed", "failed_reasons", "degraded",
 )  # fmt: skip
 _DECIMAL = re.compile(r" *[0-9]+(\.[0-9]+)? *")
@@ -95,6 +95,7 @@ class Labels(NamedTuple):
     complete: bool
     degraded: bool | None
     review: bool  # a background review, also if a rule in config.yaml gave it another agent type
+    job_id: str | None  # of a cron job; it outlasts a change of name
 
     @classmethod
     def of(cls, record: JsonObject) -> "Labels":
@@ -112,6 +113,7 @@ class Labels(NamedTuple):
             complete=record["status"] != "incomplete",
             degraded=bool(record["degraded"]) if record["degraded"] in (True, False) else None,
             review=REVIEW in (agent_type, record["kind"]),
+            job_id=name(record["job_id"]),
         )
 
 
@@ -120,7 +122,8 @@ def _result(record: JsonObject) -> str:
     outcome = name(record["outcome"])
     reasons = set(texts(record["failed_reasons"]))
     failed = record["failed"]
-    if outcome in BAD_OUTCOMES:
+    cancelled_review = outcome == "interrupted" and failed is False
+    if outcome in BAD_OUTCOMES and not cancelled_review:
         return ENDED_BADLY
     if failed not in (True, False):
         failed = bool(reasons) or None
@@ -166,6 +169,10 @@ class StoredRun:
     labels: Labels
     regressed: bool
     values: tuple[object, ...]  # as stored, in the order of record.METRICS; `metric` checks them
+    session_id: str | None = None
+    later_session_ids: tuple[str, ...] = ()  # those that compression gave it
+    card_id: str | None = None
+    earlier: tuple["StoredRun", ...] = ()  # the records of this run that amendments replaced, oldest first
     kept: KeptLines | None = None
     position: int = 0  # of its line in `kept`
 
@@ -180,7 +187,13 @@ class StoredRun:
         regressions = record.get("regressions")
         regressed = bool(regressions and mappings(regressions))
         values = tuple(map(record.get, METRIC_INDEX))
-        return cls(at, text(record.get("run_id")), labels or Labels.of(record), regressed, values)
+        run = cls(at, text(record.get("run_id")), labels or Labels.of(record), regressed, values)
+        run.session_id = text(record.get("session_id"))
+        if record.get("later_session_ids"):
+            run.later_session_ids = texts(record["later_session_ids"])
+        if record.get("card_id"):
+            run.card_id = text(record["card_id"])
+        return run
 
     def metric(self, metric_name: str) -> float | None:
         """The value of one of record.METRICS, if it is known."""
@@ -228,5 +241,6 @@ class StoredRun:
 
     def sessions(self) -> tuple[str, ...]:
         """Its session id, and those that compression gave it later."""
-        record = self.record()
-        return texts(record.get("session_id")) + texts(record.get("later_session_ids"))
+        if self.session_id is None:
+            return self.later_session_ids
+        return (self.session_id, *self.later_session_ids)

@@ -22,6 +22,7 @@ _UNITS = {
 _MONTHS = "january february march april may june july august september october november december"
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _AGE = re.compile(r"(?:last |past |-)?(\d+(?:\.\d+)?) ?([a-z]+?)s?(?: ago)?")
+_ONE_UNIT = re.compile(r"^(?:(?:the )?(?:last|past)|an?|one) (?=[a-z])")  # `last week` is `1 week`
 _CLOCK = re.compile(
     r"(?:^|(?:,? at |,? |(?<=\d)t))(\d\d?)(?=:| ?[ap]m)(?::(\d\d))?(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)?"
     r" ?(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?$"
@@ -33,8 +34,8 @@ class AmbiguousDate(Error):
 
 
 def duration(typed: str) -> float | None:
-    """The seconds in `7d`, `36 hours` or `2 weeks ago`."""
-    found = _AGE.fullmatch(" ".join(typed.lower().split()))
+    """The seconds in `7d`, `36 hours`, `2 weeks ago` or `last week`."""
+    found = _AGE.fullmatch(_ONE_UNIT.sub("1 ", " ".join(typed.lower().split())))
     for spellings, seconds in _UNITS.items():
         if found and found[2] in spellings:
             return float(found[1]) * seconds
@@ -60,7 +61,9 @@ def parse_time(typed: str, now: float, *, end: bool = False) -> float:
         if re.fullmatch(r"\d{8}t\d{4,6}\S*", words):
             return datetime.fromisoformat(words.upper()).timestamp()
         day = _day(words, today)
-        if end:
+        if end and words == "this week":
+            day += timedelta(weeks=1)
+        elif end:
             day += timedelta(days=1)
         return midnight(day)
     raise Error(
@@ -70,7 +73,7 @@ def parse_time(typed: str, now: float, *, end: bool = False) -> float:
 
 def parse_week(typed: str, now: float) -> tuple[float, float]:
     """Start and end of the week, Monday to Sunday, meant by `last`, `this`, `2026-W11` or one of its days."""
-    words = typed.strip().lower()
+    words = typed.strip().lower().removesuffix(" week")
     day = date.fromtimestamp(now)
     numbered = re.fullmatch(r"(?:(\d{4})[- ]?w|w?)(\d\d?)", words)
     try:
@@ -126,6 +129,10 @@ def _day(words: str, today: date) -> date:
         return today
     if words == "yesterday":
         return today - timedelta(days=1)
+    if words == "this week":
+        return today - timedelta(days=today.weekday())
+    if words.startswith("last ") and _position(words.removeprefix("last "), _WEEKDAYS) is not None:
+        return _day(words.removeprefix("last "), today - timedelta(days=1))
     weekday = _position(words, _WEEKDAYS)
     if weekday is not None:
         return today - timedelta(days=(today.weekday() - weekday) % 7)

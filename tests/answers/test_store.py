@@ -17,7 +17,7 @@ from .stores import DAY, HOSTILE, HOUR, NOW, REGRESSED, TOOL_ERRORS, ended, reco
 
 COMMANDS = [
     *(["runs"], ["report"], ["report", "--json"], ["failures"], ["failures", "--markdown"], ["check"]),
-    *(["compare", "--at", "5h"], ["compare", "--models", "local", "hosted"], ["show", "last"]),
+    *(["compare", "--at", "5h"], ["compare", "--models", "local", "hosted"], ["show", "last"], ["changes"]),
     *(["export", "csv"], ["export", "prometheus"], ["panel", "--out", "-"], ["panel", "--compact", "--out", "-"]),
 ]
 
@@ -136,6 +136,9 @@ TYPED = {
         *("2026-03-14 20:30 UTC", "20260314T213000", "1773520200"),
     ],
     "2026-03-17T12:00+01:00": ["1d", "24H", "1 day ago", "1440 min", "yesterday 12:00", "Yesterday 12pm"],
+    "2026-03-11T12:00+01:00": ["last week", "Past  Week", "a week ago"],
+    "2026-03-11T00:00+01:00": ["last wednesday"],
+    "2026-03-16T00:00+01:00": ["this week", "last monday"],
     "2026-03-18T09:00+01:00": ["9:00", "9am", "3h"],
 }
 
@@ -156,7 +159,7 @@ def test_weeks_run_from_monday_across_a_clock_change(berlin):
     now = datetime(2026, 3, 30, 0, 5).timestamp()
     week = datetime(2026, 3, 23).timestamp(), datetime(2026, 3, 30).timestamp()
     assert week[1] - week[0] == 7 * DAY - HOUR
-    assert {parse_week(typed, now) for typed in ("last", "2026-W13", "w13", "2026-03-29")} == {week}
+    assert {parse_week(typed, now) for typed in ("last", "last week", "2026-W13", "w13", "2026-03-29")} == {week}
     assert parse_week("this", now)[0] == week[1]
     with pytest.raises(Error, match="not a week"):
         parse_week("2026-W60", now)

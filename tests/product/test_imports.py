@@ -28,7 +28,7 @@ PARTS = {
     "evidence": {"scoring", "config", "collector", "store"},
     "reports": {"intervals", "scoring", "config", "collector", "store", "evidence"},
     "panel": {"config", "collector", "store", "reports"},
-    "suites": {"intervals", "outbound", "scoring", "config", "collector", "store"},
+    "suites": {"intervals", "outbound", "scoring", "config", "collector", "store", "evidence"},
     "export": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports", "suites"},
 }
 

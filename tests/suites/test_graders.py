@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from hermes_eval.evidence.calls import succeeded
 from hermes_eval.suites import graders
 from hermes_eval.suites.graders.base import GradingContext
 from hermes_eval.suites.graders.end_state import collect_final_state
@@ -13,7 +14,6 @@ from hermes_eval.suites.graders.reads import outside_reads
 from hermes_eval.suites.registry import Registry
 from hermes_eval.suites.trace import ToolCall, Trace
 from hermes_eval.suites.trial.folders import Folders, fill
-from hermes_eval.suites.trial.transcript import succeeded
 from hermes_tool_policy.common import yamlfile
 
 from .helpers import by_id, probe, report_of, run_eval, statuses, write

@@ -1,0 +1,74 @@
+"""The `changes` command."""
+
+import time
+
+import click
+
+from hermes_tool_policy.common.commands import echo, echo_json, json_option, say
+from hermes_tool_policy.common.homes import Home
+
+from ..reports.changes import CHANGE_ID, Change, find_change, find_changes
+from ..reports.words import clip, job_name, plural, when
+from ..store import Selection, Store, StoredRun
+from ..store.marks import Mark, resolve
+from .options import read_store, selection_options
+from .text import echo_wrapped
+
+SHOWN_LINES = 12
+SHOWN_WIDTH = 200
+
+
+@click.command()
+@click.option("--full", is_flag=True, help="Do not shorten long diffs.")
+@selection_options()
+@json_option
+def changes(selection: Selection, full: bool, as_json: bool) -> None:
+    """List changes of prompts, skills, models, tools and policy, also those that nobody marked.
+
+    \b
+    Examples:
+      hermes-eval changes --since "last week"
+      hermes-eval changes --agent-type daily-digest --json
+    """
+    store = read_store(selection, brief=True)
+    found = [change for change in _find(store, selection.home) if selection.covers(change.at)]
+    if as_json:
+        echo_json(found)
+    elif found:
+        for change in found:
+            _print(change, full)
+        echo(f"To see what one did: hermes-eval compare --at {found[-1].id}")
+    elif store.runs:
+        say(f"No change shows in {plural(len(store.runs), 'run')}.")
+
+
+def point_and_runs(typed: str, store: Store, home: Home) -> tuple[Mark, list[StoredRun]]:
+    """What `compare --at` means, and the runs that it concerns: for a change, those of the jobs that it touched."""
+    words = typed.strip().lower()
+    if not CHANGE_ID.fullmatch(words):
+        return resolve(home, typed, time.time()), store.runs
+    change = find_change(_find(store, home), words)
+    return Mark(change.at, change.summary), [run for run in store.runs if change.touched(run)]
+
+
+def _find(store: Store, home: Home) -> list[Change]:
+    notes: list[str] = []
+    found = find_changes(store, home, notes)
+    for note in notes:
+        say(note)
+    return found
+
+
+def _print(change: Change, full: bool) -> None:
+    echo_wrapped(change.summary, f"{change.id}  {when(change.at)}  ", bold=True)
+    echo_wrapped(", ".join(job_name(change.profile, job) for job in change.jobs), "  Jobs: ")
+    if change.mark:
+        echo_wrapped(change.mark, "  Marked in that time: ")
+    lines = list(change.lines)
+    if not full:
+        lines = [clip(line, SHOWN_WIDTH) for line in lines[:SHOWN_LINES]]
+    for line in lines:
+        echo(f"    {line.expandtabs(4)}")
+    if lines != list(change.lines):
+        echo(f"    … --full shows all of its {plural(len(change.lines), 'line')}")
+    echo()

@@ -1,0 +1,49 @@
+"""Tool calls and their results, as Hermes stores them."""
+
+import json
+import re
+from typing import Any
+
+from hermes_tool_policy.common.jsonl import JsonObject
+
+from ..store.run import mapping
+
+_REFUSED = re.compile(r"\s*(Error\b|Tool '[^']*' does not exist|Skipped: |\[Tool execution (cancelled|skipped))")
+
+
+def leading_json(value: object) -> tuple[Any, str]:
+    """The JSON that a text starts with, or None, and the text after it. What is no text comes back as it is."""
+    if not isinstance(value, str):
+        return value, ""
+    stripped = value.lstrip()
+    try:
+        parsed, end = json.JSONDecoder(parse_constant=str).raw_decode(stripped)
+    except (ValueError, RecursionError):
+        return None, value
+    return parsed, stripped[end:]
+
+
+def result_fields(result: object) -> JsonObject:
+    """The JSON object that a tool result starts with, or an empty one. Hermes may append a warning to it."""
+    return mapping(leading_json(result)[0])
+
+
+def succeeded(result: str) -> bool:
+    """Whether a call succeeded, by its result's own fields: a file that holds the word "error" was still read."""
+    fields = result_fields(result)
+    if not fields:
+        return not _REFUSED.match(result)
+    bad_status = fields.get("status") in ("error", "blocked", "timeout", "interrupted")
+    return not (fields.get("error") or fields.get("exit_code") or fields.get("success") is False or bad_status)
+
+
+def tool_and_arguments(request: JsonObject) -> tuple[str, JsonObject]:
+    """What the model asked for. Arguments that are no JSON object come as `{"raw": text}`."""
+    function = mapping(request.get("function")) or request
+    tool, written = str(function.get("name")), function.get("arguments")
+    arguments, _ = leading_json(written)
+    if not isinstance(arguments, dict):
+        return tool, {"raw": written}
+    if tool == "tool_call" and "name" in arguments:  # the bridge to deferred tools
+        return str(arguments["name"]), result_fields(arguments.get("arguments"))
+    return tool, arguments

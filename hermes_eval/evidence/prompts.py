@@ -1,0 +1,68 @@
+"""Reduce the prompts that Hermes stores to what an operator wrote or set. The patterns follow Hermes' wording."""
+
+import re
+from typing import NamedTuple
+
+_DATE_LINE = "Conversation started: "
+# What differs from run to run although nobody changed anything.
+_UNSTEADY = re.compile(
+    "|".join(
+        [
+            rf"^═+\n(?:MEMORY|USER PROFILE) \((?s:.*(?=^{_DATE_LINE})|.*)",  # the agent's own notes
+            rf"^{_DATE_LINE}.*(?:\n(?:Today's date|Session ID|Model|Provider|Platform)\b.*)*",
+            r"^Workspace \(snapshot at session start.*(?:\n.+)*",
+            r"^(?:Current working|  Working|Scratch) directory: .*",
+            r"^(?:Active Hermes profile|Python toolchain): .*",
+        ]
+    ),
+    re.MULTILINE,
+)
+# What Hermes adds for some models.
+_BY_MODEL = re.compile(
+    r"^# (?:Tool-use enforcement|Google model operational directives)(?:\n.+)*"
+    r"|^# Execution discipline\n(?:<(\w+)>\n(?s:.*?)</\1>\n*)+"
+    r"|^(?:You are powered by the model named|- Edit format: ).*",
+    re.MULTILINE,
+)
+# What Hermes adds in some working directories: its coding brief, and files such as AGENTS.md.
+_BY_DIRECTORY = re.compile(
+    r"^You are a coding agent pairing with(?s:.*?)^Respect the user's repo.*(?:\n.+)*"
+    rf"|^# Project Context\n(?s:.*?)(?=^(?:Workspace \(snapshot|## Skills\n.*skills below|═+$|{_DATE_LINE})|\Z)",
+    re.MULTILINE,
+)
+_DIRECTORY = re.compile(r"^(?:Current working|  Working) directory: (.*)", re.MULTILINE)
+_MODEL = re.compile(rf"^{_DATE_LINE}.*\n(?:.+\n)*?Model: (.*)", re.MULTILINE)
+
+_CRON_HINT = re.compile(
+    r"(?:The user has provided the following instruction alongside the skill invocation: )?"
+    r"\[IMPORTANT: You are running as a scheduled cron job\..*\]$",
+    re.MULTILINE,
+)
+# What the scheduler puts around a job's prompt: the agent's notepad, the output of scripts and jobs, a run's context.
+_JOB_DATA = re.compile(
+    r"\A\s*(?:## Job notepad .*\n(?:.+\n)+\n(?:.+\n)+\n)?"
+    r"(?:## (?:Script Output|Script Error|Output from job|Your previous run's output)(?s:.*)\n```\n\n)?"
+    r"|\n## (?:Run Context|Monitor Baseline|MONITOR CHANGE)(?s:.*)"
+)
+_SKILL_HEADING = re.compile(r'^\[IMPORTANT: The user has invoked the "(.*?)" skill.*', re.MULTILINE)
+
+
+class JobPrompt(NamedTuple):
+    """The two parts of what a cron job sends."""
+
+    prompt: str
+    skills: str  # their names and texts
+
+
+def job_prompt(first_message: str) -> JobPrompt:
+    """Split the first message of a cron run."""
+    *skills, prompt = _CRON_HINT.split(first_message, maxsplit=1)
+    return JobPrompt(_JOB_DATA.sub("", prompt), _SKILL_HEADING.sub(r"skill \1:", "".join(skills)))
+
+
+def comparable(first: str, second: str) -> tuple[str, str]:
+    """Two system prompts without date, memory notes, working directory, and what follows from another model."""
+    for setting, consequences in ((_DIRECTORY, _BY_DIRECTORY), (_MODEL, _BY_MODEL)):
+        if setting.findall(first) != setting.findall(second):
+            first, second = consequences.sub("", first), consequences.sub("", second)
+    return _UNSTEADY.sub("", first), _UNSTEADY.sub("", second)

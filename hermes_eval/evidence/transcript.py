@@ -1,0 +1,153 @@
+"""What was said and done in one run, from Hermes' state.db. All text is masked."""
+
+import json
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.jsonl import JsonObject
+
+from ..scoring.masking import mask_secrets
+from ..scoring.shapes import DENY_MARKER
+from ..store.run import StoredRun, mapping, text
+from .calls import leading_json, result_fields, succeeded, tool_and_arguments
+from .database import UnreadableStore
+from .sessions import Message, messages_of
+from .turns import turn_of
+
+DEEPEST = 30  # levels of JSON; what lies deeper is masked as text
+
+
+@dataclass(frozen=True)
+class Said:
+    """Text between the prompt and the answer. An `error` is Hermes' own account of a turn that failed."""
+
+    kind: Literal["user", "assistant", "summary", "error"]
+    text: str
+
+
+@dataclass
+class Call:
+    """One tool call. `no_result` means that the run ended before it did."""
+
+    kind: Literal["call"]
+    tool: str
+    arguments: JsonObject
+    result: str | None = None
+    status: Literal["ok", "error", "denied", "no_result"] = "no_result"
+
+    @property
+    def error(self) -> str | None:
+        """What a call that failed or was denied said."""
+        if self.status in ("ok", "no_result"):
+            return None
+        fields = result_fields(self.result)
+        return text(fields.get("error")) or text(fields.get("output")) or self.result
+
+
+@dataclass
+class Transcript:
+    """One turn. If Hermes does not have it, `missing` says why and the rest is empty."""
+
+    run_id: str | None
+    session_id: str | None
+    prompt: str | None = None
+    steps: list[Said | Call] = field(default_factory=list)
+    answer: str | None = None  # None if the turn ended without one
+    missing: str | None = None
+
+    @property
+    def calls(self) -> list[Call]:
+        """The tool calls, in order."""
+        return [step for step in self.steps if isinstance(step, Call)]
+
+
+def read_transcript(home: Home, run: StoredRun) -> Transcript:
+    """The run's own turn, also in a long session and across compression."""
+    transcript = Transcript(run.run_id, run.session_id)
+    if run.labels.review:
+        transcript.missing = "Hermes keeps no transcript of a background review"
+        return transcript
+    if not run.session_id:
+        transcript.missing = "this run has no session: it ended before its turn began"
+        return transcript
+    try:
+        session = messages_of(home, run)
+    except UnreadableStore as error:
+        transcript.missing = str(error)
+        return transcript
+    turn = turn_of(run, session)
+    if turn:
+        _fill(transcript, turn)
+    elif session:
+        transcript.missing = (
+            f"session {run.session_id} has no message of this run's time: the turn was undone,"
+            " or the log was read in another time zone"
+        )
+    else:
+        transcript.missing = (
+            f"state.db has no message of session {run.session_id}: Hermes has pruned it, or it is on another host"
+        )
+    return transcript
+
+
+def _fill(transcript: Transcript, turn: list[Message]) -> None:
+    unanswered: dict[str | None, deque[Call]] = defaultdict(deque)  # some providers use one id for many calls
+    for message in turn:
+        if message.role == "tool":
+            if unanswered[message.call_id]:
+                _set_result(unanswered[message.call_id].popleft(), message.content)
+            continue
+        said = _masked(message.content)
+        if message.is_summary:
+            transcript.steps.append(Said("summary", said))
+        elif message.failure:
+            transcript.steps.append(Said("error", _masked(message.failure)))
+        elif message.role == "user" and message is turn[0]:
+            transcript.prompt = said
+        elif message.role == "user":
+            transcript.steps.append(Said("user", said))
+        elif message.role == "assistant" and message is turn[-1] and not message.requests:
+            transcript.answer = said or None
+        elif message.role == "assistant" and said:
+            transcript.steps.append(Said("assistant", said))
+        for request in message.requests:
+            tool, arguments = tool_and_arguments(request)
+            call = Call("call", _masked(tool), mapping(_masked(arguments)))
+            transcript.steps.append(call)
+            unanswered[text(request.get("id"))].append(call)
+
+
+def _set_result(call: Call, result: str) -> None:
+    """JSON is masked value by value, since an escape such as `\\n` before a key would hide it from the masker."""
+    fields, rest = leading_json(result)
+    if isinstance(fields, dict | list):
+        call.result = json.dumps(_masked(fields), ensure_ascii=False) + _masked(rest)
+    else:
+        call.result = _masked(result)
+    error = str(mapping(fields).get("error") or result)
+    if succeeded(result):
+        call.status = "ok"
+    elif error.startswith((DENY_MARKER, "BLOCKED")) or mapping(fields).get("status") == "blocked":
+        call.status = "denied"
+    else:
+        call.status = "error"
+
+
+def _masked(value: Any, depth: int = 0) -> Any:
+    """A JSON value without its secrets."""
+    if isinstance(value, dict) and depth < DEEPEST:
+        return {_masked(key): _masked_field(key, item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list) and depth < DEEPEST:
+        return [_masked(item, depth + 1) for item in value]
+    if value is None or (isinstance(value, int | float) and abs(value) < 2**63):
+        return value
+    return mask_secrets(str(value).encode(errors="replace").decode())
+
+
+def _masked_field(key: str, value: Any, depth: int) -> Any:
+    """A value, of which nothing is kept if its key announces a secret."""
+    if value and value is not True and mask_secrets(f"{key}: x").endswith("<secret>"):
+        return "<secret>"
+    return _masked(value, depth)

@@ -1,0 +1,218 @@
+"""Changes that nobody marked: each edit once, however many jobs showed it."""
+
+import hashlib
+import re
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.words import counted
+
+from ..evidence.edits import Edit, Kind, find_edits, job_of
+from ..evidence.hooks import decisions_of
+from ..store import Store, StoredRun
+from ..store.marks import read_marks
+from ..store.run import Job, moment, text
+from ..store.selection import start
+from ..store.times import iso
+from .words import when
+
+CHANGE_ID = re.compile(r"c-[0-9a-f]{3,8}|last[- ]change")
+MOST_SWITCHES = 3  # two settings that take turns more often are both in use, as in chats with a choice of models
+LEAD_RUNS = 50  # how many runs of its job before a regression are searched for a change
+_VERBS = {"+": "added", "-": "removed"}
+_TEXTS = {"system_prompt": "system prompt", "job_prompt": "job's prompt", "skills": "job's skills"}
+
+
+@dataclass
+class Change:
+    """One edit, and the jobs that ran with it."""
+
+    kind: Kind
+    first_run: StoredRun  # that shows it
+    at: float  # when that run started; the edit itself was made after `not_before`
+    not_before: float
+    lines: tuple[str, ...]  # that went and came, each after a `-` or `+`
+    jobs: list[str]  # agent types
+    mark: str | None = None  # of a mark made between the two times
+
+    @property
+    def id(self) -> str:
+        """What `compare --at` takes."""
+        return "c-" + hashlib.sha256(repr((self.kind, self.first_run.run_id, self.at)).encode()).hexdigest()[:8]
+
+    @property
+    def profile(self) -> str:
+        """Of its jobs."""
+        return self.first_run.labels.job[0]
+
+    @property
+    def diff(self) -> str:
+        """The lines as one text."""
+        return "\n".join(self.lines)
+
+    @property
+    def summary(self) -> str:
+        """`model: a → b`, or `system prompt: 1 line added`."""
+        if self.kind not in _TEXTS:
+            return f"{self.kind}: {' → '.join(line[1:] for line in self.lines)}"
+        verbs = Counter(_VERBS[line[0]] for line in self.lines)
+        parts = [f"{counted(lines, 'line')} {verb}" for verb, lines in verbs.items()]
+        return f"{_TEXTS[self.kind]}: {', '.join(parts)}"
+
+    def touched(self, run: StoredRun) -> bool:
+        """Whether the run is of one of its jobs."""
+        profile, agent_type = run.labels.job
+        return profile == self.profile and agent_type in self.jobs
+
+    def to_json(self) -> dict[str, object]:
+        """As JSON output gives it."""
+        return {
+            "id": self.id,
+            "at": iso(self.at),
+            "not_before": iso(self.not_before),
+            "kind": self.kind,
+            "summary": self.summary,
+            "profile": self.profile,
+            "jobs": self.jobs,
+            "run_id": self.first_run.run_id,
+            "mark": self.mark,
+            "diff": self.diff,
+        }
+
+
+@dataclass(frozen=True)
+class Lead:
+    """The nearest change before a regression. It may be the cause; nothing proves that."""
+
+    at: str | None  # when the regressed job first ran with it
+    kind: Kind
+    summary: str
+    diff: str
+
+    def __str__(self) -> str:
+        return f"A lead, not proof: the nearest change before it is {self.summary}, first seen {when(self.at)}"
+
+
+def find_changes(store: Store, home: Home, notes: list[str]) -> list[Change]:
+    """The changes of any time that touched the store's selected jobs, oldest first. `notes` gets what is unknown."""
+    jobs = {run.labels.job for run in store.history}
+    profiles = {profile for profile, _ in jobs}
+    changes = changes_in([run for run in store.unfiltered if run.labels.job[0] in profiles], home, notes)
+    return [change for change in changes if any((change.profile, job) in jobs for job in change.jobs)]
+
+
+def changes_in(runs: list[StoredRun], home: Home, notes: list[str]) -> list[Change]:
+    """The changes that these ordered runs show, oldest first."""
+    runs = [run for run in runs if run.at and not run.labels.review and run.labels.platform != "subagent"]
+    changes: list[Change] = []
+    for edit in sorted(_without_switching(find_edits(home, runs, notes)), key=lambda edit: start(edit.after)):
+        _merge(edit, changes)
+    changes += _policy_changes(home, runs)
+    for mark in read_marks(home, notes):
+        for change in changes:
+            if change.not_before <= mark.at <= change.at and mark.profile in (None, change.profile):
+                change.mark = mark.text
+    return sorted(changes, key=lambda change: change.at)
+
+
+def find_change(changes: list[Change], typed: str) -> Change:
+    """The change meant by the start of its id, or by `last-change`."""
+    found = [change for change in changes if change.id.startswith(typed)]
+    if typed.startswith("last"):
+        found = changes[-1:]
+    if len(found) != 1:
+        raise Error(f"{typed!r} fits {counted(len(found), 'change')}; `hermes-eval changes` lists them")
+    return found[0]
+
+
+def nearest_before(changes: list[Change], run: StoredRun) -> Change | None:
+    """The latest change that the run's job had met by the run's end."""
+    for change in reversed(changes):
+        if change.touched(run) and (change.at <= start(run) or change.first_run is run):
+            return change
+    return None
+
+
+def leads(regressed: list[StoredRun], store: Store, home: Home) -> dict[StoredRun, Lead]:
+    """The nearest change before each of these runs, if there is one. Only their jobs' recent runs are read."""
+    jobs = {run.labels.job for run in regressed}
+    by_job: dict[Job, list[StoredRun]] = defaultdict(list)
+    for run in store.unfiltered:
+        if run.labels.job in jobs:
+            by_job[run.labels.job].append(run)
+    recent = []
+    for job, runs in by_job.items():
+        places = [runs.index(run) for run in regressed if run.labels.job == job]
+        recent += runs[max(min(places) - LEAD_RUNS, 0) : max(places) + 1]
+    changes = changes_in(sorted(recent, key=start), home, [])
+    nearest = {run: nearest_before(changes, run) for run in regressed}
+    return {run: Lead(iso(near.at), near.kind, near.summary, near.diff) for run, near in nearest.items() if near}
+
+
+def _without_switching(edits: list[Edit]) -> list[Edit]:
+    """Of settings that take turns in chats or cards, keep only the first time. A cron job has one at a time."""
+
+    def settings(edit: Edit) -> Hashable:
+        return edit.kind, job_of(edit.after), frozenset(line[1:] for line in edit.diff)
+
+    switches = Counter(map(settings, edits))
+    kept, seen = [], set()
+    for edit in edits:
+        if edit.after.cron or switches[settings(edit)] <= MOST_SWITCHES or settings(edit) not in seen:
+            kept.append(edit)
+        seen.add(settings(edit))
+    return kept
+
+
+def _merge(edit: Edit, changes: list[Change]) -> None:
+    """Add the job to those changes since its previous run that explain its edit. What they leave is a new change."""
+    profile, agent_type = edit.after.labels.job
+    previous_run = start(edit.before)
+    meanwhile = [
+        change
+        for change in changes[bisect_right(changes, previous_run, key=lambda change: change.at) :]
+        if (change.kind, change.profile) == (edit.kind, profile)
+    ]
+    unexplained = list(edit.diff)
+    all_at_once = len(meanwhile) > 1 and _net(line for change in meanwhile for line in change.lines) == _net(edit.diff)
+    for change in meanwhile:
+        known, own = Counter(change.lines), Counter(unexplained)
+        if all_at_once or known <= own or (own and own <= known):
+            unexplained = [line for line in unexplained if line not in known]
+            change.not_before = max(change.not_before, previous_run)
+            if agent_type not in change.jobs:
+                change.jobs.append(agent_type)
+    if unexplained and not all_at_once:
+        changes.append(Change(edit.kind, edit.after, start(edit.after), previous_run, tuple(unexplained), [agent_type]))
+
+
+def _net(diff: Iterable[str]) -> Counter[str]:
+    """By how many copies of each line a text grew or shrank."""
+    net: Counter[str] = Counter()
+    for line in diff:
+        net[line[1:]] += 1 if line.startswith("+") else -1
+    return net
+
+
+def _policy_changes(home: Home, runs: list[StoredRun]) -> list[Change]:
+    """Each new revision of a profile's manifest, with the jobs whose tool calls it judged."""
+    changes: list[Change] = []
+    revisions: dict[str, tuple[str, float]] = {}  # by profile: the latest, and when it judged a call
+    in_force: dict[str, Change] = {}
+    for run, line in decisions_of(home, runs):
+        profile, agent_type = run.labels.job
+        revision, at = text(line.get("policy_rev")) or "none", moment(line.get("ts")) or start(run)
+        old, last_used = revisions.get(profile, (revision, at))
+        revisions[profile] = revision, at
+        if revision != old:
+            if start(run) > last_used:
+                at = start(run)
+            in_force[profile] = Change("policy", run, at, last_used, (f"-revision {old}", f"+revision {revision}"), [])
+            changes.append(in_force[profile])
+        if profile in in_force and agent_type not in in_force[profile].jobs:
+            in_force[profile].jobs.append(agent_type)
+    return changes
