@@ -6,7 +6,8 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from hermes_eval.reports.compare import Split, compare_arms
+from hermes_eval.reports.arms import Split
+from hermes_eval.reports.compare import compare_arms
 from hermes_eval.reports.figures import Pricing
 from hermes_eval.store.run import Labels, StoredRun
 from hermes_tool_policy.common.homes import Home
@@ -23,6 +24,7 @@ LEVELS = {
     "wall_s": 50,
 }
 CLAIMS = ("worse", "better", "mixed")
+UNDONE = ("worse", "mixed")
 
 
 class Scenario(NamedTuple):
@@ -33,6 +35,8 @@ class Scenario(NamedTuple):
     noise: float = 0.15
     rises: tuple[float, ...] = ()  # of input tokens, for each agent type
     dying: tuple[float, float] = (0.05, 0.05)
+    idle: tuple[float, float] = (0, 0)  # the share of runs that call no tool
+    undone: tuple[float, float] = (0, 0)  # and of those that answer, but leave their job undone
     outliers: float = 0
     coarse: bool = False
     counted: tuple[str, ...] = CLAIMS
@@ -64,20 +68,38 @@ SCENARIOS = (
     changed("Tokens down 30%: 20 runs an arm", 0.9, counted=("better",), rises=(-0.3,)),
     changed("Runs that die early, from 5% to 60%", 0.7, dying=(0.05, 0.6)),
     Scenario("Runs that die early, from 5% to 30%", dying=(0.05, 0.3), counted=("better",), at_most=0.05),
+    unchanged("50 runs an arm, 30% call no tool, 10% not done", runs=((50, 50),), idle=(0.3, 0.3), undone=(0.1, 0.1)),
+    changed("Runs that call no tool, from none to all, 8 runs an arm", 0.9, runs=((8, 8),), idle=(0, 1)),
+    Scenario("Runs that call no tool, from none to 30%", idle=(0, 0.3), counted=("better",), at_most=0.05),
+    changed("Jobs not done, from none to 60%, tokens down 30%", 0.9, UNDONE, undone=(0, 0.6), rises=(-0.3,)),
+    Scenario(
+        "Tokens down 30%, while 30% call no tool and 10% are not done, as before",
+        runs=((50, 50),),
+        rises=(-0.3,),
+        idle=(0.3, 0.3),
+        undone=(0.1, 0.1),
+        counted=UNDONE,
+        at_most=0.05,
+    ),
 )
 
 
 def _run(rng: random.Random, scenario: Scenario, job: int, arm: int, size: float) -> StoredRun:
     died = rng.random() < scenario.dying[arm]
     reasons = ["error"] if died else ["tool_errors"] * (rng.random() < 0.1)
+    if scenario.undone[arm] and not died and rng.random() < scenario.undone[arm]:
+        reasons = ["card_left_open"]
+    idle = scenario.idle[arm] and rng.random() < scenario.idle[arm]
     outcome = {"outcome": "error" if died else "completed", "failed": bool(reasons), "failed_reasons": reasons}
     kind = Labels.of({"agent_type": f"job{job}", "degraded": rng.random() < 0.1, **outcome})
-    size *= (0.1 if died else 1) * (50 if rng.random() < scenario.outliers else 1)
+    size *= (0.1 if died or idle else 1) * (50 if rng.random() < scenario.outliers else 1)
     values = {}
     for metric, level in LEVELS.items():
         noise = rng.choices((1, 2), (9, 1))[0] if scenario.coarse else rng.lognormvariate(0, scenario.noise)
         rise = scenario.rises[job] if arm and metric == "input_tokens" and job < len(scenario.rises) else 0
         values[metric] = round(level * size * noise * (1 + rise), 1 if metric.endswith("_s") else None)
+    if idle:
+        values["tool_calls"] = 0
     return StoredRun.of(values, kind)
 
 

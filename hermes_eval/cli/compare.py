@@ -9,7 +9,8 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
 from ..config import load_config
-from ..reports.compare import Comparison, compare_arms, split_at, split_models
+from ..reports.arms import split_at, split_models
+from ..reports.compare import Comparison, compare_arms
 from ..reports.figures import Pricing
 from ..reports.verdict import MetricChange
 from ..reports.words import LABELS, change, count, figure, job_name, percent, plural, when
@@ -87,20 +88,42 @@ def compare(
     home = selection.home
     pricing = Pricing(load_config(home).prices)
     if models:
-        split = split_models(read_store(selection, strict=True).runs, *models)
+        store = read_store(selection, strict=True)
+        stored_models = {model for run in store.unfiltered for model in run.labels.models}
+        split = split_models(store.runs, *models, stored_models)
     elif at is None and not read_marks(home, []):
         raise Error("say what to compare: --at TIME-OR-MARK or --models A B")
     else:
         store = read_store(selection, strict=True)
         point, runs = point_and_runs("last" if at is None else at, store, home)
-        split = split_at(runs, point, home)
-    answer = compare_arms(split, home, pricing, across_profiles=across_profiles)
+        split = split_at(runs, point, selection)
+    answer = compare_arms(split, home, pricing, across_profiles=across_profiles, typed=_typed_command())
     if as_json:
         echo_json(answer)
     else:
         _print(answer)
     if fail_if_worse and answer.verdict in ("worse", "mixed"):
         raise click.exceptions.Exit(1)
+
+
+def _typed_command() -> list[str]:
+    """The words of this command with the options that choose its runs."""
+    context = click.get_current_context()
+    words = ["hermes-eval", "compare"]
+    for option in context.command.params:
+        value = context.params.get(option.name or "")
+        if not value or option.name == "as_json":
+            continue
+        flag = option.opts[-1]
+        if value is True:
+            words.append(flag)
+        elif option.multiple:
+            words += [word for item in value for word in (flag, item)]
+        elif isinstance(value, tuple):
+            words += [flag, *value]
+        else:
+            words += [flag, str(value)]
+    return words
 
 
 def _print(answer: Comparison) -> None:
@@ -131,6 +154,8 @@ def _print(answer: Comparison) -> None:
         echo(f"Intervals allow for {plural(answer.tests, 'test')}.")
     for note in answer.notes:
         echo_wrapped(note)
+    if answer.command:
+        echo(f"  {answer.command}")
     click.secho(f"verdict: {answer.verdict}", bold=True, fg=_COLOURS.get(answer.verdict))
 
 

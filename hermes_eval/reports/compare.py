@@ -1,19 +1,19 @@
-"""Split runs into two arms, before and after a change or by model, and compare like with like."""
+"""Compare two arms of runs, like with like."""
 
+import shlex
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
-from hermes_tool_policy.common.yamlfile import suggest
 
 from ..evidence.hooks import Hooked, join
 from ..record import REPORTED_METRICS
-from ..store.marks import Mark, read_marks
+from ..store.marks import Mark
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, UNKNOWN, Job, StoredRun, number
-from ..store.selection import between, matches
 from ..store.times import iso
+from .arms import Split
 from .figures import Pricing, finished
 from .verdict import RATES, Arms, MetricChange, Observation, arm_sizes, find_changes, verdict
 from .words import job_name, plural
@@ -24,23 +24,13 @@ ANY_PROFILE = "*"
 
 
 @dataclass
-class Split:
-    """The runs to compare."""
-
-    names: tuple[str, str]  # of the two arms
-    before: list[StoredRun]  # or those of the first model
-    after: list[StoredRun]
-    notes: list[str]  # on what was left out
-    mark: Mark | None = None  # where they were split, if by time
-
-
-@dataclass
 class Arm:
     """One side of a comparison."""
 
     name: str  # before, after, or a model
     runs: int
     compared: int  # those of jobs that the other arm has too
+    ends_at: list[Mark]  # the neighbouring marks that cut it short
 
 
 @dataclass
@@ -61,6 +51,7 @@ class LeftOut:
     profile: str
     agent_type: str
     runs: int
+    arm: str  # the name of the one that has them
 
 
 @dataclass
@@ -77,50 +68,13 @@ class Comparison:
     agent_types: list[JobChanges]
     notes: list[str]  # for the reader
     left_out: list[LeftOut]
+    command: str | None  # that would compare fairly, if the arms did different jobs
 
 
-def split_at(runs: list[StoredRun], mark: Mark, home: Home) -> Split:
-    """The runs that started before a moment, and those from it on."""
-    notes = []
-    if mark.profile and not home.profile:
-        home = Home(home.root, mark.profile)
-        runs = [run for run in runs if run.labels.job[0] == mark.profile]
-        notes.append(f"The mark was made for profile {mark.profile}, so only its runs are compared.")
-    before, after = between(runs, None, mark.at), between(runs, mark.at, None)
-    undated = len(runs) - len(before) - len(after)
-    if undated:
-        notes.append(f"Left out {plural(undated, 'run')} without a time.")
-    if before and after:
-        first, last = before[0].at or 0, after[-1].at or 0
-        others = [
-            repr(other.text) for other in read_marks(home, []) if first < other.at <= last and other.at != mark.at
-        ]
-        if others:
-            notes.append(f"These runs also span {', '.join(others[-5:])}. --since and --until take a mark too.")
-    return Split(("before", "after"), before, after, notes, mark)
-
-
-def split_models(runs: list[StoredRun], first: str, second: str) -> Split:
-    """The runs that used only the first model, and those that used only the second."""
-    stored = sorted({model for run in runs for model in run.labels.models})
-    notes, named, arms = [], [], []
-    for name in (first, second):
-        models = {name} if name in stored else {model for model in stored if matches([name], [model])}
-        if stored and not models:
-            notes.append(f"No run used {name!r}; {suggest(name, stored)}")
-        named.append(models)
-        arms.append([run for run in runs if run.labels.models and models.issuperset(run.labels.models)])
-    if named[0] & named[1] or first == second:
-        raise Error("--models needs two different models")
-    either = named[0] | named[1]
-    switched = sum(not either.isdisjoint(run.labels.models) for run in runs) - len(arms[0]) - len(arms[1])
-    if switched:
-        notes.append(f"Left out {plural(switched, 'run')} that changed model on the way, as after a fallback.")
-    return Split((first, second), arms[0], arms[1], notes)
-
-
-def compare_arms(split: Split, home: Home, pricing: Pricing, *, across_profiles: bool = False) -> Comparison:
-    """The findings and the verdict on the second arm."""
+def compare_arms(
+    split: Split, home: Home, pricing: Pricing, *, across_profiles: bool = False, typed: Sequence[str] = ()
+) -> Comparison:
+    """The findings and the verdict on the second arm. `typed` is the command line, on which advice builds."""
     runs = split.before + split.after
     jobs: dict[Job, Arms] = defaultdict(lambda: ([], []))
     for index, hooked in enumerate(join(home, runs, decisions=False)):
@@ -129,16 +83,18 @@ def compare_arms(split: Split, home: Home, pricing: Pricing, *, across_profiles:
         arm = before if index < len(split.before) else after
         arm.append(_observe(runs[index], hooked, pricing))
     shared = {job: arms for job, arms in sorted(jobs.items()) if all(arms)}
-    one_sided = {job: arms for job, arms in sorted(jobs.items()) if not all(arms)}
+    left_out = []
+    for job, (before, after) in sorted(jobs.items()):
+        if job not in shared:
+            left_out.append(LeftOut(*job, len(before) + len(after), split.names[0 if before else 1]))
 
-    notes = list(split.notes)
-    if one_sided and split.before and split.after:
-        names = [job_name(*job) for job in one_sided]
-        notes.append(f"Left out, with runs in one arm only: {', '.join(names[:20])}.")
-        types_before = {agent_type for (_, agent_type), (before, _) in one_sided.items() if before}
-        types_after = {agent_type for (_, agent_type), (_, after) in one_sided.items() if after}
-        if types_before & types_after:
-            notes.append("If profiles do the same work under one agent type, add --across-profiles.")
+    notes, command = list(split.notes), None
+    if left_out and split.before and split.after:
+        notes += _jobs_of_one_arm(split, left_out)
+        advice, flags = _fair_comparison(split, left_out, any_shared=bool(shared))
+        if flags:
+            notes.append(advice)
+            command = shlex.join([*typed, *flags])
 
     changes, tests = find_changes(shared, COMPARED)
     word, reasons = verdict(shared, changes.values())
@@ -151,14 +107,47 @@ def compare_arms(split: Split, home: Home, pricing: Pricing, *, across_profiles:
         at=iso(split.mark.at) if split.mark else None,
         mark=split.mark.text if split.mark else None,
         schema=1,
-        arms=[Arm(split.names[0], len(split.before), n_before), Arm(split.names[1], len(split.after), n_after)],
+        arms=[
+            Arm(split.names[0], len(split.before), n_before, split.ends[0]),
+            Arm(split.names[1], len(split.after), n_after, split.ends[1]),
+        ],
         verdict=word,
         tests=tests,
         metrics=changes_of(None),
         agent_types=[JobChanges(*job, len(old), len(new), changes_of(job)) for job, (old, new) in shared.items()],
-        notes=notes + reasons,
-        left_out=[LeftOut(*job, len(old) + len(new)) for job, (old, new) in one_sided.items()],
+        notes=notes if command and not shared else notes + reasons,
+        left_out=left_out,
+        command=command,
     )
+
+
+def _jobs_of_one_arm(split: Split, left_out: list[LeftOut]) -> list[str]:
+    """A sentence for each arm that has jobs which the other lacks."""
+    sentences = []
+    for arm in split.names:
+        jobs = sorted((job for job in left_out if job.arm == arm), key=lambda job: -job.runs)
+        names = [f"{job_name(job.profile, job.agent_type)}, {plural(job.runs, 'run')}" for job in jobs[:20]]
+        if len(jobs) > len(names):
+            names.append(f"{len(jobs) - len(names)} more")
+        if names and split.mark:
+            sentences.append(f"Left out, with runs only {arm}: {'; '.join(names)}.")
+        elif names:
+            sentences.append(f"Left out, since only {arm} did them: {'; '.join(names)}.")
+    return sentences
+
+
+def _fair_comparison(split: Split, left_out: list[LeftOut], *, any_shared: bool) -> tuple[str, list[str]]:
+    """What would make the arms alike, and the flags to add for it. No flags if there is nothing to advise."""
+    first, second = ({job.agent_type for job in left_out if job.arm == arm} for arm in split.names)
+    if first & second:
+        return "If profiles do the same work under one agent type, add --across-profiles.", ["--across-profiles"]
+    if any_shared or split.mark:
+        return "", []
+    busiest = max(left_out, key=lambda job: job.runs)
+    (other,) = set(split.names) - {busiest.arm}
+    name = job_name(busiest.profile, busiest.agent_type)
+    advice = f"The models have no job in common. Let {other} do {name} for about 20 runs, then compare on that job."
+    return advice, ["--agent-type", busiest.agent_type]
 
 
 def _observe(run: StoredRun, hooked: Hooked, pricing: Pricing) -> Observation:
@@ -167,10 +156,13 @@ def _observe(run: StoredRun, hooked: Hooked, pricing: Pricing) -> Observation:
     seen: dict[str, float | None] = {}
     if labels.result != UNKNOWN:
         seen["ended_badly"] = labels.result == ENDED_BADLY
+        seen["job_not_done"] = labels.result == ENDED_BADLY and labels.outcome == "completed"
     if finished(labels):
         seen |= run.figures()
         seen["finished_with_tool_errors"] = labels.result == TOOL_ERRORS
         seen["degraded"] = labels.degraded
+        if "tool_calls" in seen:
+            seen["no_tool_calls"] = seen["tool_calls"] == 0
         seen["cost"] = pricing.cost(run)
         for metric in HOOK_METRICS:
             values = [number(request.get(metric)) for request in hooked.requests]

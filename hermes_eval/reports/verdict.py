@@ -2,15 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..store.run import Job
 from .statistics import Stratum, rate_change, rate_tails, ratio_change, weight
 
-RATES = ("ended_badly", "finished_with_tool_errors", "degraded")
+RATES = ("ended_badly", "job_not_done", "no_tool_calls", "finished_with_tool_errors", "degraded")
+WORK_UNDONE = ("job_not_done", "no_tool_calls")  # a rise is worse; a fall is not better in itself
 NOT_JUDGED = ("tool_count",)  # shown, but neither better nor worse in itself
 ALPHA = 0.04  # for all findings together: half for the rates, half for the rest
+SUSPECT = 0.1  # a one-sided p of more bad runs, under which no saving is believed
+LIKELY = 0.025  # the same of more work left undone, under which a saving makes `mixed`
 SMALLEST_CHANGE = 0.05  # of a median; less is not worth a verdict
 FEWEST_TO_TEST = 5  # runs in each arm
 FEWEST_TO_CLEAR = 8  # to say that nothing changed
@@ -50,27 +53,49 @@ def find_changes(jobs: Mapping[Job, Arms], metrics: Sequence[str]) -> tuple[dict
     for metric, strata in by_metric.items():
         for job in strata:
             changes.setdefault((job, metric), changes[None, metric])
+    _void_idle_savings(changes)
     return changes, len(alphas)
 
 
-def verdict(jobs: Mapping[Job, Arms], changes: Iterable[MetricChange]) -> tuple[str, list[str]]:
+def _void_idle_savings(changes: dict[Test, MetricChange]) -> None:
+    """Where more runs call no tool, what they did not use is no saving: in that job, and over all jobs."""
+    idle = {job for (job, metric), change in changes.items() if metric == "no_tool_calls" and change.finding == "worse"}
+    for (job, metric), change in changes.items():
+        is_affected = job in idle or (job is None and bool(idle))
+        if is_affected and change.finding == "better" and metric != "ended_badly":
+            change.finding = "not_judged"
+
+
+def verdict(jobs: Mapping[Job, Arms], changes: Collection[MetricChange]) -> tuple[str, list[str]]:
     """The one word for all the changes, and any note that explains it."""
     findings = {change.finding for change in changes}
+    notes = []
+    if any(change.metric == "no_tool_calls" and change.finding == "worse" for change in changes):
+        notes.append("More runs called no tool. Doing no work is no saving, so what they used less is not judged.")
     if findings >= {"worse", "better"}:
-        return "mixed", []
+        return "mixed", notes
     if "worse" in findings:
-        return "worse", []
+        return "worse", notes
     if "better" in findings:
-        endings = list(_strata(jobs, "ended_badly").values())
-        _, chance_of_so_many = rate_tails(endings)
-        if chance_of_so_many < 0.1:
-            note = "Some figures fell, but more runs ended badly, and the figures leave those out: not called better."
-            return "no_clear_change", [note]
-        return "better", []
+        return _verdict_on_a_saving(jobs)
     if min(arm_sizes(jobs.values())) < FEWEST_TO_CLEAR or "no_clear_change" not in findings:
         note = f"Each arm needs about {FEWEST_TO_CLEAR} runs of the same agent types; 20 are better."
         return "not_enough_data", [note]
     return "no_clear_change", []
+
+
+def _verdict_on_a_saving(jobs: Mapping[Job, Arms]) -> tuple[str, list[str]]:
+    """`better`, unless less work may be the cause, also if that rise is not clear enough for a finding."""
+    chances = {metric: rate_tails(list(_strata(jobs, metric).values()))[1] for metric in ("ended_badly", *WORK_UNDONE)}
+    if min(chances[metric] for metric in WORK_UNDONE) < LIKELY:
+        return "mixed", ["Some figures fell, but more runs called no tool or left their job undone."]
+    if chances["ended_badly"] < SUSPECT:
+        note = "Some figures fell, but more runs ended badly, and the figures leave those out: not called better."
+        return "no_clear_change", [note]
+    if min(chances.values()) < SUSPECT:
+        note = "Some figures fell, but more runs may be calling no tool or leaving their job undone: not called better."
+        return "no_clear_change", [note]
+    return "better", []
 
 
 def arm_sizes(jobs: Iterable[Arms | Stratum]) -> tuple[int, int]:
@@ -118,6 +143,8 @@ def _change(metric: str, strata: Sequence[Stratum], alpha: float) -> MetricChang
         finding = "not_enough_data"
     elif matters and estimate.low > 0:
         finding = "worse"
+    elif metric in WORK_UNDONE and estimate.high < 0:
+        finding = "not_judged"
     elif matters and estimate.high < 0:
         finding = "better"
     else:

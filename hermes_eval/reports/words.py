@@ -9,6 +9,8 @@ from ..store.times import DAY, HOUR
 
 LABELS = {metric.name: metric.label for metric in METRICS} | {
     "ended_badly": "ended badly",
+    "job_not_done": "job not done",
+    "no_tool_calls": "no tool calls",
     "finished_with_tool_errors": "finished with tool errors",
     "degraded": "degraded",
     "cost": "cost",

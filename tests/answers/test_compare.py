@@ -1,6 +1,7 @@
 import itertools
 import json
 import random
+import shlex
 import stat
 
 import pytest
@@ -27,7 +28,20 @@ def rows(answer):
     return {row["metric"]: row for row in answer["metrics"]}
 
 
+IDLE = {"tool_calls": 0, "api_calls": 1, "wall_s": 5}
+NOT_DONE = {"failed": True, "failed_reasons": ["card_left_open"]}
 CASES = {
+    "no more work": ("worse", arm(0, tool_calls=7), arm(1, tokens=2000, **IDLE)),
+    "no more work, in few runs": ("worse", arm(0, 6, tool_calls=7), arm(1, 6, 2000, **IDLE)),
+    "no more work in one job, and a saving in another": (
+        "mixed",
+        *(arm(0), arm(0, agent_type="b"), arm(1, tokens=2000, **IDLE), arm(1, tokens=5000, agent_type="b")),
+    ),
+    "a saving in a job that never needed a tool": ("better", arm(0, **IDLE), arm(1, tokens=5000, **IDLE)),
+    "a saving, and some runs that do no work": ("mixed", arm(0), arm(1, 15, 6000), arm(1, 5, 500, **IDLE)),
+    "jobs not done": ("worse", arm(0), arm(1, tokens=2000, **NOT_DONE)),
+    "a saving, and some jobs not done": ("mixed", arm(0), arm(1, 15, 6000), arm(1, 5, **NOT_DONE)),
+    "jobs not done that crash instead": ("no_clear_change", arm(0, **NOT_DONE), arm(1, **ended())),
     "a rise": ("worse", arm(0), arm(1, tokens=13_000)),
     "a fall": ("better", arm(0), arm(1, tokens=7000)),
     "a rise and a fall": ("mixed", arm(0), arm(1, tokens=15_000, wall_s=30)),
@@ -115,7 +129,8 @@ def test_models(me):
     assert (answer["verdict"], [side["runs"] for side in answer["arms"]]) == ("better", [20, 20])
     assert "3 runs that changed model" in answer["notes"][0]
     assert me.json("compare", "--models", "hosted", "local")["verdict"] == "worse"
-    assert "did you mean 'hosted'" in me.text("compare", "--models", "local", "hostd")
+    assert "did you mean 'hosted'" in me.refused("compare", "--models", "local", "hostd")
+    assert me.json("compare", "--models", "local", "hosted", "--until", "6d")["verdict"] == "not_enough_data"
     assert "two different" in me.refused("compare", "--models", "local", "LOCAL")
     assert "not both" in me.refused("compare", "--models", "a", "b", "--at", "1d")
 
@@ -124,6 +139,48 @@ def test_models_that_live_in_different_profiles(me):
     me.store([*arm(0), *arm(1, models=["hosted"], wall_s=20, profile="cloud")])
     assert "add --across-profiles" in me.text("compare", "--models", "local", "hosted")
     assert me.json("compare", "--models", "local", "hosted", "--across-profiles")["verdict"] == "better"
+
+
+@pytest.mark.parametrize("other", [{"agent_type": "cron:it's mail"}, {"profile": "cloud"}])
+def test_models_that_did_different_jobs_get_a_command_that_works(me, other):
+    runs = [*arm(0), *arm(1, 25, models=["hosted"], wall_s=20, **other)]
+    me.store(runs)
+    answer = me.json("compare", "--models", "local", "hosted", "--since", "30d")
+    assert "only local did them: cli, 20 runs." in answer["notes"][0] and "only hosted did" in answer["notes"][1]
+    assert answer["command"] in me.text("compare", "--models", "local", "hosted", "--since", "30d")
+
+    if "agent_type" in other:
+        assert "Let local do cron:it's mail" in answer["notes"][2]
+        me.store([*runs, *arm(0, **other)])
+    words = shlex.split(answer["command"])
+    assert "30d" in words and me.json(*words[1:])["verdict"] == "better"
+
+
+def test_each_arm_ends_at_the_neighbouring_mark(me):
+    periods = [(12 * DAY, 60, 9000), (8 * DAY, 20, 24_000), (4 * DAY, 20, 15_000)]
+    me.store(record(ago - n * 600, input_tokens=tokens + n) for ago, runs, tokens in periods for n in range(runs))
+    me.run("mark", "long", "--at", "9d")
+    me.run("mark", "short", "--at", "5d")
+
+    last = me.json("compare")
+    assert (last["verdict"], round(rows(last)["input_tokens"]["change"], 2)) == ("better", -0.37)
+    assert [[mark["text"] for mark in side["ends_at"]] for side in last["arms"]] == [["long"], []]
+    assert "begins at the mark 'long'" in me.text("compare")
+
+    def sizes(*flags):
+        return [side["runs"] for side in me.json("compare", *flags)["arms"]]
+
+    assert sizes("--since", "30d") == [80, 20]
+    assert sizes("--at", "long") == sizes("--at", "long", "--since", "30d") == [60, 20]
+    assert sizes("--at", "long", "--until", "1h") == [60, 40]
+    assert sizes("--at", "110h") == [20, 20]  # no run lies between this and 'short'
+
+
+def test_a_mark_of_one_profile_ends_only_that_profiles_arm(me):
+    me.store([*arm(0), *arm(1), *arm(0, profile="docs"), *arm(1, profile="docs")])
+    me.run("mark", "docs only", "-p", "docs", "--at", stamp(NOW - 9 * DAY + 9.5 * 600))
+    answer = me.json("compare", "--at", "5d")
+    assert {job["profile"]: job["n_before"] for job in answer["agent_types"]} == {"default": 20, "docs": 10}
 
 
 def test_marks(me):
@@ -172,6 +229,6 @@ def test_the_rate_test_is_fishers_for_one_stratum():
     assert rate_tails([([0], [1]), ([0], [1]), ([0], [1])])[1] == pytest.approx(1 / 8)
 
 
-@pytest.mark.parametrize("scenario", [SCENARIOS[index] for index in (0, 5, 6, 8, 9, 14)], ids=lambda s: s.about)
+@pytest.mark.parametrize("scenario", [SCENARIOS[index] for index in (0, 5, 6, 8, 9, 14, 16, 18)], ids=lambda s: s.about)
 def test_simulated_error_rates(scenario):
     assert scenario.at_least <= share(scenario, 200) <= scenario.at_most

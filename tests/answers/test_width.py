@@ -59,6 +59,8 @@ def long_names(tmp_path_factory):
 @pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.parametrize("home", ["demo", "recorded", "long_names"])
 def test_no_line_is_wider_than_80_columns(request, home, command):
+    if home == "recorded":
+        command = command.replace("claude-sonnet-4", "llama-8b")
     done = request.getfixturevalue(home).run(*command.split(), code=None)
     assert done.exit_code in (0, 1)
     assert [line for line in done.stdout.splitlines() if cell_len(line) > 80] == []
