@@ -11,8 +11,8 @@ import click
 from hermes_tool_policy.common.commands import echo_json, json_option, printable, say
 from hermes_tool_policy.common.errors import Error
 
-from ..reports.failures import Failures, ModeReport, build_failures
-from ..reports.words import count, job_name, percent, plural, when
+from ..reports.failures import SAMPLES, Failures, ModeReport, build_failures
+from ..reports.words import card_name, count, job_name, percent, plural, when
 from ..store import Selection
 from ..store.times import parse_week
 from .options import read_store, selection_options
@@ -27,7 +27,7 @@ _HEADINGS = {
 
 @click.command()
 @click.option("--week", metavar="WEEK", help="last, this, 2026-W11 or a date in it. Weeks run from Monday to Sunday.")
-@selection_options(reviews=False)
+@selection_options(reviews=False, cards=True)
 @click.option("--markdown", is_flag=True, help="Print Markdown.")
 @json_option
 def failures(week: str | None, selection: Selection, markdown: bool, as_json: bool) -> None:
@@ -95,6 +95,10 @@ def _facts(row: ModeReport, quote: Callable[[str], str]) -> Iterator[str]:
         places.append(f"{quote(name)} {where.count}×")
     more = f" and {len(row.where) - 5} more" if len(row.where) > 5 else ""
     yield f"In: {', '.join(places)}{more}"
+    for card in row.cards[:SAMPLES]:
+        yield f"Card: {quote(card_name(card.id, card.title))}"
+    if len(row.cards) > SAMPLES:
+        yield f"And {plural(len(row.cards) - SAMPLES, 'more card')}"
     if row.samples:
         yield f"Samples: {', '.join(map(quote, row.samples))}"
     if row.next_step:

@@ -3,6 +3,7 @@
 import functools
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ from hermes_tool_policy.common.commands import home_option, say
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
+from ..evidence.names import CARD_ID, card_titles, known_jobs
 from ..store import Selection, Store, load
 from ..store.marks import resolve
+from ..store.selection import fits_nothing, matches
 from ..store.times import iso
 
 Command = Callable[..., Any]
@@ -35,12 +38,15 @@ _FILTERS = [
     ),
 ]
 _REVIEWS = click.option("--include-reviews", is_flag=True, help="Count background reviews too.")
+_CARDS = click.option("--card", "cards", metavar="CARD", multiple=True, help="A card's id, or a part of its title.")
 
 
-def selection_options(*, reviews: bool = True, needs_home: bool = True) -> Callable[[Command], Command]:
+def selection_options(
+    *, reviews: bool = True, cards: bool = False, needs_home: bool = True
+) -> Callable[[Command], Command]:
     """Add `--home`, `-p` and the filters, and pass them on as one argument, `selection: Selection`.
 
-    With `reviews=False` background reviews are left out unless the user asks for them.
+    With `reviews=False` background reviews are left out unless the user asks for them. `cards` adds `--card`.
     A home that was named must exist, and so must ~/.hermes if the command `needs_home` and has no `--store`.
     """
 
@@ -65,9 +71,16 @@ def selection_options(*, reviews: bool = True, needs_home: bool = True) -> Calla
                 until=until,
                 reviews=options.pop("include_reviews", True),
             )
+            if selection.agent_types:
+                selection = replace(selection, known_jobs=known_jobs(home))
+            typed_cards = options.pop("cards", ())
+            if typed_cards:
+                selection = replace(selection, card_ids=_card_ids(home, typed_cards))
             return command(*args, selection=selection, **options)
 
         decorated: Command = with_selection
+        if cards:
+            decorated = _CARDS(decorated)
         if not reviews:
             decorated = _REVIEWS(decorated)
         for option in reversed(_FILTERS):
@@ -75,6 +88,21 @@ def selection_options(*, reviews: bool = True, needs_home: bool = True) -> Calla
         return decorated
 
     return decorate
+
+
+def _card_ids(home: Home, typed_cards: tuple[str, ...]) -> frozenset[str]:
+    """The cards meant. An id counts even if no board has it any more."""
+    titles = card_titles(home)
+    ids = set()
+    for typed in typed_cards:
+        fitting = {card_id for card_id, title in titles.items() if card_id and matches([f"*{typed}*"], [title])}
+        if CARD_ID.fullmatch(typed.strip()):
+            ids.add(typed.strip().lower())
+        elif fitting:
+            ids |= fitting
+        else:
+            say(fits_nothing("card", typed, set(titles.values())))
+    return frozenset(ids)
 
 
 def _moment(home: Home, option: str, typed: str | None) -> float | None:

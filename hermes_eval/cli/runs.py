@@ -10,10 +10,11 @@ from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..config import load_config
 from ..evidence.errors import ErrorText
+from ..evidence.names import card_titles
 from ..record import METRICS_BY_NAME
 from ..reports.detail import Denial, Detail, Request, describe, find
 from ..reports.reasons import explain
-from ..reports.words import clip, count, job_name, money, plural, span, when
+from ..reports.words import card_name, clip, count, job_name, money, plural, span, when
 from ..scoring.timeline import Step
 from ..store import Selection, StoredRun
 from ..store.run import RESULT_WORDS, mapping, mappings, number, text, texts
@@ -27,7 +28,7 @@ _BARS = {"api": "█", "api_error": "×", "tool": "▒", "tool_error": "×"}
 
 
 @click.command()
-@selection_options()
+@selection_options(cards=True)
 @click.option("--failed", is_flag=True, help="Runs that ended badly or finished with tool errors.")
 @click.option("--degraded", is_flag=True, help="Degraded runs.")
 @click.option("--regressed", is_flag=True, help="Runs with a regression.")
@@ -60,17 +61,25 @@ def runs(selection: Selection, failed: bool, degraded: bool, regressed: bool, li
     latest = found[::-1]
     if limit:
         latest = latest[:limit]
+    titles = card_titles(selection.home, {run.card_id for run in latest})
     if as_json:
-        echo_json(run.record() for run in latest)
+        echo_json(_with_title(run, titles) for run in latest)
     elif latest:
-        _list(latest, every, selection)
+        _list(latest, every, selection, titles)
         if len(latest) < len(found):
             say(f"The latest {len(latest)} of {count(len(found))} runs; -n 0 lists all.")
     elif every:
         say(f"None of the {plural(len(every), 'run')} is flagged so.")
 
 
-def _list(latest: list[StoredRun], every: list[StoredRun], selection: Selection) -> None:
+def _with_title(run: StoredRun, titles: dict[str | None, str]) -> JsonObject:
+    record = run.record()
+    if run.card_id in titles:
+        record["card_title"] = titles[run.card_id]
+    return record
+
+
+def _list(latest: list[StoredRun], every: list[StoredRun], selection: Selection, titles: dict[str | None, str]) -> None:
     settings = load_config(selection.home).settings
     ids = {run.run_id for run in every if run.run_id}
     id_length = 8 if len({run_id[:8] for run_id in ids}) == len(ids) else None
@@ -88,6 +97,8 @@ def _list(latest: list[StoredRun], every: list[StoredRun], selection: Selection)
             result, why = "failed", f"{RESULT_WORDS[result]}: {why}"
         figures = [count(run.metric("api_calls")), count(run.metric("input_tokens")), span(run.wall_s)]
         rows.append([run.run_id and run.run_id[:id_length], when(run.at, layout), job, *figures, result])
+        if run.card_id:
+            why = " · ".join(texts([card_name(run.card_id, titles.get(run.card_id)), why]))
         notes.append(why)
     right = ["API calls", "Input tokens", "Wall"]
     echo_table(["Run", "Started", "Agent type", *right, "Result"], rows, right, notes)
@@ -95,12 +106,12 @@ def _list(latest: list[StoredRun], every: list[StoredRun], selection: Selection)
 
 @click.command()
 @click.argument("run")
-@selection_options()
+@selection_options(cards=True)
 @json_option
 def show(run: str, selection: Selection, as_json: bool) -> None:
     """Show one run: its figures, why it was flagged, its timeline and what the hooks saw.
 
-    RUN is the start of a run id or of a session id, or `last`.
+    RUN is the start of a run id or of a session id, `last`, or a card's id or title for its latest run.
 
     \b
     Examples:
@@ -110,7 +121,7 @@ def show(run: str, selection: Selection, as_json: bool) -> None:
     store, config = read_store(selection), load_config(selection.home)
     if not store.runs:
         raise Error("there is no run to show")
-    found = find(store.runs, run)
+    found = find(store.runs, run, selection.home)
     detail = describe(found, store, selection.home, config)
     if as_json:
         echo_json(detail)
@@ -156,8 +167,8 @@ def _facts(run: StoredRun, detail: Detail, currency: str) -> None:
     _fact("Outcome", " · ".join(texts([labels.outcome, record.get("end_reason")])))
     _fact("Agent type", job)
     _fact("Session", text(record.get("session_id")))
-    if record.get("card_id"):
-        _fact("Card", record["card_id"])
+    if run.card_id:
+        _fact("Card", card_name(run.card_id, detail.card_title))
     _fact("Started", f"{when(run.at, '%Y-%m-%d %H:%M:%S')}, took {span(run.wall_s)}")
     _fact("Models", " → ".join(labels.models))
     api_time = span(run.metric("latency_s"))

@@ -31,7 +31,7 @@ _STATUS_WORDS = {"ok": "ok", "error": "FAILED", "denied": "DENIED", "no_result":
 @click.command()
 @click.argument("what", metavar="[RUN | TRACE | TASK]", required=False)
 @click.option("--full", is_flag=True, help="Do not fold long arguments and results.")
-@selection_options(needs_home=False)
+@selection_options(cards=True, needs_home=False)
 @json_option
 def transcript(selection: Selection, what: str | None, full: bool, as_json: bool) -> None:
     """Show one run or trial: what was asked, each tool call with its result, and the answer.
@@ -53,7 +53,7 @@ def transcript(selection: Selection, what: str | None, full: bool, as_json: bool
         if what is None:
             raise Error(f"{no_trace}; for a run, give its id or `last`") from None
         try:
-            run = find(read_store(selection).runs, what)
+            run = find(read_store(selection).runs, what, selection.home)
         except NoSuchRun as no_run:
             raise Error(f"{no_run}\n{no_trace}") from None
         _show_run(run, selection.home, full, as_json)

@@ -12,9 +12,12 @@ from ..scoring.masking import mask_secrets, provider_signature, signature, tool_
 from ..scoring.reader import read_log
 from ..scoring.timeline import Step
 from ..store.run import StoredRun, mappings, text
+from .hooks import SLACK_S
+from .stores import read_stores
 from .transcript import Said, read_transcript
 
 LATE_S = 120  # the scheduler may log a job's failure well after its turn
+SAME_END_S = 5  # jobs.json tells only when a job's last firing ended
 LONGEST = 2000  # characters of one text
 _OF_CALLS = ("tool", "denied")
 
@@ -26,11 +29,11 @@ class ErrorText:
     source: str | None  # as in the record's `errors`
     tool: str | None
     text: str
-    found_in: str  # agent.log or state.db
+    found_in: str  # state.db, cron, kanban.db or agent.log
 
 
 def error_texts(home: Home, run: StoredRun, log_paths: list[Path], steps: list[Step]) -> list[ErrorText]:
-    """Each different error that state.db or the log still has. The log cuts a call's short, so state.db wins."""
+    """Each different error that Hermes' stores or the log still have. For a call, state.db's whole text wins."""
     transcript = read_transcript(home, run)
     found = []
     for call in transcript.calls:
@@ -41,10 +44,34 @@ def error_texts(home: Home, run: StoredRun, log_paths: list[Path], steps: list[S
     for step in transcript.steps:
         if isinstance(step, Said) and step.kind == "error":
             found.append(ErrorText("ending", None, _shortened(step.text), "state.db"))
+    if run.at and (run.labels.job_id or run.card_id):
+        for source, error, store in _booked(home, run, run.at):
+            if error:
+                found.append(ErrorText(source, None, _shortened(mask_secrets(error)), store))
     wanted = [error for error in mappings(run.record().get("errors")) if text(error.get("tool")) not in tools_in_store]
     if wanted and steps:
         found += _from_log(run, wanted, log_paths, steps)
     return list(dict.fromkeys(found))
+
+
+def _booked(home: Home, run: StoredRun, at: float) -> Iterator[tuple[str, str | None, str]]:
+    """Source, text and store of what Hermes booked for the firing or the attempt during which the run began."""
+    stores = read_stores(Home(home.root, run.labels.job[0]))
+    ended = run.ended or at
+    for scheduler in stores.schedulers:
+        for firing in scheduler.firings:
+            if firing.job_id == run.labels.job_id and firing.at - SLACK_S <= at <= (firing.ended or 0) + SLACK_S:
+                ended = firing.ended or ended
+                yield "cron", firing.error, "cron"
+    for job in stores.jobs:
+        last = job.last_firing
+        if job.id == run.labels.job_id and last and abs(last.at - ended) <= SAME_END_S:
+            yield "cron", last.error, "cron"
+            yield "delivery", last.delivery_error, "cron"
+    for card in stores.cards:
+        for attempt in card.attempts:
+            if card.id == run.card_id and attempt.started <= at <= (attempt.ended or 0):
+                yield "card", attempt.error or attempt.block_reason, "kanban.db"
 
 
 def _from_log(run: StoredRun, wanted: list[JsonObject], logs: list[Path], steps: list[Step]) -> Iterator[ErrorText]:

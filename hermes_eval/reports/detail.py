@@ -12,9 +12,11 @@ from ..collector.logfiles import log_paths
 from ..config import Config
 from ..evidence.errors import ErrorText, error_texts
 from ..evidence.hooks import decisions_of, is_denial, profile_dirs, requests_of
+from ..evidence.names import card_titles
 from ..scoring.timeline import Step, timeline
 from ..store import Store
 from ..store.run import StoredRun, moment, number, text, texts
+from ..store.selection import matches
 from .changes import Lead, leads
 from .figures import Pricing
 from .reasons import Flag, explain
@@ -65,14 +67,18 @@ class Detail:
     requests: list[Request] | None = None
     error_texts: list[ErrorText] = field(default_factory=list)
     lead: Lead | None = None  # for a regression
+    card_title: str | None = None
 
 
 class NoSuchRun(Error):
     """What the user typed fits no stored run."""
 
 
-def find(runs: list[StoredRun], typed: str) -> StoredRun:
-    """The one run meant by a run id, the start of a run id or of a session id, or `last`."""
+def find(runs: list[StoredRun], typed: str, home: Home | None = None) -> StoredRun:
+    """The one run meant by the start of a run id or of a session id, or by `last`.
+
+    A card's id means its latest run, and with a `home` so does its title.
+    """
     prefix = typed.strip().lower()
     if prefix == "last" and runs:
         return runs[-1]
@@ -81,6 +87,10 @@ def find(runs: list[StoredRun], typed: str) -> StoredRun:
         found = [run for run in runs if (run.run_id or "").lower().startswith(prefix)]
     if not found:
         found = [run for run in runs if any(session.lower().startswith(prefix) for session in run.sessions())]
+    if not found:
+        latest_by_card = {run.card_id: run for run in runs if run.card_id}
+        titles = card_titles(home, latest_by_card) if home else {}
+        found = [run for card_id, run in latest_by_card.items() if matches([typed], [card_id, titles.get(card_id, "")])]
     if not found or not prefix:
         raise NoSuchRun(f"no run or session id starts with {typed!r}; `hermes-eval runs` lists them")
     if len(found) > 1:
@@ -97,6 +107,7 @@ def describe(run: StoredRun, store: Store, home: Home, config: Config) -> Detail
     steps = timeline(logs, record)
     detail = Detail(record, run.labels.result, explain(run, config.settings), Pricing(config.prices).cost(run), steps)
     detail.error_texts = error_texts(home, run, logs, steps)
+    detail.card_title = card_titles(home, [run.card_id]).get(run.card_id)
     if run.regressed:
         detail.lead = leads([run], store, home).get(run)
     sessions = set(run.sessions())

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hermes_tool_policy.common.results import INLINE
 
+from ..evidence.names import card_titles
 from ..store import Selection, Store
 from ..store.reading import Skipped
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, Job, mappings, text
@@ -22,6 +23,7 @@ class _Failure(NamedTuple):
     at: float | None
     sample: str | None  # a run id, or a trial's trace
     place: Job | str  # a job, or the name of a suite
+    card_id: str | None = None
 
 
 @dataclass
@@ -39,6 +41,14 @@ class Place:
 
 
 @dataclass
+class FailedCard:
+    """A card on which a mode occurred."""
+
+    id: str
+    title: str | None
+
+
+@dataclass
 class ModeReport:
     """How often and where one mode occurred."""
 
@@ -53,6 +63,7 @@ class ModeReport:
     where: list[Place]  # the commonest first
     samples: list[str]  # run ids or traces, the latest first
     next_step: str | None  # what to try
+    cards: list[FailedCard]  # the latest first
 
 
 @dataclass
@@ -76,13 +87,14 @@ def build_failures(store: Store, selection: Selection, notes: list[str]) -> Fail
     for run in store.history:
         if run.failed:
             for mode in modes_of(run):
-                failures[mode].append(_Failure(run.at, run.run_id, run.labels.job))
+                failures[mode].append(_Failure(run.at, run.run_id, run.labels.job, run.card_id))
     for at, line in suite_runs(selection, notes):
         for trial in mappings(line.get("failures")):
             sample = text(trial.get("trace")) or text(line.get("report"))
             failures[trial_mode(trial)].append(_Failure(at, sample, suite_name(line)))
     in_period = [mode for mode in failures if any(selection.covers(failure.at) for failure in failures[mode])]
-    rows = [_mode_report(mode, failures[mode], selection, len(store.runs)) for mode in in_period]
+    titles = card_titles(selection.home, {failure.card_id for mode in in_period for failure in failures[mode]})
+    rows = [_mode_report(mode, failures[mode], selection, len(store.runs), titles) for mode in in_period]
     rows.sort(key=lambda row: (KINDS.index(row.mode.kind), -row.count, row.title))
     modes = [row for row in rows if row.mode.kind != TRIAL]
     recurring = sum(row.status == "recurring" for row in modes)
@@ -99,7 +111,9 @@ def build_failures(store: Store, selection: Selection, notes: list[str]) -> Fail
     )
 
 
-def _mode_report(mode: Mode, failures: list[_Failure], selection: Selection, runs: int) -> ModeReport:
+def _mode_report(
+    mode: Mode, failures: list[_Failure], selection: Selection, runs: int, titles: dict[str | None, str]
+) -> ModeReport:
     """Sum up a mode's failures of any time, oldest first. `runs` is how many the period has."""
     inside = [failure for failure in failures if selection.covers(failure.at)]
     times = [failure.at for failure in failures if failure.at]
@@ -107,6 +121,7 @@ def _mode_report(mode: Mode, failures: list[_Failure], selection: Selection, run
     new_from = (inside[-1].at or 0) - WEEK if selection.since is None else selection.since
     earlier = sum(at < new_from for at in times)
     samples = dict.fromkeys(failure.sample for failure in reversed(inside) if failure.sample)
+    card_ids = dict.fromkeys(failure.card_id for failure in reversed(inside) if failure.card_id)
     return ModeReport(
         mode=mode,
         title=mode.title(),
@@ -119,4 +134,5 @@ def _mode_report(mode: Mode, failures: list[_Failure], selection: Selection, run
         where=[Place(place, count) for place, count in Counter(failure.place for failure in inside).most_common()],
         samples=list(samples)[:SAMPLES],
         next_step=mode.next_step(),
+        cards=[FailedCard(card_id, titles.get(card_id)) for card_id in card_ids],
     )

@@ -37,7 +37,7 @@ class SuiteTrend:
 
 def suite_runs(selection: Selection, notes: list[str]) -> list[tuple[float, JsonObject]]:
     """Suite runs of any time with their moment, oldest first. They belong to no agent type and no other host."""
-    if selection.agent_types or selection.hosts:
+    if selection.agent_types or selection.hosts or selection.card_ids is not None:
         return []
     runs = []
     for line in objects(selection.home.eval_dir / "suites.jsonl", notes):

@@ -98,6 +98,13 @@ def job_name(profile: str, agent_type: str) -> str:
     return agent_type if profile == "default" else f"{agent_type} ({profile})"
 
 
+def card_name(card_id: str, title: str | None) -> str:
+    """A card's id, and its title if that is known."""
+    if title is None:
+        return card_id
+    return f"{card_id} {clip(title, 100)}"
+
+
 def clip(text: str, length: int) -> str:
     """Text of at most this length."""
     return text if len(text) <= length else text[: length - 1] + "…"

@@ -68,17 +68,17 @@ class Selection:
         profiles = {labels.job[0] for labels in stored}
         if self.home.root.is_dir():
             profiles.update(self.home.all_profiles())
-        unknown = [_unknown("profile", typed, profiles) for typed in self.home.chosen if typed not in profiles]
+        unknown = [fits_nothing("profile", typed, profiles) for typed in self.home.chosen if typed not in profiles]
         if not stored and not jobs:
             return unknown
         for typed in self.agent_types:
             alone = replace(self, agent_types=(typed,))
             if not any(alone.admits_job(*job) for job in jobs):
-                unknown.append(_unknown("job or agent type", typed, {job.agent_type for job in jobs}))
+                unknown.append(fits_nothing("job or agent type", typed, {job.agent_type for job in jobs}))
         models = {model for labels in stored for model in labels.models}
-        unknown += [_unknown("model", typed, models) for typed in self.models if not matches([typed], models)]
+        unknown += [fits_nothing("model", typed, models) for typed in self.models if not matches([typed], models)]
         hosts = {labels.host for labels in stored if labels.host}
-        unknown += [_unknown("host", typed, hosts) for typed in self.hosts if not matches([typed], hosts)]
+        unknown += [fits_nothing("host", typed, hosts) for typed in self.hosts if not matches([typed], hosts)]
         return unknown
 
     def hides_review(self, labels: Labels) -> bool:
@@ -97,7 +97,7 @@ def _job_name(labels: Labels) -> JobName:
     return JobName(labels.job[0], labels.job_id, labels.job[1])
 
 
-def _unknown(what: str, typed: str, known: set[str]) -> str:
+def fits_nothing(what: str, typed: str, known: set[str]) -> str:
     """`No model fits 'lokal'; the nearest is 'local'.`"""
     if not known:
         return f"No {what} fits {typed!r}; none is known."
