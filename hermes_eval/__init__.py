@@ -5,14 +5,14 @@ import importlib
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .scoring.score import score_files, score_text
-    from .scoring.settings import AgentType, Limits, Settings
+    from .scoring.settings import AgentType, Expect, Limits, Settings
     from .suites import final_state, grader
 
-__all__ = ["AgentType", "Limits", "Settings", "final_state", "grader", "score_files", "score_text"]
+__all__ = ["AgentType", "Expect", "Limits", "Settings", "final_state", "grader", "score_files", "score_text"]
 
 # Imported on first use, so that each command loads only what it needs.
 _MODULES = {
-    **dict.fromkeys(("AgentType", "Limits", "Settings"), ".scoring.settings"),
+    **dict.fromkeys(("AgentType", "Expect", "Limits", "Settings"), ".scoring.settings"),
     **dict.fromkeys(("score_files", "score_text"), ".scoring.score"),
     **dict.fromkeys(("final_state", "grader"), ".suites"),
 }

@@ -1,12 +1,13 @@
 """Read `<home>/eval/config.yaml`."""
 
 import os
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from hermes_tool_policy.common.files import StrPath
 from hermes_tool_policy.common.homes import Home
 
-from .scoring.settings import EXACT_FACTS, SEARCHED_FACTS, AgentType, Limits, Settings
+from .scoring.settings import EXACT_FACTS, SEARCHED_FACTS, AgentType, Expect, Limits, Settings
 
 if TYPE_CHECKING:
     from hermes_tool_policy.common.yamlfile import Node
@@ -72,7 +73,7 @@ def _limits(given: dict[str, "Node"], inherited: Limits) -> Limits:
 
 
 def _agent_type(name: str, node: "Node", inherited: Limits) -> AgentType:
-    given = node.fields(("match", *Limits._fields))
+    given = node.fields(("match", "expect", *Limits._fields))
     if not name:
         raise node.error("an agent type needs a name")
     match = None
@@ -81,7 +82,27 @@ def _agent_type(name: str, node: "Node", inherited: Limits) -> AgentType:
         match = {
             key: fact.text().strip() if key in EXACT_FACTS else fact.pattern().pattern for key, fact in facts.items()
         }
-    return AgentType(name, match, _limits(given, inherited))
+    expect = Expect()
+    if "expect" in given:
+        expect = _expect(given["expect"])
+    return AgentType(name, match, _limits(given, inherited), expect)
+
+
+def _expect(node: "Node") -> Expect:
+    given = node.fields(Expect._fields)
+    expect = Expect()
+    if "tools" in given:
+        expect = expect._replace(tools=tuple(map(_tool_name, given["tools"].sequence())))
+    if "min_tool_calls" in given:
+        expect = expect._replace(min_tool_calls=given["min_tool_calls"].integer(0))
+    return expect
+
+
+def _tool_name(node: "Node") -> str:
+    name = node.text().strip()
+    if not re.fullmatch(r"[\w.:-]+", name):
+        raise node.error(f"{name[:60]!r} is not the name of one tool; write a list such as [read_file, terminal]")
+    return name
 
 
 def _price(node: "Node") -> Price:

@@ -6,12 +6,13 @@ from typing import Literal, TypedDict
 SCHEMA = 1
 
 Outcome = Literal["completed", "interrupted", "hard_stopped", "out_of_budget", "error", "unknown"]
+CardState = Literal["completed", "blocked", "review", "open"]
 
 
 class ErrorSignature(TypedDict):
     """One kind of error in a run, with the parts that vary masked."""
 
-    source: str  # tool, denied, api, ending or cron
+    source: str  # tool, denied, api, ending, cron, delivery or limit
     tool: str | None
     text: str
     count: int
@@ -61,7 +62,7 @@ class RunRecord:
     outcome: Outcome  # how the model's turn ended
     hard_stopped: bool  # the loop guard halted it
     interrupted: bool  # a user, a signal or a scheduler stopped it
-    failed: bool
+    failed: bool  # the job did not get done
     failed_reasons: list[str]
     degraded: bool  # independent of `failed`
     degraded_reasons: list[str]
@@ -72,6 +73,9 @@ class RunRecord:
     card_id: str | None  # of the kanban card
     later_session_ids: list[str]  # those that compression gave it
     limits: dict[str, float]  # by which it was judged
+    job_name: str | None  # of the cron job
+    card_state: CardState | None  # as a worker's turn left its card
+    unmet: list[str]  # how it broke its agent type's `expect`
 
     def to_json(self) -> dict[str, object]:
         """The record as a JSON object."""

@@ -7,7 +7,7 @@ from typing import Any
 from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..scoring.settings import Limits, Settings
-from ..store.run import ENDED_BADLY, TOOL_ERRORS, StoredRun, mapping, mappings, number, text, texts
+from ..store.run import BAD_OUTCOMES, ENDED_BADLY, TOOL_ERRORS, StoredRun, mapping, mappings, number, text, texts
 from .words import LABELS, count, figure, plural, span
 
 ENDINGS = {
@@ -16,6 +16,18 @@ ENDINGS = {
     "out_of_budget": "ran out of iterations",
     "error": "ended with an error",
     "no_ending": "died without logging an ending",
+    "over_limit": "stopped by a limit of the policy",
+    "job_failed": "failed by the scheduler",
+    "not_delivered": "the answer reached nobody",
+    "card_left_open": "the worker left its card open",
+    "expectation": "did not do what its agent type expects",
+}
+# By reason, the source of the errors that tell its cause.
+_CAUSES = {"over_limit": "limit", "job_failed": "cron", "not_delivered": "delivery"}
+_DEGRADATIONS = {
+    "cut_short": "the answer was truncated or salvaged",
+    "card_blocked": "the worker blocked its card",
+    "skill_missing": "ran without one of the job's skills, which could not be loaded",
 }
 
 
@@ -80,8 +92,8 @@ class Flag:
 
 
 def ending(run: StoredRun, record: Mapping[str, object]) -> str:
-    """The reason for which a run ended badly."""
-    if run.labels.outcome in ENDINGS:
+    """The first reason for which a run ended badly."""
+    if run.labels.outcome in BAD_OUTCOMES:
         return run.labels.outcome
     for reason in texts(record.get("failed_reasons")):
         if reason != TOOL_ERRORS:
@@ -97,7 +109,9 @@ def explain(run: StoredRun, settings: Settings) -> list[Flag]:
     limits = settings.limits_for(run.labels.job[1])._replace(**usable)
     flags = []
     if run.labels.result == ENDED_BADLY:
-        flags.append(_bad_ending(run, record))
+        for reason in dict.fromkeys([ending(run, record), *texts(record.get("failed_reasons"))]):
+            if reason != TOOL_ERRORS:
+                flags.append(_bad_ending(reason, record))
     if run.labels.result == TOOL_ERRORS or (run.failed and TOOL_ERRORS in texts(record.get("failed_reasons"))):
         errors, allowed = run.metric("tool_errors"), limits.tool_errors_allowed
         words = "tool errors" if errors is None else plural(errors, "tool error")
@@ -109,13 +123,26 @@ def explain(run: StoredRun, settings: Settings) -> list[Flag]:
     return flags
 
 
-def _bad_ending(run: StoredRun, record: JsonObject) -> Flag:
-    reason = ending(run, record)
+def cause_of(reason: str, record: Mapping[str, object]) -> str | None:
+    """What the record says of one of its `failed_reasons`, in Hermes' words or the policy's, if anything."""
+    if reason == "expectation":
+        return "; ".join(texts(record.get("unmet"))) or None
+    if reason == "card_left_open":
+        return None
+    sources = ["ending", "cron"]
+    if reason in _CAUSES:
+        sources = [_CAUSES[reason]]
+    elif text(record.get("end_reason")):
+        return text(record.get("end_reason"))
+    for error in mappings(record.get("errors")):
+        if error.get("source") in sources:
+            return text(error.get("text"))
+    return None
+
+
+def _bad_ending(reason: str, record: JsonObject) -> Flag:
     words = ENDINGS.get(reason, reason)
-    cause = text(record.get("end_reason"))
-    errors = [error for error in mappings(record.get("errors")) if error.get("source") in ("ending", "cron")]
-    if errors and not cause:
-        cause = text(errors[0].get("text"))
+    cause = cause_of(reason, record)
     if cause:
         words += f" ({cause})"
     return Flag("failed", reason, None, None, words)
@@ -124,7 +151,7 @@ def _bad_ending(run: StoredRun, record: JsonObject) -> Flag:
 def _degradation(run: StoredRun, reason: str, limits: Limits) -> Flag:
     value: float | None = None
     limit: float | None = None
-    words = reason
+    words = _DEGRADATIONS.get(reason, reason)
     if reason == "repeats":
         value, limit = run.metric("repeats"), limits.repeats
         words = f"{count(value)} repeated calls, degraded from {count(limit)}"
@@ -135,6 +162,4 @@ def _degradation(run: StoredRun, reason: str, limits: Limits) -> Flag:
         value, limit = run.wall_s, round(limits.run_cap_s * limits.near_cap, 6)
         share = f"{limits.near_cap:.0%} of the {span(limits.run_cap_s)} cap"
         words = f"wall time {span(value)}, degraded from {span(limit)} ({share})"
-    elif reason == "cut_short":
-        words = "the answer was truncated or salvaged"
     return Flag("degraded", reason, value, limit, words)

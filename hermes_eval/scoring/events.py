@@ -24,7 +24,7 @@ def _compile() -> tuple[re.Pattern[str], _Rows]:
     rows: _Rows = {}
     branches, group = [], 3
     for shape in SHAPES:
-        event, head, rest, spill = shape
+        event, head, rest, _, spill = shape
         count = _GROUP_OPENERS.findall(rest).count("(")
         fields = (1, 2, *range(group + 1, group + count + 1), *([3] if event == "start" else []))
         branches.append(f"{re.escape(head)}{rest}()")
@@ -72,7 +72,7 @@ class Scanner:
         for found in _EVENT.finditer(text):
             event, groups, with_text = _ROWS[found.lastindex]
             if with_text or self.spill:
-                events.append(self._near_text(found, found.group(*groups), with_text or Shape(event, "", "")))
+                events.append(self._near_text(found, found.group(*groups), with_text or Shape(event, "", "", "")))
             else:
                 events.append((event, found.group(*groups)))
         if self.spill:

@@ -1,16 +1,27 @@
-"""What each event does to the runs: `on_NAME` takes the fields of the event NAME of shapes.py."""
+"""What each event of a turn does to the runs: `on_NAME` takes the fields of the event NAME of shapes.py."""
 
 import re
 
 from . import owners
 from .clock import Clock, seconds
 from .events import DISORDER_S
-from .masking import provider_signature, signature
+from .masking import provider_signature
 from .open_runs import MAX_RIVALS, NO_SESSION, OpenRuns
-from .owners import Call, Job
+from .owners import UNTIMED, Call
 from .run import Run, ToolError, masked, tool_error
 from .settings import Settings
-from .shapes import DEFAULT_TURN_LIMIT, EARLY_LOGGERS, OUTCOMES, REVIEW_PROMPT, REVIEW_THREAD, REVIEW_TURN_LIMIT
+from .shapes import (
+    DEFAULT_TURN_LIMIT,
+    EARLY_LOGGERS,
+    EMPTY_ANSWER,
+    OUTCOMES,
+    REVIEW_CANCELLED,
+    REVIEW_PROMPT,
+    REVIEW_THREAD,
+    REVIEW_TURN_LIMIT,
+    SUMMED_SUFFIX,
+    SUMMING_PROVIDER,
+)
 
 _FATAL = "fatal"  # the summary of an ending that is no `Turn ended` line
 _LONG_CALL_S = 30
@@ -46,12 +57,16 @@ class Handlers:
             run.note(self.stray_notes.pop(0))
         return run
 
-    def _identify(self, run: Run, quoted_prompt: str = "") -> None:
-        """Give a run its kind, job and agent type."""
+    def _identify(self, run: Run, quoted_prompt: str = "", earlier: Run | None = None) -> None:
+        """Give a run its kind, job and agent type. `earlier` is the turn before it in its session."""
         run.classify(quoted_prompt)
+        if earlier:
+            run.follow(earlier)
         if run.job_id and run.session:
             self.runs.jobs.turn_began(run.job_id, run)
-        if self.settings.agent_types:
+        if earlier and run.card_id and run.card_id == earlier.card_id:
+            run.set_rule(earlier.rule)  # its prompt is Hermes' own, and no rule was written for that
+        elif self.settings.agent_types:
             run.apply_rules(self.settings, self.profile, _unquote(quoted_prompt))
 
     def _without_start(self, session: str | None, stamp: str) -> list[Run]:
@@ -115,20 +130,32 @@ class Handlers:
         self.speaker = run.number
         if review:
             run.set_kind("review")
+            self._identify(run, prompt)
         else:
-            for other in self.runs.by_session.get(session, ()):
-                if other is not run and other.kind != "review":
-                    self.runs.change(other, "superseded")
-        self._identify(run, prompt)
+            self._identify(run, prompt, self._supersede(run, session))
         if not run.kind and history == "0" and logger in EARLY_LOGGERS:
             self.runs.find_possible_parents(run)
         if run.possible_parents or run.kind == "subagent":
             self.runs.find_waiters(run)
         run.trace(stamp, "start", model)
 
+    def _supersede(self, run: Run, session: str) -> Run | None:
+        """End the session's turns before this one, and return the latest of them that is still known."""
+        earlier = self.runs.workers.get(session)
+        if earlier:
+            self.runs.settle_card(earlier, last_turn=False)
+            self.runs.release(earlier)
+        for other in self.runs.by_session[session or NO_SESSION]:
+            if other is not run and other.kind != "review":
+                self.runs.change(other, "superseded")
+                if earlier is None or other.number > earlier.number:
+                    earlier = other
+        return earlier
+
     def on_ending(
-        self, stamp: str, tag: str | None, reason: str, model: str, calls: str, limit: str, session: str, rest: str
-    ) -> None:
+        self, stamp: str, tag: str | None, reason: str, model: str,
+        calls: str, limit: str, counts: str, session: str, rest: str,
+    ) -> None:  # fmt: skip
         """`Turn ended`."""
         summary = f"{masked(reason)[:40]} {calls}/{limit}"
         runs = self.runs.by_session.get(session)
@@ -155,7 +182,17 @@ class Handlers:
             answered = reason.startswith("text_response") and run.replies >= int(calls)
             self.runs.held.step_done(run, used_tools=not answered)
         run.use_model(model)
-        run.set_ending(stamp, OUTCOMES.get(reason.partition("(")[0], "error"), reason, int(calls))
+        outcome = OUTCOMES.get(reason.partition("(")[0], "error")
+        if outcome == "interrupted" and run.kind == "review":
+            next_turn_began = any(other.number > run.number for other in runs)
+            if REVIEW_CANCELLED in reason or (next_turn_began and "(" not in reason):
+                run.flag("cut_off")
+        elif outcome == "completed" and run.job_id:
+            if run.outcome == "interrupted":  # the scheduler had given it up, and drops the answer
+                run.flag("job_failed")
+            elif counts.endswith(EMPTY_ANSWER):
+                run.fail_job("the answer was empty")
+        run.set_ending(stamp, outcome, reason, int(calls))
         run.trace(stamp, "end", reason)
         self.runs.close(run, summary)
 
@@ -173,17 +210,61 @@ class Handlers:
         self.runs.endings[tag or NO_SESSION] = (stamp, _FATAL)
 
     def _end_in_error(self, run: Run, stamp: str, source: str, error: str) -> None:
-        run.add_error(source, None, error)
+        run.add_cause(source, error)
         run.set_ending(stamp, "error")
         run.trace(stamp, "end", error)
         self.runs.close(run, _FATAL)
+
+    def on_session_busy(self, stamp: str, tag: str | None, session: str) -> None:
+        """A turn gives up waiting for its session. One that is at work there is another process's."""
+        if self.runs.endings.get(session) == (stamp, _FATAL):
+            return  # a copy
+        waiting = [run for run in self.runs.by_session.get(session, ()) if run.awake and not (run.replies or run.tools)]
+        if waiting:
+            run = waiting[-1]
+        else:
+            run = self._open(session, stamp)
+            self._identify(run)
+        self._end_in_error(run, stamp, "ending", "another process kept the session busy")
+
+    def on_watchdog(self, stamp: str, tag: str | None, session: str) -> None:
+        """Hermes aborts a turn that makes no progress. It stays open, since its own ending may still come."""
+        if session in self.runs.by_session:
+            run = min(self.runs.by_session[session], key=lambda run: (run.dead, run.last))
+            run.add_cause("ending", "the liveness watchdog aborted the turn")
+            run.set_ending(stamp, "interrupted")
+            self.runs.change(run, "given_up")
+
+    def on_codex(self, stamp: str, tag: str | None) -> None:
+        """Hermes hands the turn, and the later ones of its session, to a Codex process."""
+        if self._has_open_run(tag) and (run := self._owner(stamp, tag)):
+            run.flag("codex")
+
+    def on_over_limit(self, stamp: str, tag: str | None, limit: str, used: str, most: str, sessions: str) -> None:
+        """The policy stops a run, and with that the runs that delegated to it."""
+        stopped, *parents = sessions.split(" parent=")
+        for session in (stopped, *parents):
+            if session in self.runs.by_session or (session == stopped and session not in self.runs.endings):
+                run = self._owner(stamp, session)
+            else:  # a subagent can outlive its parent's turn
+                run = next((run for run in reversed(self.runs.kept.values()) if run.session == session), None)
+            if run:
+                run.stop_at_limit(f"{limit[:40]}: {used} used, {most} allowed")
+                self.runs.amend(run)
 
     def on_goodbye(self, stamp: str, tag: str | None, session: str) -> None:
         """The session's process exits."""
         for run in self.runs.by_session.get(session, ()):
             if run.kind == "kanban" and not run.dead:  # a worker exits as soon as its turn is over
                 run.seen_at(stamp)
+                run.set_last_turn(True)
+            elif run.kind == "review" and run.outcome == "unknown":
+                run.flag("cut_off")
             self.runs.exited(run)
+        if session in self.runs.workers:
+            worker = self.runs.workers[session]
+            self.runs.settle_card(worker, last_turn=True)
+            self.runs.release(worker)
 
     def on_compressing(self, stamp: str, tag: str | None, session: str, messages: str) -> None:
         """A compression begins. Its count of messages pairs it with its end."""
@@ -205,7 +286,7 @@ class Handlers:
 
     def on_reply(
         self, stamp: str, tag: str | None, call: str, model: str, provider: str,
-        tokens_in: str, tokens_out: str, latency: str, cached: str | None,
+        tokens_in: str, tokens_out: str, latency: str, cached: str | None, rest: str,
     ) -> None:  # fmt: skip
         """`API call #N`."""
         runs = self.runs.by_session.get(tag) or self._candidates(stamp, tag, latency)
@@ -216,10 +297,18 @@ class Handlers:
         if run.call_number == number and run.step_start == stamp and run.replies:
             run.add_copy()
             return
+        no_usage = tokens_in == "?" or tokens_out == "?" or tokens_in == tokens_out == "0"
+        if no_usage and "answered_by_policy" in run.flags:
+            return  # no request was sent
+        if self.runs.unclaimed:
+            self._claim_failed_request(run, stamp, "reply")
         if run in self.runs.held.by_owner:
             self.runs.held.step_done(run, seconds(stamp) - float(latency) if stamp else None)
         run.add_reply(stamp, number, model, provider, float(latency))
-        run.add_usage(tokens_in, tokens_out, cached)
+        if no_usage:
+            run.add_no_usage()
+        else:
+            run.add_usage(tokens_in, tokens_out, cached, provider == SUMMING_PROVIDER or SUMMED_SUFFIX in rest)
         if run.state != "active":
             self.runs.change(run, "heard")
         self.runs.acted.add(run)
@@ -240,9 +329,35 @@ class Handlers:
         if thread:
             runs = [run for run in runs if (run.kind == "review") == thread.startswith(REVIEW_THREAD)] or runs
         run = self._heard(owners.of_call(runs, stamp, "0", self.speaker), stamp)
-        error = provider_signature(text)
-        run.add_failed_request(line, model, error)
-        run.trace(stamp, "api_error", model or "", detail=error)
+        self._claim_failed_request(run, stamp, "api_error")
+        run.add_failed_request(stamp, line, model, provider_signature(text))
+
+    def on_repeat_answered(self, stamp: str, tag: str | None) -> None:
+        """A streamed request failed and its repeat without streaming worked, so the failure has no line of its own."""
+        self._failed_request(stamp, tag, "reply", "HTTP 5xx, then answered without streaming")
+
+    def on_repeat_failed(self, stamp: str, tag: str | None, text: str) -> None:
+        """That repeat failed too. The two failures share one `API call failed` line."""
+        self._failed_request(stamp, tag, "api_error", provider_signature(text))
+
+    def _failed_request(self, stamp: str, tag: str | None, next_event: str, error: str) -> None:
+        """Count a failure. If several runs could own it, the line that follows at once will tell which."""
+        if not tag and len(self.runs.awake) > 1:
+            if [stamp, next_event, error] not in self.runs.unclaimed:
+                self.runs.unclaimed = [*self.runs.unclaimed[-MAX_RIVALS:], [stamp, next_event, error]]
+            return
+        run = self._owner(stamp, tag)
+        if run and run.last_failure != f"{stamp} repeat":
+            run.add_failed_request(stamp, f"{stamp} repeat", None, error)
+
+    def _claim_failed_request(self, run: Run, stamp: str, event: str) -> None:
+        for failure in self.runs.unclaimed:
+            failed_at, next_event, error = failure
+            just_now = run.last_action <= failed_at and seconds(stamp) - seconds(failed_at) < DISORDER_S
+            if next_event == event and just_now:
+                self.runs.unclaimed.remove(failure)
+                run.add_failed_request(failed_at, f"{failed_at} repeat", None, error)
+                return
 
     def on_fallback(self, stamp: str, tag: str | None, model: str) -> None:
         """Hermes goes on with another model."""
@@ -270,24 +385,24 @@ class Handlers:
             run.mark_parallel()
         else:
             self._sequential_call(run, stamp, name, duration)
-        run.add_tool_error(stamp, name, duration, tool_error(preview))
+        run.add_tool_error(stamp, name, duration, tool_error(name, preview))
 
     def on_tool_failed(self, stamp: str, tag: str | None, name: str, duration: str, preview: str) -> None:
         """`tool … failed`, which counts only if no `returned error` line repeats it."""
         if tag in self.runs.by_session and (run := self._owner(stamp, tag, duration)):
-            self.runs.held.hold(Call(stamp, name, duration, "0", tool_error(preview), [run]))
+            self.runs.held.hold(Call(stamp, name, duration, "0", tool_error(name, preview), [run]))
         else:
-            self._parallel_call(stamp, name, duration, "0", tool_error(preview))
+            self._parallel_call(stamp, name, duration, "0", tool_error(name, preview))
 
     def on_tool_stopped(self, stamp: str, tag: str | None, name: str, how: str) -> None:
         """A call was cancelled, abandoned or timed out."""
-        self.on_tool_failed(stamp, tag, name, "0", how)
+        self.on_tool_failed(stamp, tag, name, UNTIMED, how)
 
     def on_batch_timeout(self, stamp: str, tag: str | None, duration: str, names: str) -> None:
         """Hermes stops waiting for these parallel calls."""
         if run := self._owner(stamp, tag, duration):
             for name in names.split(", "):
-                run.add_tool_error(stamp, name.strip(), duration, tool_error("timed out"))
+                run.add_tool_error(stamp, name.strip(), duration, tool_error(name, "timed out"))
                 run.mark_timed_out(name.strip())
 
     def _sequential_call(self, run: Run, stamp: str, name: str, duration: str) -> None:
@@ -306,7 +421,10 @@ class Handlers:
         if not runs:
             return
         if len(runs) > 1 and stamp:
-            runs = owners.of_parallel_call(runs, began)
+            likely = owners.of_parallel_call(runs, began)
+            if error and duration != UNTIMED:  # any of them may yet repeat it under its own tag
+                likely += [run for run in runs if run not in likely]
+            runs = likely
         elif len(runs) > 1:
             runs = [owners.of_call(runs, "", "0", self.speaker)]
             runs[0].note(owners.GUESSED)
@@ -324,49 +442,3 @@ class Handlers:
             run.seen_at(stamp)
             run.mark_parallel()
             run.add_tool(stamp, name, duration, size)
-
-    # The cron scheduler, whose lines name a run's job and can be its only ending
-
-    def on_job_start(self, stamp: str, tag: str | None, name: str, job_id: str) -> None:
-        """`Running job`."""
-        self.runs.jobs.add(Job(job_id, masked(name), stamp))
-
-    def on_job_idle(self, stamp: str, tag: str | None, name: str) -> None:
-        """The scheduler is about to interrupt the job."""
-        self.runs.jobs.stop(masked(name))
-
-    def on_job_done(self, stamp: str, tag: str | None, name: str) -> None:
-        """`completed successfully`. If the job's turn is still open, it will get no ending."""
-        if self.runs.jobs.is_copy(f"{stamp} {masked(name)} {self.runs.count}"):
-            return
-        job = self.runs.jobs.end(masked(name), owners.IF_DONE)
-        if job and job.run in self.runs.by_number:
-            self.runs.change(self.runs.by_number[job.run], "given_up")
-
-    def on_job_refused(self, stamp: str, tag: str | None, name: str, job_id: str, text: str) -> None:
-        """The scheduler will not run the job."""
-        self.on_job_start(stamp, tag, name, job_id)
-        self.on_job_failed(stamp, tag, name, text)
-
-    def on_job_failed(self, stamp: str, tag: str | None, name: str, text: str) -> None:
-        """The job failed. Before its turn, that is a run of its own; after its turn has ended, it changes nothing."""
-        jobs = self.runs.jobs
-        is_copy = jobs.is_copy(f"{stamp} {masked(name)}") and not jobs.any_in(masked(name), "waiting", "running")
-        job = jobs.end(masked(name), owners.IF_FAILED)
-        if is_copy:
-            return
-        if job is None or job.run is None:
-            job_id = job.id if job else ""
-            run = self._open(None, job.stamp if job else stamp)
-            run.begin(f"{name} {job_id or stamp}", "cron", None, started=job is not None)
-            run.set_job(job_id or None, name)
-            self._identify(run)
-            self._end_in_error(run, stamp, "cron", signature(text[:400]))
-        elif job.run in self.runs.by_number:
-            run = self.runs.by_number[job.run]
-            run.set_job(run.job_id, run.job_name or name)
-            if job.state == "stopping" or text.startswith("TimeoutError: Cron job"):
-                run.add_error("cron", None, signature(text[:400]))
-                run.set_ending(stamp, "interrupted")  # it stays open, since its own ending may still come
-            else:
-                self._end_in_error(run, stamp, "cron", signature(text[:400]))

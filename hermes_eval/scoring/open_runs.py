@@ -1,14 +1,16 @@
 """The runs that are open, the ways to find them, and their way out: ended, or known to be dead."""
 
 import bisect
-import copy
 
 from .clock import seconds
-from .owners import GUESSED, ROUNDING_S, HeldCalls, Index, Jobs
+from .jobs import Jobs
+from .owners import GUESSED, ROUNDING_S, HeldCalls, Index
 from .run import Change, Run
 
 NO_SESSION = ""  # the key of a run whose lines have not named its session yet
 MAX_RIVALS = 24  # runs that are weighed for one line, so that its cost does not grow with the runs that are open
+LATE_S = 1800  # how long after its ending a line may still change a cron job's or a worker's run
+_MAX_KEPT = 1000
 _REMEMBERED_ENDINGS = 200
 _DELEGATION_S = 60  # from a reply to the start of the subagent that it asked for
 _SWEEP_EVERY = 256  # runs
@@ -26,6 +28,9 @@ class OpenRuns:
         self.endings: dict[str, tuple[str, str]] = {}  # by session: the stamp and a summary of its last ending
         self.undecided: dict[Run, None] = {}  # ended, but perhaps subagents of runs that have yet to say so
         self.finished: list[Run] = []
+        self.kept: dict[int, Run] = {}  # ended, but a late line may change them and have them finished once more
+        self.workers: dict[str, Run] = {}  # the kept kanban runs, by each of their sessions
+        self.unclaimed: list[list[str]] = []  # untagged failed requests: [stamp, the owner's next event, signature]
         self.fold = ""  # the day on which the log's clock last went back
         self.crowded_at = ""  # when an untagged line last fitted more runs than are weighed
         self.held = HeldCalls()
@@ -41,6 +46,7 @@ class OpenRuns:
         self.count += 1
         if self.count % _SWEEP_EVERY == 0:
             self._sweep()
+        self._release_old(stamp)
         run = Run(self.count, session, stamp, stamp, stamp, self.fold, events=[] if keep_events else None)
         self.add(run)
         return run
@@ -124,24 +130,67 @@ class OpenRuns:
         for number in run.waiters:
             if number in self.by_number:
                 self.by_number[number].waited_for(run)
-        if run.handed_out or discard:
+        if discard:
             self.clear_parents(run)
         else:
             self._hand_out(run)
         if self.possible_children:
             self.release_children(run)
+        if ending and run.session and run.kind in ("cron", "kanban"):
+            self.keep(run)
+
+    def keep(self, run: Run) -> None:
+        """Keep an ended run for its late lines."""
+        self.kept[run.number] = run
+        if run.kind == "kanban":
+            for session in (run.session or NO_SESSION, *run.later_sessions):
+                self.workers[session] = run
+
+    def find(self, number: int | None, stamp: str) -> Run | None:
+        """The run of this number, if a line with this stamp can still change it."""
+        if number in self.by_number:
+            return self.by_number[number]
+        if number in self.kept and seconds(stamp) - seconds(self.kept[number].last) <= LATE_S:
+            return self.kept[number]
+        return None
+
+    def amend(self, run: Run) -> None:
+        """A line has changed the run. If it has ended, it is finished once more."""
+        if run.number in self.kept:
+            self.finished.append(run)
+
+    def settle_card(self, run: Run, last_turn: bool) -> None:
+        """Say whether a worker's kept run was its last turn. Only that one can leave the card open."""
+        run.set_last_turn(last_turn)
+        if run.card_state == "open":
+            self.amend(run)
+
+    def release(self, run: Run) -> None:
+        """No line will change this kept run any more."""
+        del self.kept[run.number]
+        for session in (run.session or NO_SESSION, *run.later_sessions):
+            if self.workers.get(session) is run:
+                del self.workers[session]
+        if run.job_id:
+            self.jobs.turn_forgotten(run.job_id, run)
+
+    def _release_old(self, stamp: str) -> None:
+        while self.kept:
+            oldest = next(iter(self.kept.values()))
+            if len(self.kept) < _MAX_KEPT and seconds(stamp) - seconds(oldest.last) <= LATE_S:
+                return
+            self.settle_card(oldest, last_turn=True)
+            self.release(oldest)
 
     def hand_out_dead(self) -> None:
-        """Finish the dead runs. A copy goes, since the run itself may take more lines."""
+        """Finish the dead runs as they stand. They stay open, since they may take more lines."""
         for run in self.by_number.values():
-            if run.dead and not run.handed_out:
-                snapshot = copy.deepcopy(run)
-                self.list_as_child(snapshot)
-                self._hand_out(snapshot)
-                run.hand_out(self.fold)
+            if run.dead:
+                self.clear_parents(run)
+                self._hand_out(run)
 
     def _hand_out(self, run: Run) -> None:
-        run.hand_out(self.fold)
+        run.set_end_fold(self.fold)
         if self.crowded_at and run.first <= self.crowded_at:
             run.note(GUESSED)
         self.finish(run)

@@ -1,7 +1,7 @@
-"""Tell which of several open runs a line belongs to: by timing, and for the scheduler's lines by job."""
+"""Tell which of several open runs a line belongs to: by its timing."""
 
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 from .clock import seconds
 from .run import Run, ToolError
@@ -9,13 +9,13 @@ from .shapes import REVIEW_TURN_LIMIT
 
 GUESSED = "an untagged tool line could be another run's; it went to the run whose reply came closest before it"
 OVERLAPPED = "it overlapped a run that the log does not tell it from, so some lines were assigned by guess"
+UNTIMED = "0"  # the duration of a call that was cut off, for which Hermes logs none
 ROUNDING_S = 0.06  # latencies are logged to a tenth of a second
 _NO_REPLY_YET_S = 2.0  # a run that has had no reply is a worse guess than one that just had
 _TOO_EARLY_S = 1e6  # and the worst is one whose step began after the call did
 _CLOSE_S = 1.0  # a run whose reply is this much further away than the best one's is no rival
 _UNSEEN_REPLY_S = 120.0  # nor is one that logs no replies, once it has been silent for this long
 _MAX_HELD = 500  # calls for one run
-_MAX_JOBS = 5000
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
@@ -192,7 +192,9 @@ class HeldCalls:
         possible = []
         for call in list(self.by_owner[run]):
             too_late = requested is not None and requested < seconds(call.stamp) - ROUNDING_S
-            if len(call.owners) > 1 and (too_late or not used_tools):
+            # Before a run goes on, it repeats each of its failures under its own tag.
+            not_repeated = requested is not None and call.error is not None and call.duration != UNTIMED
+            if len(call.owners) > 1 and (too_late or not_repeated or not used_tools):
                 self._rule_out(call, run)
             else:
                 possible.append(call)
@@ -226,89 +228,3 @@ class HeldCalls:
             run.add_tool_error(call.stamp, call.name, call.duration, call.error)
         else:
             run.add_tool(call.stamp, call.name, call.duration, call.size)
-
-
-JobState = Literal["waiting", "running", "stopping", "completed", "failed"]
-# The states of the job that each line of the scheduler's may be about, the likeliest first.
-IF_FAILED = ("stopping", "failed", "waiting", "running", "completed")
-IF_DONE = ("completed", "failed", "running", "waiting", "stopping")
-_IF_IDLE = ("running", "waiting", "stopping", "failed", "completed")
-
-
-@dataclass(slots=True, eq=False)
-class Job:
-    """One firing of a cron job that the scheduler has not yet ended."""
-
-    id: str
-    name: str | None  # masked
-    stamp: str
-    state: JobState = "waiting"  # for its turn to start
-    run: int | None = None
-
-
-class Jobs:
-    """The firings under way. The scheduler's endings give a job's name, which need not be unique, and no id."""
-
-    def __init__(self) -> None:
-        self.by_id: dict[str, Job] = {}
-        self.by_name: Index[str | None, Job] = Index()
-        self.last_ending = ""  # to know a copy of that line
-
-    def add(self, job: Job) -> Job:
-        """A job is about to run. The scheduler runs no job twice at once, so an earlier firing is over."""
-        if job.id in self.by_id:
-            self._remove(self.by_id[job.id])
-        elif len(self.by_id) >= _MAX_JOBS:
-            self._remove(next(iter(self.by_id.values())))
-        self.by_id[job.id] = job
-        self.by_name.add(job.name, job)
-        return job
-
-    def _remove(self, job: Job) -> None:
-        del self.by_id[job.id]
-        self.by_name.remove(job.name, job)
-
-    def turn_began(self, job_id: str, run: Run) -> None:
-        """Pair a run of a cron session with its job, and give it the job's name."""
-        job = self.by_id.get(job_id)
-        if job is None or job.state != "waiting":
-            job = self.add(Job(job_id, job.name if job else None, run.first))
-        job.state = "running"
-        job.run = run.number
-        run.set_job(job_id, job.name)
-
-    def turn_ended(self, job_id: str, run: Run) -> None:
-        """The run has ended; the scheduler's word on it is still to come."""
-        job = self.by_id.get(job_id)
-        if job and job.run == run.number:
-            job.state = "completed" if run.outcome == "completed" else "failed"
-
-    def any_in(self, name: str, *states: JobState) -> bool:
-        """Whether a job of this name is in one of these states."""
-        return any(job.state in states for job in self.by_name.get(name, ()))
-
-    def _find(self, name: str, likeliest_first: tuple[str, ...]) -> Job | None:
-        named = self.by_name.get(name) or self.by_name.get(None, [])
-        return min(reversed(named), key=lambda job: likeliest_first.index(job.state), default=None)
-
-    def stop(self, name: str) -> None:
-        """The scheduler interrupts a job that has been idle for too long."""
-        job = self._find(name, _IF_IDLE)
-        if job and job.state == "running" and not self.any_in(name, "stopping"):
-            job.state = "stopping"
-
-    def is_copy(self, ending: str) -> bool:
-        """Whether this ending of the scheduler's is the last one again."""
-        previous = self.last_ending
-        self.last_ending = ending
-        return ending == previous
-
-    def end(self, name: str, likeliest_first: tuple[str, ...]) -> Job | None:
-        """Take out the job that an ending of the scheduler's is about."""
-        job = self._find(name, likeliest_first)
-        if job is None:
-            return None
-        if job.state == "waiting" and sum(not other.run for other in self.by_name.get(name, ())) > 1:
-            return Job("", name, job.stamp)  # one of several that wait; the others must keep their name
-        self._remove(job)
-        return job

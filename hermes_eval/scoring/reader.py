@@ -10,14 +10,14 @@ from typing import IO, NamedTuple
 from . import dialects
 from .events import Event, Scanner, Spill, remark
 from .files import Content, encoding_of, text_blocks
-from .shapes import OPEN_ENDING, STAMP
+from .shapes import OPEN_RECORD, STAMP
 
 Source = str | os.PathLike[str] | IO[bytes]
 
 MAX_LINE = 2 << 20  # characters
 LONG_LINE = f"a line longer than {MAX_LINE >> 20} MiB was skipped"
 _RECORD_START = re.compile(rf"[\ufeff\0]*{STAMP} [A-Z]+ ")
-_OPEN_ENDING = re.compile(OPEN_ENDING + r"(?:(?! session=|\n\d{4}-\d\d-\d\d ).){0,500}\Z", re.DOTALL)
+_OPEN_RECORD = re.compile(OPEN_RECORD)
 _CUT_CHARACTER = re.compile(rb"[\xc2-\xf4][\x80-\xbf]{0,2}\Z")
 
 
@@ -101,11 +101,11 @@ class LogReader:
 
 
 def _end_of_whole_records(text: str) -> int:
-    """Where the whole lines end, leaving out an ending whose reason goes on in a line to come."""
+    """Where the whole lines end, leaving out a record that goes on in a line to come."""
     end = text.rfind("\n") + 1
-    open_ending = _OPEN_ENDING.search(text, max(0, end - 600), end)
-    if open_ending:
-        return text.rfind("\n", 0, open_ending.start()) + 1
+    open_record = _OPEN_RECORD.search(text, max(0, end - 600), end)
+    if open_record:
+        return text.rfind("\n", 0, open_record.start()) + 1
     return end
 
 

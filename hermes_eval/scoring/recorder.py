@@ -1,18 +1,20 @@
-"""Turn a finished run into its record: the metrics, and the verdict on them."""
+"""Turn a finished run into its record: the metrics, and what the log says of its job."""
 
 import dataclasses
 import hashlib
-from typing import Any
+from typing import Any, Literal
 
-from ..record import METRICS, SCHEMA, RunRecord
+from ..record import METRICS, SCHEMA, CardState, RunRecord
 from .clock import Clock
 from .run import Run
-from .settings import Limits, Settings
+from .settings import Settings
 from .shapes import CUT_SHORT
+from .verdict import judge
 
 NO_START = "the start of the run is missing, so its figures cover only the lines that are there"
 NO_ENDING = "the run has no ending in the log"
 NO_USAGE = "no reply reported its token usage"
+CODEX = "it ran on the Codex runtime, which logs no reply, tool call or ending"
 UNCERTAIN_HOUR = "the clocks went back around this run, and the log does not show on which side of that it ended"
 
 _TOKEN_METRICS = [metric.name for metric in METRICS if metric.unit == "tokens"]
@@ -27,6 +29,8 @@ def run_id(run: Run) -> str:
 
 def _api_calls(run: Run) -> int:
     """Some replies get no line; the ending's count, or the tools that ran, show that they came."""
+    if "answered_by_policy" in run.flags:  # the ending counts the reply that the policy made too
+        return run.replies or max(run.end_calls - 1, 0)
     if run.outcome == "completed":
         return max(run.replies, run.end_calls)
     if run.replies or not run.started:
@@ -37,6 +41,17 @@ def _api_calls(run: Run) -> int:
     return max(answered, 1 if run.tools else 0)
 
 
+def _on_codex(run: Run) -> bool:
+    return "codex" in run.flags and not run.replies and not run.tools
+
+
+def _nothing_came(run: Run, api_calls: int) -> bool:
+    """Whether the log shows that the run had no reply. Hermes can drop one and give up, both without a line."""
+    if api_calls or not run.started:
+        return False
+    return bool(run.session is None or run.end_reason or run.totals["api_errors"] or "cut_off" in run.flags)
+
+
 def _metrics(run: Run, api_calls: int, span: float | None) -> dict[str, Any]:
     """Every metric by name: the run's total, or None if the log does not show it."""
     metrics: dict[str, Any] = dict(run.totals)
@@ -44,12 +59,15 @@ def _metrics(run: Run, api_calls: int, span: float | None) -> dict[str, Any]:
         metrics[name] = round(metrics[name], 3)
     metrics["api_calls"] = api_calls
     metrics["tool_calls"] = sum(run.tools.values())
-    metrics["wall_s"] = span if run.started and run.outcome != "unknown" else None
-    if api_calls or not run.started:  # else it is known that nothing came, and the zeros are true
+    if _on_codex(run):
+        metrics = dict.fromkeys(metrics)
+    elif not _nothing_came(run, api_calls):
         if run.replies == run.replies_without_usage:
             metrics.update(dict.fromkeys(_TOKEN_METRICS))
         if not run.replies:
             metrics.update(latency_s=None, max_latency_s=None)
+        metrics["peak_context_tokens"] = metrics["peak_context_tokens"] or None  # each size may have been a sum
+    metrics["wall_s"] = span if run.started and run.outcome != "unknown" else None
     return metrics
 
 
@@ -58,8 +76,12 @@ def _notes(run: Run, api_calls: int) -> list[str]:
     with_usage = run.replies - run.replies_without_usage
     if not run.started:
         notes.append(NO_START)
+    if _on_codex(run):
+        return [*notes, CODEX]
     if run.outcome == "unknown":
         notes.append(NO_ENDING)
+    if "delivery_failed" in run.flags and "delivered" in run.flags:
+        notes.append("the answer reached only some of its targets")
     if api_calls and not with_usage:
         notes.append(NO_USAGE)
     elif api_calls > with_usage:
@@ -71,27 +93,43 @@ def _notes(run: Run, api_calls: int) -> list[str]:
     return notes
 
 
-def _failed_reasons(run: Run, limits: Limits) -> list[str]:
+def _card_state(run: Run) -> CardState | None:
+    """A card counts as open only after its worker's last turn, and if the log would have shown it being closed."""
+    if run.card_state == "open" and (not run.last_turn or run.missed or _on_codex(run)):
+        return None
+    return run.card_state
+
+
+def _failed_reasons(run: Run) -> list[str]:
+    """Those that need no config."""
     reasons: list[str] = []
-    if run.outcome not in ("completed", "unknown"):
+    if run.outcome == "unknown":
+        ending_expected = run.kind == "cron" or not _on_codex(run)
+        if run.dead and ending_expected:
+            reasons.append("no_ending")
+    elif run.outcome != "completed" and not (run.outcome == "interrupted" and "cut_off" in run.flags):
         reasons.append(run.outcome)
-    if run.outcome == "unknown" and run.dead:
-        reasons.append("no_ending")
-    if run.totals["tool_errors"] > limits.tool_errors_allowed:
-        reasons.append("tool_errors")
+    if "over_limit" in run.flags:
+        reasons.append("over_limit")
+    answered = run.outcome in ("completed", "out_of_budget")  # else what is delivered is a notice of the failure
+    if "job_failed" in run.flags:
+        reasons.append("job_failed")
+    elif answered and "delivery_failed" in run.flags and "delivered" not in run.flags:
+        reasons.append("not_delivered")
+    if run.outcome == "completed" and _card_state(run) == "open":
+        reasons.append("card_left_open")
     return reasons
 
 
-def _degraded_reasons(run: Run, limits: Limits, span: float | None) -> list[str]:
+def _degraded_reasons(run: Run) -> list[str]:
+    """Those that need no config."""
     reasons = []
-    if run.totals["repeats"] >= limits.repeats:
-        reasons.append("repeats")
-    if run.totals["peak_context_tokens"] > limits.context_budget_tokens:
-        reasons.append("context_over_budget")
-    if span is not None and span >= limits.near_cap * limits.run_cap_s:
-        reasons.append("near_run_cap")
     if run.end_reason and run.end_reason.startswith(CUT_SHORT):
         reasons.append("cut_short")
+    if run.card_state == "blocked":
+        reasons.append("card_blocked")
+    if "skill_missing" in run.flags:
+        reasons.append("skill_missing")
     return reasons
 
 
@@ -132,13 +170,15 @@ class Recorder:
 
     def record(self, run: Run) -> RunRecord:
         """The record of a run. Its regressions are left to the collector, which has the history."""
-        agent_type = run.agent_type
-        limits = self.settings.limits_for(agent_type)
         api_calls = _api_calls(run)
         notes = _notes(run, api_calls)
         first_seen, last_seen, span = self._times(run, notes)
-        failed_reasons = _failed_reasons(run, limits)
-        degraded_reasons = _degraded_reasons(run, limits, span)
+        metrics = _metrics(run, api_calls, span)
+        tools = None if _on_codex(run) else dict(sorted(run.tools.items()))
+        status: Literal["complete", "incomplete"] = "complete" if run.complete else "incomplete"
+        figures = {**metrics, "tools": tools, "status": status, "outcome": run.outcome}
+        rule = self.settings.rule_for(run.agent_type)
+        verdict = judge(figures, span, rule, _failed_reasons(run), _degraded_reasons(run))
         return RunRecord(
             schema=SCHEMA,
             run_id=run_id(run),
@@ -146,31 +186,29 @@ class Recorder:
             profile=self.profile,
             host=self.host,
             platform=run.platform,
-            agent_type=agent_type,
+            agent_type=run.agent_type,
             kind=run.kind or run.platform,
-            status="complete" if run.complete else "incomplete",
+            status=status,
             started_at=first_seen if run.started else None,
             ended_at=last_seen if run.outcome != "unknown" else None,
             last_seen_at=last_seen,
-            tools=dict(sorted(run.tools.items())),
+            tools=tools,
             models=list(run.models),
             provider=run.provider,
             end_reason=run.end_reason,
             outcome=run.outcome,
             hard_stopped=run.outcome == "hard_stopped",
             interrupted=run.outcome == "interrupted",
-            failed=bool(failed_reasons),
-            failed_reasons=failed_reasons,
-            degraded=bool(degraded_reasons),
-            degraded_reasons=degraded_reasons,
             regressions=None,
             notes=notes,
-            errors=run.errors,
+            errors=[error.copy() for error in run.errors],
             job_id=run.job_id,
             card_id=run.card_id,
             later_session_ids=list(run.later_sessions),
-            limits=limits._asdict(),
-            **_metrics(run, api_calls, span),
+            job_name=run.job_name,
+            card_state=_card_state(run),
+            **metrics,
+            **vars(verdict),
         )
 
     def no_run(self, notes: list[str]) -> RunRecord:

@@ -6,11 +6,22 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from ..record import METRICS, ErrorSignature, Outcome
+from ..record import METRICS, CardState, ErrorSignature, Outcome
 from .clock import seconds
-from .masking import mask_secrets, tool_signature
+from .masking import mask_secrets, signature, tool_signature
 from .settings import Settings
-from .shapes import CRON_SESSION, DENY_MARKER, KANBAN_PROMPT, READ_TOOLS
+from .shapes import (
+    CARD_TOOLS,
+    CRON_SESSION,
+    DENY_MARKER,
+    KANBAN_CONTINUATIONS,
+    KANBAN_PROMPT,
+    LIMIT_MARKER,
+    READ_TOOLS,
+    SHELL_TOOLS,
+    SKILL_MISSING_PROMPT,
+    SUCCESS,
+)
 
 # An open run is in one of these states. It is awake, and so may own an untagged line, while active or revived.
 State = Literal[
@@ -28,9 +39,23 @@ _NEXT_STATE: dict[Change, dict[State, State]] = {  # a state that is not listed 
     "superseded": {"active": "superseded", "idle": "superseded", "dead": "superseded", "revived": "superseded"},
 }
 
-MAX_SIGNATURES = 5  # and besides those, the error that ended the run
+# What a line has shown of a run besides its figures and its ending. recorder.py draws the conclusions.
+Flag = Literal[
+    "codex",  # it ran on the Codex runtime, which logs no reply, tool call or ending
+    "cut_off",  # a review that its process's exit or the user's next message cut off
+    "over_limit",  # the policy refused it more
+    "answered_by_policy",  # so a reply may be one that the policy made
+    "job_failed",
+    "skill_missing",
+    "delivered",  # to at least one target
+    "delivery_failed",  # for at least one target
+]
+
+MAX_SIGNATURES = 5  # of tools and requests; those that say why the job was not done come on top
+MAX_CAUSES = 5
 MAX_NOTES = 10
 MIN_REPEAT_SIZE = 100
+SUMMED = "Hermes summed a reply's input over several models or passes, so the peak context leaves that reply out"
 _NO_TOTALS = {metric.name: 0.0 if metric.unit == "seconds" else 0 for metric in METRICS}
 _MAXIMA = {metric.name for metric in METRICS if metric.summed == "max"}
 _CRON_SESSION = re.compile(CRON_SESSION)
@@ -41,7 +66,7 @@ masked = functools.lru_cache(maxsize=1024)(mask_secrets)  # names and reasons re
 class ToolError(NamedTuple):
     """All that is kept of a tool's error text."""
 
-    source: str  # tool, or denied
+    source: str  # tool, denied or limit; "" for a success that Hermes logged as an error
     signature: str
     checksum: int  # of the text without its digits
 
@@ -59,10 +84,16 @@ class ApiCall(NamedTuple):
 
 
 @functools.lru_cache(maxsize=2048)
-def tool_error(preview: str) -> ToolError:
+def tool_error(tool: str, preview: str) -> ToolError:
     """Reduce the text that Hermes logs for a failed call."""
     preview = preview[:400]
-    source = "denied" if DENY_MARKER in preview[:40] else "tool"
+    if tool in SUCCESS and re.match(SUCCESS[tool], preview):
+        return ToolError("", "", 0)
+    source = "tool"
+    if LIMIT_MARKER in preview[:60]:
+        source = "limit"
+    elif DENY_MARKER in preview[:40]:
+        source = "denied"
     return ToolError(source, tool_signature(preview), zlib.crc32(preview.encode().translate(None, b"0123456789")))
 
 
@@ -89,6 +120,9 @@ class Run:
     job_name: str | None = None
     card_id: str | None = None
     later_sessions: tuple[str, ...] = ()
+    flags: tuple[Flag, ...] = ()
+    card_state: CardState | None = None  # None if the log cannot tell
+    last_turn: bool | None = None  # whether its worker took no turn after it; None while that is open
 
     totals: dict[str, float] = field(default_factory=_NO_TOTALS.copy)  # by the name of the metric
     replies: int = 0
@@ -113,7 +147,6 @@ class Run:
     waited_until: str = ""  # the last line of the ended subagents that it may have waited for
     progress: int = -1  # its count of calls at the last sweep
     idle_sweeps: int = 0
-    handed_out: bool = False  # as dead; it stays open so that its late lines start no other run
 
     outcome: Outcome = "unknown"
     end: str = ""
@@ -184,10 +217,9 @@ class Run:
         self.end_reason = reason and masked(reason)
         self.end_calls = calls
 
-    def hand_out(self, fold: str) -> None:
-        """It leaves the tracker to become a record."""
+    def set_end_fold(self, fold: str) -> None:
+        """It leaves the tracker, by when the log's clock last went back on this day."""
         self.end_fold = fold
-        self.handed_out = True
 
     # What it is
 
@@ -219,9 +251,50 @@ class Run:
             self.kind = self.platform
         elif cron:
             self.set_job(cron[1], None)
+            if quoted_prompt.startswith(SKILL_MISSING_PROMPT, 1):
+                self.flag("skill_missing")
         elif card:
-            self.kind = "kanban"
-            self.card_id = card[1]
+            self.set_card(card[1], "open")
+        elif quoted_prompt.startswith(KANBAN_CONTINUATIONS, 1):
+            self.set_card(None, "open")
+
+    def set_card(self, card_id: str | None, state: CardState | None) -> None:
+        """It is a worker's turn, and its card is in this state."""
+        self.kind = "kanban"
+        self.card_id = card_id
+        self.card_state = state
+
+    def follow(self, earlier: "Run") -> None:
+        """It is the next turn of that run's session: of the same card, and on the same runtime."""
+        if "codex" in earlier.flags:
+            self.flag("codex")
+        if earlier.kind != "kanban" or earlier.last_turn:
+            return
+        if self.kind == "kanban":
+            self.card_id = self.card_id or earlier.card_id
+        elif not self.kind:
+            self.set_card(earlier.card_id, "open" if earlier.card_state == "open" else None)
+
+    def set_last_turn(self, last: bool) -> None:
+        """Its worker has exited, or goes on with another turn."""
+        self.last_turn = last
+
+    def flag(self, flag: Flag) -> None:
+        """Remember what a line has shown."""
+        if flag not in self.flags:
+            self.flags += (flag,)
+
+    def stop_at_limit(self, cause: str) -> None:
+        """The policy stops it. Unless it has ended, the policy makes its further replies."""
+        self.flag("over_limit")
+        self.add_cause("limit", masked(cause))
+        if not self.end_reason:
+            self.flag("answered_by_policy")
+
+    def fail_job(self, cause: str) -> None:
+        """The scheduler books the job as failed, whatever the turn's outcome."""
+        self.flag("job_failed")
+        self.add_cause("cron", signature(cause))
 
     def set_job(self, job_id: str | None, name: str | None) -> None:
         """It is a run of this cron job."""
@@ -242,6 +315,10 @@ class Run:
             "session": self.session,
         }
         self.rule = next((rule.name for rule in settings.agent_types if rule.fits(facts)), None)
+
+    def set_rule(self, rule: str | None) -> None:
+        """It has this agent type of config.yaml, or none."""
+        self.rule = rule
 
     def set_possible_parents(self, numbers: tuple[int, ...]) -> None:
         """One of these runs may have delegated it."""
@@ -311,24 +388,29 @@ class Run:
             self.use_model(model)
             self.provider = self.provider or masked(provider)
 
-    def add_usage(self, tokens_in: str, tokens_out: str, cached: str | None) -> None:
-        """Count the tokens of a reply; "?" stands for a count that the provider did not report."""
-        if tokens_in == "?" or tokens_out == "?":
-            self.replies_without_usage += 1
-            return
+    def add_no_usage(self) -> None:
+        """The provider did not report this reply's tokens."""
+        self.replies_without_usage += 1
+
+    def add_usage(self, tokens_in: str, tokens_out: str, cached: str | None, summed: bool) -> None:
+        """Count the tokens of a reply. With `summed`, its input is that of several prompts."""
         prompt_size = int(tokens_in)
         self.measure("input_tokens", prompt_size)
-        self.measure("peak_context_tokens", prompt_size)
+        if summed:
+            self.note(SUMMED)
+        else:
+            self.measure("peak_context_tokens", prompt_size)
         self.measure("output_tokens", int(tokens_out))
         if cached:
             self.measure("cached_tokens", int(cached))
 
-    def add_failed_request(self, line: str, model: str | None, signature: str) -> None:
+    def add_failed_request(self, stamp: str, line: str, model: str | None, signature: str) -> None:
         """Count a failed attempt. `line` tells it from the other attempts."""
         self.last_failure = line
         self.measure("api_errors", 1)
         self.use_model(model)
         self.add_error("api", None, signature)
+        self.trace(stamp, "api_error", model or "", detail=signature)
 
     def add_error(self, source: str, tool: str | None, signature: str) -> None:
         """Count an error under its signature."""
@@ -336,8 +418,14 @@ class Run:
             if error["text"] == signature and error["tool"] == tool and error["source"] == source:
                 error["count"] += 1
                 return
-        if len(self.errors) < MAX_SIGNATURES or source in ("ending", "cron"):
+        if len(self.errors) < MAX_SIGNATURES:
             self.errors.append({"source": source, "tool": tool, "text": signature, "count": 1})
+
+    def add_cause(self, source: str, signature: str) -> None:
+        """Keep, once, an error that ended the run or kept its job from getting done."""
+        cause: ErrorSignature = {"source": source, "tool": None, "text": signature, "count": 1}
+        if cause not in self.errors and len(self.errors) < MAX_SIGNATURES + MAX_CAUSES:
+            self.errors.append(cause)
 
     def mark_sequential(self, stamp: str, duration: str) -> None:
         """It was inside one tool call for so long, up to `stamp`."""
@@ -363,11 +451,16 @@ class Run:
         self.tools[name] = self.tools.get(name, 0) + 1
         if name in READ_TOOLS and int(size) >= MIN_REPEAT_SIZE:
             self._add_result(f"{name} {size}")
+        if self.kind == "kanban":
+            self._see_card_tool(name)
         if self.events is not None:
             self.trace(stamp, "tool", name, duration, f"{size} chars")
 
     def add_tool_error(self, stamp: str, name: str, duration: str, error: ToolError) -> None:
-        """Count a call that failed or was blocked."""
+        """Count a call that Hermes logged as failed or blocked."""
+        if not error.source:
+            self.add_tool(stamp, name, duration, "0")
+            return
         if self.copies > 1 and self._is_copy(f"{stamp} {name} {duration} !{error.checksum}"):
             return
         name = masked(name)
@@ -376,6 +469,16 @@ class Run:
         self._add_result(f"{name} !{error.checksum}")
         self.add_error(error.source, name, error.signature)
         self.trace(stamp, "tool_error", name, duration, error.signature)
+        if error.source == "limit":
+            self.flag("over_limit")
+        elif error.source == "tool" and name in SHELL_TOOLS:
+            self._see_card_tool(name)
+
+    def _see_card_tool(self, name: str) -> None:
+        if name in CARD_TOOLS:
+            self.card_state = CARD_TOOLS[name]
+        elif name in SHELL_TOOLS and self.card_state == "open":
+            self.card_state = None
 
     def _add_result(self, result: str) -> None:
         if result in self.results:

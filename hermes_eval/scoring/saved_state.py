@@ -3,12 +3,14 @@
 A key may be added if its absence means what it did before. Any other change needs another FORMAT and an upgrade.
 """
 
+import dataclasses
 import json
 from typing import Any
 
+from .jobs import Job
 from .masking import MAX_SIGNATURE_LENGTH
 from .open_runs import OpenRuns
-from .owners import Call, Job
+from .owners import Call
 from .run import Run, ToolError, masked
 
 FORMAT = 2  # format 1 has no such key
@@ -19,12 +21,12 @@ _SECTIONS = {
     "is": {
         "state": "state", "started": "started", "identity": "identity", "platform": "platform", "kind": "kind",
         "rule": "rule", "job_id": "job_id", "job_name": "job_name", "card_id": "card_id",
-        "later_sessions": "later_sessions", "fold": "start_fold", "handed_out": "handed_out",
+        "later_sessions": "later_sessions", "fold": "start_fold",
     },
     "did": {
         "provider": "provider", "models": "models", "replies": "replies", "no_usage": "replies_without_usage",
         "tools": "tools", "results": "results", "timed_out": "timed_out", "errors": "errors", "notes": "notes",
-        "missed": "missed",
+        "missed": "missed", "flags": "flags", "card": "card_state", "last_turn": "last_turn",
     },
     "step": {
         "call": "call_number", "sequential": "sequential_calls", "parallel": "has_parallel_calls",
@@ -39,7 +41,7 @@ _SECTIONS = {
 
 # Format 1 has each run flat. These are its keys that differ from the field's or metric's name.
 _FORMAT_1_KEYS = {
-    "handed_out": "recorded", "timed_out": "abandoned", "sequential_calls": "marks", "has_parallel_calls": "batched",
+    "timed_out": "abandoned", "sequential_calls": "marks", "has_parallel_calls": "batched",
     "lines_seen": "echoes", "possible_parents": "parents",
     "peak_context_tokens": "peak_tokens", "latency_s": "latency", "max_latency_s": "max_latency",
 }  # fmt: skip
@@ -58,12 +60,15 @@ def save(runs: OpenRuns, stamp: str, speaker: int, stray_notes: list[str]) -> Sa
         "stray_notes": stray_notes,
         "runs": [_save_run(run) for run in runs.by_number.values()],
         "undecided": [_save_run(run) for run in runs.undecided],
+        "kept": [_save_run(run) for run in runs.kept.values()],
+        "unclaimed": runs.unclaimed,
         "endings": runs.endings,
         "held": [
             [call.stamp, call.name, call.duration, call.size, call.error, [run.number for run in call.owners]]
             for call in runs.held.calls
         ],
-        "jobs": [[job.id, job.name, job.stamp, job.state, job.run] for job in runs.jobs.by_id.values()],
+        "jobs": [dataclasses.astuple(job) for job in runs.jobs.by_id.values()],
+        "skills_missing": runs.jobs.skills_missing,
         "last_job_ending": runs.jobs.last_ending,
     }
     return dict(json.loads(json.dumps(saved, default=sorted)))
@@ -104,6 +109,10 @@ def _load_runs(saved: Saved) -> OpenRuns:
     for run in map(_load_run, saved["undecided"]):
         runs.list_as_child(run)
         runs.finish(run)
+    for run in map(_load_run, saved.get("kept", [])):
+        runs.keep(run)
+    runs.unclaimed = saved.get("unclaimed", [])
+    runs.jobs.skills_missing = saved.get("skills_missing", {})
     for stamp, name, duration, size, error, numbers in saved["held"]:
         owners = [runs.by_number[number] for number in numbers]
         runs.held.hold(Call(stamp, name, duration, size, error and ToolError(*error), owners))

@@ -14,6 +14,13 @@ class Limits(NamedTuple):
     tool_errors_allowed: int = 0
 
 
+class Expect(NamedTuple):
+    """What a run must do to count as done."""
+
+    tools: tuple[str, ...] = ()  # call each of these at least once
+    min_tool_calls: int = 0
+
+
 EXACT_FACTS = ("profile", "platform", "kind")
 SEARCHED_FACTS = ("prompt", "job", "model", "session")
 
@@ -24,6 +31,7 @@ class AgentType(NamedTuple):
     name: str
     match: dict[str, str] | None = None
     limits: Limits = Limits()
+    expect: Expect = Expect()
 
     def fits(self, facts: dict[str, str | None]) -> bool:
         """Whether a run with these facts is of this type."""
@@ -44,9 +52,13 @@ class Settings(NamedTuple):
     limits: Limits = Limits()
     agent_types: tuple[AgentType, ...] = ()
 
-    def limits_for(self, agent_type: str | None) -> Limits:
-        """The limits of one agent type."""
+    def rule_for(self, agent_type: str | None) -> AgentType:
+        """What is set for one agent type; the general limits if nothing is."""
         for rule in self.agent_types:
             if rule.name == agent_type:
-                return rule.limits
-        return self.limits
+                return rule
+        return AgentType("", None, self.limits)
+
+    def limits_for(self, agent_type: str | None) -> Limits:
+        """The limits of one agent type."""
+        return self.rule_for(agent_type).limits

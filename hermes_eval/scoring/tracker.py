@@ -1,6 +1,7 @@
 """Follow the interleaved events of one log, and hand out its runs as they finish.
 
-handlers.py says what each event does, open_runs.py keeps the runs, and owners.py guesses whose a line is.
+handlers.py says what the events of a turn do, and dispatch.py those of the cron scheduler and the kanban goal loop.
+open_runs.py keeps the runs, and owners.py guesses whose a line is.
 """
 
 from collections.abc import Iterable
@@ -8,15 +9,16 @@ from typing import Any
 
 from . import saved_state
 from .clock import Clock, seconds
+from .dispatch import DispatchHandlers
 from .events import DAY_S, DISORDER_S, Event
-from .handlers import Handlers
 from .run import Run
 from .settings import Settings
 
 SILENCE_MARGIN_S = 600  # beyond its run cap, after which a silent run is dead
+NEXT_TURN_S = 120  # after which a worker that has started no further turn is taken to have exited
 
 
-class Tracker(Handlers):
+class Tracker(DispatchHandlers):
     """Feed it events, and take the finished runs. `keep_steps` gives each run its timeline."""
 
     def __init__(self, settings: Settings, clock: Clock, profile: str | None = None, keep_steps: bool = False) -> None:
@@ -41,18 +43,23 @@ class Tracker(Handlers):
         self._stamp = previous
 
     def take_finished(self) -> list[Run]:
-        """The runs that have finished since the last call, in the order in which they did."""
-        finished = self.runs.finished
+        """The runs that have finished since the last call, in the order in which they did.
+
+        A run that a late line changes is finished once more, whole and with the same run id.
+        """
+        finished = list(dict.fromkeys(self.runs.finished))
         self.runs.finished = []
         return finished
 
     def take_in_start_order(self) -> list[Run]:
-        """Like `take_finished`, but a run is held back until all that started before it have finished."""
+        """Like `take_finished`, but each run once: when it and all that started before it can change no more."""
         for run in self.take_finished():
             self._waiting[run.number] = run
         ready = []
         while self._next_number <= self.runs.count:
             number = self._next_number
+            if number in self.runs.kept:
+                break
             if number in self._waiting:
                 ready.append(self._waiting.pop(number))
             elif number in self.runs.by_number or any(run.number == number for run in self.runs.undecided):
@@ -101,13 +108,22 @@ class Tracker(Handlers):
         for run, left in self._patience().items():
             if not run.dead and left < log_idle_s:
                 self.runs.change(run, "given_up")
+        for run, left in self._waits_for_next_turn().items():
+            if left < log_idle_s:
+                self.runs.settle_card(run, last_turn=True)
+
+    def _waits_for_next_turn(self) -> dict[Run, float]:
+        """The seconds of silence left to each worker whose card is open and who may yet take another turn."""
+        undecided = [run for run in self.runs.workers.values() if run.card_state == "open" and not run.last_turn]
+        return {run: NEXT_TURN_S - self.clock.least_between(run.last, self.now) for run in undecided}
 
     def next_deadline(self) -> float | None:
-        """The seconds from the end of the log until the next run would be dead; None if none is alive."""
-        return min((left for run, left in self._patience().items() if not run.dead), default=None)
+        """The seconds from the end of the log until silence next changes a run; None if it cannot."""
+        deaths = [left for run, left in self._patience().items() if not run.dead]
+        return min([*deaths, *self._waits_for_next_turn().values()], default=None)
 
     def hand_out_dead(self) -> None:
-        """Finish the dead runs, each once. They stay open for their late lines."""
+        """Finish the dead runs as they stand. They stay open for their late lines."""
         self.runs.hand_out_dead()
 
     def forget_dead(self, silent_s: float) -> None:
@@ -120,6 +136,10 @@ class Tracker(Handlers):
         """The input is over: finish every run as it stands."""
         for run in list(self.runs.by_number.values()):
             self.runs.close(run)
+        for run in list(self.runs.kept.values()):
+            if run.last_turn is None:
+                self.runs.settle_card(run, last_turn=True)
+            self.runs.release(run)
 
     # From one pass of the collector to the next
 
@@ -159,7 +179,7 @@ class Tracker(Handlers):
         """An event within reach of the free text of the record before it. It is real unless it is out of place."""
         stamp, tag = fields[:2]
         shift = seconds(stamp) - seconds(after)
-        opens_a_run = event in ("start", "job_start", "job_refused")
+        opens_a_run = event in ("start", "job_start", "job_refused", "job_not_run", "job_not_dispatched")
         if tag in self.runs.by_session:
             if shift < 0:
                 shift = min((seconds(stamp) - seconds(run.last) for run in self.runs.by_session[tag]), key=abs)

@@ -70,8 +70,10 @@ FORMS = {
 def test_a_slice_as_people_bring_it(form):
     for name in RECORDED:
         text = CASES[name].read_bytes().decode()
-        if form == "twice over" and any(run["outcome"] == "unknown" for run in expected(name)):
+        if form == "twice over" and any(record["outcome"] == "unknown" for record in score_text(text)):
             continue
+        if form in ("indented", "trailing spaces") and "line-breaks" in name:
+            continue  # the spaces become part of the job's name
         assert score_text(FORMS[form](text)) == score_text(text), name
 
 

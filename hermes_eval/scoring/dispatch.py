@@ -1,0 +1,198 @@
+"""What the lines of the cron scheduler and the kanban goal loop do to the runs. Many come after a run's ending."""
+
+from .clock import seconds
+from .handlers import Handlers
+from .jobs import IF_DONE, IF_FAILED, Job
+from .masking import signature
+from .open_runs import LATE_S
+from .run import Run, masked
+from .shapes import GOAL_ENDINGS, JOB_TIMEOUT
+
+_DELIVERY_S = 120  # after its run's last line, for which a job that the scheduler has ended may still be in flight
+_SHUTDOWN = "marked interrupted by a gateway shutdown"
+
+
+class DispatchHandlers(Handlers):
+    """The handlers of those lines, beside the ones of the turn."""
+
+    # A job that gets no turn
+
+    def _fail_before_turn(self, job: Job, name: str, stamp: str, cause: str, started: bool = True) -> None:
+        """Make a run of a firing that failed without a turn. `name` is as the line has it, for the run id."""
+        run = self._open(None, job.stamp)
+        run.begin(f"{name} {job.id or stamp}", "cron", None, started)
+        run.set_job(job.id or None, job.name)
+        job.run = run.number
+        self.runs.jobs.set_over(job)
+        self._identify(run)
+        self._end_in_error(run, stamp, "cron", signature(cause))
+
+    def _awaiting_turn(self, job_id: str, stamp: str) -> Job | None:
+        """The job's firing, if `Running job` is the last that was heard of it."""
+        job = self.runs.jobs.by_id.get(job_id)
+        if job and job.state == "waiting" and seconds(stamp) - seconds(job.stamp) <= LATE_S:
+            return job
+        return None
+
+    def on_job_refused(self, stamp: str, tag: str | None, name: str, job_id: str, text: str) -> None:
+        """The scheduler will not run the job."""
+        job = self._awaiting_turn(job_id, stamp)
+        is_copy = self.runs.jobs.is_copy(f"{stamp} {job_id}")
+        if job or not is_copy:
+            job = job or self.runs.jobs.fire(job_id, masked(name) or None, stamp)
+            self._fail_before_turn(job, name, stamp, text)
+
+    def on_job_not_run(self, stamp: str, tag: str | None, job_id: str, text: str) -> None:
+        """The scheduler cannot start the job with this id."""
+        self.on_job_refused(stamp, tag, "", job_id, text)
+
+    def on_job_not_dispatched(self, stamp: str, tag: str | None, name: str, text: str) -> None:
+        """The scheduler cannot start a job of this name."""
+        jobs = self.runs.jobs
+        if not jobs.is_copy(f"{stamp} {masked(name)}"):
+            job = Job(jobs.id_of(masked(name)) or "", masked(name), stamp, "over")
+            self._fail_before_turn(job, name, stamp, text)
+
+    # A job and its turn
+
+    def on_skill_missing(self, stamp: str, tag: str | None, name: str) -> None:
+        """A job that is about to fire will run without one of its skills."""
+        self.runs.jobs.skills_missing[masked(name)] = stamp
+
+    def on_job_start(self, stamp: str, tag: str | None, name: str, job_id: str) -> None:
+        """`Running job`."""
+        self.runs.jobs.fire(job_id, masked(name), stamp)
+
+    def on_job_idle(self, stamp: str, tag: str | None, name: str) -> None:
+        """The scheduler is about to interrupt the job."""
+        self.runs.jobs.stop(masked(name))
+
+    def on_job_done(self, stamp: str, tag: str | None, name: str) -> None:
+        """`completed successfully`. A turn that is still open will get no ending, which is in order only on Codex."""
+        if self.runs.jobs.is_copy(f"{stamp} {masked(name)} {self.runs.count}"):
+            return
+        job = self.runs.jobs.end(masked(name), IF_DONE)
+        if job is None or job.run not in self.runs.by_number:
+            return
+        run = self.runs.by_number[job.run]
+        if "codex" in run.flags:
+            run.set_ending(stamp, "completed")
+            self.runs.close(run, "done")
+        else:
+            self.runs.change(run, "given_up")
+
+    def on_job_failed(self, stamp: str, tag: str | None, name: str, text: str) -> None:
+        """The job failed: before its turn, which makes a run of its own, in it, or after it."""
+        jobs = self.runs.jobs
+        # Namesakes can fail at one moment for one cause. Without stamps, all lines are of one moment.
+        may_fail_too = jobs.any_in(masked(name), "waiting", "stopping", "failed")
+        may_fail_too = may_fail_too or (not stamp and jobs.any_in(masked(name), "running"))
+        if jobs.is_copy(f"{stamp} {masked(name)}") and not may_fail_too:
+            return
+        timed_out = jobs.any_in(masked(name), "stopping") or text.startswith(JOB_TIMEOUT)
+        job = jobs.end(masked(name), IF_FAILED)
+        if job is None:
+            self._fail_before_turn(Job("", masked(name), stamp, "over"), name, stamp, text, started=False)
+        elif job.run is None:
+            self._fail_before_turn(job, name, stamp, text)
+        elif job.run in self.runs.by_number:
+            run = self.runs.by_number[job.run]
+            run.set_job(run.job_id, run.job_name or name)
+            if timed_out or run.outcome == "interrupted":
+                run.add_cause("cron", signature(text))
+                run.set_ending(stamp, "interrupted")  # it stays open, since its own ending may still come
+                self.runs.change(run, "given_up")
+            else:
+                self._end_in_error(run, stamp, "cron", signature(text))
+        else:
+            self._fail_if_no_bad_ending(self.runs.find(job.run, stamp), text)
+
+    def _fail_if_no_bad_ending(self, run: Run | None, cause: str) -> None:
+        """After a turn that ended badly, the scheduler's word adds nothing."""
+        if run and run.outcome in ("completed", "unknown"):
+            run.fail_job(cause)
+            self.runs.amend(run)
+
+    def _in_flight(self, job_id: str, stamp: str) -> Run | None:
+        """The run of the job's latest firing, unless that is long over."""
+        job = self.runs.jobs.by_id.get(job_id)
+        if job is None:
+            return None
+        run = self.runs.find(job.run, stamp)
+        if run and job.state == "over":
+            delivering = "delivered" not in run.flags and seconds(stamp) - seconds(run.last) <= _DELIVERY_S
+            return run if delivering else None
+        return run
+
+    def on_job_aborted(self, stamp: str, tag: str | None, job_id: str, text: str) -> None:
+        """The scheduler books the job as failed, whatever its turn does."""
+        if run := self._in_flight(job_id, stamp):
+            run.fail_job(text)
+            self.runs.amend(run)
+
+    def on_job_crashed(self, stamp: str, tag: str | None, job_id: str, text: str) -> None:
+        """The scheduler's own work on the job failed, at any point."""
+        if self._in_flight(job_id, stamp):
+            self.on_job_aborted(stamp, tag, job_id, text)
+        else:
+            self.on_job_not_run(stamp, tag, job_id, text)
+
+    def on_shutdown(self, stamp: str, tag: str | None, job_ids: str) -> None:
+        """The gateway marks jobs as interrupted. Those that this log does not know are other profiles'."""
+        for job_id in job_ids.replace(",", " ").split():
+            if self._awaiting_turn(job_id, stamp):
+                self.on_job_not_run(stamp, tag, job_id, _SHUTDOWN)
+            else:
+                self.on_job_aborted(stamp, tag, job_id, _SHUTDOWN)
+
+    # After a job's turn
+
+    def _after_turn(self, job_id: str, stamp: str) -> Run | None:
+        """The job's latest run whose turn is over. The next firing may have begun since."""
+        job = self.runs.jobs.by_id.get(job_id)
+        if job is None:
+            return None
+        if job.state == "waiting":
+            return self.runs.find(job.earlier_run, stamp)
+        if job.state == "running" and job.earlier_run in self.runs.kept:
+            return self.runs.find(job.earlier_run, stamp)
+        return self.runs.find(job.run, stamp)
+
+    def on_job_unanswered(self, stamp: str, tag: str | None, job_id: str, text: str) -> None:
+        """The turn left no answer to deliver."""
+        self._fail_if_no_bad_ending(self._after_turn(job_id, stamp), text)
+
+    def on_delivered(self, stamp: str, tag: str | None, job_id: str) -> None:
+        """The answer reached one of its targets."""
+        if run := self._after_turn(job_id, stamp):
+            run.flag("delivered")
+            if "delivery_failed" in run.flags:
+                self.runs.amend(run)
+
+    def on_delivery_failed(self, stamp: str, tag: str | None, job_id: str, text: str) -> None:
+        """It did not reach one of them, and there is no other way to try."""
+        if run := self._after_turn(job_id, stamp):
+            run.flag("delivery_failed")
+            run.add_cause("delivery", signature(text))
+            self.runs.amend(run)
+
+    # A worker in goal mode, whose loop reads the card's state after each turn
+
+    def on_goal_judged(self, stamp: str, tag: str | None, verdict: str) -> None:
+        """The card is still open, and the worker gets another turn unless the next line says otherwise."""
+        if tag in self.runs.workers:
+            run = self.runs.workers[tag]
+            self.runs.settle_card(run, last_turn=False)
+            run.set_card(run.card_id, "open")
+            self.runs.amend(run)
+
+    def on_goal_over(self, stamp: str, tag: str | None, card_id: str, word: str) -> None:
+        """The worker gets no further turn."""
+        run = self.runs.workers.get(tag or "")
+        if run is None:
+            run = next((run for run in reversed(self.runs.workers.values()) if run.card_id == card_id), None)
+        if run:
+            run.set_card(card_id, GOAL_ENDINGS.get(word))
+            run.set_last_turn(True)
+            self.runs.amend(run)
+            self.runs.release(run)
