@@ -102,7 +102,7 @@ class Turn:
         rest = f"last_msg_role=assistant response_len=240 session={self.session}"
         self.log("agent.conversation_loop", f"Turn ended: reason={reason} model={self.model} {counts} {rest}")
 
-    def work(self, calls, tools, mishap):
+    def work(self, calls, tools, mishap, has_card=False):
         """Play the turn, and return the error that ended it, if any."""
         for _ in range(1 if mishap == "outage" else calls - 1):
             self.reply()
@@ -129,6 +129,8 @@ class Turn:
         if mishap == "cap":
             self.at += 43 * MINUTE
         elif mishap != "loop":
+            if has_card:
+                self.log("agent.tool_executor", "tool kanban_complete completed (0.00s, 50 chars)")
             self.reply()
         self.end(*{"loop": ["guardrail_halt"], "cap": ["interrupted_during_api_call"]}.get(mishap, []))
         return None
@@ -149,7 +151,7 @@ def run_job(now, profile, job, every, models, calls, tools, mishaps):
             turn.start("cron", "[IMPORTANT: You are running as a scheduled cron job. DELIVERY: Your final respon...")
         else:
             turn.start(*(("cli", f"work kanban task t_{name(8)}") if job == "kanban" else (job, "What is new?")))
-        error = turn.work(round(calls * rng.lognormvariate(0, 0.11)), tools, mishap)
+        error = turn.work(round(calls * rng.lognormvariate(0, 0.11)), tools, mishap, has_card=job == "kanban")
         if is_cron:
             ending = f"failed: RuntimeError: {error}" if error else "completed successfully"
             turn.log("cron.scheduler", f"Job '{job}' {ending}", "ERROR" if error else "INFO")

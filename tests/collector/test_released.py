@@ -17,7 +17,8 @@ FOLDERS = sorted((Path(__file__).parents[1] / "released" / "v1" / "collector").g
 
 
 def without_host(records):
-    return [record | {"host": None} for record in comparable(records)]
+    """The records without their host, and without the keys that version 1 did not write."""
+    return [record | dict.fromkeys(["host", "job_name", "card_state", "unmet"]) for record in comparable(records)]
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
