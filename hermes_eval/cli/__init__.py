@@ -21,11 +21,14 @@ _MODULES = {
     "panel": "panel",
     "run": "suites",
     "transcript": "transcript",
+    "draft-task": "draft",
     "export": "export",
 }
 
 
-@click.group(cls=Program, lazy={name: f"{__name__}.{module}:{name}" for name, module in _MODULES.items()})
+@click.group(
+    cls=Program, lazy={name: f"{__name__}.{module}:{name.replace('-', '_')}" for name, module in _MODULES.items()}
+)
 @click.version_option(__version__, prog_name="hermes-eval")
 def main() -> None:
     """How each Hermes Agent run went, and whether a change helped.

@@ -60,6 +60,12 @@ def job_prompt(first_message: str) -> JobPrompt:
     return JobPrompt(_JOB_DATA.sub("", prompt), _SKILL_HEADING.sub(r"skill \1:", "".join(skills)))
 
 
+def job_request(first_message: str) -> tuple[str, list[str]]:
+    """Of the first message of a cron run: the prompt with the data that came with it, and the names of the skills."""
+    *skills, request = _CRON_HINT.split(first_message, maxsplit=1)
+    return request, _SKILL_HEADING.findall("".join(skills))
+
+
 def comparable(first: str, second: str) -> tuple[str, str]:
     """Two system prompts without date, memory notes, working directory, and what follows from another model."""
     for setting, consequences in ((_DIRECTORY, _BY_DIRECTORY), (_MODEL, _BY_MODEL)):

@@ -91,7 +91,7 @@ def resolve(home: Home, model: str | None, base_url: str | None, soul: Path | No
             raise Error(f"no model: pass --model and --base-url, or -p PROFILE ({home.root} has no config.yaml)")
         folder = home.one_profile()[1]
         config = _model_settings(folder / "config.yaml")
-        variables |= _dotenv(folder / ".env")
+        variables |= read_dotenv(folder / ".env")
         if not soul and (folder / "SOUL.md").is_file():
             soul = folder / "SOUL.md"
     settings = config["model"]
@@ -152,7 +152,7 @@ def _extra(path: Path | None) -> Json:
     return settings
 
 
-def _dotenv(path: Path) -> dict[str, str]:
+def read_dotenv(path: Path) -> dict[str, str]:
     """The variables of a .env file as Hermes loads them, with `${VAR}` expanded and only ASCII left in a key."""
     if not path.is_file():
         return {}
