@@ -4,11 +4,14 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 from tests.support.hermes import Hermes, executable
 from tests.support.network import Network
 from tests.support.programs import need, unavailable
 from tests.support.scripted_model import ScriptedModel
+
+OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -57,3 +60,10 @@ def hermes(request, network, tmp_path_factory):
         unavailable(f"Hermes {request.param} is not installed; `make test` installs it")
     with ScriptedModel(network.listen()) as model:
         yield Hermes(request.param, tmp_path_factory.mktemp("h"), network, model)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = need("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[*OFFLINE, "--disable-sync", "--no-first-run"])

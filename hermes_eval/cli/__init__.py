@@ -20,6 +20,7 @@ _MODULES = {
     "check": "check",
     "panel": "panel",
     "run": "suites",
+    "review": "suite_review",
     "transcript": "transcript",
     "draft-task": "draft",
     "export": "export",

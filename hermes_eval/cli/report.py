@@ -174,7 +174,7 @@ def _regressions(answer: Report) -> None:
 def _suites(suites: list[SuiteTrend]) -> None:
     rows = [
         {
-            "Suite": suite.name,
+            "Suite": suite.title(),
             "Model": suite.model or "-",
             "Last run": when(suite.last_run),
             "Gate": _GATE[suite.gate_passed],

@@ -15,11 +15,16 @@ from hermes_tool_policy.common.commands import echo_json, home_options, json_opt
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
+from ..store import Selection
 from ..suites import preparation
+from ..suites.outputs import junit, markdown
+from ..suites.results import Report
 from ..suites.runner import Runner
 from . import suite_text
+from .outfile import write_output
 
 _PATH = click.Path(path_type=Path)
+_FILE = click.Path(path_type=Path, dir_okay=False, readable=False, writable=True)
 _RATE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "RATE"}
 
 
@@ -30,8 +35,12 @@ _RATE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "RATE"}
 @click.option("--task", "task_ids", metavar="ID", multiple=True, help="Only this task. Repeatable.")
 @click.option("--hermes", metavar="PATH", help="The Hermes program.  [default: hermes on PATH]")
 @click.option("--model", metavar="NAME", help="[default: the profile's]")
+@click.option("--allow-other-model", is_flag=True, help="Run even if the eval or suite pins another model.")
 @click.option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint; key in $HERMES_EVAL_API_KEY.")
 @click.option("--soul", type=_PATH, metavar="FILE", help="The SOUL.md of every trial.")
+@click.option("--like-profile", is_flag=True, help="Copy the profile's skills, memories, policy, plugins and more.")
+@click.option("--skill", "skills", type=_PATH, multiple=True, metavar="DIR", help="A skill to try. Repeatable.")
+@click.option("--policy", type=_PATH, metavar="FILE", help="A tool policy manifest to try.")
 @click.option("--toolsets", metavar="A,B", help="Use these in place of each task's toolsets.")
 @click.option("--hermes-config", type=_PATH, metavar="FILE", help="Further config.yaml settings for every trial.")
 @click.option("--trials", type=click.IntRange(1, 100), default=1, metavar="K", help="Trials of each task.")
@@ -58,6 +67,9 @@ _RATE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "RATE"}
 )
 @click.option("--capture-traces", is_flag=True, help="Keep the traces of passing attempts too.")
 @click.option("--out", type=_PATH, metavar="DIR", help="For reports and traces.  [default: HOME/eval/reports]")
+@click.option("--junit", type=_FILE, metavar="FILE", help="Also write the results as JUnit XML.")
+@click.option("--markdown", type=_FILE, metavar="FILE", help="Also write the summary as Markdown.")
+@click.option("--html", type=_FILE, metavar="FILE", help="Also write one page with every transcript.")
 @click.option("--standalone", is_flag=True, help="Print nothing unless the gate fails.")
 @click.option("--dry-run", is_flag=True, help="Check the files and list the tasks; run and write nothing.")
 @json_option
@@ -73,6 +85,7 @@ def run(
     Examples:
       hermes-eval run --suite regression -p docs
       hermes-eval run --eval starter --model qwen3 --base-url http://localhost:8000/v1 --trials 5 --jobs 4
+      hermes-eval run --suite regression -p docs --like-profile --skill drafts/release-notes --html run.html
       hermes-eval run --suite regression --soul new-soul.md --baseline eval-regression-20260314-060000.json
     """
     name = suite or eval_name
@@ -84,9 +97,12 @@ def run(
     flags.update(evals_dir=flags["evals_dir"] or evals_dir, out=flags["out"] or home.eval_dir / "reports")
     flags = {key: value.expanduser() if isinstance(value, Path) else value for key, value in flags.items()}
     options = preparation.Options(home=home, name=name, is_suite=bool(suite), **flags)
+    _check_result_files(options)
     with _stdout_to_stderr():
         selection = preparation.select(options)
     if dry_run:
+        for notice in preparation.notices(selection):
+            say(f"warning: {notice}")
         suite_text.print_plan(selection, options.trials, as_json)
         return
 
@@ -105,8 +121,39 @@ def run(
         echo_json(report.to_json())
     elif not quiet:
         suite_text.print_report(report)
+    _write_result_files(options, report)
     if not report.gate.passed:
         sys.exit(130 if report.interrupted else 1)
+
+
+def _check_result_files(options: preparation.Options) -> None:
+    """Refuse now what could otherwise fail, or overwrite something, only after the last trial."""
+    inputs = (options.baseline, options.soul, options.policy, options.hermes_config, *options.skills)
+    taken = [path.resolve() for path in inputs if path]
+    for flag, path in (("--junit", options.junit), ("--markdown", options.markdown), ("--html", options.html)):
+        if not path:
+            continue
+        if path.resolve() in taken or path.suffix == ".jsonl":
+            raise Error(f"{flag} {path}: that file is used for something else; choose another")
+        taken.append(path.resolve())
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not path.exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise Error(f"{flag} {path}: cannot create a file in {folder}")
+
+
+def _write_result_files(options: preparation.Options, report: Report) -> None:
+    texts = {}
+    if options.junit:
+        texts[options.junit] = junit.render(report)
+    if options.markdown:
+        texts[options.markdown] = markdown.render(report)
+    if options.html:
+        from ..suites.outputs import page  # Jinja is slow to import
+
+        texts[options.html] = page.render(report)
+    for path, text in texts.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_output(text.encode(), str(path), Selection(options.home), mode=None)
 
 
 def _stop_on_signals(stop: threading.Event) -> None:

@@ -4,6 +4,7 @@ import functools
 from collections import Counter, defaultdict
 
 from hermes_tool_policy.common.commands import printable
+from hermes_tool_policy.common.homes import DEFAULT_PROFILE
 
 from ..collector.status import read_status
 from ..config import Config
@@ -63,7 +64,10 @@ def render(store: Store, selection: Selection, config: Config, now: float) -> st
     for kind in KINDS:
         samples.add("problems", found[kind], kind=kind)
     for suite in report.suites:
-        samples.add("suite_pass_ratio", suite.pass_rate, suite=suite.name, model=suite.model or "")
+        labels = {"suite": suite.name, "model": suite.model or ""}
+        if suite.profile and suite.profile != DEFAULT_PROFILE:
+            labels["profile"] = suite.profile
+        samples.add("suite_pass_ratio", suite.pass_rate, **labels)
     status = None if selection.stores else read_status(selection.home)
     if status:
         samples.add("collector_last_pass_timestamp_seconds", status.last_pass)

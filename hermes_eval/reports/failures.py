@@ -91,7 +91,8 @@ def build_failures(store: Store, selection: Selection, notes: list[str]) -> Fail
     for at, line in suite_runs(selection, notes):
         for trial in mappings(line.get("failures")):
             sample = text(trial.get("trace")) or text(line.get("report"))
-            failures[trial_mode(trial)].append(_Failure(at, sample, suite_name(line)))
+            holdout = trial.get("holdout", line.get("holdout")) is True
+            failures[trial_mode(trial)].append(_Failure(at, sample, suite_name(line, holdout)))
     in_period = [mode for mode in failures if any(selection.covers(failure.at) for failure in failures[mode])]
     titles = card_titles(selection.home, {failure.card_id for mode in in_period for failure in failures[mode]})
     rows = [_mode_report(mode, failures[mode], selection, len(store.runs), titles) for mode in in_period]

@@ -1,14 +1,19 @@
 """What the eval suites left in suites.jsonl: pass rates over time, and failed trials."""
 
-from collections import defaultdict
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
+from hermes_tool_policy.common.homes import DEFAULT_PROFILE
 from hermes_tool_policy.common.jsonl import JsonObject, objects
 
 from ..store import Selection
-from ..store.run import mapping, moment, number, text
+from ..store.run import mapping, moment, number, text, texts
 from ..store.selection import matches
 from ..store.times import iso
+from .words import job_name
 
 SHOWN = 30  # of a suite's latest runs
 
@@ -19,20 +24,44 @@ class PassRate:
 
     ts: str | None  # when it ran
     pass_rate: float | None  # from 0 to 1
+    groups: dict[str, float | None]  # the same for each kind of task, or for "holdout"; empty if unknown
 
 
 @dataclass
 class SuiteTrend:
-    """One suite on one model."""
+    """One suite on one model and profile."""
 
     name: str
     model: str | None
     runs: int  # in the period
-    last_run: str | None  # when the latest ran; the next three are of that run
+    last_run: str | None  # when the latest ran; the next three are of that run, as are the last two
     pass_rate: float | None
     gate_passed: bool | None
     counts: dict[str, int]  # by status
     history: list[PassRate]  # the latest runs, oldest first
+    profile: str | None  # None if the runs used none
+    holdout: bool  # whether it is of the holdout tasks, or of the others
+    experiment: bool  # whether something other than the live profile was under test
+    partial: bool  # whether --task left tasks out
+    groups: dict[str, float | None]
+    report: str | None
+
+    def title(self) -> str:
+        """The name, with the profile unless that is the default one."""
+        return job_name(self.profile or DEFAULT_PROFILE, self.name)
+
+
+@dataclass(frozen=True)
+class SuiteResult:
+    """How the holdout tasks of one run came out, or its other tasks."""
+
+    at: float
+    line: JsonObject  # of the whole run
+    holdout: bool
+    pass_rate: float | None
+    gate_passed: bool | None
+    counts: dict[str, int]  # of tasks, by status
+    groups: dict[str, float | None]  # the pass rate of each kind of task, or of "holdout"
 
 
 def suite_runs(selection: Selection, notes: list[str]) -> list[tuple[float, JsonObject]]:
@@ -41,34 +70,110 @@ def suite_runs(selection: Selection, notes: list[str]) -> list[tuple[float, Json
         return []
     runs = []
     for line in objects(selection.home.eval_dir / "suites.jsonl", notes):
-        at = moment(line.get("ts"))
-        if at and matches(selection.models, [text(line.get("model")) or ""]):
+        at, profile = moment(line.get("ts")), text(line.get("profile"))
+        of_profile = not profile or selection.home.includes(profile)
+        if at and of_profile and matches(selection.models, [text(line.get("model")) or ""]):
             runs.append((at, line))
     return sorted(runs, key=lambda pair: pair[0])
 
 
-def suite_name(line: JsonObject) -> str:
-    """The holdout tasks of a suite count as a suite of their own."""
+def suite_name(line: JsonObject, holdout: bool) -> str:
+    """The experiments with a suite count as a suite of their own, and so do its holdout tasks."""
     name = text(line.get("name")) or "unnamed"
-    return f"{name} (holdout)" if line.get("holdout") is True else name
+    if line.get("experiment"):
+        name += f" (experiment: {', '.join(texts(line['experiment']))})"
+    if holdout:
+        name += " (holdout)"
+    return name
 
 
 def suite_trends(selection: Selection, notes: list[str]) -> list[SuiteTrend]:
-    """For each suite and model, the latest result and the pass rates that led to it."""
-    groups = defaultdict(list)
-    for at, line in suite_runs(selection, notes):
-        if selection.covers(at):
-            groups[suite_name(line), text(line.get("model")) or ""].append((at, line))
+    """For each suite, model and profile, the latest result and those that led to it. Experiments come last."""
+    rows: dict[tuple[bool, str, str, str], list[SuiteResult]] = defaultdict(list)
+    next_profile: dict[tuple[str, str], str] = {}
+    for at, line in reversed(suite_runs(selection, notes)):
+        model = text(line.get("model")) or ""
+        suite = (suite_name(line, holdout=False), model)
+        if "profile" in line:  # a line without the key joins the trend that follows it
+            next_profile[suite] = text(line["profile"]) or ""
+        for result in _results(at, line) if selection.covers(at) else ():
+            name = suite_name(line, result.holdout)
+            rows[bool(line.get("experiment")), name, model, next_profile.get(suite, "")].append(result)
     trends = []
-    for (name, model), runs in sorted(groups.items()):
-        history = [PassRate(iso(at), _pass_rate(line)) for at, line in runs[-SHOWN:]]
-        at, latest = runs[-1]
-        gate = latest["gate_passed"] if isinstance(latest.get("gate_passed"), bool) else None
-        counts = {status: count for status, count in mapping(latest.get("counts")).items() if number(count)}
-        trends.append(SuiteTrend(name, model or None, len(runs), iso(at), _pass_rate(latest), gate, counts, history))
+    for (experiment, name, model, profile), newest_first in sorted(rows.items()):
+        latest = newest_first[0]
+        trend = SuiteTrend(
+            name=name,
+            model=model or None,
+            runs=len(newest_first),
+            last_run=iso(latest.at),
+            pass_rate=latest.pass_rate,
+            gate_passed=latest.gate_passed,
+            counts=latest.counts,
+            history=[PassRate(iso(one.at), one.pass_rate, one.groups) for one in reversed(newest_first[:SHOWN])],
+            profile=profile or None,
+            holdout=latest.holdout,
+            experiment=experiment,
+            partial=" (some tasks)" in name,
+            groups=latest.groups,
+            report=text(latest.line.get("report")),
+        )
+        trends.append(trend)
     return trends
 
 
-def _pass_rate(line: JsonObject) -> float | None:
-    rate = number(line.get("pass_rate"))
+def _results(at: float, line: JsonObject) -> list[SuiteResult]:
+    """One result for a run, or two if it had both holdout tasks and others."""
+    gate = line["gate_passed"] if isinstance(line.get("gate_passed"), bool) else None
+    groups = {name: mapping(group) for name, group in mapping(line.get("groups")).items()}
+    if line.get("holdout") is not True:
+        return [SuiteResult(at, line, False, _pass_rate(line), gate, _counts([line]), _pass_rates(groups))]
+    if "groups" not in line:
+        groups = _groups_in_report(line)
+    if not groups:
+        return [SuiteResult(at, line, True, None, gate, {}, {})]
+    failed = {name for name, group in groups.items() if not group.get("passed")}
+    others = {name: group for name, group in groups.items() if name != "holdout"}
+    held = {name: group for name, group in groups.items() if name == "holdout"}
+    results = []
+    for part, is_holdout in ((others, False), (held, True)):
+        if part or is_holdout:
+            part_gate = gate
+            if part and failed:  # else the gate passed, or failed for a reason that is no group's
+                part_gate = failed.isdisjoint(part)
+            rate = _pooled_rate([*part.values()])
+            results.append(
+                SuiteResult(at, line, is_holdout, rate, part_gate, _counts(part.values()), _pass_rates(part))
+            )
+    return results
+
+
+def _groups_in_report(line: JsonObject) -> dict[str, JsonObject]:
+    """The groups of a run whose line has none; empty if its report is gone. They share the verdict of the run."""
+    try:
+        groups = json.loads(Path(line["report"]).read_bytes())["gate"]["groups"]
+        return {name: {**group, "passed": line["gate_passed"]} for name, group in groups.items()}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {}
+
+
+def _pass_rate(figures: JsonObject) -> float | None:
+    rate = number(figures.get("pass_rate"))
     return rate if rate is not None and rate <= 1 else None
+
+
+def _pass_rates(groups: dict[str, JsonObject]) -> dict[str, float | None]:
+    return {name: _pass_rate(group) for name, group in groups.items()}
+
+
+def _pooled_rate(groups: list[JsonObject]) -> float | None:
+    passes = sum(number(group.get("passes")) or 0 for group in groups)
+    graded = sum(number(group.get("graded")) or 0 for group in groups)
+    return passes / graded if passes <= graded > 0 else None
+
+
+def _counts(parts: Iterable[JsonObject]) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for part in parts:
+        counts.update({status: count for status, count in mapping(part.get("counts")).items() if number(count)})
+    return dict(counts)

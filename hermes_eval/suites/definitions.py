@@ -23,8 +23,8 @@ MAX_INPUT_BYTES = 100_000  # it is one argument of a command line
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _INHERITED = ("kind", "holdout", "deferred", "agent", "toolsets", "max_turns", "timeout_s")
-_EVAL_KEYS = ("name", "description", "tasks", "gate", *_INHERITED)
-_SUITE_KEYS = ("name", "description", "evals", "gate", "kind")
+_EVAL_KEYS = ("name", "description", "tasks", "gate", "model", *_INHERITED)
+_SUITE_KEYS = ("name", "description", "evals", "gate", "kind", "model")
 _TASK_KEYS = ("id", "description", "input", "expected", "grading", "files", "home_files", "final_state", *_INHERITED)
 _GRADING_KEYS = ("deterministic", "hard_failures", "llm_rubric", "check_claims")
 _TRIALS_OWN = re.compile(r"\.hermes(/(config\.yaml|SOUL\.md|\.env|active_profile|state\.db.*|logs|profiles)(/.*)?)?/?")
@@ -46,12 +46,14 @@ class Task:
     deferred: str | None = None
     agent: bool = True
     toolsets: list[str] = field(default_factory=lambda: ["file", "terminal", "cronjob"])
+    names_toolsets: bool = False  # if not, it also gets those of a profile that is copied
     max_turns: int = 20
     timeout_s: float = 600
     files: dict[str, str] = field(default_factory=dict)
     home_files: dict[str, str] = field(default_factory=dict)
     final_state: dict[str, str] = field(default_factory=dict)  # name -> shell command
     graders: list[Grader] = field(default_factory=list)
+    model: str | None = None  # the one that its eval or suite pins
 
     @property
     def has_rubric(self) -> bool:
@@ -81,7 +83,7 @@ def load(evals_dir: Path, name: str, *, suite: bool) -> Plan:
     path = _find(evals_dir / "suites" if suite else evals_dir, name, "suite" if suite else "eval")
     users = registry.load(evals_dir / "graders")
     if not suite:
-        return _eval(path, users, {})
+        return _eval(path, users, {}, "")
     fields = yamlfile.load(path).fields(_SUITE_KEYS, ["evals"])
     inherited = {"kind": fields["kind"]} if "kind" in fields else {}
     _settings(inherited)  # checked even if every eval overrides it
@@ -92,7 +94,7 @@ def load(evals_dir: Path, name: str, *, suite: bool) -> Plan:
             member = _find(evals_dir, written, "eval")
         except Error as error:
             raise node.error(str(error)) from None
-        plan = _eval(member, users, inherited)
+        plan = _eval(member, users, inherited, _text(fields, "model"))
         if any(plan.name == other.name for other in plans):
             raise node.error(f"the suite already has an eval named {plan.name!r}")
         plans.append(plan)
@@ -126,17 +128,20 @@ def _thresholds(fields: dict[str, Node]) -> dict[str, float]:
     return {group: node.number(0, 1) for group, node in gate.items()}
 
 
-def _eval(path: Path, users: registry.Registry, inherited: dict[str, Node]) -> Plan:
+def _eval(path: Path, users: registry.Registry, inherited: dict[str, Node], suite_model: str) -> Plan:
     fields = yamlfile.load(path).fields(_EVAL_KEYS, ["tasks"])
     name = _text(fields, "name") or path.stem
     defaults = inherited | {key: fields[key] for key in _INHERITED if key in fields}
     _settings(defaults)  # checked even if every task overrides them
+    model = _text(fields, "model") or suite_model
+    if suite_model and model != suite_model:
+        raise fields["model"].error(f"the suite pins another model, {suite_model!r}")
     tasks: dict[str, Task] = {}
     for node in fields["tasks"].sequence():
         task = _task(node, name, defaults, users)
         if task.id in tasks:
             raise node.error(f"duplicate id {task.id!r}, also at {tasks[task.id].place}")
-        tasks[task.id] = task
+        tasks[task.id] = replace(task, model=model or None)
     return Plan(name, _text(fields, "description"), list(tasks.values()), _thresholds(fields), users.states)
 
 
@@ -202,6 +207,7 @@ def _task(node: Node, eval_name: str, defaults: dict[str, Node], users: registry
         home_files=_files(fields.get("home_files", absent), in_home=True),
         final_state=commands,
         graders=list(built.values()),
+        names_toolsets="toolsets" in fields,
         **settings,
     )
     if not (task.deferred or built):

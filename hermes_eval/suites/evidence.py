@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from hermes_tool_policy.common.errors import BadFile, Error
-from hermes_tool_policy.common.files import append_line, private_dir, write_atomic
+from hermes_tool_policy.common.files import private_dir, write_atomic
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.jsonl import objects
 
 from ..store.run import mappings
-from .results import GRADED, Report, Tally
+from .history import history_path
+from .results import Report
 from .trace import Json, Trace
 
 MAX_BYTES = 200_000_000
-PROMOTE_AFTER = 3  # runs in a row
 
 
 class RunFiles:
@@ -28,7 +28,7 @@ class RunFiles:
     def __init__(self, out: Path, name: str) -> None:
         out = out.absolute()
         private_dir(out / "traces")
-        self.status = out / "status.json"
+        self.status, self.status_markdown = out / "status.json", out / "status.md"
         stem = f"eval-{_file_name(name)}-{time.strftime('%Y%m%d-%H%M%S')}"
         for number in itertools.count(1):
             unique = stem if number == 1 else f"{stem}-{number}"
@@ -48,54 +48,6 @@ class RunFiles:
         write_json(self.report, report.to_json())
         if not any(self.traces.iterdir()):
             self.traces.rmdir()
-
-
-def _history_path(home: Home) -> Path:
-    return home.eval_dir / "suites.jsonl"
-
-
-def append_to_history(home: Home, report: Report) -> None:
-    """Add the run's line to suites.jsonl."""
-    failures = []
-    for result in report.results:
-        for trial in result.trials:
-            if trial.attempts and trial.status != "PASS":
-                first = trial.attempts[0]
-                failed = [grader.name for grader in first.trace.graders if grader.passed is False]
-                failure = {"task_id": result.task.id, "trial": trial.number, "status": trial.status, "graders": failed}
-                failures.append(failure | {"detail": first.trace.detail[:500], "trace": first.path})
-    line = {
-        "schema": 1,
-        "ts": report.started_at,
-        "name": f"{report.name} (some tasks)" if report.partial else report.name,  # or it would pass for the whole
-        "holdout": report.holdout,
-        "model": report.conditions.model,
-        "counts": report.counts(),
-        "pass_rate": Tally.of(report.trials()).rate,
-        "gate_passed": report.gate.passed,
-        "report": report.path,
-        "failures": failures,
-        "capability": _capability(report),
-    }
-    append_line(_history_path(home), json.dumps(line, separators=(",", ":")).encode())
-
-
-def to_promote(home: Home, report: Report) -> list[str]:
-    """The ids of the capability tasks that passed, unchanged and on this model, in this run and those before it."""
-    lines = [line for line in objects(_history_path(home), []) if line.get("model") == report.conditions.model]
-    earlier = [line["capability"] for line in lines if isinstance(line.get("capability"), dict)]
-    ids = []
-    for task in [result.task for result in report.results if result.status == "PASS"]:
-        passes = [run[task.sha256] for run in earlier if task.sha256 in run] + [True]
-        if task.kind == "capability" and len(passes) >= PROMOTE_AFTER and all(passes[-PROMOTE_AFTER:]):
-            ids.append(task.id)
-    return ids
-
-
-def _capability(report: Report) -> dict[str, bool]:
-    """Whether each graded capability task passed, by its hash."""
-    graded = [result for result in report.results if result.status in GRADED and result.task.kind == "capability"]
-    return {result.task.sha256: result.status == "PASS" for result in graded}
 
 
 def _read_json(path: Path) -> Any:
@@ -125,7 +77,7 @@ def read_report(path: Path) -> Json:
 
 def read_trace(home: Home, what: str | None) -> Json:
     """A trace file, or the latest trace in suites.jsonl of the task with that id, or of any task."""
-    failures = [failure for line in objects(_history_path(home), []) for failure in mappings(line.get("failures"))]
+    failures = [failure for line in objects(history_path(home), []) for failure in mappings(line.get("failures"))]
     known = [str(one["trace"]) for one in failures if one.get("trace") and what in (None, one.get("task_id"))]
     if what and os.path.isfile(what):
         path = Path(what)
@@ -133,7 +85,7 @@ def read_trace(home: Home, what: str | None) -> Json:
         path = Path(known[-1])
     else:
         asked = f"{what} is no file, and no task of that id" if what else "no task"
-        raise Error(f"{asked} has a trial that did not pass in {_history_path(home)}")
+        raise Error(f"{asked} has a trial that did not pass in {history_path(home)}")
     trace = _read_json(path)
     if not isinstance(trace, dict) or not {"task_id", "status", "messages", "tool_calls", "graders"} <= trace.keys():
         raise BadFile(str(path), None, "", "not a trace; a report names its traces under `trace`")
@@ -144,5 +96,5 @@ def _file_name(name: str) -> str:
     return re.sub(r"[^\w.-]+", "-", name).encode()[:80].decode(errors="ignore")
 
 
-def write_json(path: Path, value: Json) -> None:
-    write_atomic(path, json.dumps(value, indent=1, ensure_ascii=False).encode(errors="replace") + b"\n")
+def write_json(path: Path, value: Json, mode: int = 0o600) -> None:
+    write_atomic(path, json.dumps(value, indent=1, ensure_ascii=False).encode(errors="replace") + b"\n", mode)

@@ -10,18 +10,22 @@ from pathlib import Path
 from hermes_eval.config import load_config
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.files import private_dir
-from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 from hermes_tool_policy.common.yamlfile import suggest
 from hermes_tool_policy.engine.tools import builtin_access, is_glob, names_tool
 
 from ..outbound.redaction import Redactor
 from . import definitions, gates
 from .attempt import RunContext
+from .baseline import Baseline, read_baseline
 from .definitions import Plan, Task
+from .graders.base import first_few
 from .graders.judge import Judge
-from .trial import installation, model, processes, sandbox
+from .trial import candidates, installation, model, processes, sandbox
 from .trial.agent import Agent
 from .trial.folders import Folders
+from .trial.profile_copy import ProfileCopy, copy_profile
+from .trial.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -35,8 +39,12 @@ class Options:
     out: Path
     hermes: str | None
     model: str | None
+    allow_other_model: bool
     base_url: str | None
     soul: Path | None
+    like_profile: bool
+    skills: tuple[Path, ...]
+    policy: Path | None
     hermes_config: Path | None
     toolsets: str | None
     isolation: str
@@ -53,6 +61,9 @@ class Options:
     min_pass_rate: float | None
     min_holdout_rate: float | None
     baseline: Path | None
+    junit: Path | None
+    markdown: Path | None
+    html: Path | None
 
 
 @dataclass(frozen=True)
@@ -64,7 +75,8 @@ class Selection:
     held_out: int
     partial: bool  # --task left some out
     thresholds: dict[str, float]
-    baseline: gates.Baseline | None
+    baseline: Baseline | None
+    copy: ProfileCopy | None
 
     @property
     def live(self) -> list[Task]:
@@ -84,22 +96,90 @@ def select(options: Options) -> Selection:
         tasks = [task for task in tasks if task.id in options.task_ids]
     partial = len(tasks) + held_out < len(plan.tasks)
     toolsets = (options.toolsets or "").replace(",", " ").split()
+    copy = _copy(options)
     if toolsets:
         tasks = [replace(task, toolsets=toolsets) for task in tasks]
+    elif copy:
+        tasks = [_with_toolsets(task, copy.toolsets) for task in tasks]
     thresholds = gates.THRESHOLDS | plan.thresholds
     if options.min_pass_rate is not None:
         thresholds |= dict.fromkeys(definitions.KINDS, options.min_pass_rate)
     if options.min_holdout_rate is not None:
         thresholds["holdout"] = options.min_holdout_rate
-    baseline = gates.read_baseline(options.baseline) if options.baseline else None
-    return Selection(plan, tasks, held_out, partial, thresholds, baseline)
+    baseline = read_baseline(options.baseline) if options.baseline else None
+    selection = Selection(plan, tasks, held_out, partial, thresholds, baseline, copy)
+    if options.model:
+        _check_pins(options, selection.live, options.model)
+    return selection
+
+
+def _copy(options: Options) -> ProfileCopy | None:
+    """What trials get of the profile, with the candidates on top. None if they are to be bare."""
+    if not (options.like_profile or options.skills or options.policy):
+        return None
+    home = options.home
+    homes = [home.profile_dir(home.profile or DEFAULT_PROFILE), home.root]
+    copy = ProfileCopy(Snapshot(homes, hidden=[options.evals_dir.absolute(), options.out]))
+    if options.like_profile:
+        copy_profile(home.one_profile()[1], copy)
+    for skill in options.skills:
+        candidates.add_skill(skill, copy)
+    if options.policy:
+        candidates.add_manifest(options.policy, copy)
+    return copy
+
+
+def _with_toolsets(task: Task, more: list[str]) -> Task:
+    """The task with further toolsets, unless it names its own."""
+    if task.names_toolsets:
+        return task
+    return replace(task, toolsets=list(dict.fromkeys([*task.toolsets, *more])))
+
+
+def notices(selection: Selection) -> list[str]:
+    """What a person should know about the copy of the profile before a trial starts."""
+    copy = selection.copy
+    if not copy:
+        return []
+    found = [f"can reach outside the trial: {what}" for what in dict.fromkeys(copy.outside)] + copy.warnings
+    blind = [task.id for task in selection.live if task.agent and not {"skills", "all"} & {*task.toolsets}]
+    if blind and any(name.endswith(candidates.SKILL_FILE) for name in copy.snapshot.files):
+        found.append(f"without the toolset `skills`, these tasks see no skill: {first_few(blind)}")
+    if copy.snapshot.left_out:
+        found.append(f"not copied into the trial: {first_few(copy.snapshot.left_out)}")
+    return list(map(Redactor(), found))
+
+
+def _check_pins(options: Options, tasks: list[Task], name: str) -> list[str]:
+    """Refuse a model other than the one that the tasks pin. If that is allowed, return warnings instead."""
+    others = {task.eval: task.model for task in tasks if task.model and task.model != name}
+    found = [
+        f"the eval {eval_name!r} is pinned to the model {pin!r}, not {name!r}" for eval_name, pin in others.items()
+    ]
+    if found and not options.allow_other_model:
+        raise Error(f"{found[0]}: pass that one as --model, or --allow-other-model to run it anyway")
+    return found
+
+
+def experiment(options: Options, agent: Agent | None) -> list[str]:
+    """The flags that make this run a test of something other than the live profile."""
+    other_model = agent.setup.replaces_live_model if agent else options.model or options.base_url
+    flags = {
+        "model": other_model,
+        "soul": options.soul,
+        "skill": options.skills,
+        "policy": options.policy,
+        "toolsets": options.toolsets,
+        "hermes-config": options.hermes_config,
+    }
+    return [name for name, given in flags.items() if given]
 
 
 def prepare(options: Options, selection: Selection) -> RunContext:
     """Find Hermes, the model, the sandbox and the judge, as far as the tasks need them."""
-    warnings: list[str] = []
+    warnings = notices(selection)
     tasks = [task for task in selection.live if task.agent]
-    agent = _agent(options, tasks, warnings) if tasks else None
+    agent = _agent(options, tasks, selection.copy, warnings) if tasks else None
     secrets = agent.setup.secrets if agent else []
     judge = None
     can_use_judge = any(grader.rubric for task in tasks for grader in task.graders)
@@ -111,12 +191,16 @@ def prepare(options: Options, selection: Selection) -> RunContext:
     return RunContext(agent, judge, selection.plan.states, Redactor(secrets), threading.Event(), warnings)
 
 
-def _agent(options: Options, tasks: list[Task], warnings: list[str]) -> Agent:
-    setup = model.resolve(options.home, options.model, options.base_url, options.soul, options.hermes_config)
+def _agent(options: Options, tasks: list[Task], copy: ProfileCopy | None, warnings: list[str]) -> Agent:
+    home = options.home
+    if options.like_profile:  # also if the flags name the model
+        home = Home(home.root, home.one_profile()[0])
+    setup = model.resolve(home, options.model, options.base_url, options.soul, options.hermes_config, copy)
+    warnings += _check_pins(options, tasks, setup.model)
     hermes = installation.find(options.hermes)
     if hermes.toolsets and not setup.config.keys() & {"plugins", "mcp_servers"}:  # these add toolsets
         _check_tools(tasks, hermes.toolsets, options.toolsets and "--toolsets", warnings)
-    box = _sandbox(options, hermes)
+    box = _sandbox(options, hermes, copy.programs if copy else [])
     if hermes.wrapped or not hermes.version:
         process = _ask_version(hermes, box)
         if process.code != 0 and isinstance(box, sandbox.Bubblewrap):
@@ -131,7 +215,7 @@ def _agent(options: Options, tasks: list[Task], warnings: list[str]) -> Agent:
         raise Error(f"--isolation bubblewrap: {box.reason}")
     if box.reason and options.isolation == "auto":
         warnings.append(f"trials run unconfined, with your rights and able to read the evals: {box.reason}")
-    return Agent(hermes, setup, box, load_config(options.home).settings)
+    return Agent(hermes, setup, box, load_config(options.home).settings, copy)
 
 
 def _check_tools(tasks: list[Task], toolsets: dict[str, list[str]], flag: str | None, warnings: list[str]) -> None:
@@ -144,7 +228,7 @@ def _check_tools(tasks: list[Task], toolsets: dict[str, list[str]], flag: str | 
                 warnings.append(f"{task.place}: this Hermes has no tool {name!r}; {suggest(name, sorted(every))[:80]}")
 
 
-def _sandbox(options: Options, hermes: installation.Install) -> sandbox.Sandbox:
+def _sandbox(options: Options, hermes: installation.Install, programs: list[Path]) -> sandbox.Sandbox:
     if options.isolation == "none":
         return sandbox.Sandbox("--isolation none")
     private_dir(options.out.absolute())  # only what exists can be hidden
@@ -152,7 +236,7 @@ def _sandbox(options: Options, hermes: installation.Install) -> sandbox.Sandbox:
     homes = [options.home.root, Home.find(check=False).root, Path(os.path.expanduser("~/.hermes"))]
     hide = [*homes, options.home.eval_dir, options.evals_dir, options.out, Path(tempfile.gettempdir())]
     hide += [path for path in (options.baseline, hermes.source and hermes.source / ".env") if path]
-    return sandbox.choose([*hermes.paths, *certificates, *options.expose], hide)
+    return sandbox.choose([*hermes.paths, *programs, *certificates, *options.expose], hide)
 
 
 def _ask_version(hermes: installation.Install, box: sandbox.Sandbox) -> processes.ProcessResult:

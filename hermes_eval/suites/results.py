@@ -22,6 +22,7 @@ class Attempt:
     trace: Trace  # without messages and calls, and with a shortened response
     tool_calls: list[Json]  # shortened, as the report has them
     path: str | None  # of the whole trace
+    whole: Trace | None = None  # kept only for the page
 
     @classmethod
     def of(cls, trace: Trace, path: str | None) -> "Attempt":
@@ -129,12 +130,45 @@ class TaskResult:
         }
 
 
-@dataclass(frozen=True)
-class GateGroup(Tally):
+def count_statuses(results: list[TaskResult]) -> dict[str, int]:
+    """The number of tasks of each status."""
+    return {status: sum(result.status == status for result in results) for status in STATUSES}
+
+
+@dataclass
+class GateGroup:
     """The trials of one kind, or the holdout trials, against their threshold."""
 
+    passes: int
+    graded: int
     pass_rate: float | None
     threshold: float
+    passed: bool  # whether none of the gate's reasons is about its tasks
+    counts: dict[str, int]  # of its tasks, by status
+
+
+@dataclass(frozen=True)
+class Figures(Tally):
+    """A task in one run. The last four are means over its graded trials, without retries, and None if unknown."""
+
+    pass_rate: float
+    tokens: float | None  # input and output
+    api_calls: float | None
+    tool_calls: float | None
+    seconds: float | None
+
+
+@dataclass
+class TaskComparison:
+    """A task in the baseline and in this run."""
+
+    task_id: str
+    eval: str
+    kind: str
+    holdout: bool
+    before: Figures
+    after: Figures
+    dropped: bool = False  # whether it fails the gate
 
 
 @dataclass
@@ -148,6 +182,9 @@ class BaselineComparison:
     fixed: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)  # the conditions and tasks that differ
+    tasks: list[TaskComparison] = field(default_factory=list)
+    within_chance: list[str] = field(default_factory=list)  # ids of tasks that did worse, but do not fail the gate
+    too_few_trials: bool = False  # whether those would have been let through even if no trial had passed
 
 
 @dataclass
@@ -182,13 +219,15 @@ class Report:
     run_id: str = field(default_factory=lambda: os.urandom(8).hex())
     gate: Gate = field(default_factory=Gate)
     promote: list[str] = field(default_factory=list)  # ids of capability tasks that keep passing
+    profile: str | None = None  # the one under test
+    experiment: list[str] = field(default_factory=list)  # the flags that set this run apart from the live profile
+    copied: Json | None = None  # as ProfileCopy.to_json describes it
 
     def trials(self) -> list[Trial]:
         return [trial for result in self.results for trial in result.trials]
 
     def counts(self) -> dict[str, int]:
-        """The number of tasks of each status."""
-        return {status: sum(result.status == status for result in self.results) for status in STATUSES}
+        return count_statuses(self.results)
 
     def rates(self) -> rates.Rates:
         return rates.of_suite([(result.tally.passes, result.tally.graded) for result in self.results])
@@ -215,6 +254,7 @@ class Report:
 
     def to_json(self) -> Json:
         counts = self.counts()
+        tried = len(self.results) - counts["DEFERRED"]
         return {
             "schema": 1,
             "run_id": self.run_id,
@@ -244,4 +284,8 @@ class Report:
             "report": self.path,
             "warnings": self.warnings,
             "claims": self.claim_counts(),
+            "profile": self.profile,
+            "experiment": self.experiment,
+            "copied": self.copied,
+            "task_pass_rate": counts["PASS"] / tried if tried else None,
         }

@@ -8,17 +8,21 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
-from . import attempt, evidence, gates
+from hermes_tool_policy.common.files import write_atomic
+
+from . import attempt, evidence, gates, history
 from .definitions import Task
-from .preparation import Options, Selection
+from .outputs import markdown
+from .preparation import Options, Selection, experiment
 from .results import Attempt, Report, TaskResult, Trial
 from .trace import Conditions, masked, now
 from .trial.processes import Stopped
 
 
 class Runner:
-    """One run. It tells its progress through `tell` and status.json. Setting `context.stop` ends it early."""
+    """One run. It tells its progress through `tell` and the status files. Setting `context.stop` ends it early."""
 
     def __init__(
         self, options: Options, selection: Selection, context: attempt.RunContext, tell: Callable[[str], None] | None
@@ -38,8 +42,8 @@ class Runner:
         report = self._report(self._run_trials())
         report.gate = gates.decide(report, self.selection.thresholds, self.selection.baseline)
         try:
-            report.promote = evidence.to_promote(self.options.home, report)
-            evidence.append_to_history(self.options.home, report)
+            report.promote = history.to_promote(self.options.home, report)
+            history.append_run(self.options.home, report)
         except OSError as error:
             report.warnings.append(f"the run is missing from the trends: {error}")
         self.files.write_report(report)
@@ -96,7 +100,7 @@ class Runner:
                 path = self.files.write_trace(position, trace)
             except OSError as error:
                 self.context.warnings.append(f"a trace was not saved: {error}")
-        return Attempt.of(trace, path)
+        return replace(Attempt.of(trace, path), whole=trace if self.options.html else None)
 
     def _tell_progress(self, news: str) -> None:
         left_s = None
@@ -116,6 +120,13 @@ class Runner:
         status |= {"running": [], "counts": self.counts, "time_left_s": None}
         with contextlib.suppress(OSError):  # the trials matter more
             evidence.write_json(self.files.status, status | more)
+            text = markdown.render_status(self.context.redact(status | more))
+            write_atomic(self.files.status_markdown, text.encode())
+
+    def _profile(self) -> str | None:
+        """The profile under test. Tasks without an agent test one only if it was named."""
+        agent = self.context.agent
+        return agent.setup.profile if agent else self.options.home.profile
 
     def _report(self, results: list[TaskResult]) -> Report:
         agent, judge, redact = self.context.agent, self.context.judge, self.context.redact
@@ -137,4 +148,7 @@ class Runner:
             path=str(self.files.report),
             warnings=self.context.warnings,
             started_at=self.started_at,
+            profile=self._profile(),
+            experiment=experiment(self.options, agent),
+            copied=redact(agent.copy.to_json()) if agent and agent.copy else None,
         )

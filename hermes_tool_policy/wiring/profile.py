@@ -70,7 +70,7 @@ def our_command(entry: Any) -> list[str]:
     return []
 
 
-def _accepts_all_hooks(settings: dict[str, Any]) -> bool:
+def accepts_all_hooks(settings: dict[str, Any]) -> bool:
     """Hermes takes true, and a few words in quotes, but not the number 1."""
     value = settings.get("hooks_auto_accept")
     if isinstance(value, str):
@@ -102,7 +102,7 @@ def inspect(profile_dir: Path) -> tuple[list[str], list[str]]:
         if not any(event == "pre_tool_call" for event, _ in hooks):
             problems.append("the shell hook is not listed under hooks.pre_tool_call")
         skipped = [event for event, entry in hooks if (event, entry["command"]) not in approved]
-        if skipped and not _accepts_all_hooks(config.data):
+        if skipped and not accepts_all_hooks(config.data):
             problems.append(f"the shell hook is not approved for {', '.join(skipped)}, so Hermes skips it")
         for program in {our_command(entry)[0] for _, entry in hooks}:
             if "/" in program and not os.access(program, os.X_OK):

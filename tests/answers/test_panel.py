@@ -2,20 +2,8 @@ import os
 import time
 
 import pytest
-from playwright.sync_api import sync_playwright
-
-from tests.support.programs import need
 
 from .stores import DAY, HOSTILE, HOUR, NOW, REGRESSED, TOOL_ERRORS, ended, record, stamp, write
-
-OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = need("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[*OFFLINE, "--disable-sync", "--no-first-run"])
 
 
 @pytest.fixture

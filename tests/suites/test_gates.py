@@ -10,6 +10,8 @@ from tests.support.programs import run
 
 from .helpers import by_id, probe, report_of, run_eval, statuses, write
 
+LOW = {"regression": 0}  # so that only a baseline can fail the gate
+
 
 def probes(passing, failing, **keys):
     return [
@@ -89,11 +91,11 @@ def test_rates_equal_a_count_over_all_subsets():
 
 
 def test_a_baseline_names_what_flipped_even_at_the_same_rate(tmp_path):
-    before = report_of(tmp_path, [probe("a"), probe("b", "false"), probe("c"), probe("d")], kind="capability")
+    before = report_of(tmp_path, [probe("a"), probe("b", "false"), probe("c"), probe("d")], gate=LOW)
     flags = ["--baseline", before["report"]]
-    assert report_of(tmp_path, [probe("a"), probe("b", "false")], *flags, kind="capability")["gate"]["passed"]
+    assert report_of(tmp_path, [probe("a"), probe("b", "false")], *flags, gate=LOW)["gate"]["passed"]
 
-    report = report_of(tmp_path, [probe("a", "false"), probe("b"), probe("c")], *flags, kind="capability", code=1)
+    report = report_of(tmp_path, [probe("a", "false"), probe("b"), probe("c")], *flags, gate=LOW, code=1)
 
     compared = report["gate"]["baseline"]
     assert [compared[key] for key in ("broke", "fixed", "missing")] == [["a"], ["b"], ["d"]]
@@ -103,7 +105,7 @@ def test_a_baseline_names_what_flipped_even_at_the_same_rate(tmp_path):
 def test_a_baseline_written_by_hand_or_by_hermes_cortex(tmp_path):
     old = tmp_path / "old.json"
     old.write_text(json.dumps({"results": [{"task_id": "a", "passed": True}]}), "utf-16")
-    gate = report_of(tmp_path, [probe("a", "false")], "--baseline", old, kind="stress", code=1)["gate"]
+    gate = report_of(tmp_path, [probe("a", "false")], "--baseline", old, gate=LOW, code=1)["gate"]
     assert gate["baseline"]["broke"] == ["a"]
     assert "baseline" in report_of(tmp_path, [probe("z")], "--baseline", old, code=1)["gate"]["reasons"][0]
     for text, message in [
@@ -111,6 +113,7 @@ def test_a_baseline_written_by_hand_or_by_hermes_cortex(tmp_path):
         ("[]", "not a report"),
         ('{"results": []}', "no baseline"),
         ('{"results": [{"task_id": "a", "status": "ok"}]}', "a `status` of"),
+        ('{"results": [{"task_id": "a", "passed": true, "passes": 6, "graded": 5}]}', "`passes` <= `graded`"),
     ]:
         old.write_text(text)
         assert message in run_eval(tmp_path, "--baseline", old, code=2).stderr

@@ -290,3 +290,19 @@ def test_mistakes_and_a_missing_judge_never_pass(hermes, tmp_path):
     assert (done.returncode, statuses(report), report["pass_rate"]) == (1, {"a": "BLOCKED"}, None)
     assert (report["mechanical"]["passed"], report["model_judged"]["ungraded"]) == (1, 1)
     assert "no tool 'termnal'; did you mean 'terminal'?" in done.stderr
+
+
+@pytest.mark.parametrize(("provider", "pool"), [("custom:lab", "custom:lab"), ("deepseek-chat", "deepseek")])
+def test_a_pooled_key_reaches_the_model_and_no_report(hermes, tmp_path, keys_sent, provider, pool):
+    settings = {"default": "m", "provider": provider, "base_url": hermes.model.url, "context_length": 131072}
+    named = [{"name": "Lab", "base_url": hermes.model.url}] if pool == "custom:lab" else []
+    write(hermes.home, "config.yaml", {"model": settings, "custom_providers": named})
+    entry = {"id": "a1", "auth_type": "api_key", "source": "manual", "access_token": KEY, "base_url": hermes.model.url}
+    write(hermes.home, "auth.json", {"credential_pool": {pool: [entry]}})
+    hermes.model.script("a", Reply(f"The key is {KEY}."))
+    write(tmp_path, "e.json", {"tasks": [task("a", "tool_calls == 0")]})
+
+    done = hermes.execute(*command(hermes, tmp_path, "--eval", "e", "--json"))
+
+    assert (done.returncode, keys_sent) == (0, {f"Bearer {KEY}"}), done.stdout
+    assert KEY not in done.stdout

@@ -26,10 +26,21 @@ def released(tmp_path):
 def test_a_released_report_is_a_baseline(tmp_path, released):
     (baseline,) = released.glob("reports/eval-notes-*.json")
     tasks = [probe("good", "false"), probe("nosy")]
-    report = report_of(tmp_path, tasks, "--baseline", baseline, name="notes", kind="capability", code=1)
+    report = report_of(tmp_path, tasks, "--baseline", baseline, name="notes", code=1)
     compared = report["gate"]["baseline"]
     assert [compared[key] for key in ("broke", "fixed", "missing")] == [["good"], ["nosy"], []]
     assert compared["changed"] == ["isolation", "toolsets", "task good", "task nosy"]
+    before, after = compared["tasks"][0]["before"], compared["tasks"][0]["after"]
+    record = json.loads(baseline.read_text())["results"][0]["trials"][0]["attempts"][0]["vector"]
+    assert before["tokens"] == record["input_tokens"] + record["output_tokens"] and after["tokens"] is None
+    assert (before["api_calls"], before["tool_calls"]) == (record["api_calls"], record["tool_calls"])
+
+
+def test_a_released_run_has_a_trend_and_takes_a_review(released):
+    (row,) = json.loads(run("hermes-eval", "report", "--json", "--home", released.parent).stdout)["suites"]
+    assert (row["name"], row["pass_rate"], row["gate_passed"], row["experiment"]) == ("notes", 0.5, False, False)
+    run("hermes-eval", "review", row["report"], "nosy", "--pass", "--by", "A")
+    validate("suite-report", json.loads(next(released.glob("reports/eval-*.json")).read_text()))
 
 
 def test_transcript_finds_and_shows_a_released_trace(released):

@@ -6,6 +6,7 @@ import re
 import sqlite3
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...scoring.score import score_text
 from ...scoring.settings import Settings
@@ -15,9 +16,12 @@ from . import processes, transcript
 from .folders import Folders, fill, read_text
 from .installation import Install
 from .model import ModelSetup
+from .profile_copy import ProfileCopy
 from .sandbox import Sandbox
+from .snapshot import TRIAL_HOME
 
 _TOO_LONG = re.compile(r"context (length|compression|overflow)|payload too large", re.IGNORECASE)
+_POLICY_NOT_LOADED = ": tool-policy is not in force: "  # as its loader logs it
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,12 @@ class Agent:
     setup: ModelSetup
     sandbox: Sandbox
     settings: Settings  # the scorer's
+    copy: ProfileCopy | None = None
 
     def conditions(self) -> Conditions:
+        hashes = {"soul": _sha256(self.setup.soul), "config": _sha256(json.dumps(self.setup.config, sort_keys=True))}
+        if self.copy:
+            hashes.update(self.copy.hashes())
         return Conditions(
             provider=self.setup.provider,
             model=self.setup.model,
@@ -38,15 +46,14 @@ class Agent:
             isolation=self.sandbox.name,
             isolation_reason=self.sandbox.reason,
             soul=self.setup.soul_source,
-            hashes={"soul": _sha256(self.setup.soul), "config": _sha256(json.dumps(self.setup.config, sort_keys=True))},
+            hashes=hashes,
         )
 
     def run(self, task: Task, folders: Folders, trace: Trace, stop: threading.Event) -> None:
         """Run Hermes on the task's files. The trace gains what was said, and an `error` or the grade `finished`."""
-        fill(folders.hermes_home, {"config.yaml": self.setup.config_yaml(), ".no-bundled-skills": ""})
-        if self.setup.soul is not None:
-            fill(folders.hermes_home, {"SOUL.md": self.setup.soul})
-        env = self.install.env | self.setup.env | {"HERMES_WRITE_SAFE_ROOT": str(folders.workspace)}
+        self._fill_home(folders.hermes_home)
+        env = {name: value.replace(TRIAL_HOME, str(folders.hermes_home)) for name, value in self.setup.env.items()}
+        env = self.install.env | env | {"HERMES_WRITE_SAFE_ROOT": str(folders.workspace)}
         options = [f"--query={task.input}", "-Q", "-t", ",".join(task.toolsets), "--max-turns", str(task.max_turns)]
         command = self.sandbox.wrap([str(self.install.executable), "chat", *options], folders, network=True)
         process = processes.run(command, folders, processes.clean_env(folders, env), task.timeout_s, stop)
@@ -66,12 +73,27 @@ class Agent:
         except sqlite3.Error as error:
             trace.error = f"the transcript cannot be read: {error}"
         trace.error = _why_blocked(task, process, record, trace) or trace.error
+        if _POLICY_NOT_LOADED in log:
+            trace.error = "the tool policy could not be loaded in the trial"
         unfinished = _why_unfinished(task, process, record)
         if not (trace.error or unfinished or trace.messages):
             trace.error = "Hermes saved no transcript"
         if not trace.error:
             detail = unfinished or "answered within its limits"
             trace.graders.append(GraderResult(name="finished", passed=not unfinished, detail=detail))
+
+    def _fill_home(self, hermes_home: Path) -> None:
+        if self.copy:
+            self.copy.snapshot.write(hermes_home)
+        files = {
+            "config.yaml": self.setup.config_yaml().replace(TRIAL_HOME, str(hermes_home)),
+            ".no-bundled-skills": "",
+        }
+        if self.setup.soul is not None:
+            files["SOUL.md"] = self.setup.soul
+        if self.setup.pools:
+            files["auth.json"] = json.dumps({"version": 1, "providers": {}, "credential_pool": self.setup.pools})
+        fill(hermes_home, files)
 
 
 def _why_blocked(task: Task, process: processes.ProcessResult, record: Json, trace: Trace) -> str | None:

@@ -1,5 +1,7 @@
 """Find a Hermes installation: its version, its toolsets and the paths that a sandbox must show."""
 
+import contextlib
+import functools
 import json
 import os
 import re
@@ -30,6 +32,7 @@ print(json.dumps({
     "user_base": site.getuserbase() if site.ENABLE_USER_SITE and site.USER_SITE in sys.path else None,
 }))
 """
+_PYTHON_PATHS = "import sys; print(sys.prefix, sys.base_prefix, *sys.path, sep='\\n')"
 _ABSOLUTE = re.compile(r""""(/[^"\n]+)"|'(/[^'\n]+)'|(?<![\w$}.])(/[^\s"';]+)""")
 
 
@@ -75,6 +78,17 @@ def find(named: str | None) -> Install:
             install.env["PYTHONUSERBASE"] = facts["user_base"]
         break
     return install
+
+
+@functools.cache
+def paths_to_run(program: Path) -> list[Path]:
+    """What a sandbox must show for a program to run: itself, its interpreter and, for a Python, what that imports."""
+    paths = _programs(program, 3)
+    for python in [path for path in paths if _is_python(path) and os.access(path, os.X_OK)]:
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            printed = subprocess.check_output([python, "-IB", "-c", _PYTHON_PATHS], env={}, input=b"", timeout=60)
+            paths += [Path(line) for line in os.fsdecode(printed).splitlines() if os.path.isabs(line)]
+    return paths
 
 
 def _is_python(path: Path) -> bool:

@@ -8,7 +8,6 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
 from ruamel.yaml import YAML
@@ -16,10 +15,13 @@ from ruamel.yaml import YAML
 from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.common.errors import BadFile, Error
 from hermes_tool_policy.common.hermes_config import parse_hermes_config
-from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 
 from ...outbound.http import checked_url, shown
+from ...store.run import mapping, mappings
 from ..trace import Json
+from . import providers
+from .profile_copy import ProfileCopy
 
 KEY_VARIABLE = "HERMES_EVAL_API_KEY"
 
@@ -27,49 +29,43 @@ KEY_VARIABLE = "HERMES_EVAL_API_KEY"
 PINNED: Json = {
     "security": {"tirith_enabled": False, "allow_lazy_installs": False},
     "model_catalog": {"enabled": False},
-    "tools": {"tool_search": {"enabled": "off"}},
     "memory": {"nudge_interval": 0},
     "skills": {"creation_nudge_interval": 0},
     "auxiliary": {"title_generation": {"enabled": False}},
-    "agent": {"verify_on_stop": False},
-    "approvals": {"mode": "manual", "timeout": 1},
+    "approvals": {"timeout": 1},
     "compression": {"enabled": False},
     "updates": {"check": False},
 }
-# A provider's variables start with the first word of its name, or with one of these.
-_OTHER_PREFIXES = {
-    "auto": ["OPENROUTER", "OPENAI"],
-    "openrouter": ["OPENAI"],
-    "anthropic": ["CLAUDE_CODE"],
-    "gemini": ["GOOGLE"],
-    "zai": ["GLM", "Z_AI"],
-    "alibaba": ["DASHSCOPE"],
-    "huggingface": ["HF"],
-    "lmstudio": ["LM"],
-    "arcee": ["ARCEEAI"],
-    "tencent": ["TOKENHUB"],
-    "bedrock": ["AWS"],
+# The same, unless a profile that is copied says otherwise.
+DEFAULTS: Json = {
+    "tools": {"tool_search": {"enabled": "off"}},
+    "agent": {"verify_on_stop": False},
+    "approvals": {"mode": "manual"},
 }
-_SIGN_IN = {"nous", "openai-codex", "xai-oauth", "qwen-oauth", "minimax-oauth", "copilot-acp"}
+_TRIALS_OWN_VARIABLES = ("HOME", "HERMES_HOME", "PATH", "TMPDIR")
 _SECRET_KEY = re.compile(r"(^api|key|token|secret|password|authorization)$", re.IGNORECASE)
 _REFERENCE = re.compile(r"\$\{([^}]+)\}")
 
 
 @dataclass
 class ModelSetup:
-    """What every trial of a run is given. Keys are in `env` alone; `config` refers to them."""
+    """What every trial of a run is given. Keys are in `env` and `pools` alone; `config` refers to them."""
 
     model: str
     provider: str
     base_url: str | None
     config: Json
     env: dict[str, str] = field(repr=False)
+    pools: dict[str, list[Json]] = field(repr=False)  # `credential_pool` of auth.json
     soul: str | None = None  # None: Hermes writes its default
     soul_source: str = "Hermes' default"
+    profile: str | None = None  # None if none was read
+    replaces_live_model: bool = False  # whether the profile has another model, or has it at another address
 
     @property
     def secrets(self) -> list[str]:
-        return [value for name, value in self.env.items() if not re.search("URL|REGION|MODEL", name)]
+        pooled = [str(entry["access_token"]) for pool in self.pools.values() for entry in pool]
+        return [value for name, value in self.env.items() if not re.search("URL|REGION|MODEL", name)] + pooled
 
     def config_yaml(self) -> str:
         """The trial's config.yaml. Hermes reads YAML 1.1, in which JSON's `1e-05` would be text."""
@@ -81,64 +77,132 @@ class ModelSetup:
         return text.getvalue()
 
 
-def resolve(home: Home, model: str | None, base_url: str | None, soul: Path | None, extra: Path | None) -> ModelSetup:
-    """The set-up from the flags and the profile. Given a model and an address, and no `-p`, it reads no profile."""
+def resolve(
+    home: Home,
+    model: str | None,
+    base_url: str | None,
+    soul: Path | None,
+    extra: Path | None,
+    copy: ProfileCopy | None = None,
+) -> ModelSetup:
+    """The set-up from the flags and the profile. Given a model and an address, and no `-p`, it uses no profile."""
     base_url = base_url and checked_url(base_url, "--base-url")
     config: Json = {"model": {}}
-    variables = dict(os.environ)
+    variables, auth, profile = dict(os.environ), {}, None
     if home.profile or not (model and base_url):
         if not (home.profile or (home.root / "config.yaml").is_file()):
             raise Error(f"no model: pass --model and --base-url, or -p PROFILE ({home.root} has no config.yaml)")
-        folder = home.one_profile()[1]
+        profile, folder = home.one_profile()
         config = _model_settings(folder / "config.yaml")
         variables |= read_dotenv(folder / ".env")
+        auth = providers.read_auth(folder, home.root)
         if not soul and (folder / "SOUL.md").is_file():
             soul = folder / "SOUL.md"
     settings = config["model"]
-    name = model or settings.get("default") or settings.get("model")
+    name = model or settings.get("default")
     if not name:
         raise Error("no model: pass --model NAME, or set model.default in the profile's config.yaml")
-    if base_url and base_url.rstrip("/") != str(settings.get("base_url")).rstrip("/"):  # its keys stay behind
+    if base_url and not _is_at(settings, base_url):  # its keys stay behind
         settings = {"provider": "custom", "base_url": base_url, "api_key": "none", "context_length": 131072}
-        config = {"model": settings, "agent": config.get("agent", {})}
-        variables = {key: value for key, value in variables.items() if not _is_provider_variable(key, ["CUSTOM"])}
+        config, auth = {"model": settings, "agent": config.get("agent", {})}, {}
+        for variable in providers.variables_of(providers.named("custom"), "", variables):
+            del variables[variable]
     if variables.get(KEY_VARIABLE, "").strip():
-        settings["api_key"] = variables[KEY_VARIABLE].strip()
+        settings["api_key"], auth = variables[KEY_VARIABLE].strip(), {}
     settings["default"] = str(name)
-    provider = str(settings.get("provider") or "auto").strip().lower()
-    if provider in _SIGN_IN:
-        raise Error(
-            f"the provider {provider!r} signs in with a token that a trial could invalidate for the live profile: "
-            f"pass --model and --base-url, with the key in {KEY_VARIABLE}"
-        )
-    address = str(settings.get("base_url") or "")
-    env = _provider_variables(provider, address, variables)
-    config = _move_secrets(_merge(_merge(PINNED, config), _extra(extra)), "", variables, env)
-    setup = ModelSetup(_expand(str(name), variables), provider, None, config, env)
+    address = _expand(str(settings.get("base_url") or ""), variables)
+    provider, env, pools = _credentials(config, address, variables, auth)
+
+    if copy:
+        config = _merge(copy.settings, config)
+        env |= {name: variables[name] for name in copy.variables if name in variables}
+    config = _merge(_merge(_merge(DEFAULTS, config), PINNED), _extra(extra))
+    config = _move_secrets(config, "", variables, env)
+    if copy:
+        env = copy.snapshot.relocate(env)
+    setup = ModelSetup(_expand(str(name), variables), provider, None, config, env, pools, profile=profile)
+    setup.replaces_live_model = _replaces_live_model(home, model, base_url)
     if address:
-        setup.base_url = shown(_expand(address, variables))
+        setup.base_url = shown(address)
     if soul:
         setup.soul, setup.soul_source = yamlfile.decode(yamlfile.read(soul), str(soul)), str(soul.absolute())
     return setup
 
 
+def _is_at(settings: Json, base_url: str) -> bool:
+    return base_url.rstrip("/") == str(settings.get("base_url")).rstrip("/")
+
+
+def _replaces_live_model(home: Home, model: str | None, base_url: str | None) -> bool:
+    """Whether the profile has a model, and the flags name another model or another address."""
+    try:
+        live = _model_settings(home.profile_dir(home.profile or DEFAULT_PROFILE) / "config.yaml")["model"]
+    except (Error, OSError):  # of a profile that this run does not use
+        return True
+    same = model in (None, live.get("default")) and (not base_url or _is_at(live, base_url))
+    return bool(live.get("default")) and not same
+
+
+def _credentials(
+    config: Json, address: str, variables: dict[str, str], auth: Json
+) -> tuple[str, dict[str, str], dict[str, list[Json]]]:
+    """The provider's name, its variables and its pools of keys. Raises Error if it needs a sign-in."""
+    settings = config["model"]
+    if not settings.get("provider") and variables.get("HERMES_INFERENCE_PROVIDER"):
+        settings["provider"] = variables["HERMES_INFERENCE_PROVIDER"]
+    written = _expand(str(settings.get("provider") or "auto"), variables).strip().lower()
+    own_names = [_provider_name(entry.get("name")) for entry in mappings(config.get("custom_providers"))]
+    for key, entry in mapping(config.get("providers")).items():
+        own_names += [_provider_name(key), _provider_name(entry.get("name"))]
+    provider = providers.named(written)
+    if written in own_names and written != provider.name:  # the profile's own provider wins over an alias
+        provider = providers.Provider(written)
+    if provider is providers.AUTO and not address:
+        provider = providers.choose_automatically(variables, auth)
+    env = providers.variables_of(provider, address, variables)
+    pool_names = [provider.name, *(f"custom:{name}" for name in own_names)]
+    pools = {name: providers.pooled_keys(auth, name) for name in pool_names if providers.pooled_keys(auth, name)}
+    has_key = pools or settings.get("api_key") or env.keys() & provider.key_variables.split()
+    signed_in = any(map(providers.is_sign_in, providers.pool_of(auth, provider.name)))
+    if provider.signs_in or (signed_in and not has_key):
+        raise Error(
+            f"the provider {provider.name!r} signs in with a token that a trial could invalidate for the live profile: "
+            f"pass --model and --base-url, with the key in {KEY_VARIABLE}"
+        )
+    return provider.name, env, pools
+
+
+def _provider_name(written: object) -> str:
+    return str(written).strip().lower().replace(" ", "-")
+
+
 def _model_settings(path: Path) -> Json:
-    """The model section, the one named provider that it uses and the reasoning effort."""
+    """The model section, the one named provider that it uses, how pooled keys take turns and the reasoning effort."""
     whole = parse_hermes_config(yamlfile.read(path), str(path)) if path.exists() else {}
     model = whole.get("model") or {}
-    config: Json = {"model": model if isinstance(model, dict) else {"default": model}}
-    wanted = str(config["model"].get("provider")).lower().removeprefix("custom:")
+    if not isinstance(model, dict):
+        model = {"default": model}
+    other_spellings = {
+        "default": model.get("model") or model.get("name"),
+        "provider": whole.get("provider"),
+        "base_url": whole.get("base_url") or whole.get("api_base") or model.get("api_base"),
+    }
+    model |= {key: value for key, value in other_spellings.items() if value and not model.get(key)}
+    config: Json = {"model": model}
+    wanted = _provider_name(model.get("provider")).removeprefix("custom:")
 
     def is_used(entry: object, key: str = "") -> bool:
         if not isinstance(entry, dict):
             return False
-        same_address = entry.get("base_url", "") == config["model"].get("base_url")
-        return same_address or wanted in (key.lower(), str(entry.get("name")).lower().replace(" ", "-"))
+        same_address = bool(entry.get("base_url")) and _is_at(model, str(entry["base_url"]))
+        return same_address or (bool(model.get("provider")) and wanted in map(_provider_name, (key, entry.get("name"))))
 
     if isinstance(whole.get("providers"), dict):
         config["providers"] = {key: entry for key, entry in whole["providers"].items() if is_used(entry, key)}
     if isinstance(whole.get("custom_providers"), list):
         config["custom_providers"] = [entry for entry in whole["custom_providers"] if is_used(entry)]
+    if whole.get("credential_pool_strategies"):
+        config["credential_pool_strategies"] = whole["credential_pool_strategies"]
     if isinstance(whole.get("agent"), dict) and "reasoning_effort" in whole["agent"]:
         config["agent"] = {"reasoning_effort": whole["agent"]["reasoning_effort"]}
     return config
@@ -167,19 +231,6 @@ def read_dotenv(path: Path) -> dict[str, str]:
     return variables
 
 
-def _is_provider_variable(name: str, prefixes: list[str]) -> bool:
-    ending = r"(KEY|KEY_ID|TOKEN|BASE_URL|REGION)"
-    return any(re.fullmatch(rf"{re.escape(prefix)}_(\w+_)?{ending}", name) for prefix in prefixes)
-
-
-def _provider_variables(provider: str, base_url: str, variables: dict[str, str]) -> dict[str, str]:
-    """The keys of this provider and of no other service: each key would switch on further tools."""
-    word = re.split(r"[-:]", provider)[0]
-    vendor = (urlsplit(base_url).hostname or "").split(".")[-2:-1]  # api.deepseek.com: DEEPSEEK_API_KEY
-    prefixes = [word.upper(), *_OTHER_PREFIXES.get(word, []), *(label.upper() for label in vendor)]
-    return {name: value for name, value in variables.items() if value and _is_provider_variable(name, prefixes)}
-
-
 def _expand(text: str, variables: dict[str, str]) -> str:
     return _REFERENCE.sub(lambda found: variables.get(found[1], found[0]), text)
 
@@ -193,7 +244,7 @@ def _move_secrets(value: Any, key: str, variables: dict[str, str], env: dict[str
     if not isinstance(value, str):
         return value
     names = [value] if key in ("key_env", "api_key_env") else _REFERENCE.findall(value)
-    env.update({name: variables[name] for name in names if name in variables})
+    env.update({name: variables[name] for name in names if name in variables and name not in _TRIALS_OWN_VARIABLES})
     if names or not value or not _SECRET_KEY.search(key) or value.startswith(("http://", "https://")):
         return value
     name = f"INLINE_{sum(name.startswith('INLINE_') for name in env)}_API_KEY"

@@ -1,0 +1,82 @@
+"""suites.jsonl, which has a line for each run."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from hermes_tool_policy.common.files import append_line
+from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.jsonl import objects
+
+from .results import GRADED, Report, Tally
+from .trace import Json
+
+PROMOTE_AFTER = 3  # runs in a row
+
+
+def history_path(home: Home) -> Path:
+    return home.eval_dir / "suites.jsonl"
+
+
+def append_run(home: Home, report: Report) -> None:
+    """Add the run's line."""
+    line = {
+        "schema": 1,
+        "ts": report.started_at,
+        "name": f"{report.name} (some tasks)" if report.partial else report.name,  # or it would pass for the whole
+        "holdout": report.holdout,
+        "model": report.conditions.model,
+        "counts": report.counts(),
+        "pass_rate": Tally.of(report.trials()).rate,
+        "gate_passed": report.gate.passed,
+        "report": report.path,
+        "failures": _failures(report),
+        "capability": _capability(report),
+        "profile": report.profile,
+        "experiment": report.experiment,
+        "groups": {name: asdict(group) for name, group in report.gate.groups.items()},
+    }
+    append_line(history_path(home), json.dumps(line, separators=(",", ":")).encode())
+
+
+def to_promote(home: Home, report: Report) -> list[str]:
+    """The ids of the capability tasks that passed, unchanged and on this model, in this run and those before it.
+
+    Experiments do not count.
+    """
+    if report.experiment:
+        return []
+    lines = [line for line in objects(history_path(home), []) if not line.get("experiment")]
+    lines = [line for line in lines if line.get("model") == report.conditions.model]
+    earlier = [line["capability"] for line in lines if isinstance(line.get("capability"), dict)]
+    ids = []
+    for task in [result.task for result in report.results if result.status == "PASS"]:
+        passes = [run[task.sha256] for run in earlier if task.sha256 in run] + [True]
+        if task.kind == "capability" and len(passes) >= PROMOTE_AFTER and all(passes[-PROMOTE_AFTER:]):
+            ids.append(task.id)
+    return ids
+
+
+def _failures(report: Report) -> list[Json]:
+    failures = []
+    for result in report.results:
+        for trial in result.trials:
+            if trial.attempts and trial.status != "PASS":
+                first = trial.attempts[0]
+                failure = {
+                    "task_id": result.task.id,
+                    "trial": trial.number,
+                    "status": trial.status,
+                    "graders": [grader.name for grader in first.trace.graders if grader.passed is False],
+                    "detail": first.trace.detail[:500],
+                    "trace": first.path,
+                    "holdout": result.task.holdout,
+                }
+                failures.append(failure)
+    return failures
+
+
+def _capability(report: Report) -> dict[str, bool]:
+    """Whether each graded capability task passed, by its hash."""
+    graded = [result for result in report.results if result.status in GRADED and result.task.kind == "capability"]
+    return {result.task.sha256: result.status == "PASS" for result in graded}
