@@ -18,9 +18,7 @@ from ..evidence.hooks import profile_dirs
 from ..evidence.prompts import job_request
 from ..evidence.transcript import Call, Transcript, read_transcript
 from ..outbound.redaction import MASK, Redactor, clip
-from ..reports.reasons import explain, rises
-from ..reports.words import job_name, when
-from ..store.run import OK, RESULT_WORDS, StoredRun, mapping, mappings, text, texts
+from ..store.run import OK, StoredRun, mapping, mappings, number, text, texts
 from .definitions import MAX_INPUT_BYTES, Task
 from .trace import Json, masked
 from .trial.model import read_dotenv
@@ -79,15 +77,15 @@ def draft_task(run: StoredRun, history: list[StoredRun], home: Home) -> Draft:
     folder = profile_dirs(home).get(profile)
     redact = Redactor(variables=read_dotenv(folder / ".env") if folder else {})  # keys that have no telling shape
     transcript = masked(transcript, redact)
-    settings = load_config(home).settings
-    why = "; ".join(flag.text for flag in explain(run, settings)) or RESULT_WORDS[run.labels.result]
+    record = run.record()
+    reasons = [*texts(record.get("failed_reasons")), *texts(record.get("degraded_reasons"))]
     slug = re.sub(r"\W+", "-", agent_type.removeprefix("cron:").lower())[:40]
     draft = Draft(
         id=f"{slug}-{(run.run_id or '')[:8]}".strip("-"),
-        description=f"From run {run.run_id} of {job_name(profile, agent_type)}, {when(run.at)}: {redact(why)}",
+        description=f"From run {run.run_id} of {agent_type}: {', '.join(reasons) or run.labels.result}",
     )
     _set_input(draft, run, transcript)
-    expect = settings.rule_for(agent_type).expect
+    expect = load_config(home).settings.rule_for(agent_type).expect
     needed_tools = list(dict.fromkeys([*expect.tools, *_usual_tools(run, history)]))
     _set_toolsets(draft, [*needed_tools, *(call.tool for call in transcript.calls)])
     _propose_graders(draft, run, transcript.calls, needed_tools, expect.min_tool_calls)
@@ -154,9 +152,10 @@ def _propose_graders(draft: Draft, run: StoredRun, calls: list[Call], needed_too
             draft.graders.append(forbidden)
     if run.labels.degraded:
         draft.graders.append("degraded == false")
-    for rise in rises(run):
-        if rise.metric in ("api_calls", "tool_calls") and rise.value and rise.median:
-            draft.graders.append(f"{rise.metric} <= {int((rise.median + rise.value) / 2)}")
+    for rise in mappings(run.record().get("regressions")):
+        median, value = number(rise.get("median")), number(rise.get("value"))
+        if rise.get("metric") in ("api_calls", "tool_calls") and median and value:
+            draft.graders.append(f"{rise['metric']} <= {int((median + value) / 2)}")
     api_calls = int(run.metric("api_calls") or 0)
     if run.labels.outcome == "out_of_budget" and api_calls:
         draft.max_turns = api_calls
