@@ -92,6 +92,11 @@ def test_a_worker_gets_its_card_and_the_budget_that_it_ran_out_of(me):
     assert (task["input"], task["max_turns"]) == ("Fix it\n\nIn a.py.\n", 4)
 
 
+def test_a_regression_gets_a_limit_between_the_usual_and_the_bad(me):
+    store_run(me, "Go.", regressions=[{"metric": "api_calls", "value": 12, "median": 4}], degraded=True)
+    assert drafted(me)[1]["grading"]["deterministic"][1:] == ["degraded == false", "api_calls <= 8"]
+
+
 @pytest.mark.parametrize(
     "prompt", ["null", "a:\n  - b\n\n---\n# c", "\x1b[31mred\u2028\x85\ttab  end", "größe 😀 'x\""]
 )
