@@ -22,8 +22,18 @@ class Argument:
         self.texts, self.why_partial = texts, why_partial
 
 
+class CommandLine:
+    """A line for the shell, and the directory that it starts in; None if that is not certain."""
+
+    def __init__(self, text: str, directory: str | None, *, is_outline: bool = False) -> None:
+        self.text, self.directory = text, directory
+        self.is_outline = is_outline  # it comes from the log, with gaps for what may be private
+
+
 class Call:
     """A call that is about to run. `args` is None if its arguments could not be read."""
+
+    is_recorded = False  # it was read from the log
 
     def __init__(self, tool: str, args: dict[str, object] | None, workspace: Workspace) -> None:
         self.tool = canonical(tool)
@@ -40,6 +50,32 @@ class Call:
             else:
                 self._targets = find_targets(self.tool, self.args, self.workspace)
         return self._targets
+
+    def command_line(self) -> CommandLine | None:
+        """Its `command`, or what `process` types into a running program; None if it has neither."""
+        if self.args is None:
+            raise Undecided("the arguments could not be read")
+        text = self.args.get("data" if self.tool == "process" else "command")
+        if not text:
+            return None
+        if not isinstance(text, str):
+            raise Undecided("its command is not text")
+        if self.tool == "process" and self.args.get("action") != "submit" and not text.endswith("\n"):
+            raise Undecided("it types only a part of a line")
+        return CommandLine(text, self._shell_directory() if ">" in text else None)  # only a redirection needs it
+
+    def _shell_directory(self) -> str | None:
+        workdir = (self.args or {}).get("workdir")
+        if self.tool != "terminal":
+            return None
+        if not workdir:
+            return self.workspace.shell_cwd() if self.workspace.is_local else None
+        if not isinstance(workdir, str) or not workdir.startswith(("/", "~/")) or ".." in workdir:
+            return None
+        try:
+            return self.workspace.absolute(workdir)
+        except Unresolved:
+            return None
 
     def search_reaches(self, pattern: PathPattern, directory: str, root: str) -> bool:
         """Whether this search of a directory can show a file that a wildcard pattern covers."""

@@ -31,6 +31,10 @@ class Workspace:
         """The task's working directory, which `cd` moves; None if it is not certain."""
         return self._cwd
 
+    def shell_cwd(self) -> str | None:
+        """Where the terminal's next command starts, which need not be where the file tools are."""
+        return self.cwd()
+
     def user_home(self) -> str:
         """What `~` means in a manifest."""
         return (os.environ.get("HERMES_REAL_HOME") or os.environ.get("HOME") or os.path.expanduser("~")).rstrip("/")

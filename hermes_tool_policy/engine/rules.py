@@ -20,6 +20,8 @@ class Entry:
     def __init__(self, key: str, settings: dict[str, str], checks: list[Check], line: int | None = None) -> None:
         self.key, self.settings, self.checks = key, settings, checks
         self.line = line  # in the manifest, if it was just parsed
+        for check in checks:
+            check.link(checks)
         self.name = f"tools.{key}"
         self.access = settings.get("access")
         self.action = settings.get("action")

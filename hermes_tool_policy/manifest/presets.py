@@ -25,7 +25,7 @@ _EXAMPLES = r"""  # read_file:
   # write_file:
   #   paths: {within: [~/site/docs]}
   # terminal:
-  #   deny_args: {command: ['\bgit\s+push\b']}
+  #   commands: {deny: [git push]}
   # cronjob: {action: deny, reason: This profile schedules nothing.}
   # "mcp__github__get_*": {access: read}
 """
@@ -40,8 +40,33 @@ _READ_ONLY = """\
   # MCP and plugin tools count as write until you class them:
   # "mcp__github__get_*": {access: read}
 """
+_READ_ONLY_TERMINAL = """\
+  terminal:
+    action: allow
+    # With no `paths`, no redirection may write. Add `paths: {within: [~/reports]}` to give it a place.
+    commands:
+      allow: [
+        cd, pwd, ls, cat, head, tail, wc, grep, rg, sort, uniq, cut, tr, nl, tac, column, comm, diff, cmp, jq,
+        stat, du, df, basename, dirname, realpath, readlink, sha256sum, md5sum, which,
+        echo, printf, read, test, "[", "true", "false", seq, sleep, exit, break, continue,
+        date, uname, whoami, id, uptime, free, ps, pgrep, systemctl status, systemctl is-active,
+        git status, git log, git show, git diff, git blame, git grep, git ls-files, git rev-parse,
+        git branch --show-current, git --no-pager log, git --no-pager show, git --no-pager diff,
+      ]
+      # These options write or run something. Listed here, they are also refused where a variable or a glob could
+      # stand for one: `sort "$file"` is, and `sort -- "$file"` is not.
+      deny: [
+        git --output, git --ext-diff, git grep -O, git grep --open-files-in-pager,
+        sort -o, sort --output, sort -T, sort --temporary-directory, sort --compress-program,
+        rg --pre, rg --hostname-bin, date -s, date --set, systemctl -H, systemctl --host,
+      ]
+"""
 # Name: the mode to start in, the default for write tools, and the entries.
-PRESETS = {"allow-all": ("describe", "allow", _EXAMPLES), "read-only": ("observe", "deny", _READ_ONLY)}
+PRESETS = {
+    "allow-all": ("describe", "allow", _EXAMPLES),
+    "read-only": ("observe", "deny", _READ_ONLY),
+    "read-only-terminal": ("observe", "deny", _READ_ONLY_TERMINAL + _READ_ONLY),
+}
 
 
 def preset_text(name: str, mode: str | None = None) -> str:

@@ -65,6 +65,9 @@ class Check(ABC):
     def combine(cls, checks: Sequence[Self]) -> Any:
         """For a draft: the dump of one check that is no looser than all of these together."""
 
+    def link(self, checks: Sequence[Check]) -> None:  # noqa: B027
+        """Meet the checks of the same entry, for a check that relies on another."""
+
     def warnings(self, tool: str) -> Iterable[tuple[str, str]]:
         """For `check`: the kind and the text, starting with KEY, of each likely slip in an entry for this tool."""
         return ()

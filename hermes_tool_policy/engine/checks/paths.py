@@ -7,6 +7,7 @@ import re
 
 from ..calls import Call, Undecided
 from ..paths import PathPattern, Unresolved, Workspace
+from ..targets import Targets
 from ..tools import FILE_TOOLS, builtin_access
 from .base import Check, Decision
 
@@ -54,7 +55,11 @@ class Paths(Check):
         return self.places
 
     def decide(self, call: Call) -> Decision | None:
-        targets, workspace = call.targets(), call.workspace
+        return self.judge(call.targets(), call)
+
+    def judge(self, targets: Targets, call: Call) -> Decision | None:
+        """The deny for some paths of a call, or None."""
+        workspace = call.workspace
         never = [(pattern, root) for pattern in self.never for root in pattern.roots(workspace, profile_home=True)]
         for path in targets.paths + targets.aliases:
             for pattern, root in never:

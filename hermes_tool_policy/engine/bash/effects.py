@@ -1,0 +1,297 @@
+"""Walk a line's tree, and list what it can do: the commands that it runs and the files that it writes."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from ..paths import MAX_PATH, Unresolved, Workspace
+from ..targets import Targets
+from .options import program_name
+from .parser import parse
+from .syntax import MAX_CHARS, MAX_DEPTH, Block, Command, Computed, Node, Notes, Unreadable, Word
+from .variables import BUILTINS, COUNTERS, variable_doubts
+from .wrappers import RUNNERS, inner_of
+
+# Where the shell may be at one point of the line. None stands for a directory that is not known.
+Directories = frozenset[str | None]
+Outcome = tuple[Directories, Directories]  # after success, and after failure
+
+_UNKNOWN: Directories = frozenset([None])
+_NOWHERE: Directories = frozenset()
+_MAX_DIRECTORIES = 8
+_STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2")
+_NO_FILES = ("/dev/null", "/dev/tty", "/dev/fd/63")
+_MOVERS = ("cd", "pushd", "popd")
+_SAME_SHELL = ("command", "builtin", "eval", "trap")  # they run their command in this shell, so a `cd` in it lasts
+# After these, a later word may no longer mean what it says.
+_REDEFINING = (
+    "eval",
+    "alias",
+    "enable",
+    "hash",
+    "fc",
+    "history",
+    "bind",
+    "compgen",
+    "complete",
+    "jobs",
+    "set",
+    "shopt",
+)
+_HARMLESS_SETTING = re.compile(
+    r"[-+][eufvxlsrCE]*o?|--|pipefail|errexit|nounset|xtrace|noglob|noclobber|nullglob|globstar|dotglob|nocaseglob"
+)
+
+
+class Run:
+    """A simple command that can run."""
+
+    def __init__(self, words: list[Word], wrapper: Run | None = None, offset: int = 0) -> None:
+        self.words = words
+        self.wrapper, self.offset = wrapper, offset  # a command such as `sudo` that runs it, and its place in that
+        self.is_function = False  # it surely calls a function of this line, whose commands are listed too
+
+    def __str__(self) -> str:
+        return " ".join(map(str, self.words))
+
+
+class Effects:
+    """All that a line can do."""
+
+    def __init__(self) -> None:
+        self.runs: list[Run] = []
+        self.writes = Targets()
+        self.doubts: list[tuple[str, str]] = []  # what cannot be judged: why, and the part of the line
+        self.unreadable = ""  # why the line could not be parsed
+        self.is_partial = False  # it comes from the log, which leaves out something that matters
+
+
+def effects_of(line: str, workspace: Workspace, directory: str | None) -> Effects:
+    """What a line can do if it starts in this directory; None if that is not known."""
+    walker = _Walker(workspace)
+    effects = walker.effects
+    try:
+        walker.line(parse(line, walker.notes), frozenset([directory]))
+    except Unreadable as error:
+        effects.unreadable = str(error)
+    effects.doubts = walker.notes.doubts
+    if walker.notes.assignments or walker.notes.evaluated:
+        effects.doubts += variable_doubts(walker.notes)
+    for target, directories in walker.writes:
+        walker.resolve(target, directories)
+    return effects
+
+
+class _Walker:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.effects, self.notes = Effects(), Notes()
+        self.writes: list[tuple[Word, Directories]] = []
+        self.functions: set[str] = set()  # those that are surely defined by now
+        self.moves = 0  # how many times `cd` or its like was met in this shell
+        self.may_move_any_time = False  # a function or trap holds a `cd`
+        self.depth = 0
+        self.nested_chars = 0
+
+    def line(self, script: Block, here: Directories) -> None:
+        """Walk the top level, where alone a function is sure to be defined."""
+        for part in script.parts:
+            succeeded, failed = self.walk(part, here)
+            here = succeeded | failed
+            if isinstance(part, Block) and part.kind == "function":
+                self.functions.add(part.name)
+
+    def walk(self, node: Node, here: Directories) -> Outcome:
+        """Collect the effects of a node that starts in one of these directories."""
+        if len(here) > _MAX_DIRECTORIES or self.may_move_any_time:
+            here = _UNKNOWN
+        if isinstance(node, Command):
+            return self._command(node, here)
+        if node.kind == "subshell":
+            self._subshells(node.parts, here)
+            return here, here
+        if node.kind == "and-or":
+            return self._and_or(node, here)
+        if node.kind == "loop":
+            return self._loop(node, here)
+        if node.kind == "function":
+            if node.name in (*_MOVERS, *COUNTERS, "exit"):
+                self.notes.doubts.append(("it redefines a command", node.name))
+            self._deferred(node.parts[0])
+            return here, here
+        succeeded, failed = self._sequence(node.parts, here)
+        if node.kind == "sequence":
+            return succeeded, failed
+        if node.kind == "not":
+            return failed, succeeded
+        anywhere = here | succeeded | failed  # in the background too: Hermes turns `cd a && b &` into `cd a && { b & }`
+        return anywhere, anywhere
+
+    def _sequence(self, parts: list[Node], here: Directories) -> Outcome:
+        succeeded = failed = here
+        for part in parts:
+            succeeded, failed = self.walk(part, succeeded | failed)
+        return succeeded, failed
+
+    def _subshells(self, parts: list[Node], here: Directories) -> None:
+        moves = self.moves
+        for part in parts:
+            self.walk(part, here)
+        self.moves = moves
+
+    def _and_or(self, chain: Block, here: Directories) -> Outcome:
+        succeeded, failed = self.walk(chain.parts[0], here)
+        for operator, part in zip(chain.operators, chain.parts[1:], strict=True):
+            if operator == "&&":
+                succeeded, also_failed = self.walk(part, succeeded)
+                failed = _either(failed, also_failed)
+            else:
+                also_succeeded, failed = self.walk(part, failed)
+                succeeded = _either(succeeded, also_succeeded)
+        return succeeded, failed
+
+    def _loop(self, loop: Block, here: Directories) -> Outcome:
+        """If a round can move the shell, it is not known where the next one starts."""
+        moves, first_write = self.moves, len(self.writes)
+        self._sequence(loop.parts, here)
+        if self.moves == moves:
+            return here, here
+        self.writes[first_write:] = [(target, _UNKNOWN) for target, _ in self.writes[first_write:]]
+        return _UNKNOWN, _UNKNOWN
+
+    def _deferred(self, node: Node) -> None:
+        """Walk commands that run at some other time, or in another shell."""
+        moves, functions = self.moves, self.functions
+        self.functions = set()
+        self.walk(node, _UNKNOWN)
+        self.functions = functions
+        self.may_move_any_time = self.may_move_any_time or self.moves != moves
+
+    def _command(self, command: Command, here: Directories) -> Outcome:
+        if command.substitutions:
+            self._subshells(command.substitutions, here)
+        for target in command.writes:
+            self.writes.append((target, here))
+        words = command.words
+        if not words:
+            return here, here
+        moves = self.moves
+        run = Run(words)
+        run.is_function = words[0] in self.functions
+        self._run(run, command.stdin)
+        if words[0] in ("cd", "pushd"):
+            return self._cd(command, here)
+        if self.moves != moves:
+            return _UNKNOWN, _UNKNOWN
+        if words[0] == "exit" and not command.redirected and re.fullmatch(r"[0-9]*", " ".join(map(str, words[1:]))):
+            return _NOWHERE, _NOWHERE
+        return here, here
+
+    def _run(self, run: Run, stdin: Word | None) -> None:
+        self.effects.runs.append(run)
+        program = run.words[0]
+        if isinstance(program, Computed):
+            self.notes.doubts.append(("the program's name is computed", program.source))
+            return
+        if program in _MOVERS:
+            self.moves += 1
+        elif program in BUILTINS:
+            BUILTINS[program](run.words[1:], self.notes)
+        elif program in _REDEFINING and (program == "eval" or not _only_harmless_settings(run.words)):
+            self.notes.doubts.append(("it can change what later words mean, or run them", program))
+        if program == "unset" and any(word in self.functions for word in run.words):
+            self.notes.doubts.append(("it removes a function", program))
+        if program_name(program) in RUNNERS:
+            self._run_inner(run, stdin)
+
+    def _run_inner(self, run: Run, stdin: Word | None) -> None:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise Unreadable(f"it is nested more than {MAX_DEPTH} deep")
+        program = program_name(run.words[0])
+        outer = self.moves, self.may_move_any_time
+        inner = inner_of(program, run.words[1:], stdin)
+        self.notes.assignments += inner.assignments
+        for index, words in inner.commands:
+            self._run(Run(words, run, index + 1), stdin)
+        for script in inner.scripts:
+            self._script(script, program)
+        if program not in _SAME_SHELL:
+            self.moves, self.may_move_any_time = outer
+        self.depth -= 1
+
+    def _script(self, script: Word, program: str) -> None:
+        if isinstance(script, Computed):
+            self.notes.doubts.append(("it runs commands that are computed, or read from its input", program))
+            return
+        self.nested_chars += len(script)
+        if self.nested_chars > 2 * MAX_CHARS:
+            raise Unreadable(f"the lines inside it are longer than {2 * MAX_CHARS:,} characters")
+        self.depth += 3  # so that the tree, which is walked from here, stays shallow too
+        self._deferred(parse(script, self.notes, self.depth))
+        self.depth -= 3
+
+    def _cd(self, command: Command, here: Directories) -> Outcome:
+        """Where `cd` leads. It is taken to succeed if the directory can be entered now."""
+        arguments = command.words[1:]
+        if arguments[:1] == ["--"]:
+            arguments = arguments[1:]
+        if not arguments and command.words[0] == "cd":
+            arguments = ["~"]
+        target = arguments[0] if len(arguments) == 1 else None
+        if not isinstance(target, str) or not target or target.startswith(("-", "+")):
+            return _UNKNOWN, here
+        if os.environ.get("CDPATH") and not target.startswith(("/", "~", "./", "../")):
+            return _UNKNOWN, here
+        succeeded: set[str | None] = set()
+        failed: set[str | None] = set()
+        for directory in here:
+            path = self._absolute(target, directory)
+            if path is None or not path.isprintable():
+                return _UNKNOWN, here
+            succeeded.add(os.path.normpath(path))
+            if ".." in target:  # bash takes `..` off the name first, and follows symlinks if that leads nowhere
+                succeeded.add(path)
+            if command.redirected or not (self.workspace.is_local and os.access(path + "/.", os.X_OK)):
+                failed.add(directory)
+        return frozenset(succeeded), frozenset(failed)
+
+    def _absolute(self, path: str, directory: str | None) -> str | None:
+        if path.startswith("~"):
+            try:
+                return self.workspace.absolute(path)
+            except Unresolved:
+                return None
+        if path.startswith("/"):
+            return path
+        if directory is None or len(directory) > MAX_PATH:
+            return None
+        return f"{directory}/{path}"
+
+    def resolve(self, target: Word, directories: Directories) -> None:
+        """Add each file that a redirection may write."""
+        writes = self.effects.writes
+        if target in _NO_FILES or (target in _STREAMS and not self.notes.moves_descriptors):
+            return
+        if isinstance(target, Computed):
+            writes.unresolved.append(target.source[:200])
+            return
+        for path in {self._absolute(target, directory) for directory in directories or _UNKNOWN}:
+            if path is None:
+                writes.unresolved.append(target[:200])
+            else:
+                writes.add(path, self.workspace)
+
+
+def _either(one: Directories, other: Directories) -> Directories:
+    both = one | other
+    return both if len(both) <= _MAX_DIRECTORIES else _UNKNOWN
+
+
+def _only_harmless_settings(words: list[Word]) -> bool:
+    """Whether it is `set -euo pipefail`, `jobs -l`, `hash -r` or the like."""
+    if words[0] not in ("set", "shopt"):
+        return words[1:] in ([], ["-l"], ["-r"]) and words[0] in ("alias", "hash", "jobs")
+    settings = words[1 : words.index("--")] if words[0] == "set" and "--" in words else words[1:]
+    return all(isinstance(word, str) and _HARMLESS_SETTING.fullmatch(word) for word in settings)

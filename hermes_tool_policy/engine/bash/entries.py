@@ -1,0 +1,186 @@
+"""Match commands against the entries of an `allow` or a `deny` list."""
+
+from __future__ import annotations
+
+import re
+import shlex
+
+from .effects import Run
+from .options import FLAGS, VALUED, is_many, may_be_option, program_name, split, start_of
+from .syntax import Computed, Word
+
+NO, MAYBE, YES = 0, 1, 2  # whether a command fits an entry. A computed word makes it MAYBE
+
+# Options with which a program that otherwise only reads writes a file, or starts another program.
+WRITING_OPTIONS = (
+    "git --output",
+    "git --ext-diff",
+    "git grep -O",
+    "git grep --open-files-in-pager",
+    "sort -o",
+    "sort --output",
+    "sort -T",
+    "sort --temporary-directory",
+    "sort --compress-program",
+    "rg --pre",
+    "rg --hostname-bin",
+    "date -s",
+    "date --set",
+    "tree -o",
+    "tree -R",
+    "file -C",
+    "file --compile",
+    "systemctl status -H",
+    "systemctl status --host",
+)
+
+
+class AllowList:
+    """A command fits if it starts with all the words of an entry."""
+
+    def __init__(self, entries: list[str]) -> None:
+        self.by_program: dict[Word, list[list[str]]] = {}
+        for entry in entries:
+            words = shlex.split(entry)
+            self.by_program.setdefault(words[0], []).append(words)
+
+    def entry_for(self, words: list[Word]) -> list[str] | None:
+        """The longest entry that a command starts with."""
+        best = None
+        for entry in self.by_program.get(words[0], ()):
+            if words[: len(entry)] == entry and (best is None or len(entry) > len(best)):
+                best = entry
+        return best
+
+    def spelt_out(self, run: Run) -> list[str] | None:
+        """The words of this command in the entry of its wrapper, as with `sudo systemctl status`."""
+        offset = 0
+        while run.wrapper:
+            offset += run.offset
+            run = run.wrapper
+            entry = self.entry_for(run.words)
+            if entry and len(entry) > offset:
+                return entry[offset:]
+        return None
+
+    def might_fit(self, words: list[Word]) -> bool:
+        """Whether a command would fit, were its computed words the right ones."""
+        entries = self.by_program.get(words[0], ())
+        return any(len(entry) <= len(words) and all(map(_equals, words, entry)) for entry in entries)
+
+
+class DenyEntry:
+    """A program under any directory, its first operands past any options, and options that may stand anywhere."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        program, *arguments = shlex.split(text)
+        self.program = program_name(program)
+        self.operands = [word for word in arguments if not may_be_option(word)]
+        self.options = []
+        for word in filter(may_be_option, arguments):
+            if re.fullmatch(r"-[A-Za-z]{2,3}", word):  # -rf is -r and -f; -exec is one option
+                self.options += [f"-{letter}" for letter in word[1:]]
+            else:
+                self.options.append(word)
+
+    def fit(self, arguments: list[Word]) -> int:
+        """NO, MAYBE or YES, for the arguments of its program."""
+        fit = self._fit_operands(arguments)
+        if fit and self.options:
+            given = split(self.program, arguments)[0]
+            for option in self.options:
+                fit = min(fit, max([self._has_option(word, option) for word in given], default=NO))
+        return fit
+
+    def _fit_operands(self, arguments: list[Word]) -> int:
+        """A word after an option may be that option's value, so it is tried both as an operand and not."""
+        if not self.operands:
+            return YES
+        valued = VALUED.get(self.program, ())
+        found = {0: YES}  # how many of the entry's operands may have been seen by now, and how surely
+        best = NO
+        before: Word = ""
+        for word in arguments:
+            if is_many(word) and (_equals(word, self.operands[max(found)]) or may_be_option(word) or before):
+                best = max(best, MAYBE)
+            if before in valued:
+                before = ""
+                continue
+            is_option = start_of(word).startswith(("-", "+"))
+            following = dict(found) if before or is_option or may_be_option(word) or is_many(word) else {}
+            if isinstance(word, Computed) and not (before or is_option):
+                following = dict.fromkeys(following, MAYBE)
+            for count, fit in found.items():
+                next_fit = min(fit, _equals(word, self.operands[count]))
+                if count + 1 == len(self.operands):
+                    best = max(best, next_fit)
+                elif next_fit:
+                    following[count + 1] = max(next_fit, following.get(count + 1, NO))
+            found = following
+            if not found:
+                break
+            takes_value = may_be_option(word) and word not in FLAGS and word != "--" and "=" not in start_of(word)
+            before = word if takes_value else ""
+        return best
+
+    def _has_option(self, word: Word, option: str) -> int:
+        text = start_of(word)
+        name, equals, _ = text.partition("=")
+        is_cut = isinstance(word, Computed) and not equals  # more of its name may follow
+        if len(option) == 2 and not text.startswith("--"):
+            for letter in text[1:]:
+                if letter == option[1]:
+                    return YES
+                takes_value = f"-{letter}" in VALUED.get(self.program, ()) or (self.program, letter) == ("date", "I")
+                if takes_value or not letter.isalnum():
+                    return NO  # the rest is a value
+            return MAYBE if is_cut else NO
+        if "=" in option:
+            return _equals(word, option)
+        if is_cut:
+            return MAYBE if option.startswith(name) else NO
+        is_abbreviation = name.startswith("--") and len(name) > 2 and option.startswith(name)
+        return YES if name == option or is_abbreviation else NO
+
+
+class DenyList:
+    """The entries of a `deny` list, by program."""
+
+    def __init__(self, entries: list[str] | tuple[str, ...]) -> None:
+        self.by_program: dict[str, list[DenyEntry]] = {}
+        for entry in map(DenyEntry, entries):
+            self.by_program.setdefault(entry.program, []).append(entry)
+
+    def closest(self, words: list[Word]) -> tuple[int, DenyEntry | None]:
+        """How surely a command fits an entry, and the entry that it fits most surely."""
+        best: tuple[int, DenyEntry | None] = NO, None
+        for entry in self.by_program.get(program_name(words[0]), ()):
+            fit = entry.fit(words[1:])
+            if fit > best[0]:
+                best = fit, entry
+        return best
+
+
+_WRITING = DenyList(WRITING_OPTIONS)
+
+
+def writing_part(words: list[Word], entry: list[str]) -> str | None:
+    """The option or operand with which a reading program would write or run something, unless its entry has it."""
+    program = program_name(words[0])
+    if program in ("uniq", "date"):
+        operands = split(program, words[1:])[1]
+        if program == "uniq" and (len(operands) > 1 or any(map(is_many, operands))):
+            return "a second file, which uniq writes"
+        if program == "date" and any(start_of(word)[:1].isdigit() for word in operands):
+            return "a time to set"
+    for option in _WRITING.by_program.get(program, ()):
+        if option.fit(words[1:]) == YES and option.fit([*entry[1:]]) != YES:
+            return option.options[0]
+    return None
+
+
+def _equals(word: Word, text: str) -> int:
+    if isinstance(word, Computed):
+        return MAYBE if text.startswith(word.start) else NO
+    return YES if word == text else NO

@@ -1,0 +1,73 @@
+"""Tell a program's options from its operands, as far as that can be done without running it."""
+
+from __future__ import annotations
+
+from .syntax import Computed, Hidden, Word
+
+# Options that take the next word as their value. Of any other, it is not known whether it does.
+_VALUED = {
+    "git": "-C -c --git-dir --work-tree --namespace --config-env -n -S -G --since --until --author --grep",
+    "docker": "-H --host --context --config --log-level",
+    "kubectl": "-n --namespace --context --kubeconfig --cluster --user",
+    "gh": "-R --repo",
+    "systemctl": "-H --host -M --machine -n --lines -t --type -p --property",
+    "date": "-d --date -r --reference -f --file",
+    "sort": "-k --key -t --field-separator -S",
+    "uniq": "-f -s -w",
+    "rg": "-e --regexp -g --glob -t --type -T -A -B -C -m -f -r",
+}
+VALUED = {program: frozenset(options.split()) for program, options in _VALUED.items()}
+# Options that are known to take no value.
+FLAGS = frozenset(["--no-pager", "--paginate", "--bare", "--oneline", "--stat", "--cached", "--name-only", "--quiet"])
+
+
+def start_of(word: Word) -> str:
+    """What a word's value is sure to start with."""
+    return word if isinstance(word, str) else word.start
+
+
+def may_be_option(word: Word) -> bool:
+    """Whether a word starts with `-`, or could."""
+    if isinstance(word, Hidden):
+        return word.start.startswith("-")
+    if isinstance(word, Computed):
+        return word.start[:1] in ("", "-") and word.number_if != []
+    return word.startswith("-") and word != "-"
+
+
+def is_many(word: Word) -> bool:
+    """Whether a word can become no word, or several."""
+    return isinstance(word, Computed) and word.many
+
+
+def program_name(word: Word) -> str:
+    """A program's name without its directory; "" if it is computed."""
+    return word.rpartition("/")[2] if isinstance(word, str) else ""
+
+
+def split(program: str, arguments: list[Word]) -> tuple[list[Word], list[Word]]:
+    """The arguments that may be options, and those that may be operands. A computed word can be in both."""
+    options: list[Word] = []
+    operands: list[Word] = []
+    valued = VALUED.get(program, ())
+    before: Word = ""  # the word before, if this one may be its value
+    for index, word in enumerate(arguments):
+        if before in valued and not is_many(word):
+            before = ""
+            continue
+        if word == "--" and not before:
+            return options, operands + arguments[index + 1 :]
+        if not may_be_option(word):
+            operands.append(word)
+            before = ""
+            continue
+        options.append(word)
+        if not start_of(word) or word == "--":
+            operands.append(word)
+        if before and word in valued:  # it may be a value itself, and then it takes none
+            before = "--"
+        elif word in FLAGS or "=" in start_of(word) or str(word)[1:].isdigit():
+            before = ""
+        else:
+            before = word
+    return options, operands

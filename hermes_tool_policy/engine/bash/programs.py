@@ -1,0 +1,78 @@
+"""What is known of common programs, for the warnings of `check` and for a draft."""
+
+import re
+
+from .options import VALUED, may_be_option, program_name
+from .syntax import Word
+from .wrappers import SHELLS, WRAPPERS
+
+_RUN_ANYTHING = (
+    "python pypy ipython node nodejs deno bun perl ruby php lua Rscript R julia java tclsh expect pwsh fish csh tcsh "
+    "source . awk gawk mawk nawk sed find fd ed ex vi vim nvim nano emacs less more man make cmake ninja just parallel "
+    "script screen tmux at crontab ssh scp rsync tar zip sqlite psql mysql gdb gcc cc pytest tox npx uvx pipx "
+    "ansible ansible-playbook systemd-run nsenter unshare"
+)
+_WRITE_ANYTHING = (
+    "tee cp mv dd install ln rm rmdir touch mkdir truncate shred chmod chown patch unzip gzip gunzip split csplit "
+    "curl wget openssl xxd yq ffmpeg pandoc convert"
+)
+# Programs whose first operand says what they do, each with the subcommands that can run or write anything.
+SUBCOMMANDS = {
+    "git": "-c -C config rebase bisect submodule difftool mergetool filter-branch clone fetch pull push ls-remote "
+    "apply am checkout restore archive",
+    "docker": "run exec build compose cp create container",
+    "podman": "run exec build compose cp create container",
+    "kubectl": "run exec apply create cp debug patch edit",
+    "npm": "run exec install i ci test start",
+    "pnpm": "run exec dlx install add test",
+    "yarn": "run exec dlx install add test",
+    "pip": "install download wheel",
+    "uv": "run tool pip sync add",
+    "poetry": "run install add",
+    "cargo": "run build test install check",
+    "go": "run build test generate install",
+    "gh": "alias extension api",
+    "systemctl": "edit link enable",
+    "apt": "install",
+    "apt-get": "install",
+    "brew": "install",
+    "terraform": "apply plan",
+    "helm": "install upgrade plugin",
+    "aws": "s3 ssm",
+    "hermes": "chat config cron plugins",
+}
+
+
+def power_of(entry: list[str]) -> str | None:
+    """What an allowed entry lets the agent do beyond its name, in words; None if nothing is known."""
+    program = program_name(entry[0])
+    unversioned = re.sub(r"(?<=[a-z])[0-9.]+$", "", program)
+    if program in WRAPPERS:
+        named = [word for word in entry[1:] if not may_be_option(word) and not word[:1].isdigit()]
+        if named and program != "command":
+            return power_of(entry[entry.index(named[0], 1) :])
+        return "can run the other allowed commands as another user" if program in ("sudo", "doas", "su") else None
+    if unversioned in SUBCOMMANDS:
+        subcommand = next((word for word in entry[1:] if word == "-c" or not may_be_option(word)), None)
+        if "-C" in entry[1:2]:
+            subcommand = next(iter(entry[3:]), None)
+        is_open = subcommand is None or subcommand in SUBCOMMANDS[unversioned].split()
+        return "can run or write anything" if is_open else None
+    if program in SHELLS or unversioned in _RUN_ANYTHING.split():
+        return "can run or write anything"
+    if program in _WRITE_ANYTHING.split():
+        return "can write or remove any file, which `paths` does not see"
+    return None
+
+
+def first_words(words: list[Word]) -> list[Word]:
+    """The words of a command that a drafted entry should have: the program, and its subcommand if it has those."""
+    program = re.sub(r"(?<=[a-z])[0-9.]+$", "", program_name(words[0]))
+    if program == "python" and words[1:2] == ["-m"]:
+        return words[:3]
+    if program not in SUBCOMMANDS:
+        return words[:1]
+    end = 1
+    while end < len(words) and may_be_option(words[end]):
+        end += 2 if words[end] in VALUED.get(program, ()) else 1
+    return words[: end + 1]

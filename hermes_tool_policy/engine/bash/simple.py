@@ -1,0 +1,212 @@
+"""Read a simple command: its assignments, words, redirections and here-documents."""
+
+from __future__ import annotations
+
+import re
+
+from .scanner import NAME, Scanner
+from .syntax import Command, Computed, Notes, Word
+
+DECLARATIONS = ("declare", "typeset", "local", "export", "readonly")
+BLANKS = re.compile(r"(?:[ \t]+|\\\n)*(?:#[^\n]*)?")  # with continued lines and a comment
+# Most words need no quoting, so a run of them is read at once. A word before `<` or `>` may be a descriptor.
+_PLAIN_WORDS = re.compile(r"[\w@%+=:,./ -]*[\w@%+=:,./-](?![^ \t\n;&|)])")
+_ASSIGNED = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(?=\+?=|\[)")
+_REDIRECTION = re.compile(r"([0-9]{0,9})(<<<|<<-?|<>|[<>]&|>>|>\||[<>](?!\())|(&>>?)")
+_DELIMITER = re.compile(r"""(?:[\w.:+@%!-]|\\\w|'[\w .:+@%!-]*'|"[\w .:+@%!-]*")+(?![^ \t\n;&|)<>])(?![<>]\()""")
+_LINE = re.compile(r"[^\n]*")
+_CONTINUED_LINE = re.compile(r"(?:[^\\\n]+|\\.?)*", re.DOTALL)
+
+
+class HereDocument:
+    """A `<<` whose body starts after the next line break."""
+
+    def __init__(self, command: Command, written: str, strips_tabs: bool) -> None:
+        self.command, self.strips_tabs = command, strips_tabs
+        self.delimiter = re.sub(r"['\"\\]", "", written)
+        self.expands = self.delimiter == written
+
+
+class SimpleParser(Scanner):
+    """The part of the grammar below lists and compound commands."""
+
+    def __init__(self, text: str, notes: Notes, depth: int) -> None:
+        super().__init__(text, notes, depth)
+        self.waiting: list[HereDocument] = []
+        self.in_substitution = False
+
+    def blanks(self) -> str:
+        """Move past blanks and a comment, and return the next character; "" at the end."""
+        char = self.text[self.at : self.at + 1]
+        if char in " \t\\#":
+            self.match(BLANKS)
+            char = self.text[self.at : self.at + 1]
+        return char
+
+    def line_breaks(self) -> str:
+        """Move past blanks, line breaks and the here-documents that start there, and return the next character."""
+        char = self.blanks()
+        while char == "\n":
+            self.at += 1
+            for document in self.waiting:
+                self._here_document(document)
+            self.waiting = []
+            char = self.blanks()
+        return char
+
+    def needed_word(self) -> Word:
+        """Read the word that must come next."""
+        self.blanks()
+        word = self.word()
+        if word is None:
+            raise self.error("a word is missing")
+        return word
+
+    def simple_command(self) -> Command:
+        """Read up to the next operator."""
+        begin = self.at
+        command = self.command = Command()
+        words = command.words
+        while self.blanks() not in ("", "\n", ";", "|", ")"):
+            if not words and self._assignment():
+                continue
+            if words and words[0] in DECLARATIONS:
+                if self._assignment(declared=True):
+                    continue
+            else:
+                plain = self.match(_PLAIN_WORDS)
+                if plain and (words or not plain[0].startswith(DECLARATIONS)):
+                    words += plain[0].split()
+                    continue
+                if plain:
+                    self.at = plain.start()
+            if self.redirection():
+                continue
+            word = self._argument(is_first=not words)
+            if word is None:
+                break
+            words.append(word)
+        if self.at == begin:
+            raise self.error("a command is missing")
+        return command
+
+    def _argument(self, *, is_first: bool) -> Word | None:
+        """Read a word of a command. Refuse one that bash may take for something else once it has joined lines."""
+        begin = self.at
+        word = self.word()
+        written = self.text[begin : self.at]
+        if self.sees(("<", ">")) and ("\\\n" in written or written.startswith("{")):
+            raise self.error("an unknown kind of redirection")
+        if is_first and "\\\n" in written:
+            joined = written.replace("\\\n", "")
+            if _ASSIGNED.match(joined) or joined in ("time", "coproc", "function", "!", "[[", "{"):
+                raise self.error("a line break inside a name")
+        return word
+
+    def _assignment(self, *, declared: bool = False) -> bool:
+        """Read `name=value`, `name[1]=value` or `name=(values)`, if one comes next."""
+        found = self.match(_ASSIGNED)
+        if not found:
+            return False
+        name = found[1]
+        if self.take("["):
+            self.notes.arrays.add(name)
+            self.arithmetic("]")
+        if not (self.take("=") or self.take("+=")):
+            raise self.error("an unknown kind of assignment")
+        if self.take("("):
+            self.notes.arrays.add(name)
+            self.notes.assignments += [(name, value) for value in self._array()]
+            return True
+        self.notes.assignments.append((name, self.word() or ""))
+        if declared:
+            self.notes.declared.add(name)
+        return True
+
+    def _array(self) -> list[Word]:
+        if self.waiting:
+            raise self.error("an array between << and its text")
+        values: list[Word] = [""]
+        while self.line_breaks() != ")":
+            if self.take("["):
+                self.arithmetic("]")
+            values.append(self.needed_word())
+        self.at += 1
+        if self.word() is not None:
+            raise self.error("text after an array")
+        return values
+
+    def redirection(self) -> bool:
+        """Read a redirection into the present command, if one comes next."""
+        found = self.match(_REDIRECTION)
+        if not found:
+            return False
+        descriptor, operator = found[1], found[2] or found[3]
+        if self.sees("\\\n") and operator == "<<":
+            raise self.error("a line break inside an operator")
+        self.command.redirected = True
+        if operator in ("<<", "<<-"):
+            self.blanks()
+            delimiter = self.match(_DELIMITER)
+            if not delimiter:
+                raise self.error("a here-document's delimiter is not a plain word")
+            self.waiting.append(HereDocument(self.command, delimiter[0], operator == "<<-"))
+            return True
+        if operator in ("<&", ">&") and self.blanks() == "-":  # it closes the descriptor, and is a word by itself
+            self.at += 1
+            self.notes.moves_descriptors = True
+            return True
+        target = self.needed_word()
+        if operator == "<<<":
+            self.command.stdin = target
+        elif operator == "<":
+            self._note_input(descriptor, target)
+        elif operator in ("<&", ">&"):
+            self._duplicate(operator, target)
+        else:
+            self.command.writes.append(target)
+        return True
+
+    def _note_input(self, descriptor: str, target: Word) -> None:
+        if descriptor:
+            self.notes.moves_descriptors = True
+        start = target if isinstance(target, str) else target.start
+        if start.startswith(("/dev/tcp/", "/dev/udp/")):
+            self.notes.doubts.append(("it opens a network connection", str(target)))
+
+    def _duplicate(self, operator: str, target: Word) -> None:
+        """`>&2` copies a descriptor. `>&file` writes, and bash expands the name twice."""
+        if not isinstance(target, str) or not re.fullmatch(r"~?[\w./-]+", target):
+            raise self.error(f"{operator} before a word that is not plain")
+        if target not in ("1", "2"):
+            self.notes.moves_descriptors = True
+        if operator == ">&" and not re.fullmatch(r"[0-9]+", target):
+            self.command.writes.append(target)
+
+    def _here_document(self, document: HereDocument) -> None:
+        """Read a body up to its delimiter or, as bash does, the end of the text."""
+        lines = []
+        while self.at < len(self.text):
+            found = self.match(_CONTINUED_LINE if document.expands else _LINE)
+            assert found  # both patterns match an empty text
+            self.take("\n")
+            line = found[0].replace("\\\n", "")
+            if document.strips_tabs:
+                line = line.lstrip("\t")
+            if line == document.delimiter:
+                break
+            if self.in_substitution and line.startswith(document.delimiter) and ")" in line:
+                raise self.error("a here-document's delimiter is not alone on its line")
+            lines.append(line + "\n")
+        body = "".join(lines)
+        document.command.stdin = body
+        if document.expands:
+            reader = type(self)(body, self.notes, self.depth)
+            reader.command = document.command
+            document.command.stdin = reader.here_text()
+
+    def variable_name(self, word: Word) -> str:
+        """A word that must be the name of a variable."""
+        if isinstance(word, Computed) or not NAME.fullmatch(word):
+            raise self.error("a variable's name is not plain")
+        return word

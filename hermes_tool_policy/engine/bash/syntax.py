@@ -1,0 +1,76 @@
+"""What the parser makes of a line: words, commands, and blocks of commands."""
+
+from __future__ import annotations
+
+MAX_CHARS = 131_072  # Linux passes no longer line to bash
+MAX_DEPTH = 32
+
+
+class Unreadable(Exception):
+    """The line is no valid bash, is past a limit, or has a construct that is not known. The text holds none of it."""
+
+
+class Computed:
+    """A word whose value is known only when the line runs, such as `$name`, `$(date)` or `*.py`."""
+
+    def __init__(self, source: str, start: str = "", *, many: bool = False, number_if: list[str] | None = None) -> None:
+        self.source = source  # as written
+        self.start = start  # what its value is sure to start with
+        self.many = many  # it can become no word, or several
+        self.number_if = number_if  # it is a number if these variables are; None if it can be any text
+
+    def __str__(self) -> str:
+        return self.source
+
+
+class Hidden(Computed):
+    """A word of a logged line that the log does not show whole. The log always shows a leading `-`."""
+
+
+# A `str` is the word's value, with quotes and backslashes taken off. A leading `~` stands for the home directory,
+# also where the line says `$HOME`. A file that is really named `~` is spelt `./~`.
+Word = str | Computed
+
+
+class Command:
+    """A simple command. One without words holds the expansions or redirections of a compound command."""
+
+    def __init__(self) -> None:
+        self.words: list[Word] = []
+        self.substitutions: list[Node] = []  # each `$(...)`, backtick pair and `<(...)`, also in a here-document
+        self.writes: list[Word] = []  # the files that its redirections open for writing
+        self.redirected = False
+        self.stdin: Word | None = None  # the text of its here-document or here-string
+
+
+class Block:
+    """Commands that belong together. `kind` says how they run:
+
+    sequence    one after another
+    and-or      each by the status so far; `operators` has the `&&` or `||` before each but the first
+    not         with the status reversed
+    maybe       or not at all, like a branch of `if`
+    loop        any number of times
+    subshell    each in a shell of its own, like the parts of a pipeline
+    background  while the line goes on
+    function    whenever `name` is called
+    """
+
+    def __init__(self, kind: str, parts: list[Node], name: str = "") -> None:
+        self.kind, self.parts, self.name = kind, parts, name
+        self.operators: list[str] = []
+
+
+Node = Command | Block
+
+
+class Notes:
+    """What is found anywhere in a line, and is judged whatever its place."""
+
+    def __init__(self) -> None:
+        self.assignments: list[tuple[str, Word]] = []  # each variable that is set, and a value that it gets
+        self.arrays: set[str] = set()  # `*` if any variable may be one
+        self.declared: set[str] = set()  # variables that `declare` or its like gives a text
+        self.evaluated: list[Word] = []  # words that bash reads as arithmetic, which can run commands
+        self.doubts: list[tuple[str, str]] = []  # what cannot be judged: why, and the part of the line
+        self.moves_descriptors = False  # so /dev/stdout may be a file that was opened only for reading

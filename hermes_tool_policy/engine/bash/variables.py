@@ -1,0 +1,207 @@
+"""Find the ways in which variables can make a line run more than its commands show.
+
+Some variables choose what a program loads or starts. And where bash wants a number or a variable's name, it evaluates
+the text that it gets: after `x='a[$(touch f)]'`, a mere `$((x))` runs `touch`.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+
+from .options import is_many, may_be_option, start_of
+from .syntax import Block, Computed, Node, Notes, Word
+
+_STEERING = re.compile(
+    # bash and the loader
+    r"PATH|HOME|ENV|SHELL|SHELLOPTS|CDPATH|PWD|OLDPWD|PS[0-4]|PROMPT_COMMAND|BASH\w*|EXECIGNORE|GLOBIGNORE|DIRSTACK"
+    r"|POSIXLY_CORRECT|HISTFILE|ZDOTDIR|TEXTDOMAIN\w*|TMPDIR|LD_\w+|DYLD_\w+|GCONV_PATH|LOCPATH|NLSPATH|GLIBC_TUNABLES"
+    # programs that other programs start, and their settings
+    r"|\w*PAGER|\w*EDITOR|VISUAL|BROWSER|\w*ASKPASS|LESS\w*|MANOPT|SYSTEMD_LESS\w*|XDG_\w+|RSYNC_RSH|SSLKEYLOGFILE"
+    r"|GIT_(?!AUTHOR_|COMMITTER_|TERMINAL_PROMPT|OPTIONAL_LOCKS)\w+|RIPGREP_CONFIG_PATH|KUBECONFIG|DOCKER_CONFIG"
+    r"|(?:TAR|GREP|NODE|JAVA_TOOL|_JAVA|JDK_JAVA)_OPTIONS|CURL_HOME|WGETRC|OPENSSL_\w+|GNUPGHOME|MAKEFLAGS|MAKEFILES"
+    # interpreters
+    r"|PYTHON(?:PATH|HOME|STARTUP|USERBASE|WARNINGS|BREAKPOINT|INSPECT)|NODE_PATH|PERL\w+|RUBY(?:OPT|LIB)|CLASSPATH"
+    r"|(?i:npm_config_\w+)"
+)
+# Bash keeps numbers in these, and evaluates what is assigned to them.
+_OWN_NUMBERS = ("RANDOM", "SRANDOM", "SECONDS", "EPOCHSECONDS", "LINENO", "OPTIND", "HISTCMD", "UID", "EUID", "PPID")
+_OWN_ARRAYS = ("PIPESTATUS", "FUNCNAME", "GROUPS", "MAPFILE")
+_NUMBER = re.compile(r"-?[0-9]*")
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_NAMED_BY_TEXT = "it takes a variable's name from text, which bash evaluates"
+NOT_A_NUMBER = "bash may evaluate a value that is not sure to be a number"
+COUNTERS = ("wc", "date", "nproc", "seq", "grep")  # the programs that `prints_number` trusts
+ANY_TEXT = Computed("")
+
+
+def prints_number(node: Node) -> bool:
+    """Whether commands can print nothing but numbers, as `date +%s` or `ls | wc -l`."""
+    while isinstance(node, Block):
+        if not (node.kind == "subshell" or (node.kind == "sequence" and len(node.parts) == 1)):
+            return False
+        node = node.parts[-1]
+    if not node.words or node.substitutions or (node.redirected and node.words[0] != "wc"):
+        return False
+    program, *arguments = node.words
+    if program == "seq":
+        return all(isinstance(word, str) and word.isdigit() for word in arguments)
+    if program == "grep":  # of several files it also prints the names
+        plain = not any(may_be_option(word) or is_many(word) for word in arguments[1:])
+        return arguments[:1] == ["-c"] and len(arguments) <= 3 and plain
+    return node.words in (["wc", "-l"], ["wc", "-c"], ["wc", "-w"], ["date", "+%s"], ["nproc"])
+
+
+def _set(name: Word, notes: Notes, value: Word = ANY_TEXT) -> None:
+    if isinstance(name, str) and _NAME.fullmatch(name):
+        notes.assignments.append((name, value))
+    else:
+        notes.doubts.append((_NAMED_BY_TEXT, str(name)))
+
+
+def _declare(arguments: list[Word], notes: Notes) -> None:
+    """The parser has taken the plain assignments out of the arguments."""
+    makes_arrays = False
+    for word in arguments:
+        if isinstance(word, str) and word.startswith(("-", "+")):
+            makes_arrays = makes_arrays or "a" in word.lower()
+            if word.strip("-+aAgprx"):
+                notes.doubts.append(("it changes how bash reads a variable", word))
+            continue
+        name, equals, value = start_of(word).partition("=")
+        if equals and not is_many(word):
+            _set(name, notes, value if isinstance(word, str) else ANY_TEXT)
+            notes.declared.add(name)
+        else:
+            _set(word, notes, "")
+    if makes_arrays:
+        notes.arrays.add("*")
+
+
+def _read(arguments: list[Word], notes: Notes) -> None:
+    """Each operand is a variable that gets text, but for the seconds after `-t`."""
+    words = iter(arguments)
+    for word in words:
+        if not (isinstance(word, str) and word.startswith("-")):
+            if not str(word).isdigit():
+                _set(word, notes)
+        elif re.fullmatch(r"-[ers]*[dnNpu]", word):
+            if is_many(next(words, "")):
+                notes.doubts.append((_NAMED_BY_TEXT, word))
+        elif not re.fullmatch(r"-[erst]*(a|[dnN][0-9]+)?", word):
+            notes.doubts.append(("it has an option that is not known", word))
+        elif word.endswith("a"):
+            notes.arrays.add("*")
+
+
+def _mapfile(arguments: list[Word], notes: Notes) -> None:
+    _read(arguments, notes)
+    notes.arrays.update(map(str, arguments))
+
+
+def _printf(arguments: list[Word], notes: Notes) -> None:
+    """`-v` and `%n` set variables."""
+    if arguments[:1] == ["-v"] and len(arguments) > 1:
+        _set(arguments[1], notes)
+        arguments = arguments[2:]
+    if arguments[:1] == ["--"]:
+        arguments = arguments[1:]
+    elif arguments and may_be_option(arguments[0]) and not start_of(arguments[0]).startswith("--"):
+        notes.doubts.append((_NAMED_BY_TEXT, f"printf {arguments[0]}"))
+    if not arguments or (len(arguments) == 1 and not is_many(arguments[0])):
+        return
+    if isinstance(arguments[0], Computed) or re.search(r"%[-+ #'0-9.*hjlLtz]*n", arguments[0]):
+        notes.doubts.append((_NAMED_BY_TEXT, f"printf {arguments[0]}"))
+
+
+def _test(arguments: list[Word], notes: Notes) -> None:
+    """`test -v NAME` evaluates the name's index, and an expansion outside quotes could become both words."""
+    notes.evaluated += [word for word in arguments if is_many(word)]
+    for word, following in itertools.pairwise(arguments):
+        may_be_v = word == "-v" or (isinstance(word, Computed) and may_be_option(word))
+        if may_be_v and (isinstance(following, Computed) or "[" in following):
+            notes.doubts.append((_NAMED_BY_TEXT, f"{word} {following}"))
+
+
+def _unset(arguments: list[Word], notes: Notes) -> None:
+    for word in arguments:
+        if word not in ("-v", "-f", "--"):
+            _set(word, notes, "")
+
+
+def _getopts(arguments: list[Word], notes: Notes) -> None:
+    if arguments and (may_be_option(arguments[0]) or is_many(arguments[0])):
+        notes.doubts.append((_NAMED_BY_TEXT, str(arguments[0])))
+    for name in arguments[1:2]:
+        _set(name, notes)
+
+
+def _wait(arguments: list[Word], notes: Notes) -> None:
+    """`wait -p NAME` sets a variable."""
+    notes.evaluated += [word for word in arguments if word != "-n" and not str(word).startswith("%")]
+
+
+def _let(arguments: list[Word], notes: Notes) -> None:
+    for word in arguments:
+        if isinstance(word, str) and re.fullmatch(r"[\w +*/%<>=!()-]*", word):
+            notes.evaluated.append(Computed(word, number_if=_NAME.findall(word)))
+        else:
+            notes.evaluated.append(word)
+
+
+# Each notes the variables that a builtin sets or evaluates, given its arguments.
+BUILTINS = {
+    **dict.fromkeys(("declare", "typeset", "local", "export", "readonly"), _declare),
+    **dict.fromkeys(("mapfile", "readarray"), _mapfile),
+    "read": _read,
+    **dict.fromkeys(("test", "["), _test),
+    "printf": _printf,
+    "unset": _unset,
+    "getopts": _getopts,
+    "wait": _wait,
+    "let": _let,
+}
+
+
+def variable_doubts(notes: Notes) -> list[tuple[str, str]]:
+    """What cannot be judged for the variables of a whole line: why, and the part of the line."""
+    doubts = []
+    values: dict[str, list[Word]] = {}
+    for name, value in notes.assignments:
+        values.setdefault(name, []).append(value)
+        if _STEERING.fullmatch(name) and not (name.endswith("PAGER") and value in ("cat", "")):
+            doubts.append(("it sets a variable that changes what programs run or load", name))
+        elif isinstance(value, str) and re.search(r"\$[({]|`", value.partition("[")[2]):
+            doubts.append(("it stores text that bash would run as an index", name))
+    for name in notes.declared:  # `declare` reads such text again, as the elements of the array
+        is_array = name in notes.arrays or "*" in notes.arrays or name in _OWN_ARRAYS
+        if is_array and any(start_of(value)[:1] in ("", "(") and value != "" for value in values.get(name, ())):
+            doubts.append(("it declares an array from text, which bash evaluates", name))
+    evaluated = notes.evaluated + [value for name in _OWN_NUMBERS for value in values.get(name, ())]
+    unsafe = _first_not_number(evaluated, values)
+    if unsafe is not None:
+        doubts.append((NOT_A_NUMBER, unsafe))
+    return doubts
+
+
+def _first_not_number(words: list[Word], values: dict[str, list[Word]]) -> str | None:
+    """The first word or variable that may hold more than a number.
+
+    A variable that the line does not set counts as empty if it is in lower case, unlike those of the environment.
+    """
+    ahead = [(word, str(word)) for word in reversed(words)]  # each with what to show for it
+    seen = {*_OWN_NUMBERS, "PIPESTATUS"}
+    while ahead:
+        word, shown = ahead.pop()
+        if isinstance(word, str) and _NUMBER.fullmatch(word):
+            continue
+        if isinstance(word, str) or word.number_if is None:
+            return shown
+        for name in word.number_if:
+            if name in seen:
+                continue
+            seen.add(name)
+            if _STEERING.fullmatch(name) or not (name in values or name.islower()) or name == "_":
+                return name
+            ahead += [(value, name) for value in values.get(name, ())]
+    return None

@@ -1,0 +1,185 @@
+"""Programs that run another command, such as `sudo`, `xargs` and `sh -c`: find that command."""
+
+from __future__ import annotations
+
+import re
+
+from .options import is_many, may_be_option, start_of
+from .syntax import Computed, Word
+
+SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash")
+_FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
+_UNKNOWN = Computed("...", many=True)
+
+
+class Wrapper:
+    """How a program's own arguments end: its options that take a value, and the operands before the command."""
+
+    def __init__(self, valued: str = "", *, operands: int = 0, script: str = "", runs_nothing: str = "") -> None:
+        self.valued, self.operands = valued.split(), operands
+        self.script = script.split()  # options whose value is a whole command line
+        self.runs_nothing = runs_nothing.split()  # options with which it only looks the command up
+
+
+WRAPPERS = {
+    "sudo": Wrapper(
+        "-u -g -C -D -h -p -R -r -t -T -U --user --group --close-from --chdir --host --prompt --chroot --role --type "
+        "--command-timeout --other-user"
+    ),
+    "doas": Wrapper("-u -C"),
+    "su": Wrapper("-s -g -G --shell --group", operands=1, script="-c --command"),
+    "runuser": Wrapper("-u -s -g -G --user --shell --group", script="-c --command"),
+    "env": Wrapper("-u -C -a --unset --chdir --argv0", script="-S --split-string"),
+    "timeout": Wrapper("-k -s --kill-after --signal", operands=1),
+    "xargs": Wrapper(
+        "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars --process-slot-var"
+    ),
+    "command": Wrapper(runs_nothing="-v -V"),
+    "exec": Wrapper("-a"),
+    "nice": Wrapper("-n --adjustment"),
+    "ionice": Wrapper("-c -n --class --classdata"),
+    "stdbuf": Wrapper("-i -o -e --input --output --error"),
+    "time": Wrapper("-f -o --format --output"),
+    "watch": Wrapper("-n -q --interval --equexit"),
+    "flock": Wrapper("-w -E --timeout --wait --conflict-exit-code", operands=1, script="-c --command"),
+    "strace": Wrapper("-e -o -p -s -u -E -P"),
+    **dict.fromkeys(("chroot", "chrt", "taskset"), Wrapper(operands=1)),
+    **dict.fromkeys(("builtin", "nohup", "setsid", "busybox", "unbuffer"), Wrapper()),
+}
+RUNNERS = frozenset([*WRAPPERS, *SHELLS, "find", "eval", "trap"])
+
+
+class Inner:
+    """What a command runs in its turn."""
+
+    def __init__(self) -> None:
+        self.commands: list[tuple[int, list[Word]]] = []  # each with the index of the argument that starts it
+        self.scripts: list[Word] = []  # command lines, still to be parsed
+        self.assignments: list[tuple[str, Word]] = []
+
+
+def inner_of(program: str, arguments: list[Word], stdin: Word | None) -> Inner:
+    """What one of RUNNERS runs. Where that is not known, it is a computed word."""
+    inner = Inner()
+    if program in SHELLS:
+        inner.scripts = _shell_script(arguments, stdin)
+    elif program == "find":
+        inner.commands = _find_commands(arguments)
+    elif program in ("eval", "trap"):
+        if arguments[:1] == ["--"]:
+            arguments = arguments[1:]
+        if program == "eval":
+            inner.scripts = [_joined(arguments)]
+        elif arguments and arguments[0] not in ("-", "-p", "-l"):
+            inner.scripts = arguments[:1]
+    else:
+        _unwrap(program, arguments, inner)
+    return inner
+
+
+def _joined(words: list[Word]) -> Word:
+    texts = [word for word in words if isinstance(word, str)]
+    return " ".join(texts) if len(texts) == len(words) else _UNKNOWN
+
+
+def _shell_script(arguments: list[Word], stdin: Word | None) -> list[Word]:
+    """The text after `-c`, or on standard input. A script in a file is not seen."""
+    letters = ""
+    words = iter(arguments)
+    operand = next(words, None)
+    while isinstance(operand, str) and operand.startswith(("-", "+")):
+        if operand in ("--version", "--help"):
+            return []
+        if not operand.startswith("--"):
+            letters += operand
+        if re.fullmatch(r"[-+]\w*[oO]\w*|--rcfile|--init-file", operand):
+            next(words, None)
+        operand = next(words, None)
+    if operand is not None and ("c" in letters or may_be_option(operand)):
+        return [operand]
+    if operand is None or "s" in letters or start_of(operand).startswith("/dev/"):
+        return [_UNKNOWN if stdin is None else stdin]
+    return []
+
+
+def _find_commands(arguments: list[Word]) -> list[tuple[int, list[Word]]]:
+    commands: list[tuple[int, list[Word]]] = []
+    inside = False
+    for index, word in enumerate(arguments):
+        if not inside:
+            inside = word in _FIND_ACTIONS
+            if inside:
+                commands.append((index + 1, []))
+        elif word == ";" or (word == "+" and arguments[index - 1] == "{}"):
+            inside = False
+        else:
+            commands[-1][1].append(_replacing("{}", word, "./"))
+    return [(index, words) for index, words in commands if words]
+
+
+def _replacing(mark: str, word: Word, start: str = "") -> Word:
+    """A word in which `find` or `xargs` puts a name for the mark. `start` is what that name starts with."""
+    if isinstance(word, str) and mark in word:
+        return Computed(word, word.partition(mark)[0] or start)
+    return word
+
+
+def _unwrap(program: str, arguments: list[Word], inner: Inner) -> None:
+    wrapper = WRAPPERS[program]
+    operands = wrapper.operands
+    options: dict[str, Word] = {}
+    at = 0
+    while at < len(arguments) and not is_many(arguments[at]):
+        word = arguments[at]
+        text = start_of(word)
+        if text.startswith("-"):
+            option, value = _option(text, wrapper)
+            if value is None:
+                at += 1
+            options[option] = arguments[at] if value is None and at < len(arguments) else value or ""
+            if is_many(options[option]) or (isinstance(word, Computed) and not value and "=" not in text):
+                inner.commands.append((at, [_UNKNOWN]))
+            if option in wrapper.script and isinstance(word, Computed):
+                options[option] = word
+        elif "=" in text and program in ("env", "sudo"):
+            name, _, assigned = text.partition("=")
+            inner.assignments.append((name, assigned if isinstance(word, str) else word))
+        elif operands:
+            operands -= 1
+        else:
+            break
+        at += 1
+    command = arguments[at:]
+    scripts = [options[option] for option in wrapper.script if option in options]
+    if scripts:
+        inner.scripts.append(_joined(scripts + command))
+    elif program == "watch":
+        inner.scripts.append(_joined(command))
+    elif command and not any(option in options for option in wrapper.runs_nothing):
+        inner.commands.append((at, _with_input(command, options) if program == "xargs" else command))
+
+
+def _option(text: str, wrapper: Wrapper) -> tuple[str, str | None]:
+    """An option's name and the value within its word; None if the value is the next word."""
+    valued = wrapper.valued + wrapper.script
+    if text.startswith("--"):
+        name, equals, value = text.partition("=")
+        for option in valued:
+            if len(name) > 2 and option.startswith(name):  # a long option may be cut short
+                return option, value if equals else None
+        return name, value
+    for index, letter in enumerate(text[1:], 2):
+        if f"-{letter}" in valued:
+            return f"-{letter}", text[index:] or None
+    return text[:2], text[2:]
+
+
+def _with_input(command: list[Word], options: dict[str, Word]) -> list[Word]:
+    """The command of `xargs`, with the words that come from its input."""
+    for option in ("-I", "-i", "--replace"):
+        if option in options:
+            mark = options[option] or "{}"
+            if isinstance(mark, Computed):
+                return [_UNKNOWN]
+            return [_replacing(mark, word) for word in command]
+    return [*command, _UNKNOWN]

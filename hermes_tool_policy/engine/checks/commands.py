@@ -1,0 +1,182 @@
+"""`commands`: the programs that a command line may run, and those that it may not.
+
+The parser is imported inside the methods, so that a hook loads it only for a manifest that has this key.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+
+from ..calls import Call, Undecided
+from ..redact import GAP
+from ..targets import Targets
+from ..tools import builtin_access
+from .base import Check, Decision, first_denial
+from .paths import Paths
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from ...common.yamlfile import Node
+    from ..bash.verdict import Lists
+
+Entries = dict[str, list[str]]  # under `allow` and `deny`
+
+MAX_ENTRIES = 1000
+_SHELL_TOOLS = ("terminal", "process")
+_GIVE_PLAIN_PATH = "Do not retry it unchanged: redirect to an absolute path, without variables or globs."
+
+
+class Commands(Check):
+    """Denies a line with a command that fits `deny` or does not fit `allow`, or a redirection that `paths` forbids."""
+
+    KEY = "commands"
+
+    def __init__(self, value: Entries) -> None:
+        self.entries = value
+        self.paths: Paths | None = None
+
+    @classmethod
+    def parse(cls, node: Node) -> Commands | None:
+        value = {}
+        for name, entries in node.fields(("allow", "deny")).items():
+            if entries.is_null and name == "allow":
+                raise entries.error("expected a list of commands; `[]` allows none")
+            if len(entries.sequence()) > MAX_ENTRIES:
+                raise entries.error(f"more than {MAX_ENTRIES} commands")
+            if entries.sequence() or name == "allow":
+                value[name] = [_entry(item) for item in entries.sequence()]
+        return cls(value) if value else None
+
+    def dump(self) -> Entries:
+        return self.entries
+
+    def link(self, checks: Sequence[Check]) -> None:
+        self.paths = next((check for check in checks if isinstance(check, Paths)), None)
+
+    @functools.cached_property
+    def _lists(self) -> Lists:
+        from ..bash.verdict import Lists
+
+        return Lists(self.entries.get("allow"), self.entries.get("deny", []))
+
+    def decide(self, call: Call) -> Decision | None:
+        from ..bash import verdict
+
+        try:
+            line = call.command_line()
+        except Undecided as why:
+            if "allow" not in self.entries or call.is_recorded:
+                raise
+            return Decision("deny", "commands", f"The call cannot be judged: {why}", verdict.REWRITE)
+        if line is None:
+            return None
+        effects = verdict.read(line, call.workspace)
+        if not (effects.writes.paths or effects.writes.unresolved):
+            return self._lists.judge(effects)
+        by_paths = functools.partial(self._judge_writes, effects.writes)
+        return first_denial([lambda _: self._lists.judge(effects), by_paths], call)
+
+    def _judge_writes(self, writes: Targets, call: Call) -> Decision | None:
+        from ..bash.verdict import LEAVE_OUT, NOT_SHOWN, quoted
+
+        if not self.paths:
+            if "allow" not in self.entries:
+                return None
+            target = quoted((writes.paths + writes.unresolved)[0])
+            return Decision("deny", "commands.allow", f"A redirection writes {target}, and none may", LEAVE_OUT)
+        if call.is_recorded and any(GAP in path for path in writes.paths + writes.unresolved):
+            raise Undecided(NOT_SHOWN)
+        denial = self.paths.judge(writes, call)
+        if denial is None:
+            return None
+        advice = _GIVE_PLAIN_PATH if denial.rule == Paths.KEY else denial.advice
+        return Decision("deny", denial.rule, f"A redirection writes a file. {denial.reason}", advice)
+
+    def explain(self) -> str:
+        return "; ".join(f"{name} [{', '.join(entries)}]" for name, entries in self.entries.items())
+
+    def warnings(self, tool: str) -> Iterator[tuple[str, str]]:
+        import shlex
+
+        from ..bash.entries import YES, DenyList
+        from ..bash.programs import power_of
+
+        if builtin_access(tool) and tool not in _SHELL_TOOLS:
+            yield "hollow", f"commands does nothing here: {tool} is given no command line"
+        denied = DenyList(self.entries.get("deny", []))
+        for entry in self.entries.get("allow", []):
+            words = shlex.split(entry)
+            fit, denying = denied.closest([*words])
+            power = power_of(words)
+            if denying and fit == YES:
+                yield "typo", f"commands: `{entry}` is never allowed, as `{denying.text}` is denied"
+            elif words[0] == "eval":
+                yield "typo", "commands: `eval` is never allowed, as it cannot be judged"
+            elif power:
+                yield "hollow", f"commands: `{entry}` {power}"
+
+    @classmethod
+    def combine(cls, checks: Sequence[Commands]) -> Entries:
+        value = {}
+        allows = [check.entries["allow"] for check in checks if "allow" in check.entries]
+        if allows:
+            entries = dict.fromkeys(entry for allow in allows for entry in allow)
+            value["allow"] = [entry for entry in entries if all(_is_covered(entry, allow) for allow in allows)]
+        denied = [entry for check in checks for entry in check.entries.get("deny", [])]
+        if denied:
+            value["deny"] = denied
+        return value
+
+    @classmethod
+    def observe(cls, call: Call) -> list[str]:
+        from ..bash.programs import first_words
+        from ..bash.verdict import read
+
+        line = call.command_line() if call.tool == "terminal" else None
+        if line is None:
+            return []
+        entries = []
+        for run in read(line, call.workspace).runs:
+            words = [word for word in first_words(run.words) if isinstance(word, str) and word.isprintable()]
+            if words == first_words(run.words) and not run.is_function and words != ["eval"]:
+                entries.append(_joined(words))
+        return entries
+
+    @classmethod
+    def propose(cls, observed: set[str], present: Entries | None) -> Entries | None:
+        if not 0 < len(observed) <= MAX_ENTRIES or (present and "allow" in present):
+            return present
+        from ..bash.entries import YES, DenyList
+
+        denied = DenyList((present or {}).get("deny", []))
+        allow = [entry for entry in sorted(observed) if denied.closest([*entry.split()])[0] != YES]
+        return {"allow": allow} | (present or {})
+
+
+def _is_covered(entry: str, allow: list[str]) -> bool:
+    return any(f"{entry} ".startswith(f"{other} ") for other in allow)
+
+
+def _joined(words: list[str]) -> str:
+    """An entry's words as one text, with quotes only where a word needs them."""
+    import shlex
+
+    return " ".join(word if re.fullmatch(r"\[|~/[\w./-]*", word) else shlex.quote(word) for word in words)
+
+
+def _entry(node: Node) -> str:
+    """One item under `allow` or `deny`, in normal form."""
+    from ..bash.parser import plain_words
+
+    words = plain_words(node.text().strip()[:1001])
+    if not words or len(node.text()) > 1000:
+        raise node.error(
+            "expected a program and its first words, such as `git log`, without wildcards, variables or operators; "
+            "any further arguments are covered"
+        )
+    if any(word.endswith(",") for word in words):
+        raise node.error("it is read as one command; write several as [a, b]")
+    return _joined(words)
