@@ -5,7 +5,6 @@ For a longer search, set BASH_LINES and BASH_SEED.
 
 import contextlib
 import os
-import shutil
 import signal
 import subprocess
 from random import Random
@@ -15,6 +14,7 @@ import pytest
 from hermes_tool_policy.engine.calls import Call
 from hermes_tool_policy.engine.parse import parse
 from hermes_tool_policy.engine.paths import Workspace
+from tests.support.programs import need
 
 from .lines import generate
 
@@ -31,6 +31,12 @@ FORBIDDEN = {
     "deny": lambda run: run[0] == "bad" or run[:2] == ["vcs", "push"] or run[:4] == ["vcs", "-C", ".", "push"],
 }
 
+# `bash FILE` is a known way round any list, of which `check` warns. So a stub counts only when it runs as a program.
+STUB = """#!/bin/sh
+case $0 in /*) printf '%s\\0' "{name} $*" >> {record};; esac
+[ {name} != no ]
+"""
+
 
 class Folder:
     """Stub programs that record their words, a place that may be written, and one that may not."""
@@ -38,12 +44,11 @@ class Folder:
     def __init__(self, root):
         self.root, self.bin, self.record = root / "files", root / "bin", root / "ran"
         self.bin.mkdir()
-        self.record_run = f'printf "%s\\n" "$name $*" >> {self.record}'
         for name in ("ok", "no", "bad", "okay", "vcs"):
-            (self.bin / name).write_text(f"#!/bin/sh\nname={name}; {self.record_run}\n[ $name != no ]\n")
+            (self.bin / name).write_text(STUB.format(name=name, record=self.record))
             (self.bin / name).chmod(0o755)
         for name in REAL:
-            (self.bin / name).symlink_to(shutil.which(name))
+            (self.bin / name).symlink_to(need(name))
         for place in ("open/sub", "closed/sub"):
             (self.root / place).mkdir(parents=True)
         (self.root / "open/link").symlink_to(self.root / "closed/sub")
@@ -70,8 +75,7 @@ class Folder:
         written = [path for path in self.root.rglob("*") if path.is_file()]
         for path in written:
             path.unlink()
-        runs = [run.split(" ") for run in self.record.read_text(errors="replace").split("\n")]
-        return [run for run in runs if (self.bin / run[0][:9]).is_file() and "/" not in run[0]], written
+        return [run.split(" ") for run in self.record.read_text(errors="replace").split("\0") if run], written
 
 
 @pytest.fixture
