@@ -8,6 +8,10 @@ from .paths import PathPattern, Unresolved, Workspace
 from .targets import Targets, find_targets, searched_names
 from .tools import canonical
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .bash.effects import Effects
+
 MAX_VALUES = 100_000
 
 
@@ -22,24 +26,15 @@ class Argument:
         self.texts, self.why_partial = texts, why_partial
 
 
-class CommandLine:
-    """A line for the shell, and the directory that it starts in; None if that is not certain."""
-
-    def __init__(self, text: str, directory: str | None, *, is_outline: bool = False) -> None:
-        self.text, self.directory = text, directory
-        self.is_outline = is_outline  # it comes from the log, with gaps for what may be private
-
-
 class Call:
     """A call that is about to run. `args` is None if its arguments could not be read."""
-
-    is_recorded = False  # it was read from the log
 
     def __init__(self, tool: str, args: dict[str, object] | None, workspace: Workspace) -> None:
         self.tool = canonical(tool)
         self.args = args
         self.workspace = workspace
         self._targets: Targets | None = None
+        self._effects: Effects | None = None
 
     def targets(self) -> Targets:
         """The paths that it names."""
@@ -51,21 +46,27 @@ class Call:
                 self._targets = find_targets(self.tool, self.args, self.workspace)
         return self._targets
 
-    def command_line(self) -> CommandLine | None:
-        """Its `command`, or what `process` types into a running program; None if it has neither."""
-        if self.args is None:
-            raise Undecided("the arguments could not be read")
-        text = self.args.get("data" if self.tool == "process" else "command")
-        if not text:
-            return None
-        if not isinstance(text, str):
-            raise Undecided("its command is not text")
-        if self.tool == "process" and self.args.get("action") != "submit" and not text.endswith("\n"):
-            raise Undecided("it types only a part of a line")
-        return CommandLine(text, self._shell_directory() if ">" in text else None)  # only a redirection needs it
+    def effects(self) -> Effects | None:
+        """What its `command` can do, or the line that `process` types into a program; None if it has neither."""
+        if self._effects is not None:
+            return self._effects
+        from .bash.effects import Effects, effects_of  # not above: most calls need no parser
 
-    def _shell_directory(self) -> str | None:
-        workdir = (self.args or {}).get("workdir")
+        if self.args is None:
+            return Effects(unreadable="the arguments could not be read")
+        line = self.args.get("data" if self.tool == "process" else "command")
+        if not line:
+            return None
+        if not isinstance(line, str):
+            return Effects(unreadable="it is not text")
+        if self.tool == "process" and self.args.get("action") != "submit" and not line.endswith("\n"):
+            return Effects(unreadable="it is typed only in part")
+        directory = self._shell_directory(self.args.get("workdir")) if ">" in line else None  # for redirections
+        self._effects = effects_of(line, self.workspace, directory)
+        return self._effects
+
+    def _shell_directory(self, workdir: object) -> str | None:
+        """Where its line starts; None if that is not certain."""
         if self.tool != "terminal":
             return None
         if not workdir:

@@ -108,5 +108,17 @@ def _add_arguments(line: Line, call: Call, checked: set[str]) -> None:
     if len(targets.paths) > MAX_LOGGED_PATHS or len(targets.aliases) > MAX_LOGGED_PATHS:
         line["paths_partial"] = True
     if call.args is not None:
-        line["args"], line["args_partial"] = short_arguments(call.args, checked)
+        kept, partial = short_arguments(call.args, checked)
+        line["args"], line["args_partial"] = kept, partial
         line["args_hash"] = digest(_canonical_json(call.args).encode(), 8)
+        if call.tool == "terminal" and ("command" in partial or ">" in str(kept.get("command"))):
+            _add_effects(line, call)
+
+
+def _add_effects(line: Line, call: Call) -> None:
+    """For a command that `args` does not hold whole, or whose redirections depend on the present directory."""
+    from .bash import logged
+
+    effects = call.effects()
+    if effects:
+        line["shell"] = logged.dump(effects)

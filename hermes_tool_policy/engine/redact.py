@@ -71,7 +71,7 @@ def shorten(text: str) -> str:
             program = before = ""
             continue
         secret_options = bool(program) and program not in _NO_SECRET_OPTIONS
-        if _announces_secret(before, secret_options) or (redirects and program in ("echo", "printf")):
+        if announces_secret(before, program) or (redirects and program in ("echo", "printf")):
             kept.append(GAP)
         elif program in ("sed", "perl") and word.lstrip("'\"").startswith(("s/", "s|", "s#", "s,")):
             kept.append(GAP)  # the text that it puts in a file
@@ -92,7 +92,9 @@ def _has_secret_word(text: str) -> bool:
     return any(map(text.__contains__, _SECRET))
 
 
-def _announces_secret(word: str, secret_options: bool) -> bool:
+def announces_secret(word: str, program: str) -> bool:
+    """Whether the word after this one, in a command of this program, may be a secret."""
+    secret_options = bool(program) and program not in _NO_SECRET_OPTIONS
     if secret_options and (word in _SECRET_OPTIONS or word.startswith(("--data", "--json", "--form"))):
         return True
     return "=" not in word[:-1] and "/" not in word and _has_secret_word(word)
@@ -117,7 +119,7 @@ def _word(word: str) -> str:
     name, colon, value = word.partition(":")
     if colon and value and not (value.isdigit() and len(value) < 6):
         return f"{_word(name)}:{GAP}"
-    return GAP if _looks_random(word) else word
+    return GAP if looks_random(word) else word
 
 
 def _url(word: str) -> str:
@@ -130,11 +132,12 @@ def _url(word: str) -> str:
             rest = place + mark + GAP
     if not scheme.strip("'\"").isalpha():
         scheme = GAP
-    pieces = (GAP if _looks_random(piece) else piece for piece in rest.split("/"))
+    pieces = (GAP if looks_random(piece) else piece for piece in rest.split("/"))
     return f"{scheme}://{'/'.join(pieces)}"
 
 
-def _looks_random(word: str) -> bool:
+def looks_random(word: str) -> bool:
+    """Whether a word holds something like a key or a token."""
     if len(word) < 8:
         return False
     is_path = word.startswith(("/", "./", "../", "~/"))

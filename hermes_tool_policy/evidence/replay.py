@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from ..engine.bash import logged
+from ..engine.bash.effects import Effects, effects_of
 from ..engine.calls import Argument, Call, Undecided, texts
 from ..engine.paths import PathPattern, Workspace
 from ..engine.redact import GAP
@@ -31,6 +33,23 @@ class RecordedCall(Call):
         if not all(path.startswith("/") for path in found.paths):
             raise Undecided("the log has a relative path")
         return found
+
+    def effects(self) -> Effects | None:
+        """What its line could do: as found at the time or, if the log has the whole line instead, by parsing that."""
+        if "shell" in self.line:
+            try:
+                return logged.load(self.line["shell"])
+            except (TypeError, ValueError, LookupError, AttributeError):
+                raise Undecided("its line in the log is damaged") from None
+        command = self.argument("data" if self.tool == "process" else "command")
+        if command.why_partial:
+            raise Undecided(command.why_partial)
+        if not command.texts:
+            return None
+        effects = effects_of(command.texts[-1], self.workspace, None)
+        if effects.writes.unresolved:  # the directory is not known any more
+            effects.writes.unresolved, effects.is_partial = [], True
+        return effects
 
     def search_reaches(self, pattern: PathPattern, directory: str, root: str) -> bool:
         """Not known afterwards."""

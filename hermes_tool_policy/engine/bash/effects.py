@@ -50,7 +50,6 @@ class Run:
     def __init__(self, words: list[Word], wrapper: Run | None = None, offset: int = 0) -> None:
         self.words = words
         self.wrapper, self.offset = wrapper, offset  # a command such as `sudo` that runs it, and its place in that
-        self.is_function = False  # it surely calls a function of this line, whose commands are listed too
 
     def __str__(self) -> str:
         return " ".join(map(str, self.words))
@@ -59,11 +58,11 @@ class Run:
 class Effects:
     """All that a line can do."""
 
-    def __init__(self) -> None:
+    def __init__(self, unreadable: str = "") -> None:
         self.runs: list[Run] = []
         self.writes = Targets()
         self.doubts: list[tuple[str, str]] = []  # what cannot be judged: why, and the part of the line
-        self.unreadable = ""  # why the line could not be parsed
+        self.unreadable = unreadable  # why the line could not be parsed
         self.is_partial = False  # it comes from the log, which leaves out something that matters
 
 
@@ -101,6 +100,9 @@ class _Walker:
             here = succeeded | failed
             if isinstance(part, Block) and part.kind == "function":
                 self.functions.add(part.name)
+        for run in self.effects.runs if self.functions else ():
+            if run.words[0] == "unset" and self.functions.intersection(run.words):
+                self.notes.doubts.append(("it removes a function", str(run)))
 
     def walk(self, node: Node, here: Directories) -> Outcome:
         """Collect the effects of a node that starts in one of these directories."""
@@ -162,10 +164,8 @@ class _Walker:
 
     def _deferred(self, node: Node) -> None:
         """Walk commands that run at some other time, or in another shell."""
-        moves, functions = self.moves, self.functions
-        self.functions = set()
+        moves = self.moves
         self.walk(node, _UNKNOWN)
-        self.functions = functions
         self.may_move_any_time = self.may_move_any_time or self.moves != moves
 
     def _command(self, command: Command, here: Directories) -> Outcome:
@@ -174,12 +174,10 @@ class _Walker:
         for target in command.writes:
             self.writes.append((target, here))
         words = command.words
-        if not words:
+        if not words or words[0] in self.functions:  # a function's commands were listed where it was defined
             return here, here
         moves = self.moves
-        run = Run(words)
-        run.is_function = words[0] in self.functions
-        self._run(run, command.stdin)
+        self._run(Run(words), command.stdin)
         if words[0] in ("cd", "pushd"):
             return self._cd(command, here)
         if self.moves != moves:
@@ -200,8 +198,6 @@ class _Walker:
             BUILTINS[program](run.words[1:], self.notes)
         elif program in _REDEFINING and (program == "eval" or not _only_harmless_settings(run.words)):
             self.notes.doubts.append(("it can change what later words mean, or run them", program))
-        if program == "unset" and any(word in self.functions for word in run.words):
-            self.notes.doubts.append(("it removes a function", program))
         if program_name(program) in RUNNERS:
             self._run_inner(run, stdin)
 
@@ -229,7 +225,9 @@ class _Walker:
         if self.nested_chars > 2 * MAX_CHARS:
             raise Unreadable(f"the lines inside it are longer than {2 * MAX_CHARS:,} characters")
         self.depth += 3  # so that the tree, which is walked from here, stays shallow too
+        functions, self.functions = self.functions, set()
         self._deferred(parse(script, self.notes, self.depth))
+        self.functions = functions
         self.depth -= 3
 
     def _cd(self, command: Command, here: Directories) -> Outcome:

@@ -7,7 +7,7 @@ import shlex
 
 from .effects import Run
 from .options import FLAGS, VALUED, is_many, may_be_option, program_name, split, start_of
-from .syntax import Computed, Word
+from .syntax import Computed, Hidden, Word
 
 NO, MAYBE, YES = 0, 1, 2  # whether a command fits an entry. A computed word makes it MAYBE
 
@@ -64,9 +64,14 @@ class AllowList:
         return None
 
     def might_fit(self, words: list[Word]) -> bool:
-        """Whether a command would fit, were its computed words the right ones."""
-        entries = self.by_program.get(words[0], ())
-        return any(len(entry) <= len(words) and all(map(_equals, words, entry)) for entry in entries)
+        """Whether a logged command could start with an entry, if the words that are hidden are the right ones."""
+        for entry in self.by_program.get(words[0], ()):
+            pairs = zip(words, entry, strict=False)
+            differing = [(word, text) for word, text in pairs if word != text]
+            could_agree = all(isinstance(word, Hidden) and _equals(word, text) for word, text in differing)
+            if differing and could_agree and len(entry) <= len(words):
+                return True
+        return False
 
 
 class DenyEntry:

@@ -30,7 +30,6 @@ _OWN_ARRAYS = ("PIPESTATUS", "FUNCNAME", "GROUPS", "MAPFILE")
 _NUMBER = re.compile(r"-?[0-9]*")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _NAMED_BY_TEXT = "it takes a variable's name from text, which bash evaluates"
-NOT_A_NUMBER = "bash may evaluate a value that is not sure to be a number"
 COUNTERS = ("wc", "date", "nproc", "seq", "grep")  # the programs that `prints_number` trusts
 ANY_TEXT = Computed("")
 
@@ -180,7 +179,7 @@ def variable_doubts(notes: Notes) -> list[tuple[str, str]]:
     evaluated = notes.evaluated + [value for name in _OWN_NUMBERS for value in values.get(name, ())]
     unsafe = _first_not_number(evaluated, values)
     if unsafe is not None:
-        doubts.append((NOT_A_NUMBER, unsafe))
+        doubts.append(("bash may evaluate a value that is not sure to be a number", unsafe))
     return doubts
 
 

@@ -2,41 +2,16 @@
 
 from __future__ import annotations
 
-from ..calls import CommandLine, Undecided
+from ..calls import Undecided
 from ..checks.base import Decision
-from ..paths import Workspace
-from ..redact import GAP
-from .effects import Effects, Run, effects_of
+from .effects import Effects, Run
 from .entries import MAYBE, YES, AllowList, DenyList, writing_part
-from .syntax import Computed, Hidden, Word
-from .variables import NOT_A_NUMBER
+from .syntax import Computed, Hidden
 
 LEAVE_OUT = "Do not retry it or work around it: leave that part out, or say that it is not allowed."
 REWRITE = "Do not retry it unchanged: write plain commands, with names and values spelt out."
 NOT_SHOWN = "the log has only part of its command"
 _MAX_LISTED = 600  # characters of the allow list that a deny shows
-
-
-def read(line: CommandLine, workspace: Workspace) -> Effects:
-    """What a line can do. Of a logged one, each word with a gap is Hidden."""
-    effects = effects_of(line.text, workspace, line.directory)
-    if line.is_outline:
-        if effects.unreadable:
-            raise Undecided(NOT_SHOWN)
-        for run in effects.runs:
-            run.words = [_hidden(word) for word in run.words]
-        certain = [(why, part) for why, part in effects.doubts if GAP not in part and why != NOT_A_NUMBER]
-        effects.is_partial = certain != effects.doubts
-        effects.doubts = certain
-    return effects
-
-
-def _hidden(word: Word) -> Word:
-    if isinstance(word, str) and GAP in word:
-        return Hidden(word, word.partition(GAP)[0])
-    if isinstance(word, Computed) and GAP in word.start:
-        return Hidden(word.source, word.start.partition(GAP)[0], many=word.many)
-    return word
 
 
 def quoted(part: object) -> str:
@@ -72,7 +47,7 @@ class Lists:
         if self.allow:
             for run in effects.runs:
                 denial = self._by_allow(self.allow, run)
-                if denial and _has_gap(run) and self.allow.might_fit(run.words):
+                if denial and self.allow.might_fit(run.words):
                     is_partial = True
                 elif denial:
                     return denial
@@ -86,7 +61,7 @@ class Lists:
         return None
 
     def _by_allow(self, allow: AllowList, run: Run) -> Decision | None:
-        if run.is_function or isinstance(run.words[0], Computed):  # a computed name is among the doubts
+        if isinstance(run.words[0], Computed):  # a computed name is among the doubts
             return None
         entry = allow.entry_for(run.words) or allow.spelt_out(run)
         if not entry:

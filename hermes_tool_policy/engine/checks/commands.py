@@ -8,8 +8,7 @@ from __future__ import annotations
 import functools
 import re
 
-from ..calls import Call, Undecided
-from ..redact import GAP
+from ..calls import Call
 from ..targets import Targets
 from ..tools import builtin_access
 from .base import Check, Decision, first_denial
@@ -63,32 +62,22 @@ class Commands(Check):
         return Lists(self.entries.get("allow"), self.entries.get("deny", []))
 
     def decide(self, call: Call) -> Decision | None:
-        from ..bash import verdict
-
-        try:
-            line = call.command_line()
-        except Undecided as why:
-            if "allow" not in self.entries or call.is_recorded:
-                raise
-            return Decision("deny", "commands", f"The call cannot be judged: {why}", verdict.REWRITE)
-        if line is None:
+        effects = call.effects()
+        if effects is None:
             return None
-        effects = verdict.read(line, call.workspace)
         if not (effects.writes.paths or effects.writes.unresolved):
             return self._lists.judge(effects)
         by_paths = functools.partial(self._judge_writes, effects.writes)
         return first_denial([lambda _: self._lists.judge(effects), by_paths], call)
 
     def _judge_writes(self, writes: Targets, call: Call) -> Decision | None:
-        from ..bash.verdict import LEAVE_OUT, NOT_SHOWN, quoted
+        from ..bash.verdict import LEAVE_OUT, quoted
 
         if not self.paths:
             if "allow" not in self.entries:
                 return None
             target = quoted((writes.paths + writes.unresolved)[0])
             return Decision("deny", "commands.allow", f"A redirection writes {target}, and none may", LEAVE_OUT)
-        if call.is_recorded and any(GAP in path for path in writes.paths + writes.unresolved):
-            raise Undecided(NOT_SHOWN)
         denial = self.paths.judge(writes, call)
         if denial is None:
             return None
@@ -133,15 +122,13 @@ class Commands(Check):
     @classmethod
     def observe(cls, call: Call) -> list[str]:
         from ..bash.programs import first_words
-        from ..bash.verdict import read
 
-        line = call.command_line() if call.tool == "terminal" else None
-        if line is None:
-            return []
+        effects = call.effects() if call.tool == "terminal" else None
         entries = []
-        for run in read(line, call.workspace).runs:
-            words = [word for word in first_words(run.words) if isinstance(word, str) and word.isprintable()]
-            if words == first_words(run.words) and not run.is_function and words != ["eval"]:
+        for run in effects.runs if effects else ():
+            wanted = first_words(run.words)
+            words = [word for word in wanted if isinstance(word, str) and word.isprintable()]
+            if words == wanted and words != ["eval"]:
                 entries.append(_joined(words))
         return entries
 

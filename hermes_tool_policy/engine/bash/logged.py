@@ -1,0 +1,101 @@
+"""The effects of a line as the log keeps them under `shell`, without secrets, and as `replay` reads them back."""
+
+from __future__ import annotations
+
+import re
+
+from ..redact import GAP, announces_secret, looks_random
+from .effects import Effects, Run
+from .options import program_name
+from .syntax import Computed, Hidden, Word
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+MAX_COMMANDS = 100
+MAX_WORDS = 60
+_OPERANDS_SHOWN = 3
+_ONE, _MANY = "$", "$@"  # these end a computed word
+_PRINTS = ("echo", "printf", "yes")
+_PROGRAM = re.compile(r"[\w./~+:\[-]{1,100}")
+_OPERAND = re.compile(r"(?![^/._]{20})[a-z~./][a-z_./-]{0,60}|[a-z]{1,2}[0-9]|[0-9]{1,3}|\+")
+_OPTION = re.compile(r"--[a-z-]{0,30}(?:=|\Z)|-[A-Za-z0-9]{0,3}\Z|-[a-z]{1,10}\Z|-[A-Za-z-]?")
+
+
+def dump(effects: Effects) -> dict[str, object]:
+    """The value of `shell`. A key that would be empty is left out."""
+    runs = effects.runs[:MAX_COMMANDS]
+    writes = effects.writes
+    shell: dict[str, object] = {"commands": [_shown(run.words[:MAX_WORDS]) for run in runs]}
+    wrapped = [[index, runs.index(run.wrapper), run.offset] for index, run in enumerate(runs) if run.wrapper]
+    is_cut = max(len(effects.runs), len(writes.paths), len(writes.aliases)) > MAX_COMMANDS
+    optional = {
+        "wrapped": wrapped,
+        "writes": writes.paths[:MAX_COMMANDS],
+        "write_aliases": writes.aliases[:MAX_COMMANDS],
+        "unresolved_writes": bool(writes.unresolved),
+        "doubt": effects.doubts and effects.doubts[0][0],
+        "unreadable": effects.unreadable,
+        "partial": is_cut or any(len(run.words) > MAX_WORDS for run in runs),
+    }
+    return shell | {key: value for key, value in optional.items() if value}
+
+
+def _shown(words: list[Word]) -> str:
+    """A command's program, the names of its options and its first plain operands, with GAP for the rest."""
+    first = words[0]
+    if isinstance(first, Computed):
+        return _MANY
+    if not _PROGRAM.fullmatch(first) or looks_random(first):
+        return GAP
+    program = program_name(first)
+    shown = [first]
+    operands = 0 if program in _PRINTS else _OPERANDS_SHOWN
+    before = ""
+    for word in words[1:]:
+        text = word if isinstance(word, str) else word.start
+        option = _OPTION.match(text)
+        kept = ""
+        if program in _PRINTS or (before and announces_secret(before, program)):
+            kept = "-" if option else ""
+        elif option:
+            kept = text[:2] if announces_secret(text[:2], program) else option[0]
+        elif operands and _OPERAND.fullmatch(text):
+            kept = text
+        if operands and not option:
+            operands -= 1
+        if text in _PRINTS:  # as in `sudo echo`
+            program = text
+        if isinstance(word, Computed) and kept == text:
+            shown.append(kept + (_MANY if word.many else _ONE))
+        else:
+            shown.append(kept if kept == text != "" else kept + GAP)
+        before = text
+    return " ".join(shown)
+
+
+def load(shell: Any) -> Effects:
+    """The effects that `dump` came from, as far as it shows them. A damaged value raises what Python raises."""
+    effects = Effects()
+    effects.runs = [Run([_word(word) for word in command.split(" ")]) for command in shell["commands"]]
+    for index, wrapper, offset in shell.get("wrapped", ()):
+        if 0 <= wrapper < index:
+            effects.runs[index].wrapper, effects.runs[index].offset = effects.runs[wrapper], int(offset)
+    effects.writes.paths = [str(path) for path in shell.get("writes", ())]
+    effects.writes.aliases = [str(path) for path in shell.get("write_aliases", ())]
+    if shell.get("unresolved_writes"):
+        effects.writes.unresolved.append("<path>")
+    if "doubt" in shell:
+        effects.doubts.append((str(shell["doubt"]), GAP))
+    effects.unreadable = str(shell.get("unreadable", ""))
+    effects.is_partial = bool(shell.get("partial"))
+    return effects
+
+
+def _word(text: str) -> Word:
+    if text.endswith(GAP):
+        return Hidden(text, text.removesuffix(GAP))
+    if text.endswith((_ONE, _MANY)):
+        return Computed(text, text.partition("$")[0], many=text.endswith(_MANY))
+    return text

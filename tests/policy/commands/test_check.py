@@ -1,0 +1,323 @@
+"""The `commands` key, through the plugin and the commands of `hermes-tool-policy`."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from hermes_tool_policy.engine.bash.effects import effects_of
+from hermes_tool_policy.engine.bash.entries import WRITING_OPTIONS
+from hermes_tool_policy.engine.bash.syntax import MAX_CHARS
+from hermes_tool_policy.engine.paths import Workspace
+from tests.policy.conftest import event
+
+from .lines import ORDINARY
+
+ALLOW = "allow: [git log, git status, ls, cat, grep, head, wc, cd, echo, sort, exit, '[', ~/bin/report]"
+
+
+def terminal(profile, commands, more=""):
+    profile.write(f"tools:\n  terminal:\n    commands: {{{commands}}}\n    {more}")
+
+
+def rule(profile, command, **args):
+    return (profile.rule("terminal", command=command, **args) or "").removeprefix("tools.terminal.")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git log | head",
+        "git 'log' -3 && git \"status\" || l\\s",
+        "gi\\\nt log \\\n  --oneline # ; touch x",
+        "echo 'a; touch x' \"\\$(touch x)\" \\; touch",
+        "cat <<'EOF' | grep x\n$(touch x)\nEOF\nls",
+        "cat <<EOF\ntouch x; \\$(touch x) $(ls)\nEOF",
+        'for f in *.txt; do if [ -f "$f" ]; then wc -l "$f"; fi; done',
+        "case $1 in a|b) ls;; *) echo no;; esac",
+        'show() { git log "$1"; }; twice() { show a; show b; }; twice',
+        "ls 2>/dev/null >&2 2>&1 &>/dev/null >/dev/stderr <in.txt",
+        "LC_ALL=C FOO=1 GIT_PAGER=cat git log",
+        "n=$(ls | wc -l); echo $((n + 1)); [[ $n -gt 2 ]]",
+        "time ls",
+        "~/bin/report; $HOME/bin/report",
+        "# nothing",
+    ],
+)
+def test_an_allow_list_passes_ordinary_lines(profile, line):
+    terminal(profile, ALLOW)
+    assert profile.call("terminal", {"command": line}) is None
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git log; touch x",
+        "ls\ntouch x",
+        "ls & touch x",
+        "ls |& touch x",
+        "(ls; { ! touch x; })",
+        "while ls; do touch x; done",
+        "ls() { touch x; }",
+        "(touch() { ls; }); touch x",
+        'echo "a $(echo `touch x`)"',
+        "cat <(touch x)",
+        "a=$(touch x)",
+        "a=(1 $(touch x))",
+        "echo ${a:-$(touch x)}",
+        "echo $((1 + $(touch x)))",
+        "cat <<EOF\n'$(touch x)'\nEOF",
+        "cat <<-EOF\n\ttext\n\tEOF\ntouch x",
+        "cat <<EOF\nEO\\\nF\ntouch x\nEOF",
+        "cat < $(touch x)",
+        "[[ -n $(touch x) ]]",
+        "case a in $(touch x)) ;; esac",
+        "ls a#b; touch x",
+    ],
+)
+def test_every_simple_command_is_judged_and_the_deny_names_it(profile, line):
+    terminal(profile, ALLOW)
+    assert "`touch x` is not one of the allowed commands (git log, " in profile.call("terminal", {"command": line})
+
+
+@pytest.mark.parametrize(
+    "line", ["git logs", "git", "git -c core.pager=x log", "./ls", "/tmp/ls", "git $a", "timeout 5 ls", "'git log'"]
+)
+def test_words_match_whole(profile, line):
+    terminal(profile, ALLOW)
+    assert rule(profile, line) == "commands.allow"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "$a",
+        "a=ls; $a",
+        "$(echo ls)",
+        "l?",
+        "{ls,-l}",
+        "eval ls",
+        'bash -c "$a"',
+        "echo ls | bash",
+        "PATH=. ls",
+        "LD_PRELOAD=x.so ls",
+        "GIT_EXTERNAL_DIFF=x git log -p",
+        "PATH=.; ls",
+        "for PATH in .; do ls; done",
+        "env PATH=. ls",
+        "export PATH=.",
+        "echo ${BASH_ENV:=x}",
+        "((PATH = 1)); ls",
+        "a=$(cat f); echo $((a))",
+        "a='b[$(touch x)]'",
+        "cat f; echo $((_))",
+        "echo ${!a}",
+        "echo ${a@P}",
+        'echo "${a:-"$"(touch x)}"',
+        "echo {Z..a}",
+        "echo >&'$(touch x)'",
+        "[ -v 'a[$(touch x)]' ]",
+        "cat < /dev/tcp/example.test/80",
+        "coproc ls",
+        "echo 'open",
+        "ls )",
+        "ls\0",
+        ["ls"],
+    ],
+)
+def test_what_cannot_be_judged_never_passes_an_allow_list(profile, line):
+    terminal(profile, ALLOW.replace("[git", "[eval, bash, env, export, git"))
+    assert rule(profile, line) == "commands"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git push",
+        "ls && 'git' p\\ush origin",
+        "/usr/bin/git push",
+        "$'\\x67it' push",
+        "git -C . -c a=b --no-pager push",
+        "git --git-dir .git push",
+        "sudo -u deploy -E git push",
+        "env -i A=1 git push",
+        "env -S 'git push'",
+        "timeout -s KILL 5 nice -n 1 nohup git push",
+        "echo a | xargs -n 1 git push",
+        "xargs -I{} git push {}",
+        "sh -c 'cd a; git push'",
+        "bash -euo pipefail -lc \"sudo sh -c 'git push'\"",
+        "su deploy -c 'git push'",
+        "bash <<EOF\ngit push\nEOF",
+        "eval git push",
+        "command git push",
+        "time git push",
+        "find . -exec git push \\;",
+        "watch -n 1 git push",
+        "trap 'git push' EXIT",
+        "PATH=. git push",
+        "rm -fr a",
+        "rm a -r -v -f",
+        "kubectl -n prod delete pod a",
+        "docker system --debug prune",
+    ],
+)
+def test_a_deny_list_sees_through(profile, line):
+    terminal(profile, "deny: [git push, rm -rf, kubectl delete, docker system prune]")
+    assert rule(profile, line) == "commands.deny"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git pushy",
+        "git stash push",
+        "git commit -m push",
+        'git -C "$a" status',
+        "git -C push status",
+        "echo git push > notes",
+        "command -v git push",
+        "sudo -u git ls push",
+        "rm -r a",
+        "rm -r -- -f",
+        "cat <<EOF\ngit push\nEOF",
+    ],
+)
+def test_a_deny_list_passes_the_rest(profile, line):
+    profile.write("on_error: deny\ntools: {terminal: {commands: {deny: [git push, rm -rf]}}}")
+    assert rule(profile, line) == ""
+
+
+@pytest.mark.parametrize("line", ["$a push", "git $a", "echo push | xargs git", "git pus{h,}"])
+def test_without_an_allow_list_on_error_decides_what_cannot_be_judged(profile, line):
+    terminal(profile, "deny: [git push]")
+    assert rule(profile, line) == "" and profile.decisions()[-1]["rule"] == "on_error"
+    profile.write("on_error: deny\ntools: {terminal: {commands: {deny: [git push]}}}")
+    assert rule(profile, line) == "on_error"
+    terminal(profile, "allow: [git, echo, xargs], deny: [git push]")
+    assert rule(profile, line) == "commands"
+
+
+def test_an_allowed_wrapper_runs_only_what_is_allowed(profile):
+    terminal(profile, "allow: [timeout, xargs, ls, sudo systemctl status]")
+    assert not rule(profile, "timeout 5 ls | xargs ls; timeout 5 sudo systemctl status a")
+    for line in ("timeout 5 touch x", "ls | xargs rm", "sudo ls", "systemctl status", "sudo systemctl stop a"):
+        assert rule(profile, line) == "commands.allow"
+
+
+@pytest.mark.parametrize("line", ["> f", "ls >> f", "ls &> f", "ls >| f", "ls <> f", "ls >& f", "{ ls; } 2> f"])
+def test_without_paths_an_allow_list_lets_nothing_be_written(profile, line):
+    terminal(profile, ALLOW)
+    assert "A redirection writes" in profile.call("terminal", {"command": line})
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("ls > ~/reports/a", ""),
+        ('ls > "$HOME/reports/a b"', ""),
+        ("cd ~/reports && ls > a", ""),
+        ("cd ~/reports\ncat > a <<EOF\ntext\nEOF", ""),
+        ("cd ~/reports/new || exit 1; ls > a", ""),
+        ("cd ~/reports; (cd ..); cd .. | ls; ls > a", ""),
+        ("ls > a", "paths.within"),
+        ("ls > '~/reports/a'", "paths.within"),
+        ("ls > ~/reports/../a", "paths.within"),
+        ("ls > ~/reports/link/a", "paths.within"),
+        ("ls > ~/reports/.env", "paths.never"),
+        ("cd ~/reports && cd .. && ls > a", "paths.within"),
+        ("cd ~/reports/new; ls > a", "paths.within"),
+        ("(cd ~/reports); ls > a", "paths.within"),
+        ("cd ~/reports > a", "paths.within"),
+        ("ls && cd ~/reports; ls > a", "paths.within"),
+        ("cd ~/reports; cd .. && ls & ls > a", "paths.within"),
+        ("cd ~/reports; for i in 1 2; do ls > a; cd ..; done", "paths"),
+        ("up() { cd ..; }; cd ~/reports; up; ls > a", "paths"),
+        ('cd "$a" && ls > a', "paths"),
+        ("ls > ~/reports/$a", "paths"),
+        ("ls > ~/reports/l*/a", "paths"),
+        ("ls 1< ~/a > /dev/stdout", "paths"),
+    ],
+)
+def test_paths_judges_redirections(profile, line, expected):
+    (profile.user / "reports").mkdir()
+    (profile.user / "reports/link").symlink_to(profile.user)
+    terminal(profile, ALLOW, "paths: {within: [~/reports], never: [.env]}")
+    arguments = ("explain", "terminal", json.dumps({"command": line}), "--cwd", profile.user)
+    assert profile.json(*arguments)["rule"] == (f"tools.terminal.{expected}" if expected else "defaults.write")
+
+
+def test_a_line_starts_in_its_workdir(profile):
+    terminal(profile, ALLOW, "paths: {within: [~/reports]}")
+    assert rule(profile, "ls > a", workdir=f"{profile.user}/reports") == ""
+    assert rule(profile, "ls > ../a", workdir=f"{profile.user}/reports") == "paths.within"
+    assert "absolute path" in profile.shell(event("terminal", {"command": "ls > a"}))
+
+
+def test_what_process_types_is_judged_too(profile):
+    profile.write("tools: {process: {commands: {allow: [ls]}}}")
+    assert profile.call("process", {"action": "poll"}) is None
+    assert profile.call("process", {"action": "submit", "data": "ls"}) is None
+    assert profile.call("process", {"action": "submit", "data": "touch x"})
+    assert "only in part" in profile.call("process", {"action": "write", "data": "ls"})
+
+
+@pytest.mark.parametrize("commands", [ALLOW, "deny: [git push]"])
+def test_a_line_past_a_limit_is_refused(profile, commands):
+    terminal(profile, commands)
+    assert rule(profile, "ls " + "a" * (MAX_CHARS - 3)) == rule(profile, "echo $(" * 15 + "ls" + ")" * 15) == ""
+    assert "longer than 131,072" in profile.call("terminal", {"command": "ls " + "a" * MAX_CHARS})
+    for opening in ("( ", "echo $(", "{ ", '"${a:-', "if ", "sudo ", "eval ", "$((1+", "f() { ", "cat <("):
+        assert "nested more than" in profile.call("terminal", {"command": opening * 2000 + "ls"}), opening
+
+
+def test_few_ordinary_lines_are_beyond_judging(tmp_path):
+    effects = [effects_of(line, Workspace(str(tmp_path)), str(tmp_path)) for line in ORDINARY]
+    refused = [found for found in effects if found.unreadable or found.doubts or found.writes.unresolved]
+    assert (len(refused), len(ORDINARY)) == (2, 218)  # the figure in docs/policy-commands.md
+
+
+@pytest.mark.parametrize("entry", ["git *", "ls | head", "ls > f", "A=1 ls", "$a", "", "ls, cat", "'open"])
+def test_an_entry_must_be_plain_words(profile, entry):
+    terminal(profile, f"allow: [{json.dumps(entry)}]")
+    assert "commands.allow" in profile.command("check", code=1).output
+
+
+def test_check_warns_of_programs_that_can_do_anything(profile):
+    risky = ["python3.12", "/usr/bin/find", "sed", "awk", "tee", "bash", "git", "git config", "sudo python", "npm run"]
+    terminal(profile, f"allow: {[*risky, 'ls', 'git log', 'timeout', 'sudo systemctl status']}")
+    texts = [warning["text"] for warning in profile.json("check")["warnings"]]
+    assert [text.split("`")[1] for text in texts if ".commands: " in text] == risky
+
+
+def test_an_entry_does_not_cover_an_option_that_writes_unless_it_names_it(profile):
+    terminal(profile, "allow: [git log, sort, sort -T /tmp]")
+    assert "not with --output" in profile.call("terminal", {"command": "git log --output=x"})
+    assert rule(profile, "sort -T /tmp a") == rule(profile, 'git log "$range"') == ""
+
+
+def test_the_preset_looks_but_does_not_touch(profile):
+    profile.command("init", "--preset", "read-only-terminal", "--mode", "enforce")
+    assert profile.json("check")["warnings"] == []
+    looks = ["git log -5 | head", "sort -k2 -to a | uniq -c", 'sort -- "$f"', "date -Iseconds", "rg --pre-glob a b"]
+    for line in [*looks, 'date -d "$day" +%s', "grep -o a *.py", 'rg -e "$a" src/*.py', "git log -Oa"]:
+        assert rule(profile, line) == "", line
+    touches = ["sort -uo a", "sort --out=a", "sort $(echo -o) a", "sort -T -- -o a", "rg -e -- --pre=sh", "uniq a b"]
+    touches += ["git -c core.pager=sh log", "git log $a", "git branch -D a", "date 01010101", "printf -v PATH ."]
+    for line in [*touches, "ls > a", "find . -delete", *(f"{option} a" for option in WRITING_OPTIONS)]:
+        assert rule(profile, line), line
+    assert profile.call("process", {"action": "submit"}) and profile.call("execute_code")
+
+
+def test_a_hook_loads_the_parser_only_where_it_needs_it(profile):
+    def loads_parser(command):
+        code = "import sys; from hermes_tool_policy.engine.events import handle, Workspace\n"
+        code += f"handle('pre_tool_call', dict(tool_name='terminal', args=dict(command={command!r})), "
+        code += f"Workspace({str(profile.home)!r}), 'shell'); print('hermes_tool_policy.engine.bash' in sys.modules)"
+        return subprocess.check_output([sys.executable, "-c", code], text=True) == "True\n"
+
+    profile.write("tools: {terminal: {deny_args: {command: [push]}}}")
+    assert not loads_parser("git status --short | head") and loads_parser("ls\nls")
+    terminal(profile, ALLOW)
+    assert loads_parser("git status --short")
