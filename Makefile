@@ -48,7 +48,7 @@ test-phoenix: .venv/dev .cache/phoenix/ready
 	CI=true $(BIN)/pytest -v tests/export/phoenix.py
 
 fuzz: .venv/fuzz
-	for target in log hook; do $(BIN)/python -m tests.fuzz.$$target -max_total_time=$(FUZZ_SECONDS) || exit; done
+	for target in log hook bash; do $(BIN)/python -m tests.fuzz.$$target -max_total_time=$(FUZZ_SECONDS) || exit; done
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -11,7 +11,9 @@ import cedarpy
 
 from hermes_tool_policy import plugin
 from hermes_tool_policy.engine import tools
+from hermes_tool_policy.engine.parse import parse
 from hermes_tool_policy.logs import read_decisions
+from hermes_tool_policy.manifest.presets import preset_text
 
 from .measure import BIN, best, finish, process, report
 
@@ -21,6 +23,11 @@ IDS = {"task_id": "9a6d5ea5-d1a2-4df0-9551-1ba6db2a9d6f", "tool_call_id": "call_
 IDS["turn_id"] = f"20260101_052854_2e129b:{IDS['task_id']}:844a3c19"
 IDS["api_request_id"] = f"{IDS['turn_id']}:api:1"
 SESSION = "20260101_052854_2e129b"
+# 200 characters: six commands, with quotes, a substitution, a pipe and a redirection to a file.
+LINE = (
+    "cd ~/site/docs && git log --since='2 days ago' --oneline -- guide/ reference/ | grep -v 'Merge branch' "
+    '| head -n 20 > recent-changes.txt 2>&1 && echo "Found $(wc -l < recent-changes.txt) new commits."'
+)
 
 
 def rules(home: Path) -> tuple[dict, str]:
@@ -52,6 +59,22 @@ def batch(call):
             call()
 
     return run
+
+
+def command_line(home: Path, manifest: dict, hook, cedar_batch) -> None:
+    """The same rules in a second profile, whose terminal has the preset's `commands` and a place to write."""
+    profile, first_profile = home / ".hermes-commands", os.environ["HERMES_HOME"]
+    (profile / "tool-policy").mkdir(parents=True)
+    terminal = parse(preset_text("read-only-terminal").encode(), "preset", "").dump()["tools"]["terminal"]
+    entries = manifest["tools"] | {"terminal": terminal | {"paths": {"within": ["~/site/docs"]}}}
+    (profile / "tool-policy" / "policy.yaml").write_text(json.dumps(manifest | {"tools": entries}))
+    os.environ["HERMES_HOME"] = str(profile)
+    call = batch(lambda: hook(tool_name="terminal", args={"command": LINE}, session_id=SESSION, **IDS))
+    cedar, took = (seconds / BATCH * 1e6 for seconds in best([cedar_batch, call], ROUNDS))
+    os.environ["HERMES_HOME"] = first_profile
+    assert len(LINE) == 200 and {line["rule"] for line in read_decisions(profile)} == {"tools.terminal"}
+    what = "whole plugin call for a 200-character command, over cedarpy's decision"
+    report(what, took / cedar, f"{took:.0f} and {cedar:.0f} µs", at_most=2)
 
 
 def main(home: Path) -> None:
@@ -92,6 +115,7 @@ def main(home: Path) -> None:
         detail = f"{took:.0f} and {cedar:.0f} µs"
         report(f"whole plugin call for {tool}, over cedarpy's decision", took / cedar, detail, at_most=1)
 
+    command_line(home, manifest, hook, rivals[0])
     event = {"hook_event_name": "pre_tool_call", "session_id": SESSION, "extra": IDS}
     events = [json.dumps({**event, "tool_name": tool, "tool_input": args}).encode() for tool, args in calls.items()]
     shell_hooks = [process(BIN / "hermes-tool-policy-hook", stdin=event) for event in events]

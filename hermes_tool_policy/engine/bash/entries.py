@@ -6,7 +6,7 @@ import re
 import shlex
 
 from .effects import Run
-from .options import FLAGS, VALUED, is_many, may_be_option, program_name, split, start_of
+from .options import VALUED, is_many, may_be_option, may_take_value, program_name, split, start_of
 from .syntax import Computed, Hidden, Word
 
 NO, MAYBE, YES = 0, 1, 2  # whether a command fits an entry. A computed word makes it MAYBE
@@ -125,8 +125,7 @@ class DenyEntry:
             found = following
             if not found:
                 break
-            takes_value = may_be_option(word) and word not in FLAGS and word != "--" and "=" not in start_of(word)
-            before = word if takes_value else ""
+            before = word if word != "--" and may_take_value(self.program, word) else ""
         return best
 
     def _has_option(self, word: Word, option: str) -> int:

@@ -67,10 +67,11 @@ def _shown(words: list[Word]) -> str:
             operands -= 1
         if text in _PRINTS:  # as in `sudo echo`
             program = text
-        if isinstance(word, Computed) and kept == text:
-            shown.append(kept + (_MANY if word.many else _ONE))
-        else:
-            shown.append(kept if kept == text != "" else kept + GAP)
+        if kept != text or word == "":
+            kept += GAP
+        if isinstance(word, Computed):
+            kept += _MANY if word.many else _ONE
+        shown.append(kept)
         before = text
     return " ".join(shown)
 
@@ -94,8 +95,8 @@ def load(shell: Any) -> Effects:
 
 
 def _word(text: str) -> Word:
-    if text.endswith(GAP):
-        return Hidden(text, text.removesuffix(GAP))
+    if GAP in text:
+        return Hidden(text, text.partition(GAP)[0], many=text.endswith(_MANY))
     if text.endswith((_ONE, _MANY)):
         return Computed(text, text.partition("$")[0], many=text.endswith(_MANY))
     return text

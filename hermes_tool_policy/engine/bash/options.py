@@ -12,11 +12,13 @@ _VALUED = {
     "gh": "-R --repo",
     "systemctl": "-H --host -M --machine -n --lines -t --type -p --property",
     "date": "-d --date -r --reference -f --file",
-    "sort": "-k --key -t --field-separator -S",
+    "sort": "-k --key -t --field-separator -S -o -T",
+    "rm": "",
     "uniq": "-f -s -w",
     "rg": "-e --regexp -g --glob -t --type -T -A -B -C -m -f -r",
 }
 VALUED = {program: frozenset(options.split()) for program, options in _VALUED.items()}
+_ALL_SHORT_ONES_LISTED = ("sort", "uniq", "rm")
 # Options that are known to take no value.
 FLAGS = frozenset(["--no-pager", "--paginate", "--bare", "--oneline", "--stat", "--cached", "--name-only", "--quiet"])
 
@@ -64,10 +66,21 @@ def split(program: str, arguments: list[Word]) -> tuple[list[Word], list[Word]]:
         options.append(word)
         if not start_of(word) or word == "--":
             operands.append(word)
-        if before and word in valued:  # it may be a value itself, and then it takes none
-            before = "--"
-        elif word in FLAGS or "=" in start_of(word) or str(word)[1:].isdigit():
+        if not may_take_value(program, word):
             before = ""
+        elif before:  # it may be a value itself, so it is not sure to take one
+            before = "--"
         else:
             before = word
     return options, operands
+
+
+def may_take_value(program: str, word: Word) -> bool:
+    """Whether the word after this one could be the value of an option."""
+    if not may_be_option(word) or word in FLAGS or "=" in start_of(word):
+        return False
+    if isinstance(word, Computed):
+        return True
+    if program in _ALL_SHORT_ONES_LISTED and word[1:].isalpha():
+        return f"-{word[-1]}" in VALUED[program]
+    return not word[1:].isdigit()

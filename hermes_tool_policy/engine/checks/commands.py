@@ -84,6 +84,10 @@ class Commands(Check):
         advice = _GIVE_PLAIN_PATH if denial.rule == Paths.KEY else denial.advice
         return Decision("deny", denial.rule, f"A redirection writes a file. {denial.reason}", advice)
 
+    def holds_writes(self) -> bool:
+        """Whether, as far as is known, a line that passes can write only by a redirection."""
+        return "allow" in self.entries and not any(kind == "hollow" for kind, _ in self.warnings("terminal"))
+
     def explain(self) -> str:
         return "; ".join(f"{name} [{', '.join(entries)}]" for name, entries in self.entries.items())
 

@@ -1,0 +1,64 @@
+"""Real bash, in a folder of stub programs."""
+
+import contextlib
+import os
+import signal
+import subprocess
+
+import pytest
+
+from tests.support.programs import need
+
+REAL = ["bash", "env", "timeout", "nice", "xargs", "find"]
+# `bash FILE` is a known way round any list, of which `check` warns. So a stub counts only when it runs as a program.
+STUB = """#!/bin/sh
+case $0 in /*) printf '%s\\0' "{name} $*" >> {record};; esac
+[ {name} != no ]
+"""
+
+
+class Folder:
+    """Stub programs that record their words, a place that may be written, and one that may not."""
+
+    def __init__(self, root):
+        self.root, self.bin, self.record = root / "files", root / "bin", root / "ran"
+        self.bin.mkdir()
+        for name in ("ok", "no", "bad", "okay", "vcs"):
+            (self.bin / name).write_text(STUB.format(name=name, record=self.record))
+            (self.bin / name).chmod(0o755)
+        for name in REAL:
+            (self.bin / name).symlink_to(need(name))
+        for place in ("open/sub", "closed/sub"):
+            (self.root / place).mkdir(parents=True)
+        (self.root / "open/link").symlink_to(self.root / "closed/sub")
+
+    def run(self, line, start):
+        """Run a line as Hermes does. Returns the stubs' runs, and the files written."""
+        self.record.write_text("")
+        environment = {"PATH": str(self.bin), "HOME": str(self.root / "closed"), "FUNCNEST": "2"}
+        shell = subprocess.Popen(
+            ["bash", "-c", 'line=$1; shift; eval "$line"; wait', "bash", line],
+            executable=self.bin / "bash",
+            cwd=self.root / start,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        with contextlib.suppress(subprocess.TimeoutExpired):  # a typing error can make a loop endless
+            shell.communicate(timeout=1)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(shell.pid, signal.SIGKILL)
+        shell.communicate()
+        written = [path for path in self.root.rglob("*") if path.is_file()]
+        for path in written:
+            path.unlink()
+        return [run.split(" ") for run in self.record.read_text(errors="replace").split("\0") if run], written
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    folder = Folder(tmp_path)
+    monkeypatch.setenv("HOME", str(folder.root / "closed"))
+    return folder
