@@ -25,7 +25,8 @@ _EXAMPLES = r"""  # read_file:
   # write_file:
   #   paths: {within: [~/site/docs]}
   # terminal:
-  #   commands: {deny: [git push]}
+  #   commands: {deny: [rm -rf, systemctl stop]}
+  #   deny_args: {command: ['\bgit\s+push\b']}
   # cronjob: {action: deny, reason: This profile schedules nothing.}
   # "mcp__github__get_*": {access: read}
 """

@@ -2,12 +2,14 @@
 
 import difflib
 import os
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from ..engine import tools
 from ..engine.calls import Call
+from ..engine.checks.commands import Commands
 from ..engine.in_force import FOLDER, LAST_GOOD, MANIFEST
 from ..engine.paths import Workspace
 from ..engine.rules import Entry, Policy
@@ -48,6 +50,12 @@ def _limit(policy: Policy, tool: str) -> str | None:
     return "limited" if policy.rules_for(tool).checks else None
 
 
+def _writing_code(policy: Policy) -> list[str]:
+    """The allowed tools that run code, but for a terminal that `commands` holds to programs that only read."""
+    held = any(isinstance(check, Commands) and check.holds_writes() for check in policy.rules_for("terminal").checks)
+    return [tool for tool in _allowed(policy, *_RUN_CODE) if not (tool == "terminal" and held)]
+
+
 def _line(policy: Policy, tool: str) -> int | None:
     return next((entry.line for entry in policy.rules_for(tool).entries), None)
 
@@ -83,16 +91,19 @@ def _hollow(policy: Policy) -> Iterator[ManifestWarning]:
         text = f"{tool} is {_limit(policy, tool)}, but {routes} allowed and can {what}"
         return ManifestWarning("hollow", _line(policy, tool), text)
 
-    code = _allowed(policy, *_RUN_CODE)
+    code = {"write": _writing_code(policy), "read": _allowed(policy, *_RUN_CODE)}
     for pair, what in ((("write_file", "patch"), "write"), (("read_file", "search_files"), "read")):
         free = [tool for tool in pair if not _limit(policy, tool)]
         for tool in pair:
-            if tool not in free and code + free:
-                yield warning(tool, code + free, f"{what} the same files")
+            if tool not in free and code[what] + free:
+                yield warning(tool, code[what] + free, f"{what} the same files")
     for tool, other in (_RUN_CODE, _RUN_CODE[::-1]):
         if _limit(policy, tool) and not _limit(policy, other):
             yield warning(tool, [other], "run the same commands")
-    if not code and _limit(policy, "write_file"):
+    has_commands = any(isinstance(check, Commands) for check in policy.rules_for("terminal").checks)
+    if has_commands and not _limit(policy, "process"):
+        yield warning("terminal", ["process"], "type commands into a running shell or pager")
+    if not code["write"] and _limit(policy, "write_file"):
         for tool in _allowed(policy, *_OTHER_ROUTES):
             yield warning("write_file", [tool], f"get round that: it {_OTHER_ROUTES[tool]}")
 
@@ -105,7 +116,10 @@ def _rewritable(policy: Policy, profile_dir: Path) -> Iterator[ManifestWarning]:
     locked = folder.exists() and not any(os.access(path, os.W_OK) for path in (folder, folder / MANIFEST))
     if locked or not (restricts or policy.mode == "enforce"):
         return
-    routes = _allowed(policy, *_RUN_CODE)
+    routes = _writing_code(policy)
+    redirection = Call("terminal", {"command": f"> {shlex.quote(str(folder / MANIFEST))}"}, Workspace(str(profile_dir)))
+    if "terminal" not in routes and policy.decide("terminal", redirection)[0].action == "allow":
+        routes.append("terminal")
     for tool in ("write_file", "patch"):
         calls = [
             Call(tool, {"path": str(folder / name)}, Workspace(str(profile_dir))) for name in (MANIFEST, LAST_GOOD)

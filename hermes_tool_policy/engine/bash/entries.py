@@ -169,19 +169,23 @@ class DenyList:
 _WRITING = DenyList(WRITING_OPTIONS)
 
 
-def writing_part(words: list[Word], entry: list[str]) -> str | None:
-    """The option or operand with which a reading program would write or run something, unless its entry has it."""
+def writing_part(words: list[Word], entry: list[str]) -> tuple[int, str]:
+    """How surely a reading program is told to write or run something, and by what. An entry's own words are fine."""
     program = program_name(words[0])
     if program in ("uniq", "date"):
         operands = split(program, words[1:])[1]
         if program == "uniq" and (len(operands) > 1 or any(map(is_many, operands))):
-            return "a second file, which uniq writes"
-        if program == "date" and any(start_of(word)[:1].isdigit() for word in operands):
-            return "a time to set"
+            return YES, "a second file, which uniq writes"
+        if program == "date" and any(start_of(word)[:1] not in ("", "+") for word in operands):
+            return YES, "a time to set"
+        if program == "date" and any(not start_of(word) for word in operands):
+            return MAYBE, "a time to set"
+    best = NO, ""
     for option in _WRITING.by_program.get(program, ()):
-        if option.fit(words[1:]) == YES and option.fit([*entry[1:]]) != YES:
-            return option.options[0]
-    return None
+        fit = option.fit(words[1:])
+        if fit > best[0] and option.fit([*entry[1:]]) != YES:
+            best = fit, option.options[0]
+    return best
 
 
 def _equals(word: Word, text: str) -> int:

@@ -18,8 +18,9 @@ MAX_WORDS = 60
 _OPERANDS_SHOWN = 3
 _ONE, _MANY = "$", "$@"  # these end a computed word
 _PRINTS = ("echo", "printf", "yes")
+_EDITS = ("sed", "perl", "awk")  # their first operand holds text for a file
 _PROGRAM = re.compile(r"[\w./~+:\[-]{1,100}")
-_OPERAND = re.compile(r"(?![^/._]{20})[a-z~./][a-z_./-]{0,60}|[a-z]{1,2}[0-9]|[0-9]{1,3}|\+")
+_OPERAND = re.compile(r"[a-z~./][a-z_./-]{0,60}|[a-z]{1,2}[0-9]|[0-9]{1,3}")
 _OPTION = re.compile(r"--[a-z-]{0,30}(?:=|\Z)|-[A-Za-z0-9]{0,3}\Z|-[a-z]{1,10}\Z|-[A-Za-z-]?")
 
 
@@ -51,7 +52,7 @@ def _shown(words: list[Word]) -> str:
         return GAP
     program = program_name(first)
     shown = [first]
-    operands = 0 if program in _PRINTS else _OPERANDS_SHOWN
+    operands = 0 if program in _EDITS else _OPERANDS_SHOWN
     before = ""
     for word in words[1:]:
         text = word if isinstance(word, str) else word.start
@@ -61,12 +62,16 @@ def _shown(words: list[Word]) -> str:
             kept = "-" if option else ""
         elif option:
             kept = text[:2] if announces_secret(text[:2], program) else option[0]
-        elif operands and _OPERAND.fullmatch(text):
+        elif operands and _OPERAND.fullmatch(text) and not looks_random(text):
             kept = text
+        elif text.startswith("+"):  # a format, such as that of `date`
+            kept = "+"
         if operands and not option:
             operands -= 1
         if text in _PRINTS:  # as in `sudo echo`
             program = text
+        elif text in _EDITS:
+            operands = 0
         if kept != text or word == "":
             kept += GAP
         if isinstance(word, Computed):

@@ -44,13 +44,16 @@ class Lists:
                 is_partial = True
             elif entry:
                 doubts.append((f"a computed word could make it `{entry.text}`", str(run)))
-        if self.allow:
-            for run in effects.runs:
-                denial = self._by_allow(self.allow, run)
-                if denial and self.allow.might_fit(run.words):
-                    is_partial = True
-                elif denial:
-                    return denial
+        for run in effects.runs:
+            if not self.allow or isinstance(run.words[0], Computed):  # a computed name is among the doubts
+                continue
+            try:
+                why = self._not_allowed(self.allow, run)
+            except Undecided:
+                is_partial = True
+                continue
+            if why:
+                return Decision("deny", "commands.allow", f"{quoted(run)} {why}", LEAVE_OUT)
         if doubts:
             why, part = doubts[0]
             if not self.allow:
@@ -60,17 +63,18 @@ class Lists:
             raise Undecided(NOT_SHOWN)
         return None
 
-    def _by_allow(self, allow: AllowList, run: Run) -> Decision | None:
-        if isinstance(run.words[0], Computed):  # a computed name is among the doubts
-            return None
+    def _not_allowed(self, allow: AllowList, run: Run) -> str | None:
+        """Why a command does not fit the allow list. Raises Undecided if that depends on what the log hides."""
         entry = allow.entry_for(run.words) or allow.spelt_out(run)
         if not entry:
-            reason = f"{quoted(run)} is not one of the allowed commands ({self.listed})"
-            return Decision("deny", "commands.allow", reason, LEAVE_OUT)
-        part = writing_part(run.words, entry)
-        if part:
-            reason = f"{quoted(run)} is allowed only for reading, not with {part}"
-            return Decision("deny", "commands.allow", reason, LEAVE_OUT)
+            if allow.might_fit(run.words) or (run.wrapper and allow.might_fit(run.wrapper.words)):
+                raise Undecided(NOT_SHOWN)
+            return f"is not one of the allowed commands ({self.listed})"
+        fit, part = writing_part(run.words, entry)
+        if fit == YES:
+            return f"is allowed only for reading, not with {part}"
+        if fit == MAYBE and _has_gap(run):
+            raise Undecided(NOT_SHOWN)
         return None
 
 

@@ -291,6 +291,13 @@ def test_check_warns_of_programs_that_can_do_anything(profile):
     assert [text.split("`")[1] for text in texts if ".commands: " in text] == risky
 
 
+def test_check_warns_of_the_ways_round_a_held_terminal(profile):
+    terminal(profile, ALLOW, "paths: {within: ['~']}\n  write_file: deny\n  patch: deny\n  execute_code: deny")
+    output = profile.command("check").output
+    assert "process is allowed and can type commands" in output and "rewrite this manifest with terminal;" in output
+    assert "terminal is allowed and can write" not in output
+
+
 def test_an_entry_does_not_cover_an_option_that_writes_unless_it_names_it(profile):
     terminal(profile, "allow: [git log, sort, sort -T /tmp]")
     assert "not with --output" in profile.call("terminal", {"command": "git log --output=x"})
