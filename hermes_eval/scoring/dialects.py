@@ -13,7 +13,7 @@ NATIVE, STAMPED, LEVELLED, BARE = "native", "stamped", "levelled", "bare"
 _SAMPLE_LINES = 200
 _HEADER_ROOM = 600  # characters from the start of a line
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_OTHER_LINE = re.compile(r"\n(?!.{4}-.{5} .{8},)(.+)")  # one that does not start like Hermes' timestamp
+_OTHER_LINE = re.compile(r"\n(?!(?s:.{4}-.{5} .{8},))(.+)")  # one that does not start like Hermes' timestamp
 _NATIVE = re.compile(rf"{STAMP} [A-Z]+ ")
 _TAG = r"\[(?P<tag>[^\]\s]+)\]"
 _TIME = r"(?:(?P<day>[12]\d{3}[-/]\d\d[-/]\d\d)[ T](?P<time>\d\d:\d\d:\d\d)(?:[.,](?P<ms>\d{3})\d*)?\s+)?"
@@ -41,7 +41,9 @@ class _Line(NamedTuple):
 
 def tidy(text: str) -> str:
     """Text without what a crash, a terminal or a clipboard adds."""
-    text = text.replace("\0", "").replace("\ufeff", "").replace("\xa0", " ")
+    for junk, meant in (("\0", ""), ("\ufeff", ""), ("\xa0", " ")):
+        if junk in text:  # much quicker than a `replace` that finds nothing
+            text = text.replace(junk, meant)
     if "\x1b" in text:
         return _COLOUR.sub("", text)
     return text

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
-BLOCK_SIZE = 1 << 16
+BLOCK_SIZE = 1 << 15  # small enough to stay in the processor's cache
 HEAD_BYTES = 512
 
 # Compressed files by their first bytes. The standard library has a module for the first three.
