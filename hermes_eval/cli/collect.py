@@ -70,16 +70,19 @@ def _say_new(messages: list[str], said: list[str]) -> list[str]:
 def _print_count(home: Home, result: Result, as_json: bool) -> None:
     store = home.eval_dir / "eval.jsonl"
     if as_json:
-        echo_json({"added": result.added, "store": store, "messages": result.messages + result.failures})
-    else:
-        echo(f"{counted(result.added, 'new run')} in {store}")
+        messages = result.messages + result.failures
+        echo_json({"added": result.added, "amended": result.amended, "store": store, "messages": messages})
+        return
+    echo(f"{counted(result.added, 'new run')} in {store}")
+    if result.amended:
+        echo(f"{counted(result.amended, 'correction')} in {store.with_name('amendments.jsonl')}")
 
 
 def _refresh_panel(home: Home, result: Result) -> None:
     if not result.panel:
         return
     path = home.eval_dir / "panel.html"
-    if result.added or not path.exists() or time.time() - os.path.getmtime(path) > _PANEL_FRESH_S:
+    if result.added or result.amended or not path.exists() or time.time() - os.path.getmtime(path) > _PANEL_FRESH_S:
         from ..config import load_config
         from ..panel import refresh
 
@@ -95,7 +98,7 @@ def _watch(home: Home, zone: tzinfo | None, as_json: bool, said: list[str]) -> N
             try:
                 result = collect_runs(home, zone)
                 said = _say_new(result.messages + result.failures, said)
-                if result.added:
+                if result.added or result.amended:
                     _print_count(home, result, as_json)
                 _refresh_panel(home, result)
             except (Error, OSError) as error:  # a half-saved config or a full disk need not last

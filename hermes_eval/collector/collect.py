@@ -1,8 +1,10 @@
 """One pass of the collector. A pass that finds no file changed reads none, and does not load the scorer."""
 
+import contextlib
 import fcntl
 import os
 import time
+from collections.abc import Iterator
 from datetime import tzinfo
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ class Result(NamedTuple):
     """What a pass did, and what it has to say."""
 
     added: int
+    amended: int
     messages: list[str]
     failures: list[str]  # why some profiles could not be read
     panel: bool  # config.yaml asks for the panel
@@ -28,7 +31,7 @@ def collect_runs(home: Home, zone: tzinfo | None = None) -> Result:
     status = read_status(home)
     if status and status.files == inputs | _own_signatures(home) and (status.due is None or time.time() < status.due):
         touch_status(home)
-        return Result(0, status.problems, [], status.panel)
+        return Result(0, 0, status.problems, [], status.panel)
 
     from ..config import load_config
     from ..scoring.clock import Clock
@@ -37,19 +40,26 @@ def collect_runs(home: Home, zone: tzinfo | None = None) -> Result:
     config = load_config(home)
     panel = config.panel != "off"
     private_dir(home.eval_dir)
-    lock = os.open(home.eval_dir, os.O_RDONLY)  # the directory itself, which no clean-up deletes
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with collector_lock(home):
         done = full_pass(home, config.settings, Clock(zone))
         files = {} if done.failures else inputs | _own_signatures(home)
         write_status(home, Status(time.time(), done.problems + done.failures, files, done.due, panel))
+    return Result(done.added, done.amended, done.remarks + done.problems, done.failures, panel)
+
+
+@contextlib.contextmanager
+def collector_lock(home: Home) -> Iterator[None]:
+    """Wait until no other process writes to the store."""
+    lock = os.open(home.eval_dir, os.O_RDONLY)  # the directory itself, which no clean-up deletes
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
     finally:
         os.close(lock)
-    return Result(done.added, done.remarks + done.problems, done.failures, panel)
 
 
 def _own_signatures(home: Home) -> dict[str, str]:
-    return {name: signature(home.eval_dir / name) for name in ("eval.jsonl", "state.json")}
+    return {name: signature(home.eval_dir / name) for name in ("eval.jsonl", "amendments.jsonl", "state.json")}
 
 
 def _input_signatures(home: Home) -> dict[str, str]:

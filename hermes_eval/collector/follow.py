@@ -106,7 +106,7 @@ class Follower:
     def __init__(self, profile_dir: Path, known: list[Cursor]) -> None:
         self.problems: list[str] = []  # one for each file that cannot be read whole
         self.all_opened = True
-        self.waiting = False  # the newest file ends in mid-record
+        self.reader = LogReader()  # as `read` leaves it
         self.all_files = self._open_all(profile_dir, known)
         self.mtime = max((file.mtime for file in self.all_files), default=0.0)
         self.files = _without_copies([file for file in self.all_files if file.size or file.damage])
@@ -144,12 +144,8 @@ class Follower:
             cursor.offset = cursor.start = max(file.size - count, 0)
             count = max(count - file.size, 0)
 
-    def read(self, abandoned: bool) -> Iterator[Block]:
-        """What is new in the files; the cursors move along.
-
-        A last record that is not whole waits for its rest, which may come in the next file, unless the log is
-        `abandoned`.
-        """
+    def read(self) -> Iterator[Block]:
+        """What is new in the files; the cursors move along. A last record that is not whole waits in `reader`."""
         reader = LogReader()
         unfinished: list[tuple[LogFile, Cursor, int]] = []  # where `reader.rest` comes from, with their line counts
         for file, cursor in zip(self.files, self.cursors, strict=True):
@@ -160,9 +156,10 @@ class Follower:
             if cursor.offset:
                 reader, unfinished = LogReader(cursor.dialect, cursor.spill), []
             start = cursor.start if file.is_utf8 else 0
-            text = _NewText(reader.decode(file.chunks(start, file.size), file.head), cursor.lines)
+            blocks = reader.decode(file.chunks(start, file.size), file.head, from_start=not cursor.offset)
+            text = _NewText(blocks, cursor.lines)
             yield from reader.read(text)
-            if file.damage or (abandoned and file is self.files[-1]):
+            if file.damage:
                 yield from reader.finish(file.damage)
 
             whole_lines = text.lines - reader.rest.count("\n")
@@ -176,7 +173,7 @@ class Follower:
                 cursor.dialect, cursor.spill = reader.dialect, reader.scanner.spill
             if reader.rest:
                 unfinished.append((file, cursor, text.lines))
-        self.waiting = bool(reader.rest)
+        self.reader = reader
         for file, cursor in zip(self.files, self.cursors, strict=True):
             if file.compressed and not file.damage and file.size == cursor.offset:
                 cursor.signature = file.signature

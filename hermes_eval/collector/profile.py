@@ -2,8 +2,11 @@
 
 import re
 import time
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
+from ..record import RunRecord
 from ..scoring.clock import Clock
 from ..scoring.events import DAY_S
 from ..scoring.recorder import Recorder
@@ -14,11 +17,11 @@ from ..scoring.tracker import SILENCE_MARGIN_S, Tracker
 from .appender import Appender
 from .follow import Follower
 from .format_check import CHANGED, RUN_LINES
+from .record_file import as_line
 from .state import GAP, ProfileState
 
 _UNREAD_RUNS = f"the lines of some earlier runs were not understood, so those runs are missing: {CHANGED}"
 _LOSS_SHOWN_S = DAY_S
-_FORGET_DEAD_S = 7 * DAY_S
 _BACKUP_NUMBER = re.compile(r"agent\.log\.(\d{1,5})(?:\.|$)")
 
 
@@ -45,22 +48,20 @@ class ProfilePass:
             state.losses[GAP] = now
 
         unread_before = state.format_check.unread_run_lines
-        for block in log.read(abandoned=idle > self.longest_silence):
+        for block in log.read():
             state.format_check.see_block(block)
             tracker.feed(block.events)
-            self._store_finished()
+            for run, record in self._finished():
+                self._store(run, record)
         state.now = tracker.now = tracker.now or state.now
-        tracker.give_up_silent(idle)
-        tracker.hand_out_dead()
-        self._store_finished()
+        state.tracker = tracker.save()
+        self._store_silent(log, idle)
         state.format_check.conclude(tracker)
         unread = state.format_check.unread_run_lines - unread_before
         if unread >= RUN_LINES and not state.format_check.warning:  # later runs are understood again
             state.losses[_UNREAD_RUNS] = now
-        tracker.forget_dead(_FORGET_DEAD_S)
 
         self._keep_cursors(log)
-        state.tracker = tracker.save()
         state.file_problems = log.problems
         state.losses = {text: found for text, found in state.losses.items() if now <= found + _LOSS_SHOWN_S}
         state.due = self._next_due(log)
@@ -86,20 +87,42 @@ class ProfilePass:
         patience = self.tracker.next_deadline()
         if patience is not None:
             times.append(log.mtime + patience)
-        if log.waiting:
+        if log.reader.rest:
             times.append(log.mtime + self.longest_silence)
         return min(times, default=None)
 
-    def _store_finished(self) -> None:
-        runs = [run for run in self.tracker.take_finished() if run.started or self._is_worth_a_record(run)]
-        for run in runs:
-            self.state.format_check.see_run(run)
-        self.store.append([self.recorder.record(run) for run in runs])
+    def _finished(self) -> Iterator[tuple[Run, RunRecord]]:
+        for run in self.tracker.take_finished():
+            # Stray tool lines and warnings are no evidence of a run that died.
+            if run.started or run.outcome != "unknown" or (run.session and run.replies):
+                yield run, self.recorder.record(run)
 
-    def _is_worth_a_record(self, fragment: Run) -> bool:
-        """Stray tool lines and warnings are no evidence of a run that died."""
-        shows_a_run = fragment.outcome != "unknown" or (fragment.session and fragment.replies)
-        return bool(shows_a_run) and not self.store.has_whole_of(fragment)
+    def _store(self, run: Run, record: RunRecord) -> None:
+        if not run.started and self.store.has_whole_of(record, run.first):
+            return
+        seen_before = self.state.by_silence.pop(str(record.run_id), None) is not None
+        if run.complete or not seen_before:
+            self.state.format_check.see_run(run)
+        self.store.add(record)
+
+    def _store_silent(self, log: Follower, idle: float) -> None:
+        """Store the runs that seem dead, unless the last pass stored them just so.
+
+        The tracker is saved before this. So the next lines mean the same as if no pass had come between, and if
+        they prove the silence wrong, the run is handed out again.
+        """
+        if idle > self.longest_silence:  # a last line that lacks its newline; half a start could get a wrong id
+            for block in log.reader.finish():
+                self.tracker.feed(event for event in block.events if event[0] != "start")
+        self.tracker.give_up_silent(idle)
+        self.tracker.hand_out_dead()
+        checksums = {}
+        for run, record in self._finished():
+            run_id = str(record.run_id)
+            checksums[run_id] = zlib.crc32(as_line(record.to_json()))
+            if checksums[run_id] != self.state.by_silence.get(run_id):
+                self._store(run, record)
+        self.state.by_silence = checksums
 
 
 def _skips_a_number(log: Follower) -> bool:

@@ -24,7 +24,7 @@ class Baselines:
 
     def add(self, record: Mapping[str, object]) -> None:
         """Take a stored run into account."""
-        if record.get("status") != "complete" or record.get("outcome") != "completed":
+        if not _ended_well(record):
             return
         by_type = self.histories.setdefault(str(record.get("profile")), {})
         history = by_type.setdefault(str(record.get("agent_type")), {})
@@ -35,20 +35,39 @@ class Baselines:
 
     def regressions(self, record: Mapping[str, object]) -> list[Regression] | None:
         """The run's regressions; None until there is history."""
-        history = self.histories.get(str(record["profile"]), {}).get(str(record["agent_type"]), {})
+        history = self.histories.get(str(record.get("profile")), {}).get(str(record.get("agent_type")), {})
         if all(len(values) < NEEDED for values in history.values()):
             return None
         found = []
         for metric, rule in _RULES.items():
-            value = _known(record[metric])
+            value = _known(record.get(metric))
             earlier = sorted([one for one in history.get(metric, ()) if one is not None])
             if value is None or len(earlier) < NEEDED:
                 continue
             median = statistics.median(earlier)
-            if value >= RATIO * median and value - median >= rule.least_rise and value > _top(earlier, median, rule):
+            rose = value >= RATIO * median and value - median >= rule.least_rise and value > _top(earlier, median, rule)
+            if rose or (metric == "tool_calls" and value == 0 and median and _needs_tools(record, history[metric])):
                 ratio = round(value / median, 2) if median else None
                 found.append(Regression(metric=metric, value=value, median=round(float(median), 3), ratio=ratio))
         return found
+
+
+def same_figures(one: Mapping[str, object], other: Mapping[str, object]) -> bool:
+    """Whether two records of a run agree in all that its regressions depend on."""
+    return all(one.get(key) == other.get(key) for key in (*_RULES, "agent_type", "status", "outcome"))
+
+
+def _needs_tools(record: Mapping[str, object], tool_calls: list[float | None]) -> bool:
+    """Whether this is the answer of a job whose runs all used tools, up to the latest few. A chat need not use any."""
+    is_job = record.get("kind") in ("cron", "kanban") or record.get("agent_type") != record.get("kind")
+    counts = [count for count in tool_calls if count is not None]
+    while counts and not counts[-1]:
+        counts.pop()
+    return is_job and _ended_well(record) and len(counts) >= NEEDED and all(counts)
+
+
+def _ended_well(record: Mapping[str, object]) -> bool:
+    return record.get("status") == "complete" and record.get("outcome") == "completed"
 
 
 def _known(value: object) -> float | None:

@@ -14,6 +14,7 @@ from ..scoring.events import Spill
 from .appender import Summary
 from .follow import Cursor
 from .format_check import Evidence, FormatCheck
+from .record_file import Mark
 from .regressions import Baselines
 
 # Fields may be added with a default. Any other change needs a new number, and a way up from the one before.
@@ -27,6 +28,7 @@ class ProfileState:
     cursors: list[Cursor] = field(default_factory=list)  # the oldest file first
     tracker: dict[str, Any] | None = None  # in the tracker's own format
     now: str = ""  # the log's latest stamp
+    by_silence: dict[str, int] = field(default_factory=dict)  # checksums of the records that rest on it, by run id
     format_check: FormatCheck = field(default_factory=FormatCheck)
     file_problems: list[str] = field(default_factory=list)  # of the files that could not be read whole
     losses: dict[str, float] = field(default_factory=dict)  # why runs may be missing, and when that was found
@@ -38,7 +40,8 @@ class ProfileState:
 class State:
     """The whole file."""
 
-    store: tuple[int, int] = (0, 0)  # the size of eval.jsonl when the cursors were saved, and its last bytes' checksum
+    store: Mark = (0, 0)  # of eval.jsonl when the cursors were saved
+    amendments: Mark = (0, 0)
     profiles: dict[str, ProfileState] = field(default_factory=dict)
     summary: Summary = field(default_factory=Summary)
 
@@ -53,8 +56,7 @@ def read_state(path: Path) -> State | None:
         schema, checksum = saved.pop("schema"), saved.pop("checksum")
         if schema not in (1, SCHEMA) or checksum != zlib.crc32(orjson.dumps(saved)):
             return None
-        size, tail = saved["store"]
-        state = State((size, tail))
+        state = State(tuple(saved["store"]), tuple(saved.get("amendments", (0, 0))))
         for name, profile in saved["profiles"].items():
             state.profiles[name] = _profile(_from_schema_1(profile) if schema == 1 else profile)
         if schema == SCHEMA:

@@ -9,9 +9,9 @@ from hermes_tool_policy.common.errors import BadFile, Error
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.words import counted
 
-from ..collector.appender import check_appendable
 from ..collector.follow import Follower, Moved
 from ..collector.format_check import FormatCheck
+from ..collector.record_file import AMENDMENTS, STORE, RecordFile
 from ..collector.status import STALLED_S, read_status
 from ..config import load_config
 from ..scoring.clock import Clock
@@ -48,7 +48,8 @@ def check(home: Home) -> Iterator[Finding]:
     except BadFile as error:
         yield Finding("problem", "config", str(error))
     try:
-        check_appendable(home.eval_dir / "eval.jsonl")
+        RecordFile(home.eval_dir / STORE)
+        RecordFile(home.eval_dir / AMENDMENTS)
     except (Error, OSError) as error:
         yield Finding("problem", "collector", str(error))
     status = read_status(home)
@@ -75,7 +76,7 @@ def _check_log(profile_dir: Path) -> Iterator[Finding]:
     try:
         log = Follower(profile_dir, known=[])
         log.skip_to_last(_SAMPLE_BYTES)
-        for block in log.read(abandoned=False):
+        for block in log.read():
             format_check.see_block(block)
             tracker.feed(block.events)
     except Moved:

@@ -88,6 +88,17 @@ def _as_record(stamp: str, header: re.Match[str]) -> str:
     return f"{stamp} {header['level'] or 'INFO'} {tag}{header['logger'] or 'unknown'}: {message}"
 
 
+def stamp_and_level(line: str) -> tuple[str, str] | None:
+    """Those of a line that starts a record with a time, in any dialect."""
+    if not _NATIVE.match(line):
+        parsed = _parse(line)
+        if parsed.dialect != STAMPED:
+            return None
+        line = parsed.record
+    day, time, level, _ = line.split(" ", 3)
+    return f"{day} {time}", level
+
+
 def detect(block: str, so_far: str | None) -> str | None:
     """The dialect that most of the block's first records have. A file that has shown timestamps keeps its dialect."""
     if so_far in (NATIVE, STAMPED):

@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 from . import dialects
 from .events import Event, Scanner, Spill, remark
 from .files import Content, encoding_of, text_blocks
+from .order import in_time_order
 from .shapes import OPEN_RECORD, STAMP
 
 Source = str | os.PathLike[str] | IO[bytes]
@@ -39,13 +40,14 @@ class LogReader:
         self._first_file = True
         self._last_bytes = b""
 
-    def decode(self, chunks: Iterator[bytes], head: bytes) -> Iterator[str]:
+    def decode(self, chunks: Iterator[bytes], head: bytes, from_start: bool = True) -> Iterator[str]:
         """The text in chunks of the file that starts with `head`. A character cut between two files is put together."""
         cut = _CUT_CHARACTER.search(self._last_bytes)
         if cut and self.rest.endswith("\ufffd") and b"\x80" <= head < b"\xc0":
             self.rest = self.rest[:-1]
             chunks = itertools.chain([cut[0]], chunks)
-        return text_blocks(map(self._keep_last_bytes, chunks), encoding_of(head))
+        texts = text_blocks(map(self._keep_last_bytes, chunks), encoding_of(head))
+        return in_time_order(texts) if from_start else texts
 
     def _keep_last_bytes(self, chunk: bytes) -> bytes:
         self._last_bytes = (self._last_bytes + chunk[-3:])[-3:]

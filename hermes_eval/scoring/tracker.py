@@ -126,12 +126,6 @@ class Tracker(DispatchHandlers):
         """Finish the dead runs as they stand. They stay open for their late lines."""
         self.runs.hand_out_dead()
 
-    def forget_dead(self, silent_s: float) -> None:
-        """Close the runs that have been dead for so long."""
-        for run, left in self._patience().items():
-            if run.dead and left < -silent_s:
-                self.runs.close(run)
-
     def close_all(self) -> None:
         """The input is over: finish every run as it stands."""
         for run in list(self.runs.by_number.values()):

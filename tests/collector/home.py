@@ -15,6 +15,7 @@ class FakeHome:
         self.log.parent.mkdir(parents=True)
         self.eval = root / "eval"
         self.store = self.eval / "eval.jsonl"
+        self.amendments = self.eval / "amendments.jsonl"
 
     def write(self, data, name="agent.log"):
         with self.log.with_name(name).open("ab") as file:
@@ -43,10 +44,16 @@ class FakeHome:
         return collect_runs(Home(self.root), zone)
 
     def records(self):
-        return [json.loads(line) for line in self.store.read_text().splitlines()] if self.store.exists() else []
+        """The amended view."""
+        latest = {record["run_id"]: record for record in _records(self.amendments)}
+        return [latest.get(record["run_id"], record) for record in _records(self.store)]
 
     def sessions(self):
         return [record["session_id"] for record in self.records()]
+
+
+def _records(path):
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
 def comparable(records):

@@ -102,7 +102,7 @@ def test_a_run_is_recorded_only_once_it_is_known_to_be_dead(home, death):
     ]
 
 
-def test_time_alone_ends_a_silent_run_and_its_late_ending_adds_nothing(home):
+def test_time_alone_ends_a_silent_run_and_its_late_ending_corrects_it(home):
     log = Log()
     home.write(log.start("a").reply("a").take())
     assert home.collect().added == 0
@@ -110,7 +110,7 @@ def test_time_alone_ends_a_silent_run_and_its_late_ending_adds_nothing(home):
         assert home.collect().added == 1
     home.write(log.wait(4000).tool("a").reply("a").end("a").run("a", history=4).take())
     home.collect()
-    assert [record["outcome"] for record in home.records()] == ["unknown", "completed"]
+    assert [record["outcome"] for record in home.records()] == ["completed", "completed"]
 
 
 def test_an_agent_type_has_its_own_patience(home):

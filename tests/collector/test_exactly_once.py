@@ -30,6 +30,14 @@ ODD = (
     .end("odd", "local_processing_error(two\nlines)")
 )
 PIECES = {name: CASES[name].read_bytes() for name in RECORDED} | {"odd": ODD.text.encode()}
+CRON = "cron_j1_20260302_080000"
+LATE = (
+    Log().cron("Running job 'digest' (ID: j1)").run(CRON, platform="cron").cron("Job 'digest' completed successfully")
+)
+LATE.start("w", "work kanban task t_1").reply("w").end("w").cron("Job 'j1': delivery error: refused", "ERROR", after=30)
+LATE.start("w", "[Continuing toward this kanban task", history=2, after=200).reply("w").end("w")
+LATE.start("slow").reply("slow").tool(None, took=14400).tool("slow").reply("slow").end("slow")
+PIECES["late"] = LATE.text.encode()
 PIECES["doubled"] = CASES["modelled/every-line-written-twice"].read_bytes()
 
 
@@ -72,6 +80,8 @@ def die_in_a_pass(home, calls):
 
 ACTIONS = {
     "collect": FakeHome.collect,
+    "collect a day later": lambda home: (home.age(86400), home.collect()),
+    "delete the amendments": lambda home: home.amendments.unlink(missing_ok=True),
     "rename": FakeHome.rotate,
     "copy and truncate": lambda home: home.rotate(copy=True),
     "delete the state": lambda home: (home.eval / "state.json").unlink(missing_ok=True),
@@ -81,7 +91,10 @@ ACTIONS = {
     ),
     **{f"die at {calls}": lambda home, calls=calls: die_in_a_pass(home, calls) for calls in range(3)},
 }
-STEP = st.tuples(st.floats(0, 1), st.lists(st.sampled_from([*["collect"] * 5, *ACTIONS]), min_size=1, max_size=3))
+STEP = st.tuples(
+    st.floats(0, 1),
+    st.lists(st.sampled_from([*["collect", "collect a day later"] * 3, *ACTIONS]), min_size=1, max_size=3),
+)
 
 
 @settings(max_examples=200)
@@ -103,9 +116,11 @@ def test_any_cuts_rotations_and_deaths(names, steps):
 
 @pytest.mark.parametrize("name", sorted(PIECES))
 def test_a_pass_after_every_line(home, name):
+    """And a day of silence too, after which each open run is stored as dead."""
     with mock.patch("os.fsync"):
         for line in PIECES[name].splitlines(keepends=True):
             home.write(line)
+            home.age(86400)
             home.collect()
     home.age(86400)
     home.collect()

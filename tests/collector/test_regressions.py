@@ -69,3 +69,24 @@ def test_the_baseline_is_completed_runs_of_the_same_type(home):
             {"metric": "peak_context_tokens", "value": 10000, "median": 5000, "ratio": 2},
         ],
     ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "tool_calls", "flagged"),
+    [
+        ("cron", [2, 1, 3, 1, 2, 0], True),
+        ("kanban", [1, 1, 1, 1, 1, 0], True),
+        ("cron", [2, 1, 3, 1, 2, 0, 0], True),
+        ("cron", [2, 1, 0, 3, 1, 2, 0], False),
+        ("cron", [2, 1, 3, 1, 0], False),
+        ("cron", [2, 1, 3, 1, 2, None], False),
+        ("telegram", [2, 1, 3, 1, 2, 0], False),
+    ],
+)
+def test_a_job_that_always_used_tools_and_uses_none(kind, tool_calls, flagged):
+    baselines = Baselines()
+    *earlier, latest = [KIND | {"kind": kind, "agent_type": kind, "tool_calls": count} for count in tool_calls]
+    for record in earlier:
+        baselines.add(record)
+    found = [(one["metric"], one["value"], one["ratio"]) for one in baselines.regressions(latest) or []]
+    assert found == [("tool_calls", 0, 0)] * flagged

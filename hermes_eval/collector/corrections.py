@@ -1,0 +1,63 @@
+"""What becomes of a stored record when a log shows its run again."""
+
+from collections.abc import Container
+
+from ..scoring.settings import Settings
+from ..scoring.verdict import rejudge
+from .record_file import Record
+
+IN_SEVERAL_LOGS = "the logs of several profiles show this run, so its profile is not known; it is filed under the first"
+TIMES = ("started_at", "ended_at", "last_seen_at")
+_NOT_FROM_THE_LINES = ("host", "profile", "regressions")
+
+
+def log_time(value: object) -> str:
+    """A time of a record without its offset, which is how the log showed it. Empty if there is none."""
+    return value[:23] if isinstance(value, str) else ""
+
+
+def corrected(stored: Record, fresh: Record, profiles: Container[str], rejudging: bool = False) -> Record:
+    """The record that should stand. It keeps the stored one's host, profile and regressions.
+
+    `fresh` wins if its lines say something else, unless lines are missing from it. With `rejudging` it also wins if
+    only config.yaml has changed. `profiles` are those that exist: a profile that was renamed has no second log.
+    """
+    notes = stored.get("notes")
+    noted = isinstance(notes, list) and IN_SEVERAL_LOGS in notes
+    in_another_log = stored.get("profile") != fresh["profile"] and str(stored.get("profile")) in profiles
+    best = stored
+    if not _knows_less(fresh, stored) and ((rejudging and not in_another_log) or _tells_news(fresh, stored)):
+        best = fresh | {key: stored[key] for key in _NOT_FROM_THE_LINES if key in stored}
+    if (noted or in_another_log) and isinstance(best.get("notes"), list) and IN_SEVERAL_LOGS not in best["notes"]:
+        best = best | {"notes": [*best["notes"], IN_SEVERAL_LOGS]}
+    return best
+
+
+def _knows_less(fresh: Record, stored: Record) -> bool:
+    """Whether lines that made the stored record are gone, as when a log is read again after a rotation."""
+    if any(stored.get(key) and not fresh[key] for key in ("started_at", "ended_at", "job_id", "card_id")):
+        return True
+    if fresh["job_id"] and not fresh["job_name"] and stored.get("job_name", stored.get("agent_type")):
+        return "job_name" in stored or stored["agent_type"] != f"cron:{fresh['job_id']}"
+    if stored.get("kind") == "subagent" and fresh["kind"] != "subagent":
+        return True
+    if stored.get("status") == "complete":
+        return bool(fresh["status"] != "complete")
+    return not fresh["ended_at"] and log_time(fresh["last_seen_at"]) < log_time(stored.get("last_seen_at"))
+
+
+def _tells_news(fresh: Record, stored: Record) -> bool:
+    """Whether the two differ in more than the config, machine, time zone and set of keys that they were made with."""
+    try:
+        old, new = _facts(stored), _facts(fresh)
+    except ValueError:  # someone has edited it
+        return True
+    return any(old[key] != new[key] for key in new if key in stored)
+
+
+def _facts(record: Record) -> Record:
+    facts = rejudge(record, Settings())
+    facts |= dict.fromkeys(_NOT_FROM_THE_LINES) | {key: log_time(record.get(key)) for key in TIMES}
+    if isinstance(facts.get("notes"), list):
+        facts["notes"] = [note for note in facts["notes"] if note != IN_SEVERAL_LOGS]
+    return facts
