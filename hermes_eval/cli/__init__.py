@@ -7,6 +7,7 @@ from hermes_tool_policy.common.commands import Program
 
 _MODULES = {
     "collect": "collect",
+    "rescore": "rescore",
     "install": "service",
     "uninstall": "service",
     "doctor": "doctor",

@@ -4,7 +4,7 @@ import contextlib
 import fcntl
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from .errors import Error
 
@@ -54,7 +54,7 @@ def append_line(path: StrPath, line: bytes) -> None:
         os.fsync(file.fileno())
 
 
-def write_atomic(path: StrPath, data: bytes, mode: int = 0o600) -> None:
+def write_atomic(path: StrPath, data: bytes | Iterable[bytes], mode: int = 0o600) -> None:
     """Write a temporary file, sync it and rename it over `path`, through a symlink if that is one."""
     target = os.path.realpath(path)
     folder, name = os.path.split(target)
@@ -62,7 +62,7 @@ def write_atomic(path: StrPath, data: bytes, mode: int = 0o600) -> None:
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             os.fchmod(file.fileno(), mode)
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
         os.replace(temporary, target)
