@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from hermes_tool_policy.common.errors import BadFile, Error
+from hermes_tool_policy.common.hermes_config import parse_hermes_config
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.words import counted
 
@@ -68,6 +69,19 @@ def check(home: Home) -> Iterator[Finding]:
         if problems:
             findings = [Finding("problem", "log", problem) for problem in dict.fromkeys(problems)]
         yield from findings
+        if _serves_other_profiles(directory):
+            text = "its gateway serves several profiles; up to Hermes 0.19 their chats may be stored under this one"
+            yield Finding("note", "log", f"{name}: {text}")
+
+
+def _serves_other_profiles(profile_dir: Path) -> bool:
+    path = profile_dir / "config.yaml"
+    try:
+        config = parse_hermes_config(path.read_bytes(), str(path))
+    except (Error, OSError):
+        return False
+    sections = [config, config.get("gateway")]
+    return any(isinstance(section, dict) and section.get("multiplex_profiles") for section in sections)
 
 
 def _check_log(profile_dir: Path) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""What the lines of the cron scheduler and the kanban goal loop do to the runs. Many come after a run's ending."""
+"""What the lines of the gateway, the cron scheduler and the kanban goal loop do to the runs."""
 
 from .clock import seconds
 from .handlers import Handlers
@@ -14,6 +14,18 @@ _SHUTDOWN = "marked interrupted by a gateway shutdown"
 
 class DispatchHandlers(Handlers):
     """The handlers of those lines, beside the ones of the turn."""
+
+    # The gateway
+
+    def on_gateway_start(self, stamp: str, tag: str | None) -> None:
+        """It connects its platforms anew."""
+        self.runs.platforms = {}
+
+    def on_connected(self, stamp: str, tag: str | None, platform: str, profile: str | None) -> None:
+        """It takes this platform's messages for a profile; None is its own."""
+        profiles = self.runs.platforms.setdefault(platform, [])
+        if (profile or "") not in profiles:
+            profiles.append(profile or "")
 
     # A job that gets no turn
 

@@ -60,6 +60,8 @@ class Handlers:
     def _identify(self, run: Run, quoted_prompt: str = "", earlier: Run | None = None) -> None:
         """Give a run its kind, job and agent type. `earlier` is the turn before it in its session."""
         run.classify(quoted_prompt)
+        if self.runs.platforms:
+            run.find_profile(self.runs.platforms)
         if earlier:
             run.follow(earlier)
         if run.job_id and run.session:

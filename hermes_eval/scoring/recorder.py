@@ -183,7 +183,7 @@ class Recorder:
             schema=SCHEMA,
             run_id=run_id(run),
             session_id=run.session,
-            profile=self.profile,
+            profile=run.profile or self.profile,
             host=self.host,
             platform=run.platform,
             agent_type=run.agent_type,

@@ -111,6 +111,7 @@ class Run:
 
     started: bool = False  # its start is in the log
     identity: str = ""  # what tells it from another run of the session with the same stamp
+    profile: str | None = None  # if the log shows that it is not the log's own
     platform: str | None = None
     provider: str | None = None
     models: tuple[str, ...] = ()
@@ -306,7 +307,7 @@ class Run:
     def apply_rules(self, settings: Settings, profile: str | None, prompt: str | None) -> None:
         """Take the first agent type that fits. This happens at its start, so that the prompt need not be kept."""
         facts = {
-            "profile": profile,
+            "profile": self.profile or profile,
             "platform": self.platform,
             "kind": self.kind or self.platform,
             "prompt": prompt,
@@ -315,6 +316,14 @@ class Run:
             "session": self.session,
         }
         self.rule = next((rule.name for rule in settings.agent_types if rule.fits(facts)), None)
+
+    def find_profile(self, platforms: dict[str, list[str]]) -> None:
+        """Take the profile that has connected its platform. `platforms` has "" for the log's own."""
+        profiles = platforms.get(self.platform or "", [])
+        if len(profiles) == 1:
+            self.profile = profiles[0] or None
+        elif profiles or (self.kind == "subagent" and any(map(any, platforms.values()))):
+            self.note("the gateway that logged this run serves several profiles, so its profile is not known")
 
     def set_rule(self, rule: str | None) -> None:
         """It has this agent type of config.yaml, or none."""

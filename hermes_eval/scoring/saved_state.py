@@ -21,7 +21,7 @@ _SECTIONS = {
     "is": {
         "state": "state", "started": "started", "identity": "identity", "platform": "platform", "kind": "kind",
         "rule": "rule", "job_id": "job_id", "job_name": "job_name", "card_id": "card_id",
-        "later_sessions": "later_sessions", "fold": "start_fold",
+        "later_sessions": "later_sessions", "fold": "start_fold", "profile": "profile",
     },
     "did": {
         "provider": "provider", "models": "models", "replies": "replies", "no_usage": "replies_without_usage",
@@ -62,6 +62,7 @@ def save(runs: OpenRuns, stamp: str, speaker: int, stray_notes: list[str]) -> Sa
         "undecided": [_save_run(run) for run in runs.undecided],
         "kept": [_save_run(run) for run in runs.kept.values()],
         "unclaimed": runs.unclaimed,
+        "platforms": runs.platforms,
         "endings": runs.endings,
         "held": [
             [call.stamp, call.name, call.duration, call.size, call.error, [run.number for run in call.owners]]
@@ -111,6 +112,7 @@ def _load_runs(saved: Saved) -> OpenRuns:
         runs.finish(run)
     for run in map(_load_run, saved.get("kept", [])):
         runs.keep(run)
+    runs.platforms = saved.get("platforms", {})
     runs.unclaimed = saved.get("unclaimed", [])
     runs.jobs.skills_missing = saved.get("skills_missing", {})
     for stamp, name, duration, size, error, numbers in saved["held"]:

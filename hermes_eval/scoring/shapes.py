@@ -167,6 +167,11 @@ SHAPES = (
     Shape("skill_missing", "Cron job '", rf"{_NAME}: (?:skill not found|skill '|bundle '|Ambiguous skill name)",
           "Cron job 'digest': skill not found, skipping — Skill 'gone' not found."),
 
+    # A gateway, which up to 0.19 may log the chats of other profiles
+    Shape("gateway_start", "Starting Hermes Gateway", r"\.\.\.", "Starting Hermes Gateway..."),
+    Shape("connected", "✓ ", r"(\w++) (?:re|)connected(?: \(profile: ([\w.-]++)\)|)",
+          "✓ telegram connected (profile: docs)"),
+
     # Records that matter only because their text may go on in the next lines
     Shape("text", "Prompt: ", r"(.*)", "Prompt: [IMPORTANT: You are running as a scheduled cron job.", 100),
     Shape("text", "Retrying API call ", r"(.*)", "Retrying API call in 2.6s (attempt 1/3) error=HTTP 500", 2000),

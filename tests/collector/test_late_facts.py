@@ -141,3 +141,21 @@ def test_a_renamed_profile_is_no_second_log(home):
     home.collect()
     logs.parent.rename(logs.parent.with_name("writer"))
     assert home.collect()[:2] == (0, 0)
+
+
+def test_a_gateway_for_several_profiles(home):
+    log = Log().line("Starting Hermes Gateway...").line("✓ slack connected").line("✓ discord connected")
+    home.write(log.line("✓ telegram connected (profile: docs)").line("✓ slack connected (profile: docs)").take())
+    home.collect()
+    for platform in ("telegram", "slack", "discord", "cli"):
+        log.run(platform, platform=platform)
+    log.line("Starting Hermes Gateway...").line("✓ telegram connected").run("alone", platform="telegram")
+    home.write(log.take())
+    home.collect()
+    assert [(r["profile"], "profile is not known" in str(r["notes"])) for r in home.records()] == [
+        ("docs", False),
+        ("default", True),
+        *[("default", False)] * 3,
+    ]
+    (home.root / "config.yaml").write_text("gateway: {multiplex_profiles: yes}")
+    assert "serves several profiles" in run("hermes-eval", "doctor", "--no-timer", "--home", home.root).stdout
