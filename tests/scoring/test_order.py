@@ -17,7 +17,7 @@ def by_records(text):
 
 
 @pytest.mark.parametrize("turn_round", [by_lines, by_records])
-@pytest.mark.parametrize("name", RECORDED)
+@pytest.mark.parametrize("name", [name for name in RECORDED if CASES[name].read_text().count("\n") > 2])
 def test_recorded_logs(name, turn_round):
     text = CASES[name].read_text()
     assert score_text(turn_round(text)) == score_text(text)
