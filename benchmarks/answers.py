@@ -77,6 +77,12 @@ def show_beside_large_logs(home: Path) -> None:
         path.unlink()
 
 
+def amend(store: Path) -> None:
+    """Correct one run in fifty."""
+    corrected = store.read_bytes().splitlines(keepends=True)[::50]
+    store.with_name("amendments.jsonl").write_bytes(b"".join(corrected))
+
+
 def against_insights(folder: Path, home: Path, store: Path) -> None:
     """Both run in a network namespace with loopback alone, since Hermes would call out."""
     network = Network()
@@ -102,6 +108,7 @@ def main() -> None:
         against_insights(Path(scratch), home, store)
         show_beside_large_logs(home)
         enlarge(store)
+        amend(store)
         peak = peak_memory_mb(BIN / "hermes-eval", "runs", "--json", "--home", home)
         report("runs --json, peak MB", peak, f"{RUNS:,} runs, {store.stat().st_size >> 20} MB", at_most=150)
         rivals = {

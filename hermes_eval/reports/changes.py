@@ -107,7 +107,9 @@ def find_changes(store: Store, home: Home, notes: list[str]) -> list[Change]:
 
 def changes_in(runs: list[StoredRun], home: Home, notes: list[str]) -> list[Change]:
     """The changes that these ordered runs show, oldest first."""
-    runs = [run for run in runs if run.at and not run.labels.review and run.labels.platform != "subagent"]
+    # What a review or a subagent is given is the agent's choice, not the operator's.
+    runs = [run for run in runs if run.at and not run.labels.review]
+    runs = [run for run in runs if "subagent" not in (run.labels.platform, run.labels.job[1])]
     changes: list[Change] = []
     for edit in sorted(_without_switching(find_edits(home, runs, notes)), key=lambda edit: start(edit.after)):
         _merge(edit, changes)

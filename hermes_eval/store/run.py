@@ -197,7 +197,10 @@ class StoredRun:
 
     def metric(self, metric_name: str) -> float | None:
         """The value of one of record.METRICS, if it is known."""
-        value = spelt_number(self.values[METRIC_INDEX[metric_name]])
+        stored = self.values[METRIC_INDEX[metric_name]]
+        if type(stored) is int and 0 <= stored < LARGEST:  # nearly always
+            return stored
+        value = spelt_number(stored)
         return None if value is None else plain(value)
 
     def figures(self) -> dict[str, float]:
