@@ -3,35 +3,34 @@
 import re
 from typing import NamedTuple
 
+
+def _at_line_start(*patterns: str) -> re.Pattern[str]:
+    """Any of the patterns, with the line break before it: that is searched for much faster than `^`."""
+    return re.compile(rf"\n(?:{'|'.join(patterns)})")
+
+
 _DATE_LINE = "Conversation started: "
 # What differs from run to run although nobody changed anything.
-_UNSTEADY = re.compile(
-    "|".join(
-        [
-            rf"^═+\n(?:MEMORY|USER PROFILE) \((?s:.*(?=^{_DATE_LINE})|.*)",  # the agent's own notes
-            rf"^{_DATE_LINE}.*(?:\n(?:Today's date|Session ID|Model|Provider|Platform)\b.*)*",
-            r"^Workspace \(snapshot at session start.*(?:\n.+)*",
-            r"^(?:Current working|  Working|Scratch) directory: .*",
-            r"^(?:Active Hermes profile|Python toolchain): .*",
-        ]
-    ),
-    re.MULTILINE,
+_UNSTEADY = _at_line_start(
+    rf"═+\n(?:MEMORY|USER PROFILE) \((?s:.*(?=\n{_DATE_LINE})|.*)",  # the agent's own notes
+    rf"{_DATE_LINE}.*(?:\n(?:Today's date|Session ID|Model|Provider|Platform)\b.*)*",
+    r"Workspace \(snapshot at session start.*(?:\n.+)*",
+    r"(?:Current working|  Working|Scratch) directory: .*",
+    r"(?:Active Hermes profile|Python toolchain): .*",
 )
 # What Hermes adds for some models.
-_BY_MODEL = re.compile(
-    r"^# (?:Tool-use enforcement|Google model operational directives)(?:\n.+)*"
-    r"|^# Execution discipline\n(?:<(\w+)>\n(?s:.*?)</\1>\n*)+"
-    r"|^(?:You are powered by the model named|- Edit format: ).*",
-    re.MULTILINE,
+_BY_MODEL = _at_line_start(
+    r"# (?:Tool-use enforcement|Google model operational directives)(?:\n.+)*",
+    r"# Execution discipline(?:\n+<(\w+)>\n(?s:.*?)</\1>)+",
+    r"(?:You are powered by the model named|- Edit format: ).*",
 )
 # What Hermes adds in some working directories: its coding brief, and files such as AGENTS.md.
-_BY_DIRECTORY = re.compile(
-    r"^You are a coding agent pairing with(?s:.*?)^Respect the user's repo.*(?:\n.+)*"
-    rf"|^# Project Context\n(?s:.*?)(?=^(?:Workspace \(snapshot|## Skills\n.*skills below|═+$|{_DATE_LINE})|\Z)",
-    re.MULTILINE,
+_BY_DIRECTORY = _at_line_start(
+    r"You are a coding agent pairing with(?s:.*?)\nRespect the user's repo.*(?:\n.+)*",
+    rf"# Project Context\n(?s:.*?)(?=\n(?:Workspace \(snapshot|## Skills\n.*skills below|═+\n|{_DATE_LINE})|\Z)",
 )
-_DIRECTORY = re.compile(r"^(?:Current working|  Working) directory: (.*)", re.MULTILINE)
-_MODEL = re.compile(rf"^{_DATE_LINE}.*\n(?:.+\n)*?Model: (.*)", re.MULTILINE)
+_DIRECTORY = _at_line_start(r"(?:Current working|  Working) directory: (.*)")
+_MODEL = _at_line_start(rf"{_DATE_LINE}.*\n(?:.+\n)*?Model: (.*)")
 
 _CRON_HINT = re.compile(
     r"(?:The user has provided the following instruction alongside the skill invocation: )?"
