@@ -77,7 +77,7 @@ def _booked(home: Home, run: StoredRun, at: float) -> Iterator[tuple[str, str | 
 def _from_log(run: StoredRun, wanted: list[JsonObject], logs: list[Path], steps: list[Step]) -> Iterator[ErrorText]:
     """The texts that give a wanted signature. A call's must stand at one of the run's steps: it may have no tag."""
     step_offsets = {step.offset_s for step in steps}
-    for offset, logged in _texts_during(run, logs, (steps[-1].offset_s or 0) + LATE_S):
+    for offset, logged in _texts_during(run, logs, steps[-1].offset_s or 0):
         signatures = (tool_signature(logged[:400]), provider_signature(logged), signature(logged[:400]))
         for error in wanted:
             source = text(error.get("source"))
@@ -88,13 +88,17 @@ def _from_log(run: StoredRun, wanted: list[JsonObject], logs: list[Path], steps:
 
 def _texts_during(run: StoredRun, log_paths: Iterable[Path], length_s: float) -> Iterator[tuple[float, str]]:
     """The last field of each event that may be the run's, with its seconds from the run's start."""
-    began = seconds(str(run.record().get("started_at"))[:23])  # without its offset, as the log's clock showed it
+    record = run.record()
+    # Without their offsets, these times are as the log's clock showed them.
+    began = seconds(str(record.get("started_at"))[:23]) or seconds(str(record.get("last_seen_at"))[:23]) - length_s
     tags = (None, *run.sessions())
     for block in read_log(log_paths):
-        for _, fields in block.events:
+        for event, fields in block.events:
+            if event == "quoted":  # it stands right after another line's free text
+                fields = fields[-1]
             if len(fields) > 2 and fields[1] in tags and text(fields[-1]):
                 offset = round(seconds(fields[0]) - began, 3)
-                if 0 <= offset <= length_s:
+                if 0 <= offset <= length_s + LATE_S:
                     yield offset, fields[-1]
 
 

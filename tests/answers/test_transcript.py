@@ -153,6 +153,7 @@ def test_show_has_the_real_error_text_from_the_log_alone(me):
         "00,000 INFO [s] agent: conversation turn: session=s model=m provider=p platform=cli history=0 msg='go'",
         '01,000 WARNING [s] agent: Tool read_file returned error (0.1s): {"error": "File not found: /srv/q3.csv"}',
         '01,000 WARNING [x] agent: Tool read_file returned error (0.1s): {"error": "File not found: /srv/other.csv"}',
+        "01,900 WARNING [s] agent: API call failed (attempt 1/3) model=m summary=request 4711 was refused",
         f"02,000 ERROR [s] agent: Non-retryable client error: request 4711 has a bad key {KEY}",
     ]
     (me.home / "logs").mkdir()
@@ -160,5 +161,6 @@ def test_show_has_the_real_error_text_from_the_log_alone(me):
     me.run("collect")
     assert [error["text"] for error in me.json("show", "s")["error_texts"]] == [
         '{"error": "File not found: /srv/q3.csv"}',
+        "request 4711 was refused",
         "Non-retryable client error: request 4711 has a bad key <secret>",
     ]
