@@ -14,6 +14,7 @@ from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.words import counted
 
 from ..collector.collect import Result, collect_runs
+from ..collector.sandbox import observe_sandbox
 
 _PANEL_FRESH_S = 300
 
@@ -50,6 +51,7 @@ def collect(home: Home, watch: bool, tz: str | None, as_json: bool) -> None:
     """
     zone = zone_of(tz)
     result = collect_runs(home, zone)
+    observe_sandbox(home, time.time())
     said = _say_new(result.messages + result.failures, said=[])
     _print_count(home, result, as_json)
     _refresh_panel(home, result)

@@ -10,6 +10,7 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
 from ..config import load_config
+from ..doctor.sandbox import check_sandbox
 from ..systemd import units
 from ..systemd.manager import Manager
 from .collect import tz_option, zone_of
@@ -69,6 +70,8 @@ def install(
         manager.enable(timers)
         manager.first_pass()
         echo(f"enabled {', '.join(timers)}; runs are collected in {home.eval_dir / 'eval.jsonl'}")
+        for finding in check_sandbox(home, manager):
+            say(f"sandbox {finding.text}")
 
 
 def _gate(home: Home, suite: str, evals_dir: Path | None, profile: str | None, hermes: str) -> units.Gate:

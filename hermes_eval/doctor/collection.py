@@ -20,6 +20,7 @@ from ..scoring.settings import Settings
 from ..scoring.tracker import Tracker
 from ..systemd.manager import Manager
 from .finding import Finding
+from .sandbox import check_sandbox
 
 _SAMPLE_BYTES = 4 << 20
 
@@ -34,6 +35,7 @@ def check_timer(home: Home) -> Iterator[Finding]:
             yield Finding("problem", "timer", f"{name} works on another home than {home.root}")
         if active.last_pass_failed():
             yield Finding("problem", "timer", f"its last pass failed; see `{active.journal()}`")
+        yield from check_sandbox(home, active)
     elif False in answers.values():
         advice = "run `hermes-eval install`, or pass --no-timer if you collect some other way"
         yield Finding("problem", "timer", f"the timer is not active; {advice}")

@@ -61,7 +61,8 @@ class Manager:
         """Run the collector once, so that a sandbox that this machine cannot set up shows now."""
         reason = self._refusal("start", f"{COLLECTOR}.service")
         if reason:
-            raise ProblemFound(f"the timer is enabled, but the first pass failed: {reason}\nSee: {self.journal()}")
+            advice = f"See {self.journal()}, and hermes-eval doctor"
+            raise ProblemFound(f"the timer is enabled, but the first pass failed: {reason}\n{advice}")
 
     def journal(self) -> str:
         """The command that shows the collector's messages."""
