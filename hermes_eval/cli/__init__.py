@@ -18,6 +18,7 @@ _MODULES = {
     "changes": "changes",
     "mark": "compare",
     "compare": "compare",
+    "jobs": "jobs",
     "check": "check",
     "panel": "panel",
     "run": "suites",

@@ -1,6 +1,7 @@
 """The `check` command."""
 
 import contextlib
+import dataclasses
 import time
 from pathlib import Path
 
@@ -8,9 +9,12 @@ import click
 
 from hermes_tool_policy.common.commands import echo, echo_json, json_option, say
 
-from ..reports.health import COLLECTOR, KINDS, WINDOW_S, Health, Problem, problems
+from ..evidence.work import take_survey
+from ..reports.health import Health, find_problems
 from ..reports.once import FILE, CheckState, open_state
-from ..reports.words import job_name, plural, when
+from ..reports.problems import KINDS, Problem, Situation
+from ..reports.undone import add_leads
+from ..reports.words import plural, when
 from ..store import Selection, load
 from ..store.times import iso
 from .options import selection_options
@@ -28,12 +32,14 @@ SHOWN = 20
     type=click.Path(dir_okay=False, path_type=Path),
     help=f"Where --once remembers; implies it.  [default: <home>/eval/{FILE}]",
 )
-@click.option("--ignore", type=click.Choice(KINDS, case_sensitive=False), multiple=True, help="Say nothing of these.")
+@click.option(
+    "--ignore", type=click.Choice(list(KINDS), case_sensitive=False), multiple=True, help="Say nothing of these."
+)
 @json_option
 def check(selection: Selection, once: bool, state_file: Path | None, ignore: tuple[str, ...], as_json: bool) -> None:
     """For cron and alerts: silent if all is well, else a short report and exit 1.
 
-    Looks at the runs of the last 24 hours or of --since, at regular jobs, and at the collector.
+    Looks at the runs of the last 24 hours or of --since, at each cron job and card, and at the collector.
 
     \b
     Examples:
@@ -43,25 +49,27 @@ def check(selection: Selection, once: bool, state_file: Path | None, ignore: tup
     now = time.time()
     store = load(selection, brief=True)
     store.require_known_filters()
+    survey = take_survey(store, selection, now)
     path = state_file or selection.home.eval_dir / FILE
     remember = once or state_file is not None
     with open_state(path, now) if remember else contextlib.nullcontext(CheckState()) as state:
-        since = selection.since
-        if since is None:
-            since = min(selection.until or now, state.last_check or now) - WINDOW_S
-        found = [item for item in problems(store, selection, now, since, told=state.told) if item.kind not in ignore]
-        nothing_selected = store.stored and not store.history  # a mistyped filter would else stay silent for ever
+        situation = Situation.of(survey, selection, state.last_check)
+        untold = find_problems(dataclasses.replace(situation, told=state.told))
+        found = [problem for problem in untold if problem.kind not in ignore]
+        add_leads(found, situation)
+        nothing_selected = store.stored and not store.history and not survey.jobs and not survey.cards
         if found or nothing_selected:
-            for note in store.notes:
+            for note in store.notes + survey.notes():
                 say(note)
         if as_json:
-            echo_json(Health(schema=1, ok=not found, since=iso(since), problems=found, skipped=store.skipped()))
+            echo_json(Health(1, not found, iso(situation.since), found, store.skipped(), survey.notes()))
         elif found:
-            _print(found, since)
+            _print(found, situation.since)
         if remember:
-            if not selection.stores and COLLECTOR not in ignore:
-                state.forget(COLLECTOR)
-            for problem in problems(store, selection, now, since):
+            for kind in KINDS:
+                if KINDS[kind].recurs and kind not in ignore and not selection.stores:
+                    state.forget(kind)
+            for problem in find_problems(situation):
                 if problem.kind not in ignore:
                     state.told |= dict.fromkeys(problem.keys, now)
     if found:
@@ -71,11 +79,11 @@ def check(selection: Selection, once: bool, state_file: Path | None, ignore: tup
 def _print(found: list[Problem], since: float) -> None:
     echo(f"hermes-eval: {plural(len(found), 'problem')} (runs since {when(since)})")
     for problem in found[:SHOWN]:
-        who = job_name(*problem.job) if problem.job else "collector"
         began = f", since {when(problem.since)}" if problem.since else ""
-        echo_wrapped(f"{who}: {problem.summary}{began}", "- ")
+        echo_wrapped(f"{problem.subject.title}: {problem.summary}{began}", "- ")
         echo_wrapped(problem.detail, "  ")
-        if problem.samples:
-            echo(f"  [hermes-eval show {problem.samples[0]}]")
+        if problem.lead:
+            echo_wrapped(str(problem.lead), "  ")
+        echo(f"  [{problem.command}]")
     if len(found) > SHOWN:
         echo(f"- and {len(found) - SHOWN} more: see --json")

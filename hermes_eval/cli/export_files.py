@@ -4,6 +4,8 @@ import time
 
 import click
 
+from hermes_tool_policy.common.commands import say
+
 from ..config import load_config
 from ..export.csv import render as render_csv
 from ..export.prometheus import render as render_prometheus
@@ -26,7 +28,10 @@ def prometheus(out: str, mode: int | None, selection: Selection) -> None:
       hermes-eval export prometheus --out /var/lib/node_exporter/textfile/hermes.prom
     """
     config = load_config(selection.home)
-    text = render_prometheus(read_store(selection, brief=True), selection, config, time.time())
+    notes: list[str] = []
+    text = render_prometheus(read_store(selection, brief=True), selection, config, time.time(), notes)
+    for note in notes:
+        say(note)
     write_output(text.encode(), out, selection, mode, new_mode=0o644)  # node_exporter runs as another user
 
 

@@ -11,6 +11,7 @@ import click
 from hermes_tool_policy.common.commands import echo_json, json_option, printable, say
 from hermes_tool_policy.common.errors import Error
 
+from ..evidence.work import take_survey
 from ..reports.failures import SAMPLES, Failures, ModeReport, build_failures
 from ..reports.words import card_name, count, job_name, percent, plural, when
 from ..store import Selection
@@ -46,7 +47,8 @@ def failures(week: str | None, selection: Selection, markdown: bool, as_json: bo
         since, until = parse_week(week, time.time())
         selection = dataclasses.replace(selection, since=since, until=until)
     notes: list[str] = []
-    answer = build_failures(read_store(selection, brief=True), selection, notes)
+    survey = take_survey(read_store(selection, brief=True), selection, time.time())
+    answer = build_failures(survey, selection, notes)
     for note in notes:
         say(note)
     if as_json:
@@ -69,6 +71,8 @@ def _summary(answer: Failures) -> Iterator[str]:
     total = answer.total
     bad, errors = count(total.ended_badly), count(total.finished_with_tool_errors)
     yield f"Of {plural(total.runs, 'run')}, {bad} ended badly and {errors} finished with tool errors."
+    if answer.without_a_run:
+        yield f"Hermes' stores have {plural(answer.without_a_run, 'more failed attempt')}, with no stored run."
     if answer.modes:
         modes = f"{plural(len(answer.modes), 'mode')}: {answer.new} new, {answer.recurring} recurring"
         yield f"{modes}. Recurrence rate {percent(answer.recurrence_rate)}."
@@ -91,7 +95,7 @@ def _facts(row: ModeReport, quote: Callable[[str], str]) -> Iterator[str]:
     yield f"first seen {when(row.first_seen)}, last {when(row.last_seen)}"
     places = []
     for where in row.where[:5]:
-        name = where.place if isinstance(where.place, str) else job_name(*where.place)
+        name = where.place if isinstance(where.place, str) else job_name(where.place.profile, where.place.name)
         places.append(f"{quote(name)} {where.count}×")
     more = f" and {len(row.where) - 5} more" if len(row.where) > 5 else ""
     yield f"In: {', '.join(places)}{more}"

@@ -1,5 +1,6 @@
 """The `report` command."""
 
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ import click
 from hermes_tool_policy.common.commands import echo_json, echo_table, json_option, say
 
 from ..config import load_config
+from ..evidence.work import take_survey
 from ..record import HEADLINE_METRICS, REPORTED_METRICS
 from ..reports.figures import Tally
 from ..reports.report import Report, build_report
@@ -15,6 +17,7 @@ from ..reports.suites import SuiteTrend
 from ..reports.trend import Step
 from ..reports.words import change, count, figure, heading, job_name, money, percent, plural, sparkline, when
 from ..store import Selection
+from .jobs import print_cards, print_jobs
 from .options import read_store, selection_options
 from .text import echo_heading, echo_wrapped
 
@@ -39,14 +42,22 @@ def report(selection: Selection, as_json: bool) -> None:
     """
     notes: list[str] = []
     config = load_config(selection.home)
-    answer = build_report(read_store(selection, brief=True), selection, config, notes)
+    survey = take_survey(read_store(selection, brief=True), selection, time.time())
+    answer = build_report(survey, selection, config, notes)
     for note in notes:
         say(note)
     if as_json:
         echo_json(answer)
         return
     if answer.agent_types:
-        for print_section in (_summary, _outcomes, _usage, _trends, _models, _regressions):
+        _summary(answer)
+    print_jobs("Cron jobs that did not get done", [job for job in answer.jobs if job.ok is False])
+    print_cards("Cards that did not get done", answer.cards)
+    mended = [job for job in answer.jobs if job.ok is not False]
+    attempts = [{"Job": job_name(job.profile, job.name), "Attempts": count(job.failed_attempts)} for job in mended]
+    _table("Cron jobs that failed earlier", attempts)
+    if answer.agent_types:
+        for print_section in (_outcomes, _usage, _trends, _models, _regressions):
             print_section(answer)
         _table("Marks", [{"When": when(mark.at), "Change": mark.text or ""} for mark in answer.marks[-10:]], left=2)
     _suites(answer.suites)
@@ -97,7 +108,7 @@ def _summary(answer: Report) -> None:
 def _outcomes(answer: Report) -> None:
     outcomes, totals = [], []
     for job in answer.agent_types:
-        name = {"Agent type": job_name(job.profile, job.agent_type)}
+        name = {"Agent type": job_name(job.profile, job.name)}
         tally, bill = job.totals.tally, job.totals.bill
         failed = _share(tally.failed, tally.failed_rate)
         outcomes.append(name | {"Runs": count(tally.runs), "Failed": failed} | _shares(tally))
@@ -116,7 +127,7 @@ def _usage(answer: Report) -> None:
     for unit, names in by_unit.items():
         in_a_table = _TOKEN_METRICS_IN_A_TABLE if unit == "tokens" else _METRICS_IN_A_TABLE
         for first in range(0, len(names), in_a_table):
-            rows = [{"Agent type": job_name(job.profile, job.agent_type)} for job in answer.agent_types]
+            rows = [{"Agent type": job_name(job.profile, job.name)} for job in answer.agent_types]
             for row, job in zip(rows, answer.agent_types, strict=True):
                 for name in names[first : first + in_a_table]:
                     spread = job.metrics[name]
@@ -130,7 +141,7 @@ def _trends(answer: Report) -> None:
         return
     rows = []
     for job in answer.agent_types:
-        rows.append([job_name(job.profile, job.agent_type), "results", "".join(map(_symbol, job.trend.steps)), ""])
+        rows.append([job_name(job.profile, job.name), "results", "".join(map(_symbol, job.trend.steps)), ""])
         for metric in HEADLINE_METRICS:
             medians = sparkline([step.medians[metric.name] for step in job.trend.steps])
             rows.append(["", metric.label, medians, change(job.trend.changes[f"{metric.name}_change"])])
@@ -151,7 +162,7 @@ def _symbol(step: Step) -> str:
 def _models(answer: Report) -> None:
     outcomes, usage = [], []
     for row in answer.side_by_side():
-        names = {"Agent type": job_name(row.profile, row.agent_type), "Model": row.model}
+        names = {"Agent type": job_name(row.profile, row.name), "Model": row.model}
         outcomes.append(names | {"Runs": count(row.totals.tally.runs)} | _shares(row.totals.tally))
         usage.append(names | {heading(name): figure(name, spread.median) for name, spread in row.metrics.items()})
         if answer.currency:

@@ -11,6 +11,7 @@ from hermes_tool_policy.common.jsonl import JsonObject
 from ..config import load_config
 from ..evidence.errors import ErrorText
 from ..evidence.names import card_titles
+from ..evidence.work import take_survey
 from ..record import METRICS_BY_NAME
 from ..reports.detail import Denial, Detail, Request, describe, find
 from ..reports.reasons import explain
@@ -48,7 +49,7 @@ def runs(selection: Selection, failed: bool, degraded: bool, regressed: bool, li
       hermes-eval runs --failed --since 24h
       hermes-eval runs --agent-type 'cron:*' --json
     """
-    every = read_store(selection).runs
+    every = take_survey(read_store(selection), selection, time.time()).store.runs
     found = every
     if failed or degraded or regressed:
         found = [
@@ -118,7 +119,8 @@ def show(run: str, selection: Selection, as_json: bool) -> None:
       hermes-eval show 3f9a
       hermes-eval show last --agent-type kanban
     """
-    store, config = read_store(selection), load_config(selection.home)
+    store = take_survey(read_store(selection), selection, time.time()).store
+    config = load_config(selection.home)
     if not store.runs:
         raise Error("there is no run to show")
     found = find(store.runs, run, selection.home)

@@ -52,6 +52,11 @@ class Card:
         """Its title, masked. Most titles of a large board are never shown, and masking takes time."""
         return mask_secrets(self.raw_title)
 
+    @property
+    def is_withdrawn(self) -> bool:
+        """Whether it was archived without having been done."""
+        return self.status == "archived" and not any(attempt.outcome == "completed" for attempt in self.attempts)
+
 
 def board_files(root: Path) -> dict[str, Path]:
     """Where the database of each board is, or for the default board would be."""

@@ -1,18 +1,28 @@
 """The report's figures in the text format of node_exporter's textfile collector, which takes no timestamps."""
 
 import functools
+import math
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from operator import methodcaller
 
 from hermes_tool_policy.common.commands import printable
 from hermes_tool_policy.common.homes import DEFAULT_PROFILE
 
 from ..collector.status import read_status
 from ..config import Config
+from ..evidence.cron import PAUSED
+from ..evidence.work import Survey, take_survey
 from ..record import REPORTED_METRICS, Metric
-from ..reports.health import KINDS, WINDOW_S, problems
-from ..reports.report import JobReport, build_report
-from ..store import Selection, Store
-from ..store.run import moment
+from ..reports.figures import Pricing, Spread, by_job
+from ..reports.health import find_problems
+from ..reports.jobs import build_jobs
+from ..reports.problems import KINDS, Situation
+from ..reports.suites import suite_trends
+from ..store import Selection, Store, StoredRun
+from ..store.run import RESULT_WORDS, Job, moment, plain
+
+Versions = list[StoredRun]  # the records of one run: the stored one, and its amendments
 
 
 def _family(metric: Metric) -> str:
@@ -31,6 +41,10 @@ FAMILIES = {
     "unpriced_runs_total": ("counter", "Runs that could not be priced."),
     **{_family(metric): ("summary", metric.description) for metric in REPORTED_METRICS},
     "last_run_timestamp_seconds": ("gauge", "Start of the latest run."),
+    "job_ok": ("gauge", "1 if a cron job got done when it was last due, 0 if not."),
+    "job_next_due_timestamp_seconds": ("gauge", "When a cron job is next due."),
+    "cards": ("gauge", "Cards by board and state."),
+    "card_not_done": ("gauge", "1 for each card that failed, was given up, is blocked or is stuck."),
     "problems": ("gauge", "Problems that hermes-eval check reports, by kind."),
     "suite_pass_ratio": ("gauge", "Pass rate of the latest run of an eval suite."),
     "collector_last_pass_timestamp_seconds": ("gauge", "When the collector last ran."),
@@ -53,17 +67,19 @@ class _Samples:
             self.families[family][series] = value
 
 
-def render(store: Store, selection: Selection, config: Config, now: float) -> str:
-    """The whole file. A figure that is not known has no sample."""
-    report = build_report(store, selection, config, [])
+def render(store: Store, selection: Selection, config: Config, now: float, notes: list[str]) -> str:
+    """The whole file. A figure that is not known has no sample. `notes` gets the stores that cannot be read."""
+    survey = take_survey(store, selection, now)
+    notes += survey.unreadable_notes()
     samples = _Samples()
-    for job in report.agent_types:
-        _add_job(samples, job, report.currency)
-    since = (selection.until or now) - WINDOW_S if selection.since is None else selection.since
-    found = Counter(problem.kind for problem in problems(store, selection, now, since))
+    current = by_job(store.runs)
+    for job, runs in sorted(_versions_by_job(store, selection).items()):
+        _add_runs(samples, job, runs, current.get(job, []), config)
+    _add_statuses(samples, survey, selection)
+    found = Counter(problem.kind for problem in find_problems(Situation.of(survey, selection)))
     for kind in KINDS:
         samples.add("problems", found[kind], kind=kind)
-    for suite in report.suites:
+    for suite in suite_trends(selection, []):
         labels = {"suite": suite.name, "model": suite.model or ""}
         if suite.profile and suite.profile != DEFAULT_PROFILE:
             labels["profile"] = suite.profile
@@ -82,26 +98,63 @@ def render(store: Store, selection: Selection, config: Config, now: float) -> st
     return "".join(lines)
 
 
-def _add_job(samples: _Samples, job: JobReport, currency: str | None) -> None:
-    add = functools.partial(samples.add, profile=job.profile, agent_type=job.agent_type)
-    tally = job.totals.tally
-    add("runs_total", tally.runs - tally.failed - tally.unknown, result="ok")
-    add("runs_total", tally.ended_badly, result="ended_badly")
-    add("runs_total", tally.finished_with_tool_errors, result="tool_errors")
-    add("runs_total", tally.unknown, result="unknown")
-    add("degraded_runs_total", tally.degraded)
-    add("regressed_runs_total", job.totals.regressed)
-    add("last_run_timestamp_seconds", moment(job.last_run))
-    if currency:
-        add("cost_total", job.totals.bill.cost, currency=currency)
-        add("unpriced_runs_total", job.totals.bill.unpriced_runs)
+def _versions_by_job(store: Store, selection: Selection) -> dict[Job, list[Versions]]:
+    """Each run under every job that it has been stored under, with those of its records that pass the filters."""
+    records = [(*run.earlier, run) for run in store.unfiltered]
+    admitted = selection.admitted({record.labels for versions in records for record in versions})
+    shown = {labels for labels in admitted if not selection.hides_review(labels)}
+    found = defaultdict(list)
+    for versions in records:
+        selected = [record for record in versions if record.labels in shown and selection.covers(record.at)]
+        for job in {record.labels.job for record in selected}:
+            found[job].append([record for record in selected if record.labels.job == job])
+    return found
+
+
+def _add_runs(samples: _Samples, job: Job, runs: list[Versions], current: list[StoredRun], config: Config) -> None:
+    """Counters take the most that any record of a run has said, so that no amendment makes them fall."""
+    add = functools.partial(samples.add, profile=job[0], agent_type=job[1])
+    results = Counter(result for versions in runs for result in {record.labels.result for record in versions})
+    for result in RESULT_WORDS:
+        add("runs_total", results[result], result=result)
+    add("degraded_runs_total", sum(_highest(runs, lambda record: record.labels.degraded)))
+    add("regressed_runs_total", sum(_highest(runs, lambda record: record.regressed)))
+    if current:
+        add("last_run_timestamp_seconds", current[-1].at)
+    pricing = Pricing(config.prices)
+    if pricing:
+        costs = _highest(runs, pricing.cost)
+        add("cost_total", math.fsum(costs) if costs else None, currency=config.currency)
+        add("unpriced_runs_total", sum(_highest(runs, lambda record: pricing.cost(record) is None)))
     for metric in REPORTED_METRICS:
-        spread = job.metrics[metric.name]
-        if spread.n:
+        values = _highest(runs, methodcaller("metric", metric.name))
+        if values:
+            spread = Spread.of(current, metric.name)
             add(_family(metric), spread.median, quantile="0.5")
             add(_family(metric), spread.p90, quantile="0.9")
-            add(_family(metric), spread.sum, "_sum")
-            add(_family(metric), spread.n, "_count")
+            add(_family(metric), plain(round(math.fsum(values), 3)), "_sum")
+            add(_family(metric), len(values), "_count")
+
+
+def _highest(runs: list[Versions], figure: Callable[[StoredRun], float | None]) -> list[float]:
+    """For each run whose figure is known in any of its records, the highest."""
+    known = ([value for value in map(figure, versions) if value is not None] for versions in runs)
+    return [max(values) for values in known if values]
+
+
+def _add_statuses(samples: _Samples, survey: Survey, selection: Selection) -> None:
+    statuses = build_jobs(survey, selection)
+    for job in statuses.jobs:
+        add = functools.partial(samples.add, profile=job.profile, agent_type=job.agent_type, job_id=job.id or "")
+        if job.ok is not None and job.state != PAUSED:
+            add("job_ok", int(job.ok))
+        add("job_next_due_timestamp_seconds", moment(job.next_due))
+    on_a_board = [card for card in statuses.cards if card.board]
+    for (board, state), cards in sorted(Counter((str(card.board), card.state) for card in on_a_board).items()):
+        samples.add("cards", cards, board=board, state=state)
+    for card in on_a_board:
+        if card.ok is False:
+            samples.add("card_not_done", 1, profile=card.profile, board=str(card.board), card_id=str(card.id))
 
 
 def _escape(text: str) -> str:

@@ -15,21 +15,25 @@ from hermes_tool_policy.common.homes import Home
 
 from ..collector.status import STALLED_S
 from ..config import Config
+from ..evidence.work import Survey, take_survey
 from ..record import HEADLINE_METRICS
 from ..reports import words
 from ..reports.figures import Tally
-from ..reports.health import COLLECTOR, WINDOW_S, Problem, problems
+from ..reports.health import find_problems
+from ..reports.jobs import build_jobs
 from ..reports.modes import modes_of
 from ..reports.policy import policies
+from ..reports.problems import BLOCKED, CLOCK, COLLECTOR, KINDS, STORE, WINDOW_S, Problem, Situation, Subject
 from ..reports.report import build_report
 from ..store import Selection, Store, load
-from ..store.run import ENDED_BADLY, TOOL_ERRORS, Job
-from ..store.selection import between
+from ..store.run import ENDED_BADLY, TOOL_ERRORS
+from ..store.selection import between, start
 from . import charts
 
 FILE = "panel.html"
 LONGEST_TEXT = 200
 MOST = {"problems": 12, "cards": 18, "rows": 100, "failures": 6, "models": 30, "profiles": 20, "suites": 12, "marks": 5}
+MOST |= {"cron_jobs": 40, "kanban_cards": 12}
 _HERE = Path(__file__).parent
 
 
@@ -55,13 +59,16 @@ def render(
 ) -> str:
     """The page. What had to be skipped in other files than the store is added to `notes`."""
     end = min(now, selection.until or now)
-    found = []
-    if store.stored or store.newer:
-        found = problems(store, selection, now, end - WINDOW_S, lasting=True)
+    survey = take_survey(store, selection, now)
+    store = survey.store
+    found = find_problems(Situation(survey, selection, end - WINDOW_S, lasting=True))
+    if not store.stored and not store.newer:  # the page itself says how to begin
+        found = [problem for problem in found if problem.kind != COLLECTOR]
     day = Tally.of(between(store.history, end - WINDOW_S, selection.until))
-    state, headline = _headline(found, store, day.runs)
+    unlogged = [run for run in survey.unlogged if end - WINDOW_S <= (run.at or 0) <= end]
+    state, headline = _headline(found, store, day.runs + len(unlogged))
     script = (_HERE / "stale.js").read_text()
-    details = {} if compact else _details(store, selection, config, notes, found)
+    details = {} if compact else _details(survey, selection, config, notes, found)
     template = _environment().get_template("page.html")
     return template.render(
         details,
@@ -74,6 +81,7 @@ def render(
         headline=headline,
         problems=found,
         day=day,
+        unlogged_failures=sum(run.failed for run in unlogged),
         last_run=store.history[-1].at if store.history else None,
         filters=[*selection.home.chosen, *selection.agent_types, *selection.models, *selection.hosts],
         style=Markup((_HERE / "style.css").read_text()),
@@ -84,40 +92,59 @@ def render(
 
 def _headline(found: list[Problem], store: Store, recent_runs: int) -> tuple[str, str]:
     """The page's state (bad, warn, good or idle) and the same in words."""
-    if any(problem.kind == COLLECTOR for problem in found):
-        return "bad", "The collector needs attention"
-    troubled = len({problem.job for problem in found if problem.kind != TOOL_ERRORS})
-    if troubled:
-        verb = "needs" if troubled == 1 else "need"
-        return "bad", f"{words.plural(troubled, 'job')} {verb} attention"
+    grave = [problem.subject for problem in found if KINDS[problem.kind].icon != "warn"]
+    parts = [subject for subject in grave if subject.agent_type is None]  # such as the scheduler
+    if parts:
+        return "bad", f"The {parts[0].name} needs attention"
+    if grave:
+        verb = "needs" if len(set(grave)) == 1 else "need"
+        return "bad", f"{_how_many(set(grave))} {verb} attention"
     if found:
-        return "warn", f"{words.plural(len(found), 'job')} finished with tool errors"
+        subjects = {problem.subject for problem in found if problem.kind == found[0].kind}
+        warnings = {
+            TOOL_ERRORS: f"{_how_many(subjects)} finished with tool errors",
+            BLOCKED: f"{_how_many(subjects)} blocked",
+            STORE: "Not all of Hermes' stores can be read",
+            CLOCK: "Some runs have a wrong time",
+        }
+        return "warn", warnings.get(found[0].kind, f"{found[0].subject.title}: {found[0].summary}")
+    if recent_runs:
+        return "good", "All jobs are well"
     if not store.history:
         return "idle", "No runs pass the filters" if store.stored else "No runs yet"
-    if not recent_runs:
-        return "idle", "No runs in the last 24 hours"
-    return "good", "All jobs are well"
+    return "idle", "No runs in the last 24 hours"
+
+
+def _how_many(subjects: set[Subject]) -> str:
+    """`2 jobs and 1 card`."""
+    cards = sum(subject.card_id is not None for subject in subjects)
+    counts = {"job": len(subjects) - cards, "card": cards}
+    return " and ".join(words.plural(number, noun) for noun, number in counts.items() if number)
 
 
 def _details(
-    store: Store, selection: Selection, config: Config, notes: list[str], found: list[Problem]
+    survey: Survey, selection: Selection, config: Config, notes: list[str], found: list[Problem]
 ) -> dict[str, object]:
     """The variables of details.html."""
-    report = build_report(store, selection, config, notes, HEADLINE_METRICS)
-    gravest: dict[Job | None, Problem] = {}
+    report = build_report(survey, selection, config, notes, HEADLINE_METRICS)
+    gravest: dict[tuple[str | None, ...], Problem] = {}  # by the profile, agent type and job id of a report's row
     for problem in found:
-        gravest.setdefault(problem.job, problem)
+        subject = problem.subject
+        for job_id in (subject.job_id, None):
+            gravest.setdefault((subject.profile, subject.agent_type, job_id), problem)
     rank = {job: index for index, job in enumerate(gravest)}
     jobs = sorted(report.agent_types, key=lambda job: -job.totals.tally.runs)
-    jobs.sort(key=lambda job: rank.get((job.profile, job.agent_type), len(rank)))
+    jobs.sort(key=lambda job: rank.get((job.profile, job.agent_type, job.job_id), len(rank)))
+    attempts = sorted(survey.store.runs + [run for run in survey.unlogged if selection.covers(run.at)], key=start)
     failures = {}
     for result in (ENDED_BADLY, TOOL_ERRORS):
-        latest = [run for run in reversed(store.runs) if run.labels.result == result][: MOST["failures"]]
+        latest = [run for run in reversed(attempts) if run.labels.result == result][: MOST["failures"]]
         failures[result] = [(run, modes_of(run)) for run in latest]
     unreadable: list[str] = []
     return {
         "report": report,
         "jobs": jobs,
+        "statuses": build_jobs(survey, selection),
         "gravest": gravest,
         "marks": charts.placed_marks(report, MOST["marks"]),
         "failures": failures,
@@ -145,5 +172,5 @@ def _environment() -> jinja2.Environment:
     )
     for name in ("count", "plural", "percent", "change", "money", "when", "heading"):
         environment.filters[name] = getattr(words, name)
-    environment.globals.update(most=MOST, metrics=HEADLINE_METRICS, figure=words.figure, charts=charts)
+    environment.globals.update(most=MOST, kinds=KINDS, metrics=HEADLINE_METRICS, figure=words.figure, charts=charts)
     return environment

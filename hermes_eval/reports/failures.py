@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from hermes_tool_policy.common.results import INLINE
 
-from ..evidence.names import card_titles
-from ..store import Selection, Store
+from ..evidence.work import Group, Survey
+from ..store import Selection
 from ..store.reading import Skipped
-from ..store.run import ENDED_BADLY, TOOL_ERRORS, Job, mappings, text
+from ..store.run import ENDED_BADLY, TOOL_ERRORS, mappings, text
 from ..store.times import WEEK, iso
 from .figures import Tally
 from .modes import TRIAL, Mode, modes_of, trial_mode
@@ -22,7 +22,7 @@ KINDS = (ENDED_BADLY, TOOL_ERRORS, TRIAL)
 class _Failure(NamedTuple):
     at: float | None
     sample: str | None  # a run id, or a trial's trace
-    place: Job | str  # a job, or the name of a suite
+    place: Group | str  # a job, or the name of a suite
     card_id: str | None = None
 
 
@@ -30,14 +30,14 @@ class _Failure(NamedTuple):
 class Place:
     """A job or a suite in which a mode occurred."""
 
-    place: Job | str
+    place: Group | str
     count: int
 
     def to_json(self) -> dict[str, object]:
-        """With `suite`, or with `profile` and `agent_type`."""
+        """With `suite`, or with `profile`, `agent_type`, `name` and `job_id`."""
         if isinstance(self.place, str):
             return {"suite": self.place, "count": self.count}
-        return {"profile": self.place[0], "agent_type": self.place[1], "count": self.count}
+        return self.place._asdict() | {"count": self.count}
 
 
 @dataclass
@@ -79,23 +79,32 @@ class Failures:
     modes: list[ModeReport]  # those that end runs first, then the most frequent
     trial_modes: list[ModeReport]  # of eval suites
     skipped: Skipped  # the store's lines that were not used
+    without_a_run: int  # failed attempts that only Hermes' stores know; they are in the modes, and not in `total`
 
 
-def build_failures(store: Store, selection: Selection, notes: list[str]) -> Failures:
-    """The modes of the selected runs and suite trials."""
+def build_failures(survey: Survey, selection: Selection, notes: list[str]) -> Failures:
+    """The modes of the selected runs, of the attempts that left no run, and of suite trials."""
+    store = survey.store
+    notes += survey.unreadable_notes()
+    unlogged = [run for run in survey.unlogged if run.failed]
+    unlogged_in_period = sum(selection.covers(run.at) for run in unlogged)
     failures: dict[Mode, list[_Failure]] = defaultdict(list)
-    for run in store.history:
-        if run.failed:
+    for group, runs in survey.group([run for run in store.history if run.failed] + unlogged).items():
+        for run in runs:
             for mode in modes_of(run):
-                failures[mode].append(_Failure(run.at, run.run_id, run.labels.job, run.card_id))
+                failures[mode].append(_Failure(run.at, run.run_id, group, run.card_id))
+    for its_failures in failures.values():
+        its_failures.sort(key=lambda failure: failure.at or 0)
     for at, line in suite_runs(selection, notes):
         for trial in mappings(line.get("failures")):
             sample = text(trial.get("trace")) or text(line.get("report"))
             holdout = trial.get("holdout", line.get("holdout")) is True
             failures[trial_mode(trial)].append(_Failure(at, sample, suite_name(line, holdout)))
     in_period = [mode for mode in failures if any(selection.covers(failure.at) for failure in failures[mode])]
-    titles = card_titles(selection.home, {failure.card_id for mode in in_period for failure in failures[mode]})
-    rows = [_mode_report(mode, failures[mode], selection, len(store.runs), titles) for mode in in_period]
+    card_ids = {failure.card_id for mode in in_period for failure in failures[mode]}
+    titles = {card.id: card.title for card in survey.hermes.cards if card.id in card_ids}
+    attempts = len(store.runs) + unlogged_in_period
+    rows = [_mode_report(mode, failures[mode], selection, attempts, titles) for mode in in_period]
     rows.sort(key=lambda row: (KINDS.index(row.mode.kind), -row.count, row.title))
     modes = [row for row in rows if row.mode.kind != TRIAL]
     recurring = sum(row.status == "recurring" for row in modes)
@@ -109,11 +118,12 @@ def build_failures(store: Store, selection: Selection, notes: list[str]) -> Fail
         modes=modes,
         trial_modes=[row for row in rows if row.mode.kind == TRIAL],
         skipped=store.skipped(),
+        without_a_run=unlogged_in_period,
     )
 
 
 def _mode_report(
-    mode: Mode, failures: list[_Failure], selection: Selection, runs: int, titles: dict[str | None, str]
+    mode: Mode, failures: list[_Failure], selection: Selection, runs: int, titles: dict[str, str]
 ) -> ModeReport:
     """Sum up a mode's failures of any time, oldest first. `runs` is how many the period has."""
     inside = [failure for failure in failures if selection.covers(failure.at)]

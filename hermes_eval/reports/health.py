@@ -1,50 +1,19 @@
-"""What is wrong now: failed runs, regressions, a job gone missing, a collector that has stalled."""
+"""What is wrong now: the sources of problems, and those of them that concern our own view of things."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
-from ..collector.status import STALLED_S, Status, read_status
+from ..collector.status import STALLED_S, read_status
+from ..evidence.bookings import BookedRun
 from ..evidence.hooks import profile_dirs
 from ..scoring.masking import signature
-from ..store import Selection, Store, StoredRun
+from ..store import StoredRun
 from ..store.reading import Skipped
-from ..store.run import ENDED_BADLY, TOOL_ERRORS, Job
-from ..store.selection import between
-from ..store.times import DAY, iso
-from .figures import by_job
-from .modes import modes_of
-from .reasons import rises
-from .schedule import RETIRED_AFTER_S, overdue
+from ..store.selection import start
+from . import missing, undone
+from .problems import CLOCK, COLLECTOR, JOBS_COMMAND, KINDS, STORE, Problem, Situation, Subject
 from .words import plural, span, when
-
-REGRESSIONS, MISSING, COLLECTOR = "regressions", "missing", "collector"
-KINDS = (COLLECTOR, MISSING, ENDED_BADLY, REGRESSIONS, TOOL_ERRORS)  # the gravest first
-WINDOW_S = DAY
-SAMPLES = 3
-
-# The kinds of problem that a run can have, in words.
-_FLAGS = {ENDED_BADLY: "ended badly", REGRESSIONS: "regressed", TOOL_ERRORS: "finished with tool errors"}
-
-
-@dataclass
-class Problem:
-    """One thing to tell the operator."""
-
-    kind: str  # one of KINDS
-    job: Job | None  # None for the collector
-    since: float | None  # when it began, in epoch seconds
-    summary: str  # what happened
-    detail: str  # its cause, or what to do
-    keys: list[str]  # what `check --once` stores, to know it again; their form must not change
-    samples: list[str] = field(default_factory=list)  # run ids, the latest first
-    ongoing: bool = True  # False if the job's latest run does not have it
-
-    def to_json(self) -> dict[str, object]:
-        """As `check --json` gives it."""
-        profile, agent_type = self.job or (None, None)
-        shown = {name: getattr(self, name) for name in ("summary", "detail", "ongoing", "samples")}
-        return {"kind": self.kind, "profile": profile, "agent_type": agent_type, "since": iso(self.since), **shown}
 
 
 @dataclass
@@ -56,92 +25,18 @@ class Health:
     since: str | None  # runs that ended earlier were not looked at
     problems: list[Problem]  # the gravest first
     skipped: Skipped  # the store's lines that were not used
+    notes: list[str]  # on the stores of Hermes that were not used
 
 
-def problems(
-    store: Store, selection: Selection, now: float, since: float, *, told: Collection[str] = (), lasting: bool = False
-) -> list[Problem]:
-    """The problems of runs that ended from `since` on, and of the present, less those whose keys are in `told`.
-
-    With `lasting`, a cron job whose latest run ended badly is a problem even if that was earlier.
-    """
+def collector_problems(situation: Situation) -> Iterator[Problem]:
+    """A collector that has stalled, reports a problem, has never run, or writes records that we cannot read."""
+    store, selection, now = situation.survey.store, situation.selection, situation.now
     status = None if selection.stores else read_status(selection.home)
-    found = list(_collector_problems(store, selection, now, status))
-    end = min(now, selection.until or now)
-    collected_until = min(end, status.last_pass) if status else end
-    history = store.history
-    if selection.until:
-        history = [run for run in history if (run.at or 0) < selection.until]
-    for job, runs in by_job(history).items():
-        found += _missing_runs(job, runs, collected_until)
-        # A run that started earlier and ended in the window counts too; none lasts more than a day.
-        recent = [run for run in between(runs, since - DAY, None) if (run.ended or 0) >= since]
-        for kind in _FLAGS:
-            flagged = [run for run in recent if _has(kind, run)]
-            untold = [run for run in flagged if _key(kind, run) not in told]
-            if len(untold) == len(flagged):
-                how_many = f"{len(untold)} of {plural(len(recent), 'run')}"
-            else:
-                how_many = plural(len(untold), "more run")
-            if untold:
-                found.append(_run_problem(kind, runs, untold, how_many))
-        latest = runs[-1]
-        is_live_cron_job = latest.cron and (latest.at or 0) > end - RETIRED_AFTER_S
-        if lasting and not recent and is_live_cron_job and _has(ENDED_BADLY, latest):
-            found.append(_run_problem(ENDED_BADLY, runs, [latest], "its latest run"))
-    found = [problem for problem in found if any(key not in told for key in problem.keys)]
-    return sorted(found, key=lambda problem: (KINDS.index(problem.kind), not problem.ongoing, -len(problem.keys)))
 
-
-def _has(kind: str, run: StoredRun) -> bool:
-    return run.regressed if kind == REGRESSIONS else run.labels.result == kind
-
-
-def _key(kind: str, run: StoredRun) -> str:
-    return f"{kind} {run.run_id or (run.labels.job, run.at)}"
-
-
-def _run_problem(kind: str, runs: list[StoredRun], flagged: list[StoredRun], how_many: str) -> Problem:
-    """The problem of the flagged ones among a job's runs. It dates from the start of the first one's streak."""
-    first = runs.index(flagged[0])
-    while first > 0 and runs[first - 1].at and _has(kind, runs[first - 1]):
-        first -= 1
-    if kind == REGRESSIONS:
-        detail = "; ".join(rise.text for rise in rises(flagged[-1])[:2])
-    else:
-        modes = Counter(mode for run in reversed(flagged[-50:]) for mode in modes_of(run)).most_common()
-        commonest, _ = modes[0]
-        detail = commonest.title()
-        if len(modes) > 1:
-            detail += f" (and {plural(len(modes) - 1, 'other cause')})"
-    keys = [_key(kind, run) for run in flagged]
-    samples = [run.run_id for run in reversed(flagged[-SAMPLES:]) if run.run_id]
-    summary = f"{how_many} {_FLAGS[kind]}"
-    return Problem(kind, runs[0].labels.job, runs[first].at, summary, detail, keys, samples, _has(kind, runs[-1]))
-
-
-def _missing_runs(job: Job, runs: list[StoredRun], now: float) -> Iterator[Problem]:
-    """A problem for each host on which the job is overdue, unless it has since begun on another."""
-    by_host = defaultdict(list)
-    for run in runs:
-        by_host[run.labels.host].append(run)
-    latest_move = max(host_runs[0].at or 0 for host_runs in by_host.values())
-    for host in sorted(by_host, key=str):
-        last = by_host[host][-1].at or 0
-        usual = overdue(by_host[host], now)
-        if not usual or latest_move > last:
-            continue
-        summary = f"missing: no run for {span(now - last)}"
-        if len(by_host) > 1:
-            summary += f" on {host}"
-        precision_s = 10 if usual < 600 else 60
-        detail = f"It ran about every {span(round(usual / precision_s) * precision_s)}, last at {when(last)}"
-        yield Problem(MISSING, job, last + usual, summary, detail, [f"{MISSING} {job} {host} {last:.0f}"])
-
-
-def _collector_problems(store: Store, selection: Selection, now: float, status: Status | None) -> Iterator[Problem]:
     def problem(summary: str, detail: str, since: float | None = None) -> Problem:
-        return Problem(COLLECTOR, None, since, summary, detail, [f"{COLLECTOR} {since} {signature(detail)}"])
+        topic = signature(detail)
+        keys = [f"{COLLECTOR} {since} {topic}"]
+        return Problem(COLLECTOR, Subject("collector"), since, summary, detail, keys, "hermes-eval doctor", topic=topic)
 
     advice = "Run `hermes-eval doctor` to find out why"
     if status:
@@ -158,3 +53,61 @@ def _collector_problems(store: Store, selection: Selection, now: float, status: 
             yield problem(f"stalled: nothing stored for {span(now - written)}, while the log grew", advice, written)
     for schema in store.newer:
         yield problem("writes a newer schema", f"Records of schema {schema} cannot be checked: upgrade hermes-eval")
+
+
+def unreadable_stores(situation: Situation) -> Iterator[Problem]:
+    """A store that cannot be read may hide any failure."""
+    home = situation.selection.home.root
+    for error in situation.survey.hermes.unreadable:
+        path = error.path.relative_to(home) if error.path.is_relative_to(home) else error.path
+        detail = "What only this store knows is not checked"
+        summary = f"cannot be read: {error.why}"
+        yield Problem(STORE, Subject(str(path)), None, summary, detail, [f"{STORE} {path}"], JOBS_COMMAND)
+
+
+def wrong_times(situation: Situation) -> Iterator[Problem]:
+    """For each profile, the runs that were read in a wrong time zone, or else those that are dated in the future."""
+    survey = situation.survey
+    moved: dict[str, list[BookedRun]] = defaultdict(list)
+    future: dict[str, list[StoredRun]] = defaultdict(list)
+    for booked in sorted(survey.booked, key=start):
+        if booked.zone_error_s and start(booked) >= situation.since:
+            moved[booked.labels.job[0]].append(booked)
+    for work in (*survey.jobs, *survey.cards, *survey.others):
+        if work.future_runs:
+            future[work.profile] += work.future_runs
+    for profile in sorted({*moved, *future}):
+        runs = [*moved[profile], *future[profile]]
+        if moved[profile]:
+            error_s = moved[profile][-1].zone_error_s
+            direction = "late" if error_s > 0 else "early"
+            summary = f"read in the wrong time zone: runs are dated {span(abs(error_s))} too {direction}"
+            detail = "Give `hermes-eval collect` and `hermes-eval install` the zone of the log with --tz"
+        else:
+            summary = f"{plural(len(runs), 'run')} dated in the future, up to {when(max(map(start, runs)))}"
+            detail = "Check the host's clock, and the time zone that the collector reads the log in (--tz)"
+        samples = [run.run_id for run in reversed(runs) if run.run_id][: undone.SAMPLES]
+        command = f"hermes-eval show {samples[0]}" if samples else JOBS_COMMAND
+        yield Problem(CLOCK, Subject("log", profile), None, summary, detail, [f"{CLOCK} {profile}"], command, samples)
+
+
+SOURCES: list[Callable[[Situation], Iterable[Problem]]] = [
+    collector_problems,
+    missing.stopped_schedulers,
+    missing.overdue_jobs,
+    missing.broken_rhythms,
+    missing.stuck_cards,
+    undone.run_problems,
+    undone.blocked_cards,
+    unreadable_stores,
+    wrong_times,
+]
+
+
+def find_problems(situation: Situation) -> list[Problem]:
+    """The problems of all sources, the gravest first, less those whose keys have all been told."""
+    found = [problem for source in SOURCES for problem in source(situation)]
+    untold = [problem for problem in found if any(key not in situation.told for key in problem.keys)]
+    return sorted(
+        untold, key=lambda problem: (list(KINDS).index(problem.kind), not problem.ongoing, -len(problem.keys))
+    )

@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ..evidence.bookings import BookedRun
 from ..scoring.masking import signature
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, StoredRun, mapping, mappings, number, text, texts
-from .reasons import ending
+from .reasons import cause_of, ending
 
 TRIAL = "suite_trial"
 TITLES = {
@@ -19,6 +20,16 @@ TITLES = {
     "out_of_budget": "Out of iterations",
     "no_ending": "Died without an ending",
     "error": "Ended with an error",
+    "not_delivered": "Not delivered",
+    "job_failed": "Failed by the scheduler",
+    "script_failed": "Script failed",
+    "card_left_open": "The worker left its card open",
+    "worker_crashed": "Worker crashed",
+    "worker_timed_out": "Worker timed out",
+    "worker_not_started": "Worker could not start",
+    "expectation": "Did not do what is expected",
+    "over_limit": "Stopped by a limit of the policy",
+    "terminal_denied": "The policy denied every terminal call",
     "tool_error": "Tool error",
     "denied": "Denied by the policy",
     "trial_fail": "Trial failed",
@@ -49,7 +60,20 @@ _NEXT_STEPS = (
     ("hard_stopped", "", "Fix the call that keeps failing, or tell the agent in its prompt when to give up."),
     ("out_of_budget", "", "Narrow the task, or raise agent.max_turns if the timeline shows steady progress."),
     ("no_ending", "", "Look in the system journal for a kill, a reboot or lack of memory at these times."),
-    ("denied", "", "Allow the call in policy.yaml (see `hermes-tool-policy explain`), or change the prompt."),
+    ("not_delivered", "", "Try the job's target with `hermes send`. The answer is in the profile's cron/output."),
+    ("job_failed", "", "Read the job's latest file in the profile's cron/output."),
+    ("script_failed", "", "Run the job's script by hand, as Hermes' user."),
+    ("card_left_open", "", "Tell the worker to end with kanban_complete or kanban_block, or try another model."),
+    ("worker_crashed", "", "Read the worker's output with `hermes kanban log CARD`."),
+    ("worker_timed_out", "", "Split the card, or raise its --max-runtime."),
+    ("worker_not_started", "", "Check the card's assignee and workspace, then `hermes kanban unblock CARD`."),
+    ("expectation", "", "Read a sample's transcript, and name the tools in the prompt or correct `expect`."),
+    ("over_limit", "", "Look for a loop in a sample's timeline, or raise the limit in policy.yaml."),
+    (
+        "denied|terminal_denied",
+        "",
+        "Allow the call in policy.yaml (see `hermes-tool-policy explain`), or change the prompt.",
+    ),
     ("tool_error", r"command not found|exit 127", "Install the program, or put it on the service's PATH."),
     ("tool_error", r"^(web|browser).*(not found|\b404\b)", "Update or drop the address that the job fetches."),
     ("tool_error", r"not found|no such file", "Give the right absolute path in the prompt, or create the file."),
@@ -89,6 +113,8 @@ class Mode:
 
 def modes_of(run: StoredRun) -> list[Mode]:
     """One mode for a run that ended badly; for one that finished with tool errors, one for each different error."""
+    if isinstance(run, BookedRun) and run.cause:
+        return [Mode(run.labels.result, run.cause, text=run.error)]
     record = run.record()
     tool_modes = []
     commonest: dict[str, str | None] = {}  # the commonest error text of each source
@@ -119,6 +145,8 @@ def _ending_mode(
         return Mode(ENDED_BADLY, "run_cap")
     if reason == "interrupted" and (by_whom := re.search(r"\((.+)\)", end_reason)):
         return Mode(ENDED_BADLY, reason, text=signature(by_whom[1]))
+    if reason in ("not_delivered", "job_failed", "over_limit", "expectation"):
+        return Mode(ENDED_BADLY, reason, text=cause_of(reason, record))
     if reason != "error":
         return Mode(ENDED_BADLY, reason)
     if "ending" in errors:

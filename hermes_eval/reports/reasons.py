@@ -6,6 +6,7 @@ from typing import Any
 
 from hermes_tool_policy.common.jsonl import JsonObject
 
+from ..evidence.bookings import BookedRun
 from ..scoring.settings import Limits, Settings
 from ..store.run import BAD_OUTCOMES, ENDED_BADLY, TOOL_ERRORS, StoredRun, mapping, mappings, number, text, texts
 from .words import LABELS, count, figure, plural, span
@@ -21,6 +22,7 @@ ENDINGS = {
     "not_delivered": "the answer reached nobody",
     "card_left_open": "the worker left its card open",
     "expectation": "did not do what its agent type expects",
+    "terminal_denied": "the policy denied every terminal call",
 }
 # By reason, the source of the errors that tell its cause.
 _CAUSES = {"over_limit": "limit", "job_failed": "cron", "not_delivered": "delivery"}
@@ -108,11 +110,16 @@ def explain(run: StoredRun, settings: Settings) -> list[Flag]:
     usable = {key: stored[key] for key in Limits._fields if number(stored.get(key)) is not None}
     limits = settings.limits_for(run.labels.job[1])._replace(**usable)
     flags = []
-    if run.labels.result == ENDED_BADLY:
+    if isinstance(run, BookedRun) and run.cause:
+        words = ": ".join(texts([ENDINGS.get(run.cause, run.cause.replace("_", " ")), run.error]))
+        flags.append(Flag("failed", run.cause, None, None, words))
+    elif run.labels.result == ENDED_BADLY:
         for reason in dict.fromkeys([ending(run, record), *texts(record.get("failed_reasons"))]):
             if reason != TOOL_ERRORS:
                 flags.append(_bad_ending(reason, record))
-    if run.labels.result == TOOL_ERRORS or (run.failed and TOOL_ERRORS in texts(record.get("failed_reasons"))):
+    if (run.labels.result == TOOL_ERRORS and not flags) or (
+        run.failed and TOOL_ERRORS in texts(record.get("failed_reasons"))
+    ):
         errors, allowed = run.metric("tool_errors"), limits.tool_errors_allowed
         words = "tool errors" if errors is None else plural(errors, "tool error")
         flags.append(Flag("failed", TOOL_ERRORS, errors, allowed, f"{words}, {count(allowed)} allowed"))

@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 from hermes_tool_policy.common.results import INLINE
 
 from ..config import Config
+from ..evidence.work import Survey
 from ..record import HEADLINE_METRICS, REPORTED_METRICS, Metric
-from ..store import Selection, Store, StoredRun
+from ..store import Selection, StoredRun
 from ..store.marks import Mark, read_marks
 from ..store.reading import Skipped
 from ..store.selection import between
 from ..store.times import iso
 from .changes import Lead, leads
-from .figures import Bill, Pricing, Spread, Tally, by_job
+from .figures import Bill, Pricing, Spread, Tally
+from .jobs import CardStatus, JobStatus, build_jobs
 from .reasons import Rise, rises
 from .suites import SuiteTrend, suite_trends
 from .trend import Trend, step_edges, step_name, trend
@@ -49,6 +51,8 @@ class JobReport:
 
     profile: str
     agent_type: str
+    name: str  # the agent type, with the job's id if another job has the same
+    job_id: str | None  # of a cron job that the agent type is named after
     totals: Totals = field(metadata=INLINE)
     metrics: dict[str, Spread]  # by name
     last_run: str | None  # when the latest started
@@ -61,6 +65,8 @@ class ModelReport:
 
     profile: str
     agent_type: str
+    name: str
+    job_id: str | None
     model: str  # `A → B` for runs that fell back
     totals: Totals = field(metadata=INLINE)
     metrics: dict[str, Spread]  # the headline ones, by name
@@ -92,25 +98,30 @@ class Report:
     marks: list[Mark]  # those of the period
     suites: list[SuiteTrend]
     skipped: Skipped  # the store's lines that were not used
+    jobs: list[JobStatus]  # the cron jobs that are not ok, or had a failed attempt in the period
+    cards: list[CardStatus]  # the cards that are not ok
 
     def side_by_side(self) -> list[ModelReport]:
         """The model rows worth showing: those of agent types that used several models, else all if they differ."""
-        models_used = Counter((row.profile, row.agent_type) for row in self.models)
-        several = [row for row in self.models if models_used[row.profile, row.agent_type] > 1]
+        models_used = Counter((row.profile, row.name) for row in self.models)
+        several = [row for row in self.models if models_used[row.profile, row.name] > 1]
         if not several and len({row.model for row in self.models}) > 1:
             return self.models
         return several
 
 
 def build_report(
-    store: Store, selection: Selection, config: Config, notes: list[str], metrics: Sequence[Metric] = REPORTED_METRICS
+    survey: Survey, selection: Selection, config: Config, notes: list[str], metrics: Sequence[Metric] = REPORTED_METRICS
 ) -> Report:
     """All figures of the report. What had to be skipped in other files than the store is added to `notes`."""
+    store = survey.store
+    statuses = build_jobs(survey, selection)
+    notes += survey.unreadable_notes()
     pricing = Pricing(config.prices)
     dated = between(store.runs, 0, None)
     edges = step_edges(dated, whole_period=selection.since is not None)
     jobs, models = [], []
-    for job, runs in by_job(store.runs).items():
+    for job, runs in survey.group(store.runs).items():
         spreads = {metric.name: Spread.of(runs, metric.name) for metric in metrics}
         jobs.append(JobReport(*job, _totals(runs, pricing), spreads, iso(runs[-1].at), trend(runs, edges)))
         by_model = defaultdict(list)
@@ -137,6 +148,8 @@ def build_report(
         marks=[mark for mark in read_marks(selection.home, notes) if selection.covers(mark.at)],
         suites=suite_trends(selection, notes),
         skipped=store.skipped(),
+        jobs=[job for job in statuses.jobs if job.ok is False or job.failed_attempts],
+        cards=[card for card in statuses.cards if card.ok is False],
     )
 
 

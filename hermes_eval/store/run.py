@@ -172,6 +172,7 @@ class StoredRun:
     session_id: str | None = None
     later_session_ids: tuple[str, ...] = ()  # those that compression gave it
     card_id: str | None = None
+    card_state: str | None = None  # what its worker did with the card, if the log tells
     earlier: tuple["StoredRun", ...] = ()  # the records of this run that amendments replaced, oldest first
     kept: KeptLines | None = None
     position: int = 0  # of its line in `kept`
@@ -193,6 +194,7 @@ class StoredRun:
             run.later_session_ids = texts(record["later_session_ids"])
         if record.get("card_id"):
             run.card_id = text(record["card_id"])
+            run.card_state = text(record.get("card_state"))
         return run
 
     def metric(self, metric_name: str) -> float | None:

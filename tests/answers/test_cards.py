@@ -1,74 +1,154 @@
-"""What `runs`, `show` and `failures` take from Hermes' cron and kanban stores."""
+"""A card is a problem for as long as it is undone and nobody has decided so."""
 
 import pytest
 
-from tests.support.stores import Cron, Kanban
+from tests.support.stores import Kanban
 
-from .stores import HOUR, NOW, ended, record
+from .stores import DAY, HOUR, NOW, TOOL_ERRORS, ended, record
+from .test_exports import samples, value
+from .test_jobs import found, headline, problems
+
+LEFT_OPEN = {"failed": True, "failed_reasons": ["card_left_open"], "card_state": "open"}
+VIOLATION = "worker exited cleanly (rc=0) without calling kanban_complete or kanban_block — protocol violation."
 
 
 @pytest.fixture
 def board(me):
-    board = Kanban(me.home)
-    board.card("t_a1", "Fix the login, token=hunter2", "blocked")
-    board.card("t_b2", "Write the changelog", "done")
-    runs = [("first", "t_a1", ended()), ("second", "t_a1", ended()), ("other", "t_b2", {}), ("gone", "t_c3", ended())]
-    me.store(
-        record((9 - index) * HOUR, run_id=run_id, agent_type="kanban", card_id=card_id, **result)
-        for index, (run_id, card_id, result) in enumerate(runs)
-    )
-    return board
+    me.store([record()])
+    return Kanban(me.home)
 
 
-def test_a_card_has_its_id_and_masked_title(me, board):
-    title = "Fix the login, token= <secret>"
-    for command in (["runs"], ["show", "first"], ["failures"]):
-        assert f"t_a1 {title}" in me.text(*command)
-    assert [run.get("card_title") for run in me.json("runs")] == [None, "Write the changelog", title, title]
-    assert me.json("show", "first")["card_title"] == title
-    assert me.json("failures")["modes"][0]["cards"] == [{"id": "t_c3", "title": None}, {"id": "t_a1", "title": title}]
+def run(ago, **changes):
+    return record(ago - 5, agent_type="kanban", card_id="t_1", **changes)
 
 
-@pytest.mark.parametrize("typed", ["t_a1", "T_A1", "LOGIN", "fix*login"])
-def test_a_card_is_a_filter(me, board, typed):
-    assert [run["run_id"] for run in me.json("runs", "--card", typed)] == ["second", "first"]
-    assert me.json("show", "last", "--card", typed)["run_id"] == "second"
-    assert me.json("failures", "--card", typed)["total"]["runs"] == 2
+def set_status(board, status):
+    with board.open() as connection:
+        connection.execute("UPDATE tasks SET status = ?", (status,))
 
 
-def test_show_takes_a_card_and_a_mistyped_one_is_named(me, board):
-    shown = [me.json("show", typed)["run_id"] for typed in ("t_a1", "write the changelog", "t_c3")]
-    assert shown == ["second", "other", "gone"]
-    done = me.run("runs", "--card", "chnagelog")
-    assert done.stdout == "" and "the nearest is 'Write the changelog'" in done.stderr
+def status(me):
+    (card,) = me.json("jobs")["cards"]
+    return card["state"], card["ok"]
 
 
-def test_show_has_the_errors_that_hermes_booked_for_that_run_alone(me):
-    cron, board = Cron(me.home), Kanban(me.home)
-    cron.job("j1", "digest")
-    cron.fire("j1", NOW - 3 * HOUR - 2, error="disk /dev/sda1 is full")
-    cron.fire("j1", NOW - HOUR - 2, delivery_error="chat 4711 not found")
-    board.card("t_a1", "Fix the login", "ready")
-    board.attempt("t_a1", NOW - 2 * HOUR - 2, "crashed", error="pid 77 exited, password=hunter2")
-    board.attempt("t_a1", NOW - HOUR, "timed_out", error="took too long")
-    me.store(
-        [record(n * HOUR, run_id=f"r{n}", job_id="j1") for n in (3, 1)]
-        + [record(2 * HOUR, run_id="r2", card_id="t_a1")]
-    )
-    assert [[error["text"] for error in me.json("show", f"r{n}")["error_texts"]] for n in (1, 2, 3)] == [
-        ["chat 4711 not found"],
-        ["pid 77 exited, password= <secret>"],
-        ["disk /dev/sda1 is full"],
+@pytest.mark.parametrize(
+    ("outcome", "error", "cause"),
+    [
+        ("crashed", "pid 77 killed by signal 9", "Worker crashed: killed by signal 9"),
+        ("crashed", VIOLATION, "The worker left its card open"),
+        ("timed_out", "elapsed 61s > limit 60s", "Worker timed out: elapsed Ns > limit Ns"),
+        ("spawn_failed", "no workspace", "Worker could not start: no workspace"),
+        ("reclaimed", "stale_lock", "Worker crashed: stale_lock"),
+    ],
+)
+def test_a_failed_worker_that_left_no_run(me, outcome, error, cause):
+    me.store([record()])
+    board = Kanban(me.home, "ops")
+    board.card("t_1", "Rotate the keys", "ready")
+    board.attempt("t_1", NOW - HOUR, outcome, error=error)
+    assert [(problem["card_id"], problem["detail"]) for problem in problems(me)] == [("t_1", cause)]
+    (card,) = me.json("jobs")["cards"]
+    assert (card["name"], card["board"], card["ok"], card["cause"]) == ("Rotate the keys", "ops", False, cause)
+    assert me.json("report")["cards"] == [card]
+    assert me.json("failures")["modes"][0]["cards"] == [{"id": "t_1", "title": "Rotate the keys"}]
+    assert headline(me) == "1 card needs attention"
+    assert value(samples(me.text("export", "prometheus")), "card_not_done", card_id="t_1") == [1]
+
+
+def test_a_card_from_its_first_failure_to_its_end(me, board):
+    board.card("t_1", "Write the brief", "running")
+    me.store(runs := [run(3 * HOUR, **LEFT_OPEN)])
+    (first,) = problems(me, "--once")
+    board.attempt("t_1", NOW - 3 * HOUR, "crashed", error=VIOLATION)
+    assert problems(me, "--once") == []
+
+    set_status(board, "blocked")
+    (given_up,) = problems(me, "--once")
+    assert (given_up["id"], given_up["summary"]) == (first["id"], "given up after 1 failed attempt")
+    assert (status(me), problems(me, "--once")) == (("given_up", False), [])
+
+    board.attempt("t_1", NOW - HOUR, "completed")
+    set_status(board, "done")
+    assert (status(me), found(me)) == (("done", True), [])
+    me.store([*runs, run(HOUR, card_state="completed")])
+    assert (found(me), headline(me)) == ([], "All jobs are well")
+    me.configure("hermes_stores: false")
+    assert (status(me), found(me)) == (("unknown", True), [])
+    me.store([*runs, run(HOUR)])  # the log cannot tell what this worker did with the card
+    assert (status(me), found(me)) == (("unknown", None), [("ended_badly", "t_1")])
+
+
+def test_a_card_that_was_given_up_long_ago_is_a_problem_until_it_is_archived(me, board):
+    board.card("t_1", "Old", "blocked")
+    board.attempt("t_1", NOW - 40 * DAY, "gave_up", error="no such profile")
+    assert found(me) == [("ended_badly", "t_1")]
+    set_status(board, "archived")
+    assert (found(me), status(me)) == ([], ("archived", None))
+
+
+def test_a_card_that_a_person_closed_is_done(me, board):
+    me.store([run(HOUR, **ended())])
+    board.card("t_1", "By hand", "done")
+    board.attempt("t_1", NOW - HOUR, "crashed")
+    assert (found(me), status(me)) == ([], ("done", True))
+
+
+def test_tool_errors_of_the_finishing_worker_are_still_told(me, board):
+    me.store([run(HOUR, **TOOL_ERRORS)])
+    board.card("t_1", "Untidy", "done")
+    board.attempt("t_1", NOW - HOUR, "completed")
+    assert (found(me), status(me)) == ([("tool_errors", "t_1")], ("done", True))
+
+
+def test_a_card_that_its_worker_blocked_waits_for_a_person(me, board):
+    me.store([run(HOUR, card_state="blocked", degraded=True, degraded_reasons=["card_blocked"])])
+    board.card("t_1", "Deploy", "blocked")
+    board.attempt("t_1", NOW - 2 * HOUR, "crashed")
+    board.attempt("t_1", NOW - HOUR, "blocked", summary="Which region? password=hunter2")
+    assert [(item["kind"], item["detail"]) for item in problems(me)] == [
+        ("blocked", "Which region? password= <secret>")
     ]
+    assert (headline(me), status(me)) == ("1 card blocked", ("blocked", False))
+    me.configure("hermes_stores: false")
+    assert found(me) == [("blocked", "t_1")]
 
 
-def test_a_job_that_only_hermes_or_the_config_knows_is_known(me):
-    me.store([record(agent_type="cron:old name", job_id="j1")])
-    cron = Cron(me.home)
-    cron.job("j1", "new name")
-    cron.job("j2", "backup", no_agent=True)
-    me.configure("agent_types: {nightly: {match: {platform: cli}}}")
-    for typed in ("backup", "cron:backup", "j2", "nightly"):
-        me.run("check", "--type", typed)
-    assert "the nearest is 'cron:backup'" in me.refused("check", "--type", "bakup")
-    assert len(me.json("runs", "--type", "new name")) == 1
+@pytest.mark.parametrize(
+    ("state", "attempt", "ok"),
+    [
+        ("ready", None, None),
+        ("triage", None, None),
+        ("running", {"outcome": None}, None),
+        ("review", {"outcome": "review_requested"}, True),
+        ("todo", {"outcome": "blocked"}, None),
+        ("blocked", {"outcome": "blocked", "took": 0}, None),
+        ("ready", {"outcome": "reclaimed", "error": "manual_reclaim: wrong model"}, None),
+    ],
+    ids=["new", "triage", "running", "handed on", "waits for another", "blocked by a person", "taken back"],
+)
+def test_cards_that_are_on_their_way_are_quiet(me, board, state, attempt, ok):
+    board.card("t_1", "Fine", state)
+    if attempt:
+        board.attempt("t_1", NOW - 3 * HOUR, **attempt)
+    assert (found(me), status(me)) == ([], (state, ok))
+
+
+def test_cards_that_no_dispatcher_looks_after(me, board):
+    long_ago = int(NOW - 3 * DAY)
+    board.card("t_1", "Never taken", "ready", created_at=long_ago, assignee="typo")
+    board.card("t_2", "Worker gone", "running", claim_expires=long_ago)
+    board.attempt("t_2", long_ago, None)
+    board.card("t_3", "Just promoted", "ready", created_at=long_ago, assignee="docs")
+    board.event("t_3", NOW - 60, "promoted")
+    assert found(me) == [("missing", "t_1"), ("missing", "t_2")]
+
+
+def test_a_worker_read_in_the_wrong_zone_is_one_attempt(me, board):
+    me.store([run(7 * HOUR, **LEFT_OPEN)])
+    board.card("t_1", "Shifted", "ready")
+    board.attempt("t_1", NOW - HOUR, "crashed", error=VIOLATION)
+    assert [problem["summary"] for problem in problems(me)] == [
+        "1 of 1 run ended badly",
+        "read in the wrong time zone: runs are dated 6h too early",
+    ]

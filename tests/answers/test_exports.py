@@ -1,6 +1,7 @@
 import csv
 import io
 import stat
+from collections import Counter
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -9,7 +10,9 @@ from hermes_eval.export.csv import COLUMNS
 from hermes_eval.export.prometheus import FAMILIES
 from tests.support.programs import ROOT
 
-from .stores import HOSTILE, TOOL_ERRORS, ended, record
+from .stores import HOSTILE, REGRESSED, TOOL_ERRORS, ended, record, write
+
+NEED_HERMES_STORES = ("job_next_due_timestamp_seconds", "cards", "card_not_done")
 
 
 def samples(text):
@@ -26,11 +29,13 @@ def value(found, name, **labels):
 def test_prometheus_has_the_figures_of_the_report(demo):
     text = demo.text("export", "prometheus")
     found, report = samples(text), demo.json("report")
-    assert text.count("# TYPE") == len(FAMILIES)
+    assert text.count("# TYPE") == len(FAMILIES) - len(NEED_HERMES_STORES)
     assert sum(value(found, "runs_total")) == report["total"]["runs"]
+    all_denied = Counter(run["agent_type"] for run in demo.json("runs", "--failed") if not run["failed"])
     for row in report["agent_types"]:
         job = {"agent_type": row["agent_type"]}
-        assert value(found, "runs_total", result="ended_badly", **job) == [row["ended_badly"]]
+        by_the_log = row["ended_badly"] - all_denied[row["agent_type"]]
+        assert value(found, "runs_total", result="ended_badly", **job) == [by_the_log]
         assert value(found, "runs_total", result="tool_errors", **job) == [row["finished_with_tool_errors"]]
         assert value(found, "run_wall_seconds", quantile="0.9", **job) == [row["metrics"]["wall_s"]["p90"]]
         assert value(found, "cost_total", **job) == [row["cost"]]
@@ -77,3 +82,24 @@ def test_the_docs_name_every_family_and_column():
     pages = "".join((ROOT / "docs" / name).read_text() for name in ("metrics-and-csv.md", "record.md"))
     families = [name for name, (kind, _) in FAMILIES.items() if kind != "summary"]
     assert [name for name in (*families, *COLUMNS) if f"`{name}`" not in pages] == []
+
+
+@pytest.mark.parametrize("filters", [[], ["--type", "cli"]])
+def test_no_amendment_makes_a_counter_fall(me, filters):
+    def counters():
+        found = samples(me.text("export", "prometheus", *filters))
+        return {(s.name, str(s.labels)): s.value for s in found if s.name.endswith(("_total", "_sum", "_count"))}
+
+    me.configure("prices: {local: {input: 3, output: 15}}")
+    me.store([run := record(degraded=True, wall_s=None, output_tokens=None, **ended("unknown"), **REGRESSED)])
+    good = record(run_id=run["run_id"])
+    amendments = [good, good | {"input_tokens": 5}, good | ended(), good | {"profile": "ops", "agent_type": "kanban"}]
+    before = counters()
+    for count in range(1, len(amendments) + 1):
+        write(me.home / "eval" / "amendments.jsonl", amendments[:count])
+        after = counters()
+        assert [series for series in before if after.get(series, -1) < before[series]] == []
+        before = after
+    found = samples(me.text("export", "prometheus"))
+    assert value(found, "runs_total", result="ok") == [1, 1]
+    assert value(found, "runs_total", result="ended_badly") == [1, 0]

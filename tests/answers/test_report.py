@@ -26,11 +26,14 @@ def test_the_two_kinds_of_failure_stay_apart_and_reviews_stay_out(me):
 def test_figures_equal_those_computed_from_the_records(demo):
     runs, text = demo.json("runs"), demo.text("report")
     rows = demo.json("report")["agent_types"]
+    all_denied = {run["run_id"] for run in demo.json("runs", "--failed") if not run["failed"]}
+    for run_id in all_denied:
+        assert demo.json("show", run_id)["why"][0]["reason"] == "terminal_denied"
     assert len(rows) == 6
     for row in rows:
         own = [run for run in runs if (run["profile"], run["agent_type"]) == (row["profile"], row["agent_type"])]
         assert row["runs"] == len(own) == sum(step["runs"] for step in row["trend"]["steps"])
-        assert row["failed"] == sum(run["failed"] for run in own)
+        assert row["failed"] == sum(run["failed"] or run["run_id"] in all_denied for run in own)
         assert row["regressed"] == sum(bool(run["regressions"]) for run in own)
         for metric, spread in row["metrics"].items():
             values = [run[metric] for run in own]

@@ -27,7 +27,7 @@ PARTS = {
     "store": {"scoring"},
     "evidence": {"scoring", "config", "collector", "store"},
     "reports": {"intervals", "scoring", "config", "collector", "store", "evidence"},
-    "panel": {"config", "collector", "store", "reports"},
+    "panel": {"config", "collector", "store", "evidence", "reports"},
     "suites": {"intervals", "outbound", "scoring", "config", "collector", "store", "evidence"},
     "export": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports", "suites"},
 }

@@ -1,0 +1,63 @@
+"""The `jobs` command."""
+
+import time
+from collections.abc import Sequence
+
+import click
+
+from hermes_tool_policy.common.commands import echo_json, echo_table, json_option, say
+
+from ..evidence.work import take_survey
+from ..reports.jobs import CardStatus, JobStatus, build_jobs
+from ..reports.words import job_name, when
+from ..store import Selection
+from .options import read_store, selection_options
+from .text import echo_heading
+
+_TIME = "%m-%d %H:%M"
+
+
+@click.command()
+@selection_options(reviews=False)
+@json_option
+def jobs(selection: Selection, as_json: bool) -> None:
+    """Every cron job and card: its state, whether it got done and why not, and when it is next due.
+
+    \b
+    Examples:
+      hermes-eval jobs
+      hermes-eval jobs -p ops --json
+    """
+    answer = build_jobs(take_survey(read_store(selection, brief=True), selection, time.time()), selection)
+    for note in answer.notes:
+        say(note)
+    if as_json:
+        echo_json(answer)
+    elif answer.jobs or answer.cards:
+        print_jobs("Cron jobs", answer.jobs)
+        print_cards("Cards", answer.cards)
+    else:
+        say("No cron jobs or cards.")
+
+
+def print_jobs(title: str, statuses: Sequence[JobStatus]) -> None:
+    """A table, if there are any."""
+    rows = [[*_cells(job), when(job.next_due, _TIME)] for job in statuses]
+    if rows:
+        echo_heading(title)
+        headers = ["Job", "Id", "State", "Result", "Last run", "Next due"]
+        echo_table(headers, rows, [], [job.cause or "" for job in statuses])
+
+
+def print_cards(title: str, statuses: Sequence[CardStatus]) -> None:
+    """A table, if there are any."""
+    rows = [[*_cells(card), card.board or "-"] for card in statuses]
+    if rows:
+        echo_heading(title)
+        headers = ["Card", "Id", "State", "Result", "Last run", "Board"]
+        echo_table(headers, rows, [], [card.cause or "" for card in statuses])
+
+
+def _cells(status: JobStatus | CardStatus) -> list[str]:
+    words = [(word or "-").replace("_", " ") for word in (status.state, status.result)]
+    return [job_name(status.profile, status.name), status.id or "-", *words, when(status.last_run, _TIME)]

@@ -1,0 +1,231 @@
+"""Join runs to what Hermes booked for them, so that each attempt at a job or card is one run, whoever knows of it."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+
+from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.logs import read_decisions
+
+from ..scoring.masking import signature
+from ..store.run import ENDED_BADLY, METRIC_INDEX, OK, TOOL_ERRORS, UNKNOWN, Labels, StoredRun, moment, text
+from ..store.selection import start
+from ..store.times import HOUR
+from .cron import COMPLETED, FAILED, RUNNING, CronJob, Firing
+from .hooks import decisions_of, profile_dirs
+from .kanban import Attempt, Card
+
+SLACK_S = 2  # the boards count in whole seconds
+DELIVERY_S = 300  # a firing ends at most this long after its run
+START_UP_S = 120  # and a worker's first turn begins at most this long after its attempt
+ZONE_STEP_S = 900  # time zones differ by multiples of this
+WIDEST_ZONE_GAP_S = 26 * HOUR
+TERMINAL_DENIED = "terminal_denied"
+
+_CARD_CAUSES = {"timed_out": "worker_timed_out", "spawn_failed": "worker_not_started", "gave_up": "worker_not_started"}
+_EXIT_STATUS = re.compile(r"(?:Script|pid \d+) ((?:exited with code|killed by signal) -?\d+)\s*(?:std(?:err|out):)?")
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n(?: .*\n)*")
+
+
+@dataclass(slots=True, eq=False)
+class BookedRun(StoredRun):
+    """A run whose result or time other evidence corrects, or an attempt that left no run."""
+
+    original: StoredRun | None = None  # None if the log does not have it
+    booking: str | None = None  # names the firing or attempt, the same before and after its run is collected
+    cause: str | None = None  # a key of reports.modes.TITLES; None if the record tells best
+    raw_error: str | None = None
+    zone_error_s: float = 0  # by how much the stored time was too late
+
+    @property
+    def error(self) -> str | None:
+        """The booked error, masked as the log's errors are. An exit status stays."""
+        message = _TRACEBACK.sub("", self.raw_error or "")
+        status = _EXIT_STATUS.match(message)
+        if status:
+            return f"{status[1]}: {signature(message[status.end() :])}".removesuffix(": ")
+        return signature(message) or None
+
+
+def _booked(run: StoredRun, result: str | None = None) -> BookedRun:
+    """A copy of a run that can be corrected, with another result if one is given."""
+    if isinstance(run, BookedRun):
+        copy = replace(run)
+    else:
+        copy = BookedRun(**{field.name: getattr(run, field.name) for field in fields(run)}, original=run)
+    if result:
+        copy.labels = run.labels._replace(result=result)
+    return copy
+
+
+def _unlogged(at: float, ended: float | None, labels: Labels) -> BookedRun:
+    figures = {"wall_s": ended and ended - at}
+    return BookedRun(at, None, labels, False, tuple(map(figures.get, METRIC_INDEX)))
+
+
+def _failed(run: StoredRun, booking: str, cause: str, error: str | None) -> BookedRun:
+    """The run as one that Hermes booked as failed. Its own cause stays, unless the log only saw it stop."""
+    copy = _booked(run, ENDED_BADLY)
+    copy.booking = booking
+    only_stopped = run.labels.outcome in (None, UNKNOWN) or (run.card_id and run.labels.outcome == "interrupted")
+    if run.labels.result != ENDED_BADLY or only_stopped:
+        copy.cause, copy.raw_error = cause, error
+    return copy
+
+
+def _take_run(runs: list[StoredRun], started: float, ended: float | None) -> StoredRun | None:
+    """Remove from the ordered runs, and return, the last one that was under way between two moments."""
+    index = len(runs) if ended is None else bisect_right(runs, ended, key=start)
+    if index and (runs[index - 1].ended or 0) >= started:
+        return runs.pop(index - 1)
+    return None
+
+
+def with_last_firing(firings: list[Firing], job: CronJob | None) -> list[Firing]:
+    """A job's firings, with the one that jobs.json tells of. On Hermes 0.19 only that knows of a lost delivery."""
+    last = job.last_firing if job else None
+    if last is None:
+        return firings
+    for index, firing in reversed(list(enumerate(firings))):
+        if firing.at < last.at <= (firing.ended or last.at) + START_UP_S or firing.ended == last.at:
+            status = FAILED if firing.status == FAILED else last.status
+            merged = replace(firing, status=status, ended=firing.ended or last.ended, error=firing.error or last.error)
+            merged.delivery_error = last.delivery_error or firing.delivery_error
+            return [*firings[:index], merged, *firings[index + 1 :]]
+    return sorted([*firings, last], key=lambda firing: firing.at)
+
+
+def join_firings(runs: list[StoredRun], firings: list[Firing], labels: Labels, script_only: bool) -> list[StoredRun]:
+    """One job's runs and firings as one history, oldest first. `labels` are for firings that left no run."""
+    if not firings:
+        return runs
+    rest = _in_hermes_zone(runs, firings)
+    joined: list[StoredRun] = []
+    for firing in reversed(firings):
+        if firing.status == RUNNING and firing is not firings[-1]:
+            continue  # its process died, and the job has fired since
+        run = _take_run(rest, firing.started or firing.at - DELIVERY_S, firing.ended)
+        if run is None and firing.status == RUNNING:
+            continue
+        run = run or _unlogged(firing.at, firing.ended, labels)
+        booking = f"firing {firing.job_id} {firing.id}"
+        if firing.status == FAILED:
+            run = _failed(run, booking, "script_failed" if script_only else "job_failed", firing.error)
+        elif firing.delivery_error:
+            run = _failed(run, booking, "not_delivered", firing.delivery_error)
+        elif _seems_dead(run):
+            run = _booked(run, OK if firing.status == COMPLETED else UNKNOWN)
+        joined.append(run)
+    return sorted(rest + joined, key=start)
+
+
+def _seems_dead(run: StoredRun) -> bool:
+    """Whether it is failed only because the log fell silent, as it does during a long tool call."""
+    if run.labels.outcome != UNKNOWN or run.labels.result != ENDED_BADLY or getattr(run, "cause", None):
+        return False
+    return run.record().get("failed_reasons") == ["no_ending"]
+
+
+def _in_hermes_zone(runs: list[StoredRun], firings: list[Firing]) -> list[StoredRun]:
+    """The runs, with true times for those that were read in a wrong zone.
+
+    The log's times have no zone. A session id holds the start by Hermes' own clock, and a firing that clock's offset.
+    """
+    first = bisect_right(runs, firings[0].at - WIDEST_ZONE_GAP_S, key=start)
+    starts = [(firing.started or firing.at - DELIVERY_S) + firing.utc_offset_s - SLACK_S for firing in firings]
+    corrected = runs[:first]
+    for run in runs[first:]:
+        clock = _session_clock(run)
+        begun = bisect_right(starts, clock)
+        if begun:
+            firing = firings[begun - 1]
+            true_start = clock - firing.utc_offset_s
+            is_its_firing = true_start <= (firing.ended or firing.at + START_UP_S)
+            if is_its_firing and not firing.at - SLACK_S <= start(run) <= (firing.ended or 0):
+                run = _moved(run, _zone_gap(start(run) - true_start))
+        corrected.append(run)
+    return sorted(corrected, key=start)
+
+
+def _session_clock(run: StoredRun) -> float:
+    """The time that ends a cron session's id, read as if it were UTC; 0 if there is none."""
+    stamp = (run.session_id or "")[-len("20260314_093000") :]
+    return moment(f"{stamp.replace('_', 'T')}Z") or 0
+
+
+def _zone_gap(seconds: float) -> float:
+    """The difference between two zones that explains why a run seems to start this much too late, or else 0."""
+    gap = round(seconds / ZONE_STEP_S) * ZONE_STEP_S
+    if abs(gap) <= WIDEST_ZONE_GAP_S and -SLACK_S <= seconds - gap <= START_UP_S:
+        return gap
+    return 0
+
+
+def _moved(run: StoredRun, zone_error_s: float) -> StoredRun:
+    if not zone_error_s:
+        return run
+    copy = _booked(run)
+    copy.at, copy.zone_error_s = start(run) - zone_error_s, zone_error_s
+    return copy
+
+
+def join_attempts(runs: list[StoredRun], card: Card, labels: Labels) -> list[StoredRun]:
+    """One card's runs and failed attempts as one history, oldest first. `labels` are for attempts that left no run."""
+    rest = _in_board_zone(runs, card.attempts)
+    joined: list[StoredRun] = []
+    for attempt in reversed(card.attempts):
+        run = _take_run(rest, attempt.started, attempt.ended and attempt.ended + SLACK_S)
+        if attempt.failed:
+            run = run or _unlogged(attempt.started, attempt.ended, labels)
+            run = _failed(run, f"attempt {card.id} {attempt.id}", *_attempt_cause(attempt))
+            run.card_id = card.id
+        elif run and _seems_dead(run):
+            run = _booked(run, OK if attempt.ended else UNKNOWN)
+        if run:
+            joined.append(run)
+    return sorted(rest + joined, key=start)
+
+
+def _attempt_cause(attempt: Attempt) -> tuple[str, str | None]:
+    if "protocol violation" in (attempt.error or ""):
+        return "card_left_open", None
+    return _CARD_CAUSES.get(attempt.outcome or "", "worker_crashed"), attempt.error or attempt.outcome
+
+
+def _in_board_zone(runs: list[StoredRun], attempts: list[Attempt]) -> list[StoredRun]:
+    """The runs, moved if the first fits no attempt where it is, and fits one in another time zone."""
+    if not runs or any(_covers(attempt, start(runs[0])) for attempt in attempts):
+        return list(runs)
+    gaps = (_zone_gap(start(runs[0]) - attempt.started) for attempt in attempts)
+    gap = next(filter(None, gaps), 0)
+    return [_moved(run, gap) for run in runs]
+
+
+def _covers(attempt: Attempt, at: float) -> bool:
+    return attempt.started - START_UP_S <= at <= (attempt.ended or attempt.started) + START_UP_S
+
+
+def denied_runs(home: Home, runs: Sequence[StoredRun]) -> Iterator[BookedRun]:
+    """Corrected copies of the runs whose `terminal` calls were all blocked, which Hermes logs as successes."""
+    sessions = set()
+    for profile, folder in profile_dirs(home).items():
+        if home.includes(profile):
+            blocked = (line for line in read_decisions(folder) if line.get("blocked") is True)
+            sessions |= {text(line.get("session_id")) for line in blocked if line.get("tool") == "terminal"}
+    if not sessions:
+        return
+    calls: Counter[StoredRun] = Counter()
+    denied: Counter[StoredRun] = Counter()
+    for run, line in decisions_of(home, [run for run in runs if not sessions.isdisjoint(run.sessions())]):
+        if line.get("tool") == "terminal":
+            calls[run] += 1
+            if line.get("blocked") is True:
+                denied[run] += 1
+    for run in denied:
+        if denied[run] == calls[run] and run.labels.result != ENDED_BADLY:
+            unattended = run.cron or run.card_id  # in a chat, somebody saw the refusal
+            copy = _booked(run, ENDED_BADLY if unattended else TOOL_ERRORS)
+            copy.cause = TERMINAL_DENIED
+            yield copy

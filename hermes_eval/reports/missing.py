@@ -1,0 +1,151 @@
+"""Problems of work that does not happen: an overdue job, a stopped scheduler, a card that nobody works on."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ..collector.status import read_status
+from ..evidence.cron import SCHEDULED
+from ..evidence.work import Survey, Work
+from ..store import StoredRun
+from ..store.selection import between, start
+from ..store.times import DAY, HOUR
+from .figures import by_job
+from .problems import JOBS_COMMAND, MISSING, Problem, Situation, Subject
+from .schedule import RECENT, overdue
+from .words import span, when
+
+LATE_S = 15 * 60  # the scheduler and the dispatcher tick once a minute
+STOPPED_S = 10 * 60
+HUNG_S = 12 * HOUR  # while a firing runs, Hermes skips the job's later ones
+UNCLAIMED_S = DAY
+
+
+def overdue_jobs(situation: Situation) -> Iterator[Problem]:
+    """By Hermes' own schedule."""
+    if situation.end == situation.now:
+        yield from filter(None, (job_absence(work, situation.now) for work in situation.survey.jobs))
+
+
+def job_absence(work: Work, now: float) -> Problem | None:
+    """The problem of a scheduled job that is overdue, hangs, or will never be due."""
+    job = work.job
+    if job is None or job.state != SCHEDULED:
+        return None
+    last = work.runs[-1].at if work.runs else None
+    history = f"it last ran at {when(last)}" if last else "it has never run"
+    if work.running_since:
+        since = work.running_since
+        if now - since < HUNG_S:
+            return None
+        summary, detail = f"no result after {span(now - since)}", f"Its run of {when(since)} has not ended"
+    elif job.next_due is None:
+        since, summary, detail = last or 0, "no next run", f"Hermes has no time for its next run; {history}"
+    elif now - job.next_due > LATE_S:
+        since = job.next_due
+        summary, detail = f"overdue by {span(now - since)}", f"It was due at {when(since)}; {history}"
+    else:
+        return None
+    keys = [f"{MISSING} {work.profile} {job.id} {since:.0f}"]
+    return Problem(MISSING, Subject.of(work), since or None, f"missing: {summary}", detail, keys, JOBS_COMMAND)
+
+
+def stopped_schedulers(situation: Situation) -> Iterator[Problem]:
+    """Of the profiles that have a scheduled job. Without a heartbeat file, only the jobs can tell."""
+    now = situation.now
+    in_use = {work.profile for work in situation.survey.jobs if work.job and work.job.state == SCHEDULED}
+    for scheduler in situation.survey.hermes.schedulers:
+        if scheduler.profile not in in_use or scheduler.heartbeat is None or situation.end < now:
+            continue
+        if now - scheduler.heartbeat > STOPPED_S:
+            since = scheduler.heartbeat
+            summary, detail = f"stopped: no heartbeat for {span(now - since)}", "No job fires until the gateway runs"
+        elif scheduler.last_good_tick and now - scheduler.last_good_tick > STOPPED_S:
+            since = scheduler.last_good_tick
+            summary, detail = f"every tick has failed for {span(now - since)}", "See `Cron tick error` in agent.log"
+        else:
+            continue
+        keys = [f"{MISSING} scheduler {scheduler.profile} {since:.0f}"]
+        yield Problem(MISSING, Subject("scheduler", scheduler.profile), since, summary, detail, keys, JOBS_COMMAND)
+
+
+def stuck_cards(situation: Situation) -> Iterator[Problem]:
+    """Cards that show that no dispatcher looks after them."""
+    if situation.end == situation.now:
+        yield from card_absences(situation.survey).values()
+
+
+def card_absences(survey: Survey) -> dict[Work, Problem]:
+    """The cards that are long ready while their assignee is idle, or that run on past their claim or time limit."""
+    now = survey.now
+    cards = (card for card in survey.hermes.cards if card.attempts)
+    busy = {card.assignee for card in cards if now - (card.attempts[-1].ended or now) < UNCLAIMED_S}
+    found = {}
+    for work in survey.cards:
+        card = work.card
+        if card is None or card.status not in ("ready", "running") or (work.runs and work.runs[-1].failed):
+            continue
+        if card.status == "ready":
+            since = max([card.changed, *(attempt.ended or 0 for attempt in card.attempts)])
+            is_stuck = card.assignee is not None and card.assignee not in busy and now - since > UNCLAIMED_S
+            summary = f"ready for {span(now - since)}, and no worker has taken it"
+            detail = f"Check that the gateway runs, and that {card.assignee} is a profile"
+        else:
+            since = card.claim_expires or now
+            if card.max_runtime_s and card.attempts:
+                since = min(since, card.attempts[-1].started + card.max_runtime_s)
+            is_stuck = now - since > HOUR
+            summary = f"still marked as running, {span(now - since)} after its time ran out"
+            detail = "No dispatcher has taken it back: check that the gateway runs"
+        if is_stuck:
+            keys = [f"{MISSING} {card.id} {since:.0f}"]
+            found[work] = Problem(MISSING, Subject.of(work), since, summary, detail, keys, JOBS_COMMAND)
+    return found
+
+
+def broken_rhythms(situation: Situation) -> Iterator[Problem]:
+    """By the rhythm of past runs: for jobs whose schedule is not known, and for agent types of config.yaml."""
+    survey = situation.survey
+    status = None if situation.selection.stores else read_status(situation.selection.home)
+    collected_until = min(situation.end, status.last_pass) if status else situation.end
+    for work in survey.jobs:
+        has_schedule = work.job is not None and (situation.end == situation.now or work.job.state != SCHEDULED)
+        if not has_schedule and not work.removed and not work.running_since:
+            yield from _absences(Subject.of(work), work.runs, collected_until)
+    named = [work for work in survey.cards + survey.others if work.agent_type != "kanban"]
+    for (profile, agent_type), runs in by_job(run for work in named for run in work.runs).items():
+        yield from _absences(Subject(agent_type, profile, agent_type), sorted(runs, key=start), collected_until)
+
+
+def _absences(subject: Subject, runs: list[StoredRun], now: float) -> Iterator[Problem]:
+    """A problem for each host on which the job is overdue, unless it went on under another host name."""
+    by_host = defaultdict(list)
+    for run in runs:
+        by_host[run.labels.host].append(run)
+    if None in by_host:  # attempts that left no run are those of the latest run's host
+        latest = next((run.labels.host for run in reversed(runs) if run.labels.host), None)
+        by_host[latest] = [run for run in runs if run.labels.host in (latest, None)]
+        if latest:
+            del by_host[None]
+    for host in sorted(by_host, key=str):
+        usual = overdue(by_host[host], now)
+        if not usual or _has_moved(by_host[host], runs, usual):
+            continue
+        last = start(by_host[host][-1])
+        summary = f"missing: no run for {span(now - last)}"
+        if len(by_host) > 1:
+            summary += f" on {host}"
+        precision_s = 10 if usual < 600 else 60
+        every = span(round(usual / precision_s) * precision_s)
+        detail = f"It ran about every {every}, last at {when(last)} (a rhythm learnt from its runs, not a schedule)"
+        keys = [f"{MISSING} {(subject.profile, subject.agent_type)} {host} {last:.0f}"]
+        yield Problem(MISSING, subject, last + usual, summary, detail, keys, JOBS_COMMAND, topic=host or "")
+
+
+def _has_moved(own: list[StoredRun], runs: list[StoredRun], usual: float) -> bool:
+    """Whether the job went on elsewhere. A host that ran it at the same times has a job of its own."""
+    host = own[-1].labels.host
+    later = {run.labels.host for run in between(runs, start(own[-1]), None)}
+    beside = {host}
+    for run in own[-RECENT:]:
+        beside.update(other.labels.host for other in between(runs, start(run) - usual / 2, start(run) + usual / 2))
+    return bool(later - beside)
