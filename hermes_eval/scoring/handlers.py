@@ -397,7 +397,11 @@ class Handlers:
             self._parallel_call(stamp, name, duration, "0", tool_error(name, preview))
 
     def on_tool_stopped(self, stamp: str, tag: str | None, name: str, how: str) -> None:
-        """A call was cancelled, abandoned or timed out."""
+        """A call was cancelled, abandoned or timed out. If its batch has just timed out, it is counted already."""
+        if not tag:
+            for run in self.runs.nearest(seconds(stamp)):
+                if name in run.timed_out and seconds(stamp) - seconds(run.last) < DISORDER_S:
+                    return
         self.on_tool_failed(stamp, tag, name, UNTIMED, how)
 
     def on_batch_timeout(self, stamp: str, tag: str | None, duration: str, names: str) -> None:

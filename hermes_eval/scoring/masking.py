@@ -42,6 +42,7 @@ _BARE_SECRETS = re.compile(
 )
 # What differs between two errors of one cause.
 _VARYING = (
+    (re.compile(r"\bconfigured/enabled\b"), "configured or enabled"),  # Hermes' words, and no path
     (re.compile(r"\b[a-zA-Z][a-zA-Z0-9+]{1,15}://[^\s\"']*[^\s\"'.,;:)](?: <secret>)?"), "<url>"),
     (re.compile(r"[\w.+-]{1,64}@[\w-]+\.[\w.-]*\w"), "<email>"),
     (re.compile(r"(?:\b[A-Za-z]:)?(?<![\w.~+@-])[\w.~+@-]*(?:[/\\]+[\w.~+@*-]*[\w*])+/?"), "<path>"),

@@ -184,9 +184,9 @@ class OpenRuns:
             self.release(oldest)
 
     def hand_out_dead(self) -> None:
-        """Finish the dead runs as they stand. They stay open, since they may take more lines."""
+        """Finish, as they stand, the runs that are dead or whose job has failed. They stay open for more lines."""
         for run in self.by_number.values():
-            if run.dead:
+            if run.dead or "job_failed" in run.flags:
                 self.clear_parents(run)
                 self._hand_out(run)
 

@@ -16,7 +16,7 @@ def score(data):
     records = score_text(data, settings=SETTINGS, tz="Europe/Berlin")
     assert records
     for record in orjson.loads(orjson.dumps(records)):
-        assert record["tool_errors"] <= record["tool_calls"]
+        assert (record["tool_errors"] or 0) <= (record["tool_calls"] or 0)
         assert record["status"] == "complete" or record["notes"]
         assert record["wall_s"] is None or record["wall_s"] >= 0
 

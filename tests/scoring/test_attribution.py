@@ -69,6 +69,7 @@ def test_a_stopped_call_counts_once(line, repeated):
 def test_calls_of_a_timed_out_batch_count_once():
     log = Log().start("a").reply("a").tool(None, "read_file")
     log.line("concurrent tool batch timed out after 420.0s; 2 tool(s) still running: web_search, x", "a", after=420)
+    log.line("tool x abandoned at start-order gate; skipping dispatch")
     log.reply("a").tool(None, "web_search", took=425, after=4).reply("a").end("a")
     assert column(log, "tools") == [{"read_file": 1, "web_search": 1, "x": 1}]
     assert column(log, "tool_errors") == [2]

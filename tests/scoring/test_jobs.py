@@ -46,6 +46,18 @@ def column(log, key="failed_reasons"):
     return [record[key] for record in records]
 
 
+def fed(log):
+    tracker = Tracker(Settings(), Clock())
+    for block in LogReader().read([log.text]):
+        tracker.feed(block.events)
+    return tracker
+
+
+def finished_reasons(tracker):
+    recorder = Recorder(Settings(), Clock(), None, "here")
+    return [recorder.record(run).failed_reasons for run in tracker.take_finished()]
+
+
 def fire(log, job=A, name="digest", **start):
     """Start a job and its turn, and return the session."""
     log.cron(f"Running job '{name}' (ID: {job})", after=1)
@@ -166,6 +178,14 @@ def test_a_shutdown_marks_only_the_firing_in_flight():
     assert column(log) == [[], [], ["job_failed"]]
 
 
+def test_a_job_that_a_shutdown_cuts_off_is_handed_out_at_once():
+    log = Log()
+    log.reply(fire(log)).cron(f"Shutdown (final): marked 1 in-flight cron job(s) interrupted: {A}")
+    tracker = fed(log)
+    tracker.hand_out_dead()
+    assert finished_reasons(tracker) == [["job_failed"]]
+
+
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize(
     "lines",
@@ -274,14 +294,11 @@ def test_a_review_is_no_further_turn_and_a_resumed_session_is_a_chat():
 
 
 def test_a_worker_gets_time_for_another_turn_before_its_card_counts_as_open():
-    tracker = Tracker(Settings(), Clock())
-    recorder = Recorder(Settings(), Clock(), None, "here")
-    for block in LogReader().read([turn(Log(), WORK).text]):
-        tracker.feed(block.events)
+    tracker = fed(turn(Log(), WORK))
     tracker.give_up_silent(log_idle_s=5)
-    assert [recorder.record(run).failed for run in tracker.take_finished()] == [False]
+    assert finished_reasons(tracker) == [[]]
     tracker.give_up_silent(log_idle_s=tracker.next_deadline() + 1)
-    assert [recorder.record(run).failed_reasons for run in tracker.take_finished()] == [["card_left_open"]]
+    assert finished_reasons(tracker) == [["card_left_open"]]
     assert tracker.next_deadline() is None
 
 

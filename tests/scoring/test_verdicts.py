@@ -209,6 +209,7 @@ def test_a_job_without_a_turn_is_no_run():
         ("HTTP 429: retry in 2.5s (request req_8fa31c0d)", "HTTP 429: retry in Ns (request <id>)"),
         ("GET https://example.test/a?key=1 failed for sam@example.test", "GET <url> failed for <email>"),
         ("card t_0a1b2c3d, card t_abcdefab, card t_12345678", "card <id>, card <id>, card <id>"),
+        ("platform 'x' not configured/enabled", "platform 'x' not configured or enabled"),
         ("login failed: password=hunter", "login failed: password= <secret>"),
     ],
 )
