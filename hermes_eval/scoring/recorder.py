@@ -29,8 +29,11 @@ def run_id(run: Run) -> str:
 
 def _api_calls(run: Run) -> int:
     """Some replies get no line; the ending's count, or the tools that ran, show that they came."""
-    if "answered_by_policy" in run.flags:  # the ending counts the reply that the policy made too
-        return run.replies or max(run.end_calls - 1, 0)
+    if "answered_by_policy" in run.flags:  # the ending also counts the replies that the policy made
+        made = 1
+        if run.card_state == "blocked":  # a worker first gets one that blocks its card
+            made = 2
+        return run.replies or max(run.end_calls - made, 0)
     if run.outcome == "completed":
         return max(run.replies, run.end_calls)
     if run.replies or not run.started:

@@ -328,6 +328,8 @@ def test_a_run_that_the_policy_stops(made_reply_is_logged):
 def test_a_run_that_is_stopped_before_its_first_request():
     log = stop(Log().start("a"), "a").end("a", calls=1)
     assert (column(log), column(log, "api_calls"), column(log, "input_tokens")) == ([["over_limit"]], [0], [0])
+    worker = stop(Log().start("w", WORK), "w").tool("w", "kanban_block").end("w", calls=2)
+    assert (column(worker), column(worker, "api_calls")) == ([["over_limit"]], [0])
 
 
 @pytest.mark.parametrize("parent_has_ended", [False, True])
