@@ -20,8 +20,8 @@ Outcome = tuple[Directories, Directories]  # after success, and after failure
 _UNKNOWN: Directories = frozenset([None])
 _NOWHERE: Directories = frozenset()
 _MAX_DIRECTORIES = 8
-_STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2")
-_NO_FILES = ("/dev/null", "/dev/tty", "/dev/fd/63")
+_STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2", "/dev/fd/63")
+_NO_FILES = ("/dev/null", "/dev/tty")
 _MOVERS = ("cd", "pushd", "popd")
 _SAME_SHELL = ("command", "builtin", "eval", "trap")  # they run their command in this shell, so a `cd` in it lasts
 # After these, a later word may no longer mean what it says.
@@ -90,7 +90,6 @@ class _Walker:
         self.functions: set[str] = set()  # those that are surely defined by now
         self.moves = 0  # how many times `cd` or its like was met in this shell
         self.may_move_any_time = False  # a function or trap holds a `cd`
-        self.depth = 0
         self.nested_chars = 0
 
     def line(self, script: Block, here: Directories) -> None:
@@ -177,7 +176,7 @@ class _Walker:
         if not words or words[0] in self.functions:  # a function's commands were listed where it was defined
             return here, here
         moves = self.moves
-        self._run(Run(words), command.stdin)
+        self._run(Run(words), command.stdin, command.depth)
         if words[0] in ("cd", "pushd"):
             return self._cd(command, here)
         if self.moves != moves:
@@ -186,7 +185,7 @@ class _Walker:
             return _NOWHERE, _NOWHERE
         return here, here
 
-    def _run(self, run: Run, stdin: Word | None) -> None:
+    def _run(self, run: Run, stdin: Word | None, depth: int) -> None:
         self.effects.runs.append(run)
         program = run.words[0]
         if isinstance(program, Computed):
@@ -199,36 +198,32 @@ class _Walker:
         elif program in _REDEFINING and (program == "eval" or not _only_harmless_settings(run.words)):
             self.notes.doubts.append(("it can change what later words mean, or run them", program))
         if program_name(program) in RUNNERS:
-            self._run_inner(run, stdin)
+            self._run_inner(run, stdin, depth + 1)
 
-    def _run_inner(self, run: Run, stdin: Word | None) -> None:
-        self.depth += 1
-        if self.depth > MAX_DEPTH:
+    def _run_inner(self, run: Run, stdin: Word | None, depth: int) -> None:
+        if depth > MAX_DEPTH:
             raise Unreadable(f"it is nested more than {MAX_DEPTH} deep")
         program = program_name(run.words[0])
         outer = self.moves, self.may_move_any_time
         inner = inner_of(program, run.words[1:], stdin)
         self.notes.assignments += inner.assignments
         for index, words in inner.commands:
-            self._run(Run(words, run, index + 1), stdin)
+            self._run(Run(words, run, index + 1), stdin, depth)
         for script in inner.scripts:
-            self._script(script, program)
+            self._script(script, program, depth)
         if program not in _SAME_SHELL:
             self.moves, self.may_move_any_time = outer
-        self.depth -= 1
 
-    def _script(self, script: Word, program: str) -> None:
+    def _script(self, script: Word, program: str, depth: int) -> None:
         if isinstance(script, Computed):
             self.notes.doubts.append(("it runs commands that are computed, or read from its input", program))
-            return
+            script = script.sketch  # a deny list still sees the commands that are written out
         self.nested_chars += len(script)
         if self.nested_chars > 2 * MAX_CHARS:
             raise Unreadable(f"the lines inside it are longer than {2 * MAX_CHARS:,} characters")
-        self.depth += 3  # so that the tree, which is walked from here, stays shallow too
         functions, self.functions = self.functions, set()
-        self._deferred(parse(script, self.notes, self.depth))
+        self._deferred(parse(script, self.notes, depth))
         self.functions = functions
-        self.depth -= 3
 
     def _cd(self, command: Command, here: Directories) -> Outcome:
         """Where `cd` leads. It is taken to succeed if the directory can be entered now."""

@@ -14,7 +14,7 @@ _RUN_ANYTHING = (
 )
 _WRITE_ANYTHING = (
     "tee cp mv dd install ln rm rmdir touch mkdir truncate shred chmod chown patch unzip gzip gunzip split csplit "
-    "curl wget openssl xxd yq ffmpeg pandoc convert"
+    "curl wget openssl xxd yq ffmpeg pandoc convert time strace flock"
 )
 # Programs whose first operand says what they do, each with the subcommands that can run or write anything.
 SUBCOMMANDS = {
@@ -47,7 +47,7 @@ def power_of(entry: list[str]) -> str | None:
     """What an allowed entry lets the agent do beyond its name, in words; None if nothing is known."""
     program = program_name(entry[0])
     unversioned = re.sub(r"(?<=[a-z])[0-9.]+$", "", program)
-    if program in WRAPPERS:
+    if program in WRAPPERS and program not in _WRITE_ANYTHING.split():
         named = [word for word in entry[1:] if not may_be_option(word) and not word[:1].isdigit()]
         if named and program != "command":
             return power_of(entry[entry.index(named[0], 1) :])

@@ -65,7 +65,7 @@ class SimpleParser(Scanner):
     def simple_command(self) -> Command:
         """Read up to the next operator."""
         begin = self.at
-        command = self.command = Command()
+        command = self.command = Command(self.depth)
         words = command.words
         while self.blanks() not in ("", "\n", ";", "|", ")"):
             if not words and self._assignment():

@@ -18,6 +18,7 @@ class Computed:
         self.start = start  # what its value is sure to start with
         self.many = many  # it can become no word, or several
         self.number_if = number_if  # it is a number if these variables are; None if it can be any text
+        self.sketch = source  # its value with `${_}` for each expansion, for a word that is run as a line
 
     def __str__(self) -> str:
         return self.source
@@ -35,7 +36,8 @@ Word = str | Computed
 class Command:
     """A simple command. One without words holds the expansions or redirections of a compound command."""
 
-    def __init__(self) -> None:
+    def __init__(self, depth: int = 0) -> None:
+        self.depth = depth  # how deep it is nested
         self.words: list[Word] = []
         self.substitutions: list[Node] = []  # each `$(...)`, backtick pair and `<(...)`, also in a here-document
         self.writes: list[Word] = []  # the files that its redirections open for writing

@@ -69,7 +69,9 @@ class WordBuilder:
             return text
         if self._is_in_home(text):
             return "~" + text
-        return Computed(source, start, many=self.splits, number_if=self._number_if(text))
+        word = Computed(source, start, many=self.splits, number_if=self._number_if(text))
+        word.sketch = "".join([piece if isinstance(piece, str) else "${_}" for piece in self.pieces])
+        return word
 
     def _start(self) -> str:
         """The text before the first expansion. Nothing is sure of a word that splits."""

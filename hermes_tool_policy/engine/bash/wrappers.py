@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
-
 from .options import is_many, may_be_option, start_of
 from .syntax import Computed, Word
 
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash")
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
-_UNKNOWN = Computed("...", many=True)
+_UNKNOWN = Computed("$@", many=True)
 
 
 class Wrapper:
@@ -74,25 +72,27 @@ def inner_of(program: str, arguments: list[Word], stdin: Word | None) -> Inner:
             inner.scripts = arguments[:1]
     else:
         _unwrap(program, arguments, inner)
+        if program in ("su", "sudo") and stdin and not (inner.commands or inner.scripts):  # it starts a shell
+            inner.scripts = [stdin]
     return inner
 
 
 def _joined(words: list[Word]) -> Word:
-    texts = [word for word in words if isinstance(word, str)]
-    return " ".join(texts) if len(texts) == len(words) else _UNKNOWN
+    text = " ".join(word if isinstance(word, str) else word.sketch for word in words)
+    return text if all(isinstance(word, str) for word in words) else Computed(text)
 
 
 def _shell_script(arguments: list[Word], stdin: Word | None) -> list[Word]:
     """The text after `-c`, or on standard input. A script in a file is not seen."""
-    letters = ""
+    letters: set[str] = set()
     words = iter(arguments)
     operand = next(words, None)
     while isinstance(operand, str) and operand.startswith(("-", "+")):
         if operand in ("--version", "--help"):
             return []
-        if not operand.startswith("--"):
-            letters += operand
-        if re.fullmatch(r"[-+]\w*[oO]\w*|--rcfile|--init-file", operand):
+        short = "" if operand.startswith("--") else operand
+        letters.update(short)
+        if "o" in short.lower() or operand in ("--rcfile", "--init-file"):
             next(words, None)
         operand = next(words, None)
     if operand is not None and ("c" in letters or may_be_option(operand)):

@@ -151,6 +151,9 @@ def test_what_cannot_be_judged_never_passes_an_allow_list(profile, line):
         "su deploy -c 'git push'",
         "bash <<EOF\ngit push\nEOF",
         "eval git push",
+        'eval git push "$remote"',
+        'sh -c "cd $folder && git push"',
+        "su - deploy <<EOF\ngit push $remote\nEOF",
         "command git push",
         "time git push",
         "find . -exec git push \\;",
@@ -237,6 +240,7 @@ def test_without_paths_an_allow_list_lets_nothing_be_written(profile, line):
         ('cd "$a" && ls > a', "paths"),
         ("ls > ~/reports/$a", "paths"),
         ("ls > ~/reports/l*/a", "paths"),
+        ("ls 63< ~/a > /dev/fd/63", "paths"),
         ("ls 1< ~/a > /dev/stdout", "paths"),
     ],
 )
@@ -270,6 +274,10 @@ def test_a_line_past_a_limit_is_refused(profile, commands):
     assert "longer than 131,072" in profile.call("terminal", {"command": "ls " + "a" * MAX_CHARS})
     for opening in ("( ", "echo $(", "{ ", '"${a:-', "if ", "sudo ", "eval ", "$((1+", "f() { ", "cat <("):
         assert "nested more than" in profile.call("terminal", {"command": opening * 2000 + "ls"}), opening
+    line = "ls"
+    for level in range(14):  # no single script is too deep
+        line = "ls && ! { " * 15 + f"sh <<'E{level}'\n{line}\nE{level}\n" + "} | ls\n" * 15
+    assert "nested more than" in profile.call("terminal", {"command": line})
 
 
 def test_few_ordinary_lines_are_beyond_judging(tmp_path):
