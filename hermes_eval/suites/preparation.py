@@ -235,6 +235,7 @@ def _sandbox(options: Options, hermes: installation.Install, programs: list[Path
     certificates = [Path(os.environ[name]) for name in processes.CERTIFICATES if os.environ.get(name)]
     homes = [options.home.root, Home.find(check=False).root, Path(os.path.expanduser("~/.hermes"))]
     hide = [*homes, options.home.eval_dir, options.evals_dir, options.out, Path(tempfile.gettempdir())]
+    hide.append(options.home.root / "hermes-agent" / ".env")  # a copied profile may use a program beside it
     hide += [path for path in (options.baseline, hermes.source and hermes.source / ".env") if path]
     return sandbox.choose([*hermes.paths, *programs, *certificates, *options.expose], hide)
 

@@ -8,7 +8,7 @@ from hermes_eval.suites.trial import candidates, snapshot
 from hermes_eval.suites.trial.profile_copy import ProfileCopy, copy_profile
 from hermes_eval.suites.trial.snapshot import Snapshot
 from hermes_tool_policy.common.errors import Error
-from tests.support.programs import BIN
+from tests.support.programs import BIN, run
 from tests.support.scripted_model import Call, Reply, use
 
 from .helpers import by_id, checked, command, run_eval, statuses, task, traces, write
@@ -191,7 +191,7 @@ def test_settings_come_along_without_what_would_touch_live_services(profile, tmp
     write(profile, "config.yaml", config)
     copy = copied(profile)
     assert (copy.settings["memory"], copy.settings["terminal"]) == ({"memory_char_limit": 9}, {"timeout": 5})
-    assert list(copy.settings) == ["agent", "memory", "terminal", "skills", "mcp_servers"]
+    assert set(copy.settings) == {"agent", "memory", "terminal", "skills", "mcp_servers", "mcp_discovery_timeout"}
     assert copy.settings["mcp_servers"]["notes"]["args"] == [f"{snapshot.TRIAL_HOME}/mcp/notes/server.py"]
     assert {"mcp/notes/helper.py", "external-skills/1/deploy/SKILL.md"} < copy.snapshot.files.keys()
     assert copy.toolsets == ["skills", "memory", "notes", "wiki"]
@@ -207,6 +207,16 @@ def test_settings_come_along_without_what_would_touch_live_services(profile, tmp
         "the pre_tool_call hook true (the profile has not approved it), "
         "the MCP server chat (it uses a messaging credential), the MCP server drive (a trial could use up its sign-in)",
     ]
+
+
+def test_a_policy_that_is_not_in_force_as_written_is_pointed_out(profile):
+    write(profile, "tool-policy/policy.yaml", "mode: enforce\ntools: {write_file: {action: deny}}\n")
+    assert "no hook, so it is not in force" in copied(profile).warnings[0]
+    run("hermes-tool-policy", "install", "--home", profile)
+    write(profile, "tool-policy/policy.yaml", "mode: [")
+    before, copy = state_of(profile), copied(profile)
+    assert "the last good manifest counts" in copy.warnings[0] and state_of(profile) == before
+    assert b"write_file" in copy.snapshot.files["tool-policy/last-good.json"].data
 
 
 def test_a_hash_changes_with_its_part_alone(profile):

@@ -19,7 +19,7 @@ _NAME_IN_FRONT_MATTER = re.compile(r"""\A\s*---\s*\n(?:(?!---).*\n)*?name:[ \t]*
 
 def add_skill(path: Path, copy: ProfileCopy) -> None:
     """A folder replaces the skill of the same name whole, a file only its SKILL.md. A new name adds a skill."""
-    path = path.absolute()
+    path = path.expanduser().absolute()
     file = path / SKILL_FILE if path.is_dir() else path
     if not file.is_file():
         raise Error(f"--skill {path}: expected a skill's folder, which has a {SKILL_FILE}, or that file")

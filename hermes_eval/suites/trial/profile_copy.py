@@ -23,16 +23,17 @@ from .snapshot import TRIAL_HOME, Snapshot
 MANIFEST = f"{in_force.FOLDER}/{in_force.MANIFEST}"
 LAST_GOOD = f"{in_force.FOLDER}/{in_force.LAST_GOOD}"
 EXTERNAL_SKILLS = "external-skills"
+SERVER_START_S = 60  # Hermes waits 1.5 s for MCP servers, which in a fresh home have no cache to start from
 
 # The sections of config.yaml that shape what the agent does. Any other may hold a credential or lead to live work.
 _SECTIONS = """
     agent approvals code_execution command_allowlist context context_file_max_chars custom_toolsets delegation display
-    file_read_max_chars mcp mcp_discovery_timeout memory network openrouter personalities platform_hints plugins
-    prefill_messages_file privacy prompt_caching provider_routing security skills terminal timezone tool_loop_guardrails
+    file_read_max_chars mcp memory network openrouter personalities platform_hints plugins
+    prefill_messages_file privacy prompt_caching provider_routing security skills timezone tool_loop_guardrails
     tool_output tools web
 """.split()  # noqa: SIM905
 _READ_ELSEWHERE = ["model", "providers", "custom_providers", "credential_pool_strategies", "mcp_servers", "hooks"]
-_READ_ELSEWHERE += ["provider", "base_url", "hooks_auto_accept", "_config_version"]
+_READ_ELSEWHERE += ["provider", "base_url", "terminal", "hooks_auto_accept", "mcp_discovery_timeout", "_config_version"]
 _TERMINAL_KEYS = ("timeout", "persistent_shell")
 _DROPPED_KEYS = {"memory": ("provider",), "delegation": ("model", "provider", "base_url", "api_key", "api_mode")}
 _MESSAGING_CREDENTIAL = re.compile(
@@ -108,13 +109,16 @@ def _copy_settings(config: Json, copy: ProfileCopy) -> None:
             dropped.append(name)
             continue
         if isinstance(section, dict):
-            unwanted = section.keys() - _TERMINAL_KEYS if name == "terminal" else _DROPPED_KEYS.get(name, ())
-            dropped += [f"{name}.{key}" for key in section if key in unwanted and section[key] and name != "terminal"]
+            unwanted = _DROPPED_KEYS.get(name, ())
+            dropped += [f"{name}.{key}" for key in unwanted if section.get(key)]
             section = {key: value for key, value in section.items() if key not in unwanted}
         copy.settings[name] = section
+    terminal = mapping(config.get("terminal"))
+    if terminal:
+        copy.settings["terminal"] = {key: terminal[key] for key in _TERMINAL_KEYS if key in terminal}
     if dropped:
         copy.snapshot.left_out.append(f"the settings {', '.join(dropped)}")
-    backend = mapping(config.get("terminal")).get("backend") or "local"
+    backend = terminal.get("backend") or "local"
     if backend != "local":
         copy.warnings.append(f"the profile runs commands with the backend {backend!r}; trials run them on this machine")
     if mapping(config.get("approvals")).get("mode") in (False, "off"):
@@ -215,6 +219,7 @@ def _copy_servers(folder: Path, config: Json, copy: ProfileCopy) -> None:
             server = server | {"command": command, "args": arguments}
             copy.outside.append(f"the MCP server {name}, which runs {os.path.basename(command)}")
         copy.settings.setdefault("mcp_servers", {})[name] = server
+        copy.settings["mcp_discovery_timeout"] = SERVER_START_S
         copy.toolsets.append(name)
 
 
@@ -232,7 +237,10 @@ def _bring(words: list[str], folder: Path, copy: ProfileCopy) -> list[str]:
                 continue
             path = _expand(written, folder)
             name = copy.snapshot.name_in_home(path)
-            if not os.path.exists(path) or copy.snapshot.is_private(path.resolve()):
+            if not os.path.exists(path):
+                continue
+            if copy.snapshot.is_private(path.resolve()):
+                copy.snapshot.left_out.append(f"{written} (a command names it, but it holds live work or credentials)")
                 continue
             word = word.replace(written, str(path))  # `~` is another folder in a trial
             if name and not copy.snapshot.environment_of(path):
