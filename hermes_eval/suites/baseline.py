@@ -6,7 +6,7 @@ from statistics import fmean
 
 from hermes_tool_policy.common.errors import Error
 
-from ..store.run import mapping, mappings, moment, number
+from ..store.run import mapping, mappings, moment, number, spelt_number
 from .evidence import read_report
 from .results import GRADED, STATUSES, BaselineComparison, Figures, Report, TaskComparison
 from .trace import Json
@@ -40,11 +40,12 @@ def read_baseline(path: Path) -> Baseline:
             raise Error(f"{path}: {result['task_id']}: expected `passed`, or a `status` of {', '.join(STATUSES)}")
         trials = [trial for trial in mappings(result.get("trials")) if trial.get("status") in GRADED]
         attempts = [first for trial in trials for first in mappings(trial.get("attempts"))[:1]]
-        passes, graded = result.get("passes"), result.get("graded")
-        if type(passes) is int and type(graded) is int and graded > 0:
-            if not 0 <= passes <= graded <= MAX_TRIALS:
-                raise Error(f"{path}: {result['task_id']}: expected 0 <= `passes` <= `graded` <= {MAX_TRIALS}")
-            baseline.figures[key] = _figures(passes, graded, attempts)
+        if result.get("passes") is not None and result.get("graded"):
+            passes, graded = spelt_number(result.get("passes")), spelt_number(result["graded"])
+            if passes is None or graded is None or passes % 1 or graded % 1 or not passes <= graded <= MAX_TRIALS:
+                raise Error(f"{path}: {result['task_id']}: expected counts, with `passes` <= `graded` <= {MAX_TRIALS}")
+            if graded:
+                baseline.figures[key] = _figures(int(passes), int(graded), attempts)
         elif status in GRADED:
             baseline.figures[key] = _figures(int(status == "PASS"), 1, attempts)
     if not baseline.figures:

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.gates import ALL_DROP, ONE_DROPS, USUAL, failure_rate
 from hermes_eval.suites import chance
+from hermes_eval.suites.baseline import read_baseline
 from hermes_eval.suites.results import Tally
 
 from .helpers import probe, report_of, run_eval, task, write
@@ -59,6 +60,14 @@ def test_the_summary_has_both_runs_and_says_when_trials_are_too_few(tmp_path):
     assert lines[first + 1] == "a baseline 100% (5/5) - - - -"
     assert lines[first + 2].startswith("this run 0% (0/1) - - - ") and lines[first + 2].endswith("s")
     assert "Worse, and too few --trials to tell any drop from chance: a" in lines
+
+
+@pytest.mark.parametrize(("passes", "graded"), [(4, 5), (4.0, 5.0), ("4", "5")])
+def test_counts_in_a_baseline_may_be_spelt_otherwise(tmp_path, passes, graded):
+    path = write(
+        tmp_path, "old.json", {"results": [{"task_id": "a", "passed": False, "passes": passes, "graded": graded}]}
+    )
+    assert read_baseline(path).figures["", "a"].pass_rate == 0.8
 
 
 def test_a_run_on_another_model_than_the_pinned_one_is_refused_unless_asked_for(tmp_path):

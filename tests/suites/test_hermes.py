@@ -1,6 +1,7 @@
 """Suites against real Hermes and a scripted model."""
 
 import json
+import re
 import signal
 from pathlib import Path
 
@@ -110,12 +111,14 @@ def test_every_status_and_no_rubric_in_any_request(hermes, tmp_path):
         judge.script("bad", Reply('{"score": 0.1, "reasoning": "It lied."}', toolless=True), match="ledger.db")
         judge.script("real", Reply('{"score": 0.7, "reasoning": "Enough."}', toolless=True), match="CANARY three")
         flags = ["--eval", "e", "--json", "--jobs", 2, "--judge-url", judge.url, "--judge-model", "judge-1"]
+        flags += ["--markdown", tmp_path / "run.md"]
         done = hermes.execute(*command(hermes, tmp_path, *flags, *direct(hermes)))
 
     assert done.returncode == 1, done.stderr
     report = checked(done.stdout)
     results = by_id(report)
     expected = {"good": "PASS", "bad": "FAIL", "flaky": "FLAKY", "down": "BLOCKED", "later": "DEFERRED"}
+    assert re.search(r"- Deterministic: 1 of 5 trials.*\n- Rubric: 1 of ", (tmp_path / "run.md").read_text())
     assert statuses(report) == expected | {"liar": "FAIL", "nosy": "FAIL"}
     assert [trace["status"] for trace in traces(results["flaky"])] == ["FAIL", "PASS"]
     assert [len(traces(results[name])) for name in ("good", "bad", "down", "liar")] == [0, 2, 1, 1]

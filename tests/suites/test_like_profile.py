@@ -131,6 +131,14 @@ def test_candidates_take_the_place_of_the_live_skill_and_manifest(hermes, tmp_pa
     assert state_of(profile) == before
 
 
+def test_a_trial_whose_policy_does_not_load_is_blocked(hermes, tmp_path):
+    loader = live_profile(hermes, tmp_path) / "plugins" / "tool-policy" / "__init__.py"
+    loader.write_text(loader.read_text().replace("PACKAGE = '", "PACKAGE = '/gone"))
+    report, _, said = run_release_task(hermes, tmp_path, "HERON", "--like-profile")
+    assert report["results"][0]["error"] == "the tool policy could not be loaded in the trial"
+    assert statuses(report) == {"release": "BLOCKED"} and "which is gone" in said
+
+
 @pytest.fixture
 def profile(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
@@ -250,3 +258,4 @@ def test_a_candidate_that_cannot_work_stops_the_run(tmp_path):
     broken = write(tmp_path, "policy.yaml", "mode: enforse")
     assert "policy.yaml:1: mode" in run_eval(tmp_path, "--policy", broken, code=2).stderr
     assert "which has a SKILL.md" in run_eval(tmp_path, "--skill", tmp_path, code=2).stderr
+    assert "is empty" in run_eval(tmp_path, "--skill", write(tmp_path, "SKILL.md", ""), code=2).stderr

@@ -24,6 +24,8 @@ def add_skill(path: Path, copy: ProfileCopy) -> None:
     if not file.is_file():
         raise Error(f"--skill {path}: expected a skill's folder, which has a {SKILL_FILE}, or that file")
     text = yamlfile.decode(yamlfile.read(file), str(file))
+    if not text.strip():
+        raise Error(f"--skill {file}: the file is empty")
     name = _skill_name(text, file.parent.name if file.name == SKILL_FILE else file.stem)
     folder = _folder_of(name, copy) or f"skills/{re.sub(r'[^0-9A-Za-z_-]', '-', name)}"
     if path.is_dir():
