@@ -11,6 +11,8 @@ import cedarpy
 
 from hermes_tool_policy import plugin
 from hermes_tool_policy.engine import tools
+from hermes_tool_policy.engine.counts import tokens_today
+from hermes_tool_policy.engine.limits import LIMITS
 from hermes_tool_policy.engine.parse import parse
 from hermes_tool_policy.logs import read_decisions
 from hermes_tool_policy.manifest.presets import preset_text
@@ -77,6 +79,25 @@ def command_line(home: Path, manifest: dict, hook, cedar_batch) -> None:
     report(what, took / cedar, f"{took:.0f} and {cedar:.0f} µs", at_most=2)
 
 
+def time_middleware(profile: Path, manifest: dict, hooks: dict) -> None:
+    """All that the plugin does for one request under all five limits: both API events and the middleware."""
+    path = profile / "tool-policy" / "policy.yaml"
+    path.write_text(json.dumps(manifest | {"limits": dict.fromkeys(LIMITS, 10**12)}, indent=1))
+    fields = {**IDS, "session_id": SESSION, "api_mode": "chat_completions", "model": "m"}
+    sent = []
+
+    def request():
+        hooks["pre_api_request"](approx_input_tokens=4000, **fields)
+        hooks["llm_execution"](request={"model": "m"}, next_call=sent.append, **fields)
+        hooks["post_api_request"](usage={"total_tokens": 4000}, **fields)
+
+    (seconds,) = best([batch(request)], ROUNDS)
+    assert len(sent) == BATCH * ROUNDS and tokens_today(str(profile)) > 0
+    took = seconds / BATCH
+    report("middleware and API events, % of a 100 ms request", took / 0.1 * 100, f"{took * 1e6:.0f} µs", at_most=1)
+    path.write_text(json.dumps(manifest, indent=1))
+
+
 def main(home: Path) -> None:
     profile = home / ".hermes"
     (profile / "tool-policy").mkdir(parents=True)
@@ -98,7 +119,7 @@ def main(home: Path) -> None:
     assert cedarpy.is_authorized(request, policies, entities).allowed
 
     hooks = {}
-    plugin.register(SimpleNamespace(register_hook=hooks.__setitem__))
+    plugin.register(SimpleNamespace(register_hook=hooks.__setitem__, register_middleware=hooks.__setitem__))
     hook = hooks["pre_tool_call"]
     assert hook(tool_name="write_file", args={"path": str(home / "elsewhere")})["action"] == "block"
 
@@ -116,6 +137,8 @@ def main(home: Path) -> None:
         report(f"whole plugin call for {tool}, over cedarpy's decision", took / cedar, detail, at_most=1)
 
     command_line(home, manifest, hook, rivals[0])
+    time_middleware(profile, manifest, hooks)
+
     event = {"hook_event_name": "pre_tool_call", "session_id": SESSION, "extra": IDS}
     events = [json.dumps({**event, "tool_name": tool, "tool_input": args}).encode() for tool, args in calls.items()]
     shell_hooks = [process(BIN / "hermes-tool-policy-hook", stdin=event) for event in events]

@@ -4,7 +4,7 @@ import contextlib
 import io
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -47,14 +47,22 @@ def read_metrics(profile_dir: StrPath) -> Iterator[Line]:
 
 def last_time(profile_dir: StrPath, name: str) -> str | None:
     """The `ts` of a log's newest line that came from a whole event, read from the log's end."""
+    line = last_line(profile_dir, name, lambda line: bool(line.get("tool") or line.get("event")))
+    return str(line["ts"]) if line else None
+
+
+def last_line(profile_dir: StrPath, name: str, wanted: Callable[[Line], bool]) -> Line | None:
+    """A log's newest line that has a time and is wanted."""
     with _open_all(profile_dir, name) as files:
         for file in files:
             tail = max(0, os.fstat(file.fileno()).st_size - _TAIL)
             for start in (tail, 0):
-                events = (line for line in _lines(file, start) if line.get("tool") or line.get("event"))
-                times = [line["ts"] for line in events if moment(line) is not None]
-                if times:
-                    return str(times[-1])
+                newest = None
+                for line in _lines(file, start):
+                    if wanted(line) and moment(line) is not None:
+                        newest = line
+                if newest:
+                    return newest
     return None
 
 

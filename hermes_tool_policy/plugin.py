@@ -2,19 +2,27 @@
 
 import contextlib
 import importlib
+import json
 import os
 import sys
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
-from .engine.events import EVENTS, handle, home_from_environment
+from .engine.budget import runs_of
+from .engine.events import EVENTS, admit, handle, home_from_environment
+from .engine.limits import STOPPABLE_API_MODE
 from .engine.paths import Workspace
+
+SUBAGENT_EVENT = "subagent_start"
+MIDDLEWARE = "llm_execution"
 
 
 class HermesWorkspace(Workspace):
     """Resolves with the modules that Hermes has loaded. What they do not answer, or answer two ways, is not certain."""
 
     task_id = "default"
+    tool = ""
 
     def _terminal(self) -> Any:
         terminal = sys.modules["tools.terminal_tool"]
@@ -27,14 +35,32 @@ class HermesWorkspace(Workspace):
         root = str(ask and ask(self.task_id))
         return root if root.startswith("/") else str(file_tools._resolve_path_for_task(".", self.task_id))
 
+    def _follows_record(self) -> bool:
+        """Whether this tool resolves a relative path by Hermes' record alone, wherever the shell is."""
+        file_tools = sys.modules["tools.file_tools"]
+        if hasattr(file_tools, "_rewrite_v4a_patch_paths_for_host"):  # after 0.19
+            return self.tool in ("read_file", "write_file", "patch")
+        return False
+
     def cwd(self) -> str | None:
-        """Some file tools use Hermes' record of the directory and some the shell's own, so the two must agree."""
+        """For a tool that may use either Hermes' record of the directory or the shell's own, the two must agree."""
         try:
             recorded = self._recorded_cwd()
             shell = getattr(self._terminal(), "cwd", None) or recorded
-            return recorded if shell == recorded or os.path.samefile(shell, recorded) else None
+            if shell == recorded or self._follows_record() or os.path.samefile(shell, recorded):
+                return recorded
         except Exception:
-            return None
+            pass
+        return None
+
+    def shell_cwd(self) -> str | None:
+        """The terminal keeps its directory by the session's key, and the file tools theirs by the task."""
+        try:
+            key = sys.modules["tools.approval"].get_current_session_key(default="") or self.task_id
+            recorded: str | None = sys.modules["tools.terminal_tool"].get_session_cwd(key)
+        except Exception:
+            recorded = None
+        return recorded or self.cwd()
 
     def tool_home(self) -> str | None:
         """Before Hermes had `_expand_tilde`, some file tools used the process's home and some the shell's."""
@@ -58,23 +84,61 @@ def _profile_dir() -> str:
     return home if home.startswith("/") else os.path.abspath(home)
 
 
-def _callback(event: str) -> Callable[..., dict[str, str] | None]:
+def _callback(event: str, has_middleware: bool) -> Callable[..., dict[str, str] | None]:
     def tool_policy(**fields: Any) -> dict[str, str] | None:
         try:
+            if event == SUBAGENT_EVENT:
+                runs_of(_profile_dir(), fields, "plugin").note_subagent()
+                return None
             workspace = HermesWorkspace(_profile_dir())
             workspace.task_id = fields.get("task_id") or "default"
-            return handle(event, fields, workspace, "plugin")
+            workspace.tool = fields.get("tool_name") or ""
+            can_stop = has_middleware and fields.get("api_mode") == STOPPABLE_API_MODE
+            return handle(event, fields, workspace, "plugin", can_stop)
         except Exception:  # later releases of Hermes block the tool if a callback raises
             return None
 
     return tool_policy
 
 
+def stop_at_limit(request: Any, next_call: Callable[[Any], Any], **fields: Any) -> Any:
+    """The middleware around each request to the model: send it or, for a run at a limit, answer in its place."""
+    try:
+        reply = _own_reply(request, fields)
+    except Exception:
+        reply = None
+    if reply is None:
+        return next_call(request)
+    return reply
+
+
+def _own_reply(request: dict[str, Any], fields: dict[str, Any]) -> SimpleNamespace | None:
+    """A chat completion that ends the run, if it must end. A worker's first one blocks its card."""
+    budget = admit(_profile_dir(), fields, fields.get("api_mode") == STOPPABLE_API_MODE)
+    if budget is None:
+        return None
+    agent = budget.agent
+    message = SimpleNamespace(role="assistant", content=agent.stop_text, tool_calls=None)
+    finish_reason = "stop"
+    if agent.owns_card and not agent.blocks_card:
+        budget.note(blocks_card=True)
+        arguments = {"reason": agent.stop_text, "kind": "needs_input"}  # a card in goal mode takes no block without it
+        function = SimpleNamespace(name="kanban_block", arguments=json.dumps(arguments))
+        message.tool_calls = [SimpleNamespace(id=f"call_{os.urandom(8).hex()}", type="function", function=function)]
+        message.content, finish_reason = None, "tool_calls"
+    choice = SimpleNamespace(index=0, message=message, finish_reason=finish_reason)
+    return SimpleNamespace(id="tool-policy", model=request.get("model"), choices=[choice], usage=None)
+
+
 def register(ctx: Any) -> None:
     """Hermes calls this when it loads the plugin."""
     with contextlib.suppress(ImportError):
         importlib.import_module("hermes_constants")
-    supported = getattr(sys.modules.get("hermes_cli.plugins"), "VALID_HOOKS", EVENTS)
-    for event in EVENTS:
+    has_middleware = hasattr(ctx, "register_middleware")
+    events = (*EVENTS, SUBAGENT_EVENT)
+    supported = getattr(sys.modules.get("hermes_cli.plugins"), "VALID_HOOKS", events)
+    for event in events:
         if event in supported:
-            ctx.register_hook(event, _callback(event))
+            ctx.register_hook(event, _callback(event, has_middleware))
+    if has_middleware:
+        ctx.register_middleware(MIDDLEWARE, stop_at_limit)

@@ -7,7 +7,10 @@ from typing import NamedTuple
 from . import logs
 from .common.files import StrPath
 from .engine import in_force
+from .engine.counts import COUNTS
 from .engine.journal import DECISIONS, METRICS
+from .engine.rules import Policy
+from .wiring.holding import HeldLimit, held_limits
 from .wiring.profile import inspect
 
 
@@ -23,6 +26,8 @@ class Status(NamedTuple):
     last_fired: str | None  # the last tool call that the hook saw, in ISO 8601
     last_api_event: str | None
     problems: list[str]  # with the wiring or the logs
+    limits: list[HeldLimit]
+    own_modes: dict[str, str]  # of the entries and overrides whose mode is not the manifest's
 
 
 def status(profile_dir: StrPath) -> Status:
@@ -43,6 +48,11 @@ def status(profile_dir: StrPath) -> Status:
     policy = found.policy
     manifest = str(folder / in_force.MANIFEST) if policy.mode or found.error else None
     last_fired, last_api_event = times
+    limits = held_limits(policy, folder.parent, adapters)
+    counts = folder.parent / COUNTS
+    writable = counts if os.path.lexists(counts) else folder
+    if limits and not (writable.is_dir() and os.access(writable, os.W_OK)):
+        problems.append(f"{counts} cannot be written, so tokens_per_day and the shell hook's limits are not held")
     return Status(
         manifest,
         policy.mode,
@@ -53,4 +63,14 @@ def status(profile_dir: StrPath) -> Status:
         last_fired,
         last_api_event,
         problems,
+        limits,
+        _own_modes(policy),
     )
+
+
+def _own_modes(policy: Policy) -> dict[str, str]:
+    modes = {entry.name: entry.mode for entry in policy.entries}
+    for index, override in enumerate(policy.overrides):
+        modes[f"overrides[{index}]"] = override.layer.mode
+        modes.update({f"overrides[{index}].{entry.name}": entry.mode for entry in override.layer.entries})
+    return {part: mode for part, mode in modes.items() if mode and mode != policy.mode}

@@ -54,6 +54,7 @@ _VARYING = (
     (re.compile(r"(?i)\b((?:file|path|directory) not found:) .+?(?=\. |$)"), r"\1 <path>"),
     (re.compile(r"\s+"), " "),
 )
+_POLICY_RULE = re.compile(r"\[tool-policy\] Rule \S+")  # its name looks like a file's, but is the cause
 _JSON_TEXT = r'"%s": ?"((?:[^"\\]|\\u[0-9a-fA-F]{4}|\\[^u])*)'
 _ERROR = re.compile(_JSON_TEXT % "error")
 _OUTPUT = re.compile(_JSON_TEXT % "output")
@@ -81,9 +82,12 @@ def mask_secrets(text: str) -> str:
 def signature(text: str) -> str:
     """A short form of an error that is equal for equal causes: no secrets, ids, paths or numbers but an HTTP status."""
     text = _mask_labelled(text[:400])
+    denial = _POLICY_RULE.match(text)
+    rule = denial[0] if denial else ""
+    text = text.removeprefix(rule)
     for pattern, replacement in _VARYING:
         text = pattern.sub(replacement, text)
-    text = _BARE_SECRETS.sub("<secret>", text).strip()
+    text = _BARE_SECRETS.sub("<secret>", rule + text).strip()
     if len(text) > MAX_SIGNATURE_LENGTH:
         return text[: MAX_SIGNATURE_LENGTH - 1] + "…"
     return text

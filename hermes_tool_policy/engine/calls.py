@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import json
 
+from .hosts import MAX_VALUES, Hosts, find_hosts
 from .paths import PathPattern, Unresolved, Workspace
 from .targets import Targets, find_targets, searched_names
-from .tools import canonical
+from .tools import FILE_TOOLS, canonical
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .bash.effects import Effects
-
-MAX_VALUES = 100_000
 
 
 class Undecided(Exception):
@@ -33,8 +32,10 @@ class Call:
         self.tool = canonical(tool)
         self.args = args
         self.workspace = workspace
+        self.earlier: int | None = 0  # how many calls to this tool its run has made; None if that is not known
         self._targets: Targets | None = None
         self._effects: Effects | None = None
+        self._hosts: Hosts | None = None
 
     def targets(self) -> Targets:
         """The paths that it names."""
@@ -77,6 +78,14 @@ class Call:
             return self.workspace.absolute(workdir)
         except Unresolved:
             return None
+
+    def hosts(self) -> Hosts:
+        """The hosts of its URLs. A URL in what a file tool writes or looks for is only text."""
+        if self.args is None:
+            raise Undecided("the arguments could not be read")
+        if self._hosts is None:
+            self._hosts = Hosts() if self.tool in FILE_TOOLS else find_hosts(self.args)
+        return self._hosts
 
     def search_reaches(self, pattern: PathPattern, directory: str, root: str) -> bool:
         """Whether this search of a directory can show a file that a wildcard pattern covers."""

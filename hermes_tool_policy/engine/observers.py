@@ -1,5 +1,11 @@
 """Pick the figures of an API event. Only the fields listed here are kept, so no message content can get in."""
 
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _COMMON = {"platform": str, "model": str, "provider": str, "api_mode": str, "api_call_count": int}
 EVENTS: dict[str, dict[str, type]] = {
     "pre_api_request": {
@@ -41,7 +47,7 @@ def _figure(value: object, kind: type) -> object:
     return value if type(value) is kind or (kind is float and type(value) is int) else None
 
 
-def figures(event: str, fields: dict[str, object]) -> dict[str, object]:
+def figures(event: str, fields: dict[str, object]) -> dict[str, Any]:
     """The event's figures under Hermes' names; None for each that is missing."""
     found = {name: _figure(fields.get(name), kind) for name, kind in (_COMMON | EVENTS[event]).items()}
     if event == "post_api_request":

@@ -6,11 +6,15 @@ from ..common import yamlfile
 from ..common.errors import BadFile
 from ..common.yamlfile import Node
 from .checks import KINDS
-from .rules import Entry, Policy
-from .tools import is_glob, names_tool, tidy
+from .examples import Example
+from .limits import LIMITS
+from .rules import Entry, Override, Policy
+from .tools import KINDS_OF_RUN, is_glob, names_tool, tidy
 
 MODES = ("describe", "observe", "enforce")
 MAX_ENTRIES = 1000
+MAX_OVERRIDES = 100
+_LAYER_KEYS = ("mode", "on_error", "defaults", "tools", "limits")
 _ACTIONS = ("allow", "deny")
 _CLASSES = ("read", "write")
 
@@ -20,7 +24,36 @@ def parse(source: bytes, file: str, revision: str) -> Policy:
     root = yamlfile.parse(source, file)
     if root.is_null:  # also what an editor leaves for a moment while it saves
         raise BadFile(file, 1, "", "the manifest is empty; start it with `mode: describe`")
-    fields = root.fields(("mode", "on_error", "defaults", "tools", "log"))
+    fields = root.fields((*_LAYER_KEYS, "log", "overrides", "tests"))
+    policy = _layer(fields, revision)
+    if "overrides" in fields:
+        if len(fields["overrides"].sequence()) > MAX_OVERRIDES:
+            raise fields["overrides"].error(f"more than {MAX_OVERRIDES} overrides; one `job` may list several")
+        policy.overrides = [_override(node) for node in fields["overrides"].sequence()]
+    if "tests" in fields:
+        policy.tests = [Example.parse(node) for node in fields["tests"].sequence()]
+    return policy
+
+
+def _override(node: Node) -> Override:
+    fields = node.fields(("when", *_LAYER_KEYS), required=("when",))
+    when = {}
+    for name, values in fields["when"].fields(("kind", "job")).items():
+        if not values.sequence():
+            raise values.error("expected at least one value")
+        if name == "kind":
+            when[name] = [value.choice(KINDS_OF_RUN) for value in values.sequence()]
+        else:
+            when[name] = [value.text().strip() for value in values.sequence()]
+    if not when:
+        raise fields["when"].error("expected `kind` or `job`")
+    if "job" in when and "cron" not in when.get("kind", ["cron"]):
+        raise fields["when"].error("only a cron run has a job, so this fits no run")
+    return Override(when, _layer(fields), node.line)
+
+
+def _layer(fields: dict[str, Node], revision: str | None = None) -> Policy:
+    """The settings and entries of a manifest, or of one of its overrides."""
     settings: dict[str, Any] = {}
     for name, choices in (("mode", MODES), ("on_error", _ACTIONS)):
         if name in fields:
@@ -28,6 +61,8 @@ def parse(source: bytes, file: str, revision: str) -> Policy:
     if "defaults" in fields:
         defaults = fields["defaults"].fields(_CLASSES)
         settings["defaults"] = {name: node.choice(_ACTIONS) for name, node in defaults.items()}
+    if "limits" in fields:
+        settings["limits"] = {name: node.integer(1) for name, node in fields["limits"].fields(LIMITS).items()}
     if "log" in fields:
         log = fields["log"].fields(("max_mb", "backups"))
         settings["log"] = {}
@@ -62,9 +97,9 @@ def _entry(key: str, node: Node) -> Entry:
         raise node.error('expected the name of one tool, or a glob such as "mcp__github__*"')
     if isinstance(node.value, str) and not node.is_null:
         return Entry(key, {"action": node.choice(_ACTIONS)}, [], node.line)
-    fields = node.fields(["access", "action", "reason"] + [kind.KEY for kind in KINDS])
+    fields = node.fields(["access", "action", "mode", "reason"] + [kind.KEY for kind in KINDS])
     settings = {}
-    for name, choices in (("access", _CLASSES), ("action", _ACTIONS)):
+    for name, choices in (("access", _CLASSES), ("action", _ACTIONS), ("mode", ("observe", "enforce"))):
         if name in fields:
             settings[name] = fields[name].choice(choices)
     if "reason" in fields and not fields["reason"].is_null:

@@ -11,6 +11,13 @@ MAX_PATHS = 1000
 _PATH_NAMES = {"path", "paths", "file", "files", "filename", "filepath", "dir", "directory", "cwd", "workdir"}
 _PATH_NAMES |= {"source", "destination"}
 _PATH_ENDINGS = ("_path", "_paths", "Path", "_file", "_files", "_dir", "_directory")
+# Named like a path, but only a name inside a skill or on a card.
+_NOT_ON_DISK = {
+    "skill_view": "file_path",
+    "skill_manage": "file_path",
+    "kanban_attach": "filename",
+    "kanban_attach_url": "filename",
+}
 _PATH_OR_URL = {"image_url", "video_url", "reference_image_urls"}
 
 
@@ -44,8 +51,11 @@ class Targets:
 def find_targets(tool: str, args: dict[str, object], workspace: Workspace) -> Targets:
     """The paths of a call to the tool with this canonical name."""
     targets, patch = Targets(), args.get("patch")
-    if tool not in FILE_TOOLS:
-        _other_tool(args, workspace, targets)
+    if tool in ("kanban_complete", "kanban_request_review"):
+        _artifacts(args, workspace, targets)
+    elif tool not in FILE_TOOLS:
+        named = {name: value for name, value in args.items() if name != _NOT_ON_DISK.get(tool)}
+        _other_tool(named, workspace, targets)
     elif tool == "search_files":
         targets.add(args.get("path", "."), workspace)
         # Hermes passes the pattern to rg or grep bare. Taken for an option, it makes them search another directory.
@@ -92,6 +102,19 @@ def _patch(text: str, workspace: Workspace, targets: Targets) -> None:
             targets.add(f"{names[1]}/{os.path.basename(names[0])}", workspace, link_too=True)
         if len(targets.unresolved) > MAX_PATHS:
             return
+
+
+def _artifacts(args: dict[str, object], workspace: Workspace, targets: Targets) -> None:
+    """The files that a worker hands in, which the gateway uploads. Hermes also takes them from `metadata`."""
+    for holder in (args, args.get("metadata")):
+        value = holder.get("artifacts") if isinstance(holder, dict) else None
+        items = value if isinstance(value, list) else [value or ""]
+        for item in items[: MAX_PATHS + 1]:
+            path = str(item).strip()
+            if path.startswith("/"):
+                targets.add(path, workspace)
+            elif path:
+                targets.unresolved.append("<artifacts>")
 
 
 def _other_tool(args: dict[str, object], workspace: Workspace, targets: Targets) -> None:

@@ -13,6 +13,7 @@ READ = _names("""
     kanban_show kanban_list kanban_attachments project_list ha_list_entities ha_get_state ha_list_services
     feishu_doc_read feishu_drive_list_comments feishu_drive_list_comment_replies spotify_search
     yb_query_group_info yb_query_group_members yb_search_sticker
+    read_window_below
     rl_check_status rl_get_current_config rl_get_results rl_list_environments rl_list_runs
     mcp_filesystem_read_file mcp_filesystem_read_text_file mcp_filesystem_read_multiple_files
     mcp_filesystem_list_directory mcp_filesystem_list_directory_with_sizes mcp_filesystem_directory_tree
@@ -28,7 +29,12 @@ WRITE = _names("""
     feishu_drive_reply_comment feishu_drive_add_comment yb_send_dm yb_send_sticker
     spotify_playback spotify_devices spotify_queue spotify_playlists spotify_albums spotify_library
     rl_edit_config rl_select_environment rl_start_training rl_stop_training rl_test_inference
+    browser_exec browser_vault manage_connections manage_catalog kanban_request_review kanban_request_changes
+    desktop_project desktop_preview drive_preview annotate_preview focus_pane react_to_message gui_tour show_tip
+    set_theme setup_beat
 """)
+RUN_CODE = ("terminal", "execute_code", "browser_exec")
+KINDS_OF_RUN = ("cron", "kanban", "chat")
 FILE_TOOLS = _names("read_file write_file patch search_files")
 ARGUMENTS = {
     "terminal": "command background timeout workdir pty notify_on_complete watch_patterns",
@@ -40,6 +46,31 @@ ARGUMENTS = {
     "web_search": "query limit",
     "web_extract": "urls char_limit",
     "browser_navigate": "url",
+}
+# The toolsets that are not named after a tool of theirs, with those tools or globs for them.
+TOOLSETS = {
+    "file": "read_file write_file patch search_files",
+    "web": "web_search web_extract",
+    "search": "web_search",
+    "browser": "browser_*",
+    "skills": "skills_list skill_view skill_manage",
+    "code_execution": "execute_code",
+    "delegation": "delegate_task",
+    "vision": "vision_analyze",
+    "video": "video_analyze",
+    "image_gen": "image_generate",
+    "video_gen": "video_generate xai_video_*",
+    "tts": "text_to_speech",
+    "kanban": "kanban_*",
+    "project": "project_* desktop_project",
+    "homeassistant": "ha_*",
+    "feishu_doc": "feishu_doc_*",
+    "feishu_drive": "feishu_drive_*",
+    "yuanbao": "yb_*",
+    "spotify": "spotify_*",
+    "connections": "manage_connections",
+    "debugging": "terminal process web_* read_file write_file patch search_files",
+    "safe": "web_* vision_analyze image_generate",
 }
 RENAMED = {"todo": "todo_list", "cronjob": "cronjob_manage", "process": "process_manage"}
 _OLD_NAMES = {new: old for old, new in RENAMED.items()}
@@ -71,6 +102,13 @@ def builtin_access(name: str) -> str | None:
 def is_glob(text: str) -> bool:
     """Whether the text has a wildcard."""
     return "*" in text or "?" in text or "[" in text
+
+
+def same_key(one: str, other: str) -> bool:
+    """Whether two keys of a manifest are spellings of one tool, or of one glob."""
+    if is_glob(one) or is_glob(other):
+        return tidy(one) == tidy(other)
+    return names_tool(one, other)
 
 
 def names_tool(key: str, tool: str) -> bool:

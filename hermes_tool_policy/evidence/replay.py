@@ -6,6 +6,7 @@ from typing import Any
 from ..engine.bash import logged
 from ..engine.bash.effects import Effects, effects_of
 from ..engine.calls import Argument, Call, Undecided, texts
+from ..engine.hosts import Hosts
 from ..engine.paths import PathPattern, Workspace
 from ..engine.redact import GAP
 from ..engine.rules import Policy
@@ -21,6 +22,7 @@ class RecordedCall(Call):
     def __init__(self, line: Line, workspace: Workspace) -> None:
         super().__init__(line["tool"], None, workspace)
         self.line = line
+        self.earlier = None
 
     def targets(self) -> Targets:
         """The paths as they were resolved at the time."""
@@ -50,6 +52,15 @@ class RecordedCall(Call):
         if effects.writes.unresolved:  # the directory is not known any more
             effects.writes.unresolved, effects.is_partial = [], True
         return effects
+
+    def hosts(self) -> Hosts:
+        """The hosts as they were found at the time. Lines that have no `kind` are from before hosts were logged."""
+        if self.line.get("hosts_partial") or "args" not in self.line or not {"kind", "hosts"} & self.line.keys():
+            raise Undecided("the log does not have all its hosts")
+        found = Hosts()
+        found.names = strings(self.line, "hosts")
+        found.uncertain, found.hostless = "hosts_uncertain" in self.line, "hostless_url" in self.line
+        return found
 
     def search_reaches(self, pattern: PathPattern, directory: str, root: str) -> bool:
         """Not known afterwards."""

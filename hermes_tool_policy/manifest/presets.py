@@ -29,6 +29,11 @@ _EXAMPLES = r"""  # read_file:
   #   deny_args: {command: ['\bgit\s+push\b']}
   # cronjob: {action: deny, reason: This profile schedules nothing.}
   # "mcp__github__get_*": {access: read}
+  # web_extract:
+  #   domains: {allow: [example.org, "*.python.org"]}
+
+# In enforce mode a run that reaches a limit is stopped.
+# limits: {tool_calls: 200, api_calls: 60, tokens_per_day: 20000000}
 """
 _READ_ONLY = """\
   # The agent's own plan for the session.
@@ -36,6 +41,8 @@ _READ_ONLY = """\
   # A kanban worker needs these to report on its card and finish it.
   kanban_complete: {action: allow}
   kanban_block: {action: allow}
+  kanban_request_review: {action: allow}
+  kanban_request_changes: {action: allow}
   kanban_heartbeat: {action: allow}
   kanban_comment: {action: allow}
   # MCP and plugin tools count as write until you class them:

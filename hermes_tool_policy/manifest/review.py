@@ -7,14 +7,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ..common.yamlfile import suggest
 from ..engine import tools
 from ..engine.calls import Call
 from ..engine.checks.commands import Commands
 from ..engine.in_force import FOLDER, LAST_GOOD, MANIFEST
 from ..engine.paths import Workspace
 from ..engine.rules import Entry, Policy
+from ..engine.runs import cron_jobs
+from ..engine.tools import RUN_CODE
 
 _RUN_CODE = ("terminal", "execute_code")
+_REACH = ("write_file", "patch", "read_file", "search_files", "web_extract", "browser_navigate")
 _OTHER_ROUTES = {
     "process": "types into a running shell",
     "cronjob": "runs scripts without hooks",
@@ -36,18 +40,49 @@ def review(policy: Policy, profile_dir: Path) -> list[ManifestWarning]:
     found = [warning for entry in policy.entries for warning in _slips(entry)]
     if "mode" not in policy.settings:
         found.append(ManifestWarning("mode", None, "there is no `mode`, so it is observe and nothing is blocked"))
-    return [*found, *_hollow(policy), *_rewritable(policy, profile_dir), *_kanban(policy)]
+    gaps = [*_hollow(policy), *_rewritable(policy, profile_dir)]
+    found += [*gaps, *_kanban(policy.for_run("kanban"))]
+    for index, override in enumerate(policy.overrides):
+        laid = policy.overridden(index)
+        own = [warning for entry in override.layer.entries for warning in _slips(entry)]
+        own += _fits_no_run(policy, index, profile_dir)
+        for gap in (*_hollow(laid), *_rewritable(laid, profile_dir)):
+            if gap.text not in [known.text for known in gaps]:
+                own.append(gap)
+        found += [
+            ManifestWarning(kind, line or override.line, f"overrides[{index}]: {text}") for kind, line, text in own
+        ]
+    return found
+
+
+def _fits_no_run(policy: Policy, index: int, profile_dir: Path) -> Iterator[ManifestWarning]:
+    """Warnings about an override's `when`: a job that the profile lacks, or runs that an earlier override takes."""
+    when, jobs = policy.overrides[index].when, cron_jobs(str(profile_dir))
+    known = [name.casefold() for name in (*jobs, *jobs.values())]
+    for job in when.get("job", []):
+        if jobs and job.casefold() not in known:
+            yield ManifestWarning("typo", None, f"this profile has no cron job {job!r}; {suggest(job, known[-20:])}")
+    runs: list[tuple[str, str | None]] = [("cron", job) for job in when.get("job", [])]
+    for kind, job_id in runs or [(kind, None) for kind in when["kind"]]:
+        first = policy.for_run(kind, job_id).override
+        if first != index:
+            text = f"it never applies to {job_id or kind}, as overrides[{first}] fits first"
+            yield ManifestWarning("shadowed", None, text)
 
 
 def _allowed(policy: Policy, *names: str) -> list[str]:
-    return [name for name in names if policy.rules_for(name).by_name.action == "allow"]
+    """Those of the tools that their name does not deny, or whose deny is only observed while others enforce."""
+    decisions = {name: policy.rules_for(name).by_name for name in names}
+    return [name for name, by in decisions.items() if by.action == "allow" or by.mode not in ("enforce", policy.mode)]
 
 
 def _limit(policy: Policy, tool: str) -> str | None:
     """How a tool is held back, in words."""
     if not _allowed(policy, tool):
         return "denied"
-    return "limited" if policy.rules_for(tool).checks else None
+    if any(check.KEY != "max_calls" for check in policy.rules_for(tool).checks):
+        return "limited"
+    return None
 
 
 def _writing_code(policy: Policy) -> list[str]:
@@ -67,7 +102,12 @@ def _hint(name: str, choices: list[str]) -> str:
 
 def _slips(entry: Entry) -> Iterator[ManifestWarning]:
     name, built_in = tools.canonical(entry.key), sorted(tools.READ | tools.WRITE)
-    if not tools.is_glob(name) and not tools.builtin_access(name) and not name.startswith("mcp_"):
+    if name in tools.TOOLSETS:
+        globs = tools.TOOLSETS[name].split()
+        members = ", ".join(tool for tool in built_in if any(tools.names_tool(glob, tool) for glob in globs))
+        text = f"{entry.name}: this is a toolset, not a tool, so the entry does nothing; name its tools: {members}"
+        yield ManifestWarning("typo", entry.line, text)
+    elif not tools.is_glob(name) and not tools.builtin_access(name) and not name.startswith("mcp_"):
         hint = _hint(name, built_in)
         yield ManifestWarning("typo", entry.line, f"{entry.name}: Hermes has no built-in tool of this name; {hint}")
     local_glob = tools.is_glob(name) and not name.startswith(("*", "?", "[", "mcp", "connectors_"))
@@ -79,7 +119,7 @@ def _slips(entry: Entry) -> Iterator[ManifestWarning]:
     warnings = [warning for check in entry.checks for warning in check.warnings(name)]
     for kind, text in sorted(warnings, key=lambda warning: warning[0] == "hollow"):  # slips first
         yield ManifestWarning(kind, entry.line, f"{entry.name}.{text}")
-    if entry.access == "read" and name in (*_RUN_CODE, "write_file", "patch"):
+    if entry.access == "read" and name in (*RUN_CODE, "write_file", "patch"):
         yield ManifestWarning("hollow", entry.line, f"{entry.name} is classed as read, but {name} can write")
 
 
@@ -103,6 +143,12 @@ def _hollow(policy: Policy) -> Iterator[ManifestWarning]:
     has_commands = any(isinstance(check, Commands) for check in policy.rules_for("terminal").checks)
     if has_commands and not _limit(policy, "process"):
         yield warning("terminal", ["process"], "type commands into a running shell or pager")
+    for tool in ("web_extract", "browser_navigate"):
+        if code["read"] and any(check.KEY == "domains" for check in policy.rules_for(tool).checks):
+            yield warning(tool, code["read"], "reach any host")
+    held = [tool for tool in (*_RUN_CODE, *_REACH) if _limit(policy, tool)]
+    if held and _allowed(policy, "browser_exec"):
+        yield warning(held[0], ["browser_exec"], "get round that: in Hermes 0.20 and later it runs Python")
     if not code["write"] and _limit(policy, "write_file"):
         for tool in _allowed(policy, *_OTHER_ROUTES):
             yield warning("write_file", [tool], f"get round that: it {_OTHER_ROUTES[tool]}")
@@ -126,6 +172,7 @@ def _rewritable(policy: Policy, profile_dir: Path) -> Iterator[ManifestWarning]:
         ]
         if any(policy.decide(tool, call)[0].action == "allow" for call in calls):
             routes.append(tool)
+    routes += _allowed(policy, "browser_exec")
     if routes:
         advice = f"deny them, or keep the file tools out of {profile_dir} with `paths`"
         yield ManifestWarning(

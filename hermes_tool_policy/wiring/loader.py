@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 
 from .. import __version__
+from ..engine.events import EVENTS
+from ..plugin import MIDDLEWARE, SUBAGENT_EVENT
 
 PLUGIN = "tool-policy"
 PACKAGE = Path(__file__).absolute().parents[1]
@@ -13,6 +15,8 @@ _MANIFEST = f"""\
 name: {PLUGIN}
 version: "{__version__}"
 description: Tool policy and API observers (hermes-tool-policy)
+provides_hooks: [{", ".join(EVENTS)}, {SUBAGENT_EVENT}]
+provides_middleware: [{MIDDLEWARE}]
 """
 _LOADER = '''\
 """Written by `hermes-tool-policy install`. Loads that one package by its path, and leaves sys.path alone."""

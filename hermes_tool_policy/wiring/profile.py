@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..common.errors import BadFile, Error
+from ..common.hermes_config import parse_hermes_config
 from ..engine.events import EVENTS
 from ..engine.in_force import FOLDER, read_regular
 from .config_text import ConfigText
@@ -36,6 +37,15 @@ def read_optional(path: Path) -> bytes | None:
         return read_regular(str(path))
     except FileNotFoundError:
         return None
+
+
+def setting(profile_dir: Path, section: str, key: str) -> Any:
+    """The value of `section.key` in Hermes' config; None if it has none, or cannot be read."""
+    try:
+        values = parse_hermes_config(read_optional(profile_dir / CONFIG) or b"", CONFIG).get(section)
+    except (Error, OSError):
+        return None
+    return values.get(key) if isinstance(values, dict) else None
 
 
 def read_record(profile_dir: Path) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A profile with a manifest, and the ways to send it an event without Hermes."""
 
 import json
+import uuid
 from types import SimpleNamespace
 
 import pytest
@@ -24,7 +25,9 @@ class Profile:
         self.manifest, self.log = self.folder / "policy.yaml", self.folder / "decisions.jsonl"
         self.folder.mkdir(parents=True)
         self.hooks = {}
-        plugin.register(SimpleNamespace(register_hook=self.hooks.__setitem__))
+        plugin.register(
+            SimpleNamespace(register_hook=self.hooks.__setitem__, register_middleware=self.hooks.__setitem__)
+        )
 
     def write(self, text, mode="enforce"):
         self.manifest.write_text(f"mode: {mode}\n{text}\n")
@@ -54,6 +57,54 @@ class Profile:
 
     def json(self, *args, code=0):
         return json.loads(self.command(*args, "--json", code=code).stdout)
+
+
+class Turn:
+    """One turn of an agent, whose events reach an adapter in the order and with the ids that Hermes 0.19 gives."""
+
+    def __init__(self, profile, adapter="plugin", session="s1", task=None, api_mode="chat_completions"):
+        self.profile, self.adapter, self.api_mode = profile, adapter, api_mode
+        task = task or f"task-of-{session}"
+        self.ids = {"session_id": session, "task_id": task, "turn_id": f"{session}:{task}:{uuid.uuid4().hex[:8]}"}
+        self.requests = 0
+
+    def send(self, name, tool=None, args=None, **fields):
+        """Fire an event. Returns the deny message, or None."""
+        fields = self.ids | fields
+        if self.adapter == "plugin":
+            directive = self.profile.hooks[name](tool_name=tool, args=args, **fields)
+            return directive and directive["message"]
+        return self.profile.shell(event(tool, args, **fields).replace("pre_tool_call", name))
+
+    def call(self, tool, **args):
+        return self.send("pre_tool_call", tool, args)
+
+    def request(self, tokens=100):
+        """Ask the model. Returns None if the request went out, else the message that the plugin made."""
+        self.requests += 1
+        fields = {"api_mode": self.api_mode, "api_call_count": self.requests}
+        self.send("pre_api_request", approx_input_tokens=70, **fields)
+        reply = None
+        if self.adapter == "plugin":
+            middleware = self.profile.hooks["llm_execution"]
+            reply = middleware(request={"model": "m"}, next_call=lambda request: None, **self.ids, **fields)
+        usage = {"total_tokens": tokens} if tokens and not reply else None
+        self.send("post_api_request", usage=usage, **fields)
+        return reply and reply.choices[0].message
+
+    def delegate(self):
+        """Start a subagent, and return its turn."""
+        assert not self.call("delegate_task", goal="help")
+        name = uuid.uuid4().hex[:8]
+        child = Turn(self.profile, self.adapter, f"child-{name}", f"sa-0-{name}")
+        if self.adapter == "plugin":
+            self.profile.hooks["subagent_start"](parent_turn_id=self.ids["turn_id"], child_subagent_id=f"sa-0-{name}")
+        return child
+
+
+@pytest.fixture(params=["plugin", "shell"])
+def adapter(request):
+    return request.param
 
 
 @pytest.fixture

@@ -88,6 +88,9 @@ def test_two_profiles_enforce_and_observe_their_own_manifests(hermes, adapter):
     # A named profile has a home of its own, which `~` may or may not mean: the hook is right, or says it is unsure.
     assert (docs / "home").is_dir() and all(Path(path).exists() for path in lenient[1]["paths"])
     assert lenient[1]["paths"] or adapter == "shell" or hermes.version < (0, 19)
+    if lenient[1]["paths"] and hermes.version >= (0, 19):
+        explained = policy(hermes, "explain", "-p", "docs", "--json", "write_file", '{"path": "~/tilde.txt"}')
+        assert json.loads(explained.stdout)["paths"] == lenient[1]["paths"]
     assert {line["session_id"] for line in strict} == set(re.findall(r"turn: session=(\S+)", hermes.log()))
     assert strict[0]["paths"] == [str(alone)] and strict[0]["adapter"] == adapter
 

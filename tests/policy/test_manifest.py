@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from hermes_eval.scoring.masking import signature
 from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.status import status
 from tests.support.schemas import validate
@@ -159,12 +160,15 @@ def test_explain_resolves_like_the_installed_adapter_and_logs_nothing(profile, m
     assert "not valid JSON" in profile.command("explain", "terminal", "{ls}", code=2).output
 
 
-def test_explain_takes_the_tilde_as_the_plugin_usually_finds_it(profile):
+@pytest.mark.parametrize(("mode", "home"), [("real", "."), ("profile", ".hermes/home")])
+def test_explain_takes_the_tilde_as_hermes_does(profile, mode, home):
     (profile.home / "home").mkdir()
+    (profile.home / "config.yaml").write_text(f"terminal: {{home_mode: {mode}}}")
     profile.write("tools: {write_file: {paths: {within: [~/site]}}}")
     call = ("explain", "write_file", '{"path": "~/site/a.md"}')
     done = profile.command(*call)
-    assert done.stdout.startswith("allow") and f"Taking ~ as {profile.user}" in done.stderr
+    assert done.stdout.startswith("allow") == (mode == "real")
+    assert f"Taking ~ as {profile.user / home}," in done.stderr
     profile.command("install", "--shell-hook")
     assert profile.json(*call)["rule"] == "tools.write_file.paths"
 
@@ -174,3 +178,30 @@ def test_explain_and_status_say_when_a_broken_manifest_blocks_everything(profile
     answer = profile.json("explain", "read_file")
     assert answer["blocked"] and answer["message"] == profile.call("read_file")
     assert "blocks every call" in profile.command("status", code=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("tools", "words"),
+    [
+        ("{file: deny}", "name its tools: patch, read_file, search_files, write_file"),
+        ("{Web: deny}", "name its tools: web_extract, web_search"),
+        ("{terminal: deny, execute_code: deny}", "terminal is denied, but browser_exec is allowed"),
+        ("{web_extract: {domains: {allow: [a.org]}}}", "terminal and execute_code are allowed and can reach any host"),
+    ],
+)
+def test_check_warns_of_toolsets_and_other_routes(profile, tools, words):
+    profile.write(f"tools: {tools}")
+    assert words in profile.command("check").output
+
+
+def test_a_read_only_worker_may_hand_its_card_on(profile):
+    profile.command("init", "--preset", "read-only", "--mode", "enforce")
+    assert not profile.call("kanban_request_review") and profile.call("browser_exec")
+    assert all(line["known"] for line in profile.decisions())
+
+
+def test_a_record_keeps_the_name_of_the_rule(profile):
+    profile.write("defaults: {write: deny}\ntools: {read_file: {paths: {never: [/srv]}}}")
+    assert "Rule defaults.write denies" in signature(profile.call("memory"))
+    masked = signature(profile.call("read_file", {"path": "/srv/a.md"}))
+    assert "Rule tools.read_file.paths.never denies" in masked and "/srv" not in masked

@@ -203,3 +203,19 @@ def test_a_pattern_that_runs_away_is_left_to_on_error_and_hides_no_other(profile
     assert profile.rule("terminal", command=text) is None and "out of time" in profile.decisions()[-1]["error"]
     profile.write(f"on_error: deny\ntools: {entries}")
     assert profile.rule("terminal", command=text) == "on_error"
+
+
+@pytest.mark.parametrize("tool", ["kanban_complete", "kanban_request_review"])
+def test_artifacts_are_paths(profile, tool):
+    profile.write("tools: {'kanban_*': {paths: {within: [/srv/out]}}}")
+    assert not profile.rule(tool, summary="Done.") and not profile.rule(tool, artifacts=["/srv/out/a.pdf", ""])
+    for args in ({"artifacts": ["/etc/a"]}, {"artifacts": " /etc/a"}, {"metadata": {"artifacts": ["/etc/a"]}}):
+        assert profile.rule(tool, **args) == "tools.kanban_*.paths.within"
+    assert profile.rule(tool, artifacts=["a.pdf"]) == "tools.kanban_*.paths"
+
+
+def test_a_name_inside_a_skill_or_on_a_card_is_no_path(profile):
+    profile.write("tools: {'*': {paths: {within: [/srv]}}}")
+    assert not profile.rule("skill_view", name="a", file_path="references/api.md")
+    assert not profile.rule("kanban_attach", filename="report.pdf")
+    assert profile.rule("mcp__disk__save", filename="report.pdf")

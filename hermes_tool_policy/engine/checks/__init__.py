@@ -3,6 +3,9 @@
 from .base import Check
 from .commands import Commands
 from .deny_args import DenyArgs
+from .domains import Domains
+from .max_calls import MaxCalls
 from .paths import Paths
 
-KINDS: tuple[type[Check], ...] = (Paths, Commands, DenyArgs)  # an entry's checks run in this order
+# An entry's checks run in this order.
+KINDS: tuple[type[Check], ...] = (Paths, Commands, DenyArgs, Domains, MaxCalls)

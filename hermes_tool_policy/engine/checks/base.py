@@ -22,6 +22,17 @@ class Decision:
 
     def __init__(self, action: str, rule: str, reason: str = "", advice: str = GIVE_UP) -> None:
         self.action, self.rule, self.reason, self.advice = action, rule, reason, advice
+        self.mode: str | None = None  # of the entry or the manifest that it came from
+
+    def in_mode(self, mode: str | None) -> Decision:
+        """Set the mode, and return the decision."""
+        self.mode = mode
+        return self
+
+    @property
+    def blocks(self) -> bool:
+        """Whether the call must not run."""
+        return self.action == "deny" and self.mode == "enforce"
 
     def message(self, tool: str) -> str:
         """What the model is told when the call is blocked."""

@@ -302,7 +302,10 @@ def test_check_warns_of_programs_that_can_do_anything(profile):
 def test_check_warns_of_the_ways_round_a_held_terminal(profile):
     terminal(profile, ALLOW, "paths: {within: ['~']}\n  write_file: deny\n  patch: deny\n  execute_code: deny")
     output = profile.command("check").output
-    assert "process is allowed and can type commands" in output and "rewrite this manifest with terminal;" in output
+    assert (
+        "process is allowed and can type commands" in output
+        and "rewrite this manifest with terminal, browser_exec;" in output
+    )
     assert "terminal is allowed and can write" not in output
 
 

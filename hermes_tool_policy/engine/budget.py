@@ -1,0 +1,114 @@
+"""Count what a run uses, and hold it to its limits. A fault here leaves a limit unheld, and never stops a run."""
+
+from __future__ import annotations
+
+import os
+
+from . import counts
+from .checks.base import MARKER
+from .limits import TOOL_LIMITS, Reached, reached
+from .rules import Policy
+from .runs import Runs, cron_jobs
+
+_in_memory: dict[str, counts.MemoryStore] = {}  # the plugin's runs, by profile
+
+
+def runs_of(profile_dir: str, fields: dict[str, object], adapter: str) -> Runs:
+    """The runs that an adapter keeps. The shell hook is a new child of Hermes at each event, so it needs files."""
+    if adapter == "shell":
+        return Runs(counts.FileStore(profile_dir), os.getppid(), fields)
+    store = _in_memory.get(profile_dir) or _in_memory.setdefault(profile_dir, counts.MemoryStore())
+    return Runs(store, 0, fields)
+
+
+class Budget:
+    """The run of one event: its agent, the policy that applies to it, and its counts."""
+
+    def __init__(self, profile_dir: str, policy: Policy, event: str, fields: dict[str, object], adapter: str) -> None:
+        self._profile_dir, self._adapter = profile_dir, adapter
+        self._runs = runs_of(profile_dir, fields, adapter)
+        try:
+            self.agent = self._runs.agent(event)
+        except Exception:
+            self.agent = self._runs.new_agent()
+        job_name = None
+        if policy.overrides and self.agent.job_id:
+            job_name = cron_jobs(profile_dir).get(self.agent.job_id)
+        self.policy = policy.for_run(self.agent.kind, self.agent.job_id, job_name)
+        self.newly_over: Reached | None = None  # set by the event at which the agent first meets a limit
+
+    def _add(self, amounts: dict[str, int]) -> dict[str, int] | None:
+        """The run's counts before these are added; None if they cannot be kept."""
+        try:
+            return self._runs.add(self.agent, amounts)
+        except Exception:
+            return None
+
+    def _reached(self, used: dict[str, int], names: tuple[str, ...] | None = None) -> Reached | None:
+        """The first limit, of these or of all, that the counts have reached."""
+        if not self.policy.limits or self.policy.mode == "describe":
+            return None
+        limits = {name: most for name, most in self.policy.limits.items() if names is None or name in names}
+        try:
+            if "tokens_per_day" in limits:
+                used = used | {"tokens_per_day": counts.tokens_today(self._profile_dir)}
+            return reached(limits, used)
+        except Exception:
+            return None
+
+    def start_call(self, tool: str) -> tuple[int | None, Reached | None]:
+        """Count a tool call, before it is decided so that parallel calls see each other.
+
+        Returns how many calls to this tool ran before it (None if unknown), and the limit that forbids it.
+        """
+        used = self._add({"tool_calls": 1, f"calls:{tool}": 1})
+        if used is None:
+            return None, self._reached({})
+        earlier = used.get(f"calls:{tool}", 0)
+        if self.agent.can_stop and not self.agent.over:  # this reply's calls run, and the next request is stopped
+            return earlier, self._reached(used, TOOL_LIMITS)
+        return earlier, self._reached(used)
+
+    def end_call(self, tool: str, denied: bool) -> None:
+        """Count the decision on that call."""
+        if denied:
+            self._add({"denied_calls": 1, f"calls:{tool}": -1})
+        if tool == "delegate_task":
+            self._runs.note_delegation(self.agent)
+
+    def start_request(self, can_stop: bool, estimate: int) -> None:
+        """Count a request to the model or, if it is past a limit and can be stopped, set the agent's `stop_text`."""
+        limit = self._reached(self._add({"api_calls": 1}) or {})
+        stop_text = None
+        if limit and can_stop:
+            self.report(limit)
+            if self.policy.mode == "enforce":
+                stop_text = limit.stop_text()
+                self._add({"api_calls": -1})
+        changes = {"can_stop": can_stop, "estimate": estimate, "over": limit is not None, "stop_text": stop_text}
+        self._runs.update(self.agent, admitted=True, **changes)
+
+    def end_request(self, tokens: int | None) -> None:
+        """Count a reply. For one without usage, Hermes' estimate of the request stands in."""
+        tokens = tokens or self.agent.estimate
+        self._add({"tokens": tokens})
+        self._runs.update(self.agent, answered=True)
+        counts.add_tokens_today(self._profile_dir, tokens)
+
+    def note(self, **changes: object) -> None:
+        """Change some fields of the agent."""
+        self._runs.update(self.agent, **changes)
+
+    def report(self, limit: Reached) -> None:
+        """Once for each agent, have the limit logged. Hermes' own log gets the line that the scorer reads."""
+        if self.agent.reported:
+            return
+        self.newly_over = limit
+        if self._adapter == "plugin" and self.policy.mode == "enforce":
+            import logging
+
+            sessions = f"session={self.agent.session}" + "".join(f" parent={up}" for up in self.agent.parents or ())
+            logging.getLogger("hermes_tool_policy").warning(
+                "%s over_limit: limit=%s used=%d max=%d %s", MARKER, limit.name, limit.used, limit.most, sessions
+            )
+        self.note(reported=True)

@@ -1,0 +1,124 @@
+"""Small records that outlast one event: in memory for the plugin, in files for what processes share.
+
+Each store is a context manager that holds its lock, and `get` and `put` are for use inside it.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import time
+
+from .in_force import FOLDER, digest, read_regular
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+COUNTS = f"{FOLDER}/counts"
+_MAX_IN_MEMORY = 10_000
+_KEEP_S = 7 * 86400
+_LOCK_WAIT_S = 1
+
+
+class MemoryStore:
+    """The records of one process. Past a fixed number, those that were written longest ago are dropped."""
+
+    def __init__(self) -> None:
+        import threading
+
+        self._lock = threading.Lock()
+        self._records: dict[str, dict[str, Any]] = {}
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def get(self, key: str) -> dict[str, Any]:
+        """A copy of a record; empty if there is none."""
+        return dict(self._records.get(key, ()))
+
+    def put(self, key: str, record: dict[str, Any]) -> None:
+        """Keep a record."""
+        self._records.pop(key, None)
+        self._records[key] = record
+        if len(self._records) > _MAX_IN_MEMORY:
+            del self._records[next(iter(self._records))]
+
+
+class FileStore:
+    """The records of a profile, a JSON file each. The lock is on their folder; one that stays held is ignored."""
+
+    def __init__(self, profile_dir: str) -> None:
+        self._folder = f"{profile_dir}/{COUNTS}"
+
+    def __enter__(self) -> None:
+        if not os.path.isdir(self._folder):
+            os.makedirs(self._folder, 0o700, exist_ok=True)
+        self._descriptor = os.open(self._folder, os.O_RDONLY | os.O_DIRECTORY)
+        deadline = time.monotonic() + _LOCK_WAIT_S
+        while time.monotonic() < deadline:
+            try:
+                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return
+            except BlockingIOError:
+                time.sleep(0.002)
+            except OSError:
+                return  # a file system without locks
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._descriptor)
+
+    def _path(self, key: str) -> str:
+        return f"{self._folder}/{key.partition(':')[0]}-{digest(ascii(key).encode(), 8)}.json"
+
+    def get(self, key: str) -> dict[str, Any]:
+        """A record; empty if it is missing or damaged."""
+        try:
+            return dict(json.loads(read_regular(self._path(key))))
+        except (FileNotFoundError, ValueError, TypeError):
+            return {}
+
+    def put(self, key: str, record: dict[str, Any]) -> None:
+        """Keep a record. It is written over the old one, which needs no new space on a full disk."""
+        data = json.dumps(record).encode()
+        descriptor = os.open(self._path(key), os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK, 0o600)
+        try:
+            os.ftruncate(descriptor, os.write(descriptor, data))
+        finally:
+            os.close(descriptor)
+
+    def sweep(self) -> None:
+        """Delete the records that have not been written for a week."""
+        for entry in list(os.scandir(self._folder)):
+            if entry.stat().st_mtime < time.time() - _KEEP_S:
+                os.unlink(entry.path)
+
+
+def _today() -> str:
+    return time.strftime("day:%Y-%m-%d")
+
+
+def tokens_today(profile_dir: str) -> int:
+    """The tokens that all of a profile's processes have used since local midnight; 0 if that cannot be read."""
+    store = FileStore(profile_dir)
+    try:
+        if not os.path.isdir(f"{profile_dir}/{COUNTS}"):
+            return 0
+        with store:
+            return int(store.get(_today()).get("tokens", 0))
+    except (OSError, ValueError, TypeError):
+        return 0
+
+
+def add_tokens_today(profile_dir: str, tokens: int) -> None:
+    """Add a reply's tokens. The first of a day also clears out old records."""
+    store, today = FileStore(profile_dir), _today()
+    with store:
+        day = store.get(today)
+        store.put(today, {"tokens": day.get("tokens", 0) + tokens})
+        if not day:
+            store.sweep()
