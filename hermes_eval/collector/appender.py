@@ -18,6 +18,8 @@ from .regressions import Baselines, same_figures
 _CRON_SLACK_S = 60
 _HELD_BACK = 1000  # records, so that a late line in the same pass needs no amendment
 
+Spans = defaultdict[str, list[tuple[float, float]]]  # from when to when runs went, by session and by cron job
+
 
 @dataclass
 class Summary:
@@ -45,6 +47,7 @@ class Appender:
         self.amended = 0
         self._profiles = home.all_profiles()
         self._pending: dict[str, Record] = {}
+        self._spans: Spans | None = None  # read only if it is needed
 
     def resume(self, summary: Summary) -> None:
         """Go on from an earlier summary of eval.jsonl, and take in the lines that it does not cover."""
@@ -67,28 +70,14 @@ class Appender:
         original = self.runs.find(record["run_id"])
         return original and self._corrections.get(record["run_id"], original)
 
-    @cached_property
-    def _spans(self) -> dict[str, list[tuple[float, float]]]:
-        """From when to when the stored runs went, by each of their sessions and by their cron job."""
-        spans = defaultdict(list)
-        for record in self._amended_view(0):
-            first = seconds(log_time(record.get("started_at")))
-            last = seconds(log_time(record.get("last_seen_at")))
-            if record.get("kind") == "cron":
-                spans[str(record.get("agent_type"))].append((first or last, last + _CRON_SLACK_S))
-            if first and not record.get("ended_at"):
-                last = math.inf
-            sessions = [record.get("session_id")]
-            if isinstance(record.get("later_session_ids"), list):
-                sessions += record["later_session_ids"]
-            for session in sessions:
-                spans[str(session)].append((first, last))
-        return spans
-
     def has_whole_of(self, fragment: RunRecord, first_stamp: str) -> bool:
-        """Whether a run whose start is gone from the log was stored while it was still there."""
+        """Whether a run whose start is not in this log was stored from a log that had it."""
         if self.runs.find(str(fragment.run_id)):
             return False  # it is this fragment that was stored
+        if self._spans is None:
+            self._spans = defaultdict(list)
+            for record in itertools.chain(self._amended_view(0), self._pending.values()):
+                _add_spans(self._spans, record)
         spans = self._spans[fragment.session_id or str(fragment.agent_type)]
         return any(first <= seconds(first_stamp) <= last for first, last in spans)
 
@@ -98,6 +87,8 @@ class Appender:
         if run_id in self._pending:
             fresh = corrected(self._pending[run_id], fresh, self._profiles)
         self._pending[run_id] = fresh
+        if self._spans is not None:
+            _add_spans(self._spans, fresh)
         if len(self._pending) >= 2 * _HELD_BACK:
             self._write(_HELD_BACK)
 
@@ -135,3 +126,17 @@ class Appender:
             record["regressions"] = self.summary.baselines.regressions(record)
         if stored.get("status") != "complete":
             self.summary.baselines.add(record)
+
+
+def _add_spans(spans: Spans, record: Record) -> None:
+    first = seconds(log_time(record.get("started_at")))
+    last = seconds(log_time(record.get("last_seen_at")))
+    if record.get("kind") == "cron" and (first or record.get("session_id")):
+        spans[str(record.get("agent_type"))].append((first or last, last + _CRON_SLACK_S))
+    if first and not record.get("ended_at"):
+        last = math.inf
+    sessions = [record.get("session_id")]
+    if isinstance(record.get("later_session_ids"), list):
+        sessions += record["later_session_ids"]
+    for session in sessions:
+        spans[str(session)].append((first, last))

@@ -134,6 +134,16 @@ def test_a_run_in_the_logs_of_two_profiles_is_stored_once_and_says_so(home):
         (home.eval / "state.json").unlink()
 
 
+def test_the_end_of_a_run_in_a_second_log_is_no_second_run(home):
+    log = Log().run("shared")
+    home.write(log.text)
+    sibling = home.root / "profiles" / "docs" / "logs"
+    sibling.mkdir(parents=True)
+    (sibling / "agent.log").write_text("\n".join(log.lines[2:]) + "\n")
+    home.collect()
+    assert [record["status"] for record in home.records()] == ["complete"]
+
+
 def test_a_renamed_profile_is_no_second_log(home):
     logs = home.root / "profiles" / "docs" / "logs"
     logs.mkdir(parents=True)
