@@ -32,14 +32,18 @@ def coverage(home: Home, as_draft: bool, days: float | None, as_json: bool) -> N
       hermes-tool-policy coverage -p docs --draft > draft.yaml
     """
     _, profile_dir = home.one_profile()
-    found, seen = in_force.load(str(profile_dir)), measure(profile_dir, days)
+    found = in_force.load(str(profile_dir))
+    seen = measure(profile_dir, found.policy, days)
     if found.error:
         say(f"The manifest is broken, so the last good one is used, if any: {found.error}")
     summary = summarise(seen, found.policy)
     if as_draft:
         if not seen.uses:
             raise Error("no calls are recorded, so there is nothing to draft from")
-        summary["draft"] = draft(seen, found.policy)
+        present = found.policy
+        if present.revision and not found.error:  # the saved copy has no `tests`
+            present = in_force.read_policy(profile_dir / in_force.FOLDER / in_force.MANIFEST)
+        summary["draft"] = draft(seen, present)
     if as_json:
         echo_json(summary)
         return
@@ -51,13 +55,29 @@ def coverage(home: Home, as_draft: bool, days: float | None, as_json: bool) -> N
         echo(f"In no run, for lack of an id: {counted(seen.calls_without_run, 'call')}")
     if seen.uses:
         headers = ("tool", "access", "in manifest", "calls", "runs", "denied", "first seen", "last seen")
-        rows = [{**row, "in_manifest": "yes" if row["in_manifest"] else "no"}.values() for row in summary["tools"]]
-        echo_table(headers, map(list, rows), right=("calls", "runs", "denied"))
+        rows = [{**row, "in_manifest": "yes" if row["in_manifest"] else "no"} for row in summary["tools"]]
+        cells = [[row[header.replace(" ", "_")] for header in headers] for row in rows]
+        echo_table(headers, cells, right=("calls", "runs", "denied"))
         newest = summary["last_new_tool"]
         echo(f"Missing from the manifest: {', '.join(summary['missing']) or 'none'}")
         ago = counted(newest["runs_since"], "run")
         echo(f"Last new tool: {newest['tool']} at {newest['ts'] or 'an unknown time'}, {ago} ago")
+        _echo_details(summary)
     echo(f"Safe to deny? {summary['verdict']}")
+
+
+def _echo_details(summary: dict[str, Any]) -> None:
+    """The commands and domains that were used, and the most that a run or a day has used."""
+    for key in ("commands", "domains"):
+        used = sorted({item for row in summary["tools"] for item in row[key]})
+        if used:
+            more = f" and {len(used) - _ROWS} more; see --json" if len(used) > _ROWS else ""
+            echo(f"{key.capitalize()} used: {', '.join(used[:_ROWS])}{more}")
+        if summary[f"missing_{key}"]:
+            echo(f"Missing from {key}.allow: {', '.join(summary[f'missing_{key}'])}")
+    rows = [[name, peak, summary["limits"].get(name)] for name, peak in summary["peaks"].items() if peak]
+    if rows:
+        echo_table(("limit", "most used", "set to"), rows, right=("most used", "set to"))
 
 
 @click.command()
@@ -97,10 +117,21 @@ def replay(home: Home, file: str, everything: bool, days: float | None, as_json:
         echo(f"Cannot judge {counted(len(unjudged), 'call')}, leaving {other_runs} in doubt.")
     else:
         echo(f"Cannot judge {counted(len(unjudged), 'call')}.")
+    stopped = result["stopped_runs"]
+    if stopped:
+        echo(f"Would stop {counted(len(stopped), 'run')} at a limit.")
     table("Blocked calls", ("time", "session", "tool", "rule", "call"), [_row(call, "rule") for call in blocked])
     tallies = [[run["ts"], run["session_id"] or run["task_id"], run["blocked"], run["calls"]] for run in runs]
     table("Runs with a blocked call", ("time", "session", "blocked", "calls"), tallies)
+    table("Stopped runs", ("time", "session", "limit", "used", "max"), [_stop_row(run) for run in stopped])
+    observed = [_row(call, "rule") for call in result["observed"]]
+    table("Denied in observe mode, so not blocked", ("time", "session", "tool", "rule", "call"), observed)
     table("Cannot judge", ("time", "session", "tool", "why", "call"), [_row(call, "reason") for call in unjudged])
+
+
+def _stop_row(run: dict[str, Any]) -> list[Any]:
+    limit = run["limit"] if run["certain"] else f"{run['limit']}, if its kind fits"
+    return [run["ts"], run["session_id"] or run["task_id"], limit, run["used"], run["max"]]
 
 
 def _row(call: dict[str, Any], key: str) -> list[Any]:

@@ -33,6 +33,7 @@ class Call:
         self.args = args
         self.workspace = workspace
         self.earlier: int | None = 0  # how many calls to this tool its run has made; None if that is not known
+        self.cleared: set[str] = set()  # a digest of each `deny_args` pattern that its whole argument does not match
         self._targets: Targets | None = None
         self._effects: Effects | None = None
         self._hosts: Hosts | None = None

@@ -227,6 +227,8 @@ def _add_arguments(line: Line, call: Call, checked: set[str]) -> None:
         kept, partial = short_arguments(call.args, checked)
         line["args"], line["args_partial"] = kept, partial
         line["args_hash"] = digest(_canonical_json(call.args).encode(), 8)
+        if partial and call.cleared:
+            line["cleared"] = sorted(call.cleared)[:MAX_LOGGED_PATHS]
         if call.tool == "terminal" and ("command" in partial or ">" in str(kept.get("command"))):
             _add_effects(line, call)
 

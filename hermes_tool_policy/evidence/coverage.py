@@ -1,17 +1,20 @@
 """Is it safe to deny yet? Which tools the runs have used, and whether new ones still turn up."""
 
+import contextlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..engine.calls import Undecided
 from ..engine.checks import KINDS
+from ..engine.checks.base import Check
+from ..engine.limits import LIMITS
 from ..engine.paths import Workspace
 from ..engine.rules import Policy
 from ..engine.tools import canonical
 from ..logs import text
-from .history import Run, calls_by_run
-from .replay import RecordedCall
+from .history import History, Run, Usage
+from .recorded import RecordedCall
 
 QUIET_RUNS = 20  # runs without a new tool before the set counts as settled
 
@@ -26,19 +29,32 @@ class Use:
     last_seen: str | None = None
     calls: int = 0
     denied: int = 0
-    ran: bool = False  # at least one call was not blocked
+    ran: bool = False  # at least one call was not blocked, and owed that to no override
     runs: set[Run] = field(default_factory=set)
     observed: dict[str, set[str]] = field(default_factory=dict)  # by kind of check: what it noted of the calls that ran
     incomplete: set[str] = field(default_factory=set)  # the kinds for which the log did not show every call
+    unlisted: dict[str, set[str]] = field(default_factory=dict)  # by kind: what ran, and an `allow` list lacks
 
-    def observe(self, call: RecordedCall) -> None:
-        """Note a call that ran."""
-        self.ran = True
+    def observe(self, call: RecordedCall, checks: list[Check]) -> None:
+        """Note a call that ran, beside the checks that the manifest has for it."""
         for kind in KINDS:
             try:
-                self.observed.setdefault(kind.KEY, set()).update(kind.observe(call))
+                observed = list(kind.observe(call))
             except Undecided:
                 self.incomplete.add(kind.KEY)
+                continue
+            self.observed.setdefault(kind.KEY, set()).update(observed)
+            for check in checks:
+                if isinstance(check, kind) and check.unlisted(observed) and _lacks_an_entry(check, call):
+                    self.unlisted.setdefault(kind.KEY, set()).update(check.unlisted(observed))
+
+
+def _lacks_an_entry(check: Check, call: RecordedCall) -> bool:
+    """Whether a call fails a check's `allow` list, and is not denied on purpose."""
+    with contextlib.suppress(Undecided):
+        denial = check.decide(call)
+        return denial is not None and denial.rule == f"{check.KEY}.allow"
+    return False
 
 
 @dataclass
@@ -48,15 +64,21 @@ class Coverage:
     uses: list[Use]
     runs: int
     calls_without_run: int  # their lines have no id
+    usage: Usage
 
 
-def measure(profile_dir: Path, days: float | None = None) -> Coverage:
+def measure(profile_dir: Path, policy: Policy, days: float | None = None) -> Coverage:
     """Count a profile's recorded calls."""
     uses: dict[str, Use] = {}
     runs: set[Run] = set()
     without_run = 0
     workspace = Workspace(str(profile_dir))
-    for run, line in calls_by_run(profile_dir, days):
+    usage = Usage()
+    for event in History(profile_dir, days).events():
+        run, line = event.run, event.line
+        usage.add(event, denied=line.get("blocked") is True)
+        if not event.is_call:
+            continue
         if run:
             runs.add(run)
         else:
@@ -71,26 +93,37 @@ def measure(profile_dir: Path, days: float | None = None) -> Coverage:
         if run:
             use.runs.add(run)
         if line.get("blocked") is not True:
-            use.observe(RecordedCall(line, workspace))
-    return Coverage(list(uses.values()), len(runs), without_run)
+            rules = event.policies(policy)[0].rules_for(use.tool)
+            use.ran = use.ran or rules.by_name.action in ("deny", policy.rules_for(use.tool).by_name.action)
+            use.observe(RecordedCall(line, workspace), rules.checks)
+    return Coverage(list(uses.values()), len(runs), without_run, usage)
 
 
 def summarise(coverage: Coverage, policy: Policy) -> dict[str, Any]:
     """The coverage beside a manifest, with a verdict."""
+    policies = [policy, *map(policy.overridden, range(len(policy.overrides)))]
     rows = [
         {
             "tool": use.tool,
             "access": policy.rules_for(use.tool).access,
-            "in_manifest": bool(policy.rules_for(use.tool).entries),
+            "in_manifest": any(variant.rules_for(use.tool).entries for variant in policies),
             "calls": use.calls,
             "runs": len(use.runs),
             "denied": use.denied,
             "first_seen": use.first_seen,
             "last_seen": use.last_seen,
+            "most_in_one_run": coverage.usage.peak(f"calls:{canonical(use.tool)}"),
+            "commands": sorted(use.observed.get("commands", ())),
+            "domains": sorted(use.observed.get("domains", ())),
         }
         for use in sorted(coverage.uses, key=lambda use: -use.calls)
     ]
     missing = [str(row["tool"]) for row in rows if not row["in_manifest"]]
+    unlisted = {
+        key: sorted({item for use in coverage.uses for item in use.unlisted.get(key, ())})
+        for key in ("commands", "domains")
+    }
+    peaks = {name: coverage.usage.peak(name) for name in LIMITS}
     newest = coverage.uses[-1] if coverage.uses else None
     quiet = coverage.runs - newest.runs_before if newest else 0
     if not newest:
@@ -99,6 +132,8 @@ def summarise(coverage: Coverage, policy: Policy) -> dict[str, Any]:
         verdict = f"Not yet: wait for {QUIET_RUNS} runs in a row without a new tool; there have been {quiet}."
     elif missing:
         verdict = "Not yet: no new tools turn up, but some in use are missing from the manifest. See --draft."
+    elif any(unlisted.values()):
+        verdict = "Not yet: some commands or domains in use are missing from the manifest's allow lists."
     else:
         verdict = "Yes, as far as these runs show. Try the change with `hermes-tool-policy replay` first."
     return {
@@ -107,7 +142,11 @@ def summarise(coverage: Coverage, policy: Policy) -> dict[str, Any]:
         "calls_without_run": coverage.calls_without_run,
         "tools": rows,
         "missing": missing,
+        "missing_commands": unlisted["commands"],
+        "missing_domains": unlisted["domains"],
+        "peaks": peaks,
+        "limits": policy.limits,
         "last_new_tool": newest and {"tool": newest.tool, "ts": newest.first_seen, "runs_since": quiet},
-        "safe_to_deny": quiet >= QUIET_RUNS and not missing,
+        "safe_to_deny": quiet >= QUIET_RUNS and not missing and not any(unlisted.values()),
         "verdict": verdict,
     }

@@ -1,55 +1,158 @@
-"""A profile's recorded calls, each with the run that made it."""
+"""A profile's recorded calls and requests, each with the run that made it and what that run had used before."""
 
 import bisect
+import functools
+import heapq
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
+from ..engine.rules import Policy
+from ..engine.runs import SUBAGENT_TASKS, Agent, cron_jobs
+from ..engine.tools import KINDS_OF_RUN, canonical
 from ..logs import Line, moment, read_decisions, read_metrics, text
 
 Run = tuple[str | None, str | None, int]
 
+_REQUEST, _REPLY = "pre_api_request", "post_api_request"
 
-def calls_by_run(profile_dir: Path, days: float | None = None) -> Iterator[tuple[Run | None, Line]]:
-    """Each call, oldest first, with a key for its run; None if the line has no id at all.
 
-    A run is a turn. Up to 0.15 Hermes gives no turn id, and a task's turns are told apart by their first API request.
-    """
-    since = time.time() - days * 86400 if days else None
-    starts: dict[str | None, list[float]] | None = None
-    latest_turn: dict[str, Run] = {}
-    for line in read_decisions(profile_dir):
+@dataclass
+class Event:
+    """A tool call, a request to the model, or its reply."""
+
+    line: Line
+    run: Run | None  # its turn; None if the line has no id at all
+    budget: Run | str | None  # what limits count over: the turn with its subagents, where the log joins them
+    kinds: tuple[str, ...]  # the kind of its run, or those that it may be
+    job_id: str | None
+    job_name: str | None
+
+    @property
+    def is_call(self) -> bool:
+        return text(self.line, "tool") is not None
+
+    @property
+    def is_request(self) -> bool:
+        return self.line.get("event") == _REQUEST
+
+    def policies(self, policy: Policy) -> list[Policy]:
+        """The policy under the override that fits its run; several if that depends on a kind that was not logged."""
+        return list(dict.fromkeys(policy.for_run(kind, self.job_id, self.job_name) for kind in self.kinds))
+
+
+class History:
+    """The logs of one profile. A run is a turn."""
+
+    def __init__(self, profile_dir: Path, days: float | None = None) -> None:
+        self.profile_dir = profile_dir
+        self.since = time.time() - days * 86400 if days else None
+
+    def events(self) -> Iterator[Event]:
+        """The events of the period, oldest first."""
+        jobs = cron_jobs(str(self.profile_dir))
+        latest_turn: dict[str, Run] = {}
+        calls = (line for line in read_decisions(self.profile_dir) if text(line, "tool"))
+        requests = (line for line in read_metrics(self.profile_dir) if line.get("event") in (_REQUEST, _REPLY))
+        for line in heapq.merge(calls, requests, key=lambda line: moment(line) or 0):
+            run = self._run_of(line, latest_turn)
+            if self.since and (moment(line) or 0) < self.since:
+                continue
+            kinds, job_id = self._kinds_of(line)
+            yield Event(line, run, text(line, "run") or run, kinds, job_id, jobs.get(job_id or ""))
+
+    def _run_of(self, line: Line, latest_turn: dict[str, Run]) -> Run | None:
+        """Up to 0.15 Hermes gives no turn id, and a task's turns are told apart by their first API request."""
         task, turn, session = text(line, "task_id"), text(line, "turn_id"), text(line, "session_id")
-        # Hermes' own turn ids name their task and outlast a change of session. Any other counts within its session.
-        run: Run | None = None
-        if turn and f":{task}:" in turn:
-            run = (None, turn, 0)
-        elif turn:
-            run = (session, turn, 0)
-        if task and run:
-            latest_turn[task] = run
-        elif task:
-            run = latest_turn.get(task)  # a call from inside execute_code
-        if not text(line, "tool") or (since and (moment(line) or 0) < since):
-            continue
-        if run:
-            yield run, line
-        elif task or session:
-            if starts is None:
-                starts = _turn_starts(profile_dir)
-            yield (session, task, bisect.bisect(starts.get(task or session, []), moment(line) or 0)), line
+        if turn:
+            # Hermes' own turn ids name their task and outlast a change of session. Any other counts within its session.
+            run: Run = (None if f":{task}:" in turn else session, turn, 0)
+            if task:
+                latest_turn[task] = run
+            return run
+        if task in latest_turn:  # a call from inside execute_code
+            return latest_turn[task]
+        if task or session:
+            return session, task, bisect.bisect(self._turn_starts.get(task or session, []), moment(line) or 0)
+        return None
+
+    def _kinds_of(self, line: Line) -> tuple[tuple[str, ...], str | None]:
+        """The kinds that a line's run may be of, and its cron job. A request's line has neither; its run's calls do."""
+        if line.get("kind") in KINDS_OF_RUN:
+            return (line["kind"],), text(line, "job_id")
+        if text(line, "run") and line["run"] in self._kinds_by_run:
+            return self._kinds_by_run[line["run"]]
+        job_id = Agent.start(text(line, "session_id"), "").job_id
+        if job_id:
+            return ("cron",), job_id
+        if not text(line, "session_id") or str(line.get("task_id")).startswith(SUBAGENT_TASKS):
+            return KINDS_OF_RUN, None
+        return ("chat", "kanban"), None
+
+    @functools.cached_property
+    def _kinds_by_run(self) -> dict[str, tuple[tuple[str, ...], str | None]]:
+        lines = read_decisions(self.profile_dir)
+        return {
+            line["run"]: self._kinds_of(line)
+            for line in lines
+            if text(line, "run") and line.get("kind") in KINDS_OF_RUN
+        }
+
+    @functools.cached_property
+    def _turn_starts(self) -> dict[str | None, list[float]]:
+        starts = defaultdict(list)
+        for line in read_metrics(self.profile_dir):
+            at = moment(line)
+            if at and line.get("event") == _REQUEST and line.get("api_call_count") == 1:
+                starts[text(line, "task_id") or text(line, "session_id")].append(at)
+        return {task: sorted(times) for task, times in starts.items()}
+
+
+class Usage:
+    """What each run and each day has used, counted as the hooks count it for `limits`."""
+
+    def __init__(self) -> None:
+        self.runs: dict[Run | str, Counter[str]] = defaultdict(Counter)
+        self.days: Counter[str] = Counter()  # tokens, by local date
+        self._estimates: dict[Run | None, int] = {}  # Hermes' guess at each turn's last request
+
+    def of(self, event: Event) -> Counter[str]:
+        """The counts of an event's run so far, with the tokens of its day. They are empty for an event in no run."""
+        counts = self.runs[event.budget] if event.budget else Counter()
+        counts["tokens_per_day"] = self.days[_day(event)]
+        return counts
+
+    def add(self, event: Event, *, denied: bool = False) -> None:
+        """Count an event. For a reply without usage, the estimate of its request stands in."""
+        counts = self.of(event)
+        if event.is_call:
+            counts["tool_calls"] += 1
+            counts["denied_calls" if denied else f"calls:{canonical(event.line['tool'])}"] += 1
+        elif event.is_request:
+            counts["api_calls"] += 1
+            self._estimates[event.run] = _number(event, "approx_input_tokens")
         else:
-            yield None, line
+            tokens = _number(event, "total_tokens") or _number(event, "prompt_tokens") + _number(event, "output_tokens")
+            tokens = tokens or self._estimates.get(event.run, 0)
+            counts["tokens"] += tokens
+            self.days[_day(event)] += tokens
+
+    def peak(self, name: str) -> int | None:
+        """The most that one run, or for `tokens_per_day` one day, has used; None if the logs show none."""
+        if name == "tokens_per_day":
+            return max(self.days.values(), default=0) or None
+        return max((counts[name] for counts in self.runs.values()), default=0) or None
 
 
-def _turn_starts(profile_dir: Path) -> dict[str | None, list[float]]:
-    starts = defaultdict(list)
-    for line in read_metrics(profile_dir):
-        at = moment(line)
-        if at and line.get("event") == "pre_api_request" and line.get("api_call_count") == 1:
-            starts[text(line, "task_id") or text(line, "session_id")].append(at)
-    return {task: sorted(times) for task, times in starts.items()}
+def _day(event: Event) -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(max(moment(event.line) or 0, 0)))
+
+
+def _number(event: Event, key: str) -> int:
+    value = event.line.get(key)
+    return value if isinstance(value, int) and value > 0 else 0
 
 
 def strings(line: Line, key: str) -> list[str]:

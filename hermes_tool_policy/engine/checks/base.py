@@ -92,6 +92,10 @@ class Check(ABC):
         """For a draft: what to remember of a call that ran. Raises Undecided if the log does not show it all."""
         return ()
 
+    def unlisted(self, observed: Iterable[str]) -> list[str]:
+        """For `coverage`: those of a call's observations that its `allow` list lacks."""
+        return []
+
     @classmethod
     def propose(cls, observed: set[str], present: Any) -> Any:
         """For a draft: the dump `present` (None if the tool has no such check), narrowed to what was observed."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import re
 
-from ..calls import Call
+from ..calls import Call, Undecided
 from ..targets import Targets
 from ..tools import builtin_access
 from .base import Check, Decision, first_denial
@@ -16,7 +16,7 @@ from .paths import Paths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Iterable, Iterator, Sequence
 
     from ...common.yamlfile import Node
     from ..bash.verdict import Lists
@@ -127,7 +127,10 @@ class Commands(Check):
     def observe(cls, call: Call) -> list[str]:
         from ..bash.programs import first_words
 
-        effects = call.effects() if call.tool == "terminal" else None
+        try:
+            effects = call.effects() if call.tool == "terminal" else None
+        except Undecided:
+            return []  # a list from the other lines is still of use, and `replay` names this one
         entries = []
         for run in effects.runs if effects else ():
             wanted = first_words(run.words)
@@ -135,6 +138,9 @@ class Commands(Check):
             if words == wanted and words != ["eval"]:
                 entries.append(_joined(words))
         return entries
+
+    def unlisted(self, observed: Iterable[str]) -> list[str]:
+        return [entry for entry in observed if not _is_covered(entry, self.entries.get("allow", [entry]))]
 
     @classmethod
     def propose(cls, observed: set[str], present: Entries | None) -> Entries | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import zlib
 
 from ..calls import Call, Undecided
 from ..regexes import first_match, quick_up_to
@@ -26,6 +27,10 @@ class DenyArgs(Check):
 
     def __init__(self, value: dict[str, list[str]]) -> None:
         self.patterns = {argument: list(dict.fromkeys(patterns)) for argument, patterns in value.items()}
+        self._digests = {
+            argument: {f"{zlib.crc32(ascii((argument, pattern)).encode()):08x}" for pattern in patterns}
+            for argument, patterns in value.items()
+        }
 
     @classmethod
     def parse(cls, node: Node) -> DenyArgs | None:
@@ -41,7 +46,7 @@ class DenyArgs(Check):
         return first_denial([functools.partial(self._decide_argument, name) for name in self.patterns], call)
 
     def _decide_argument(self, name: str, call: Call) -> Decision | None:
-        """Of an argument that is known only in pieces, a match counts, but the lack of one does not."""
+        """Of an argument that is known only in pieces, a match counts; the lack of one only if the hook saw it too."""
         argument = call.argument(name)
         patterns = self.patterns[name]
         if argument.why_partial:  # a piece's edge is not the argument's
@@ -49,8 +54,9 @@ class DenyArgs(Check):
         found = first_match(patterns, argument.texts)
         if found is not None:
             return Decision("deny", f"deny_args.{name}", f"Its {name} matches {found[:200]}")
-        if argument.why_partial:
+        if argument.why_partial and not self._digests[name] <= call.cleared:
             raise Undecided(argument.why_partial)
+        call.cleared |= self._digests[name]
         return None
 
     def explain(self) -> str:

@@ -9,7 +9,7 @@ from .base import Check, Decision
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Iterable, Iterator, Sequence
 
     from ...common.yamlfile import Node
 
@@ -85,6 +85,9 @@ class Domains(Check):
         if hosts.uncertain or hosts.hostless:
             raise Undecided("a host was not certain")
         return hosts.names
+
+    def unlisted(self, observed: Iterable[str]) -> list[str]:
+        return [host for host in observed if not _fits(host, self.lists.get("allow", ["*"]))]
 
     @classmethod
     def propose(cls, observed: set[str], present: Lists | None) -> Lists | None:

@@ -38,6 +38,7 @@ class Paths(Check):
         self.places = value
         self.within = [PathPattern(text) for text in value.get("within", ())]
         self.never = [PathPattern(text) for text in value.get("never", ())]
+        self._has_commands = False
 
     @classmethod
     def parse(cls, node: Node) -> Paths | None:
@@ -53,6 +54,9 @@ class Paths(Check):
 
     def dump(self) -> Places:
         return self.places
+
+    def link(self, checks: Sequence[Check]) -> None:
+        self._has_commands = any(check.KEY == "commands" for check in checks)  # which has warnings of its own
 
     def decide(self, call: Call) -> Decision | None:
         return self.judge(call.targets(), call)
@@ -90,7 +94,7 @@ class Paths(Check):
             for shape, advice in _MISREAD_PLACES.items():
                 if re.search(shape, place.text):
                     yield "typo", f"paths: {place.text}: {advice}"
-        if builtin_access(tool) and tool not in FILE_TOOLS and not tool.startswith("mcp_"):
+        if builtin_access(tool) and tool not in FILE_TOOLS and not tool.startswith("mcp_") and not self._has_commands:
             yield "hollow", f"paths sees only arguments that are paths, such as `workdir`, not what {tool} then touches"
 
     @classmethod
@@ -106,6 +110,8 @@ class Paths(Check):
 
     @classmethod
     def observe(cls, call: Call) -> list[str]:
+        if call.tool == "terminal":
+            return _redirected(call)
         if call.tool not in ("write_file", "patch"):
             return []
         targets = call.targets()
@@ -115,10 +121,9 @@ class Paths(Check):
 
     @classmethod
     def propose(cls, observed: set[str], present: Places | None) -> Places | None:
-        directories = _directories(observed)
-        if not directories or (present and "within" in present):
+        if all(path.endswith("/") for path in observed) or (present and "within" in present):
             return present
-        return (present or {}) | {"within": directories}
+        return (present or {}) | {"within": _places_for(observed)}
 
 
 def _place(node: Node, kind: str) -> str:
@@ -165,19 +170,42 @@ def _in_all(limits: list[list[str]]) -> list[str]:
     return places
 
 
-def _directories(paths: set[str]) -> list[str]:
-    """A few directories that hold all the paths; none if they cannot be written down or only `/` would do."""
+def _redirected(call: Call) -> list[str]:
+    """The files that a terminal call writes, and its `workdir` with a final `/`: a rule for the one judges both."""
+    try:
+        effects = call.effects()
+        return [*(effects.writes.paths if effects else ()), *(f"{path}/" for path in call.targets().paths)]
+    except Undecided:
+        return []
+
+
+def _places_for(paths: set[str]) -> list[str]:
+    """A few directories that hold all the paths. Where that would be a home, or above one, the file stands alone."""
     import glob
 
-    if not all(path.isprintable() and "\\" not in path for path in paths):
-        return []
-    folders = {tuple(os.path.dirname(os.path.normpath(path)).rstrip("/").split("/")) for path in paths}
-    depth = max(map(len, folders), default=0)
-    while True:
-        folders = {folder for folder in folders if not any(folder[:end] in folders for end in range(len(folder)))}
-        if ("",) in folders:
-            return []
-        if len(folders) <= _MAX_PROPOSED:
-            return sorted(glob.escape("/".join(folder)) for folder in folders)
-        depth -= 1
-        folders = {folder[:depth] for folder in folders}
+    places = set()
+    for path in paths:
+        folder = os.path.normpath(os.path.dirname(path))
+        places.add(os.path.normpath(path) if _is_too_wide(folder) else folder)
+    places = {place for place in places if place.isprintable() and "\\" not in place and not _is_too_wide(place)}
+    for depth in range(max((place.count("/") for place in places), default=0), 0, -1):
+        places = {place for place in places if not places.intersection(_parents(place))}
+        if len(places) <= _MAX_PROPOSED:
+            break
+        deepest = {place for place in places if place.count("/") == depth and not _is_too_wide(os.path.dirname(place))}
+        places = (places - deepest) | {os.path.dirname(place) for place in deepest}
+    return sorted(map(glob.escape, places))
+
+
+def _parents(path: str) -> list[str]:
+    return [path[:at] for at, char in enumerate(path) if char == "/"]
+
+
+def _is_too_wide(folder: str) -> bool:
+    """Whether a directory is a user's home, a profile's own, or Hermes' home, or holds the user's."""
+    home = Workspace("").user_home()
+    holds_home = any(f"{place}/".startswith(folder.rstrip("/") + "/") for place in (home, os.path.realpath(home)))
+    return (
+        holds_home
+        or re.fullmatch(r"/root|/(home|Users)(/[^/]+)?|.*/\.hermes(/profiles(/[^/]+)?)?(/home)?", folder) is not None
+    )

@@ -306,7 +306,7 @@ def test_check_warns_of_the_ways_round_a_held_terminal(profile):
         "process is allowed and can type commands" in output
         and "rewrite this manifest with terminal, browser_exec;" in output
     )
-    assert "terminal is allowed and can write" not in output
+    assert "terminal is allowed and can write" not in output and "sees only arguments" not in output
 
 
 def test_an_entry_does_not_cover_an_option_that_writes_unless_it_names_it(profile):
