@@ -12,6 +12,8 @@ from ..engine.rules import Entry, Policy
 from ..engine.tools import is_glob, names_tool
 from .coverage import Coverage, Use
 
+_NOT_TEXT = ("null", "true", "false")  # to YAML, without quotes
+
 
 def draft(coverage: Coverage, policy: Policy) -> str:
     """A manifest that denies by default. It keeps the present denies, argument rules, overrides and tests."""
@@ -123,6 +125,6 @@ def _flow(value: object) -> str:
     if isinstance(value, list):
         rows = [", ".join(map(_flow, value[at : at + 8])) for at in range(0, len(value), 8)]
         return "[" + ",\n      ".join(rows) + "]"
-    if isinstance(value, str) and value.isascii() and value.isidentifier() and value.lower() != "null":
+    if isinstance(value, str) and value.isascii() and value.isidentifier() and value.lower() not in _NOT_TEXT:
         return value
     return json.dumps(value, ensure_ascii=not str(value).isprintable())
