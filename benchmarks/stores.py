@@ -1,0 +1,80 @@
+"""What Hermes' own stores add to `check`, as whole processes: `python -m benchmarks.stores`."""
+
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import orjson
+
+from hermes_eval.store.run import moment
+from tests.support.stores import Cron, Kanban, State, iso
+
+from .answers import RUNS, enlarge, example_home
+from .measure import BIN, best, cpu_of_children, finish, hold_to_one_core, report
+
+JOBS, FIRINGS, CARDS, STATE_BYTES = 200, 1000, 5000, 1 << 30
+
+
+def add_stores(home: Path, store: Path) -> None:
+    """Spread the runs over the jobs and cards, and book the latest of them as Hermes would have."""
+    records = [orjson.loads(line) | {"profile": "default"} for line in store.read_bytes().splitlines()]
+    cron_runs = [record for record in records if record["job_id"]]
+    card_runs = [record for record in records if record["card_id"]]
+    for number, record in enumerate(cron_runs):
+        record.update(job_id=f"{number % JOBS:012x}", agent_type=f"cron:job-{number % JOBS}")
+    for number, record in enumerate(card_runs):
+        record["card_id"] = f"t_{number * CARDS // len(card_runs):08x}"
+    for record in records:
+        record["session_id"] = record["run_id"]
+    store.write_bytes(b"".join(orjson.dumps(record) + b"\n" for record in records))
+
+    cron = Cron(home)
+    for number in range(JOBS):
+        cron.job(f"{number:012x}", f"job-{number}", next_run_at=iso(time.time() + 86400))
+    for record in cron_runs[-FIRINGS:]:
+        cron.fire(record["job_id"], moment(record["started_at"]) - 1, took=record["wall_s"] + 2)
+    cards, attempts = {}, []
+    for record in card_runs:
+        card_id, started = record["card_id"], int(moment(record["started_at"]))
+        outcome = "completed" if record["outcome"] == "completed" else "crashed"
+        times = {"started_at": started - 5, "ended_at": started + int(record["wall_s"]) + 1}
+        attempts.append({"task_id": card_id, "status": outcome, "outcome": outcome, **times})
+        cards[card_id] = {"id": card_id, "title": f"Brief {card_id}", "status": "done", "created_at": started}
+    Kanban(home).insert("tasks", *(card | {"body": "Write the brief. " * 30} for card in cards.values()))
+    Kanban(home).insert("task_runs", *attempts)
+
+    prompt = "You are a careful assistant.\n" * (STATE_BYTES // len(records) // 29)
+    starts = {record["session_id"]: moment(record["started_at"]) for record in records}
+    sessions = ({"id": key, "source": "cli", "started_at": at, "system_prompt": prompt} for key, at in starts.items())
+    State(home).insert("sessions", *sessions)
+    cron.heartbeat(time.time())
+
+
+def ask(command: str, home: Path) -> dict:
+    return orjson.loads(
+        subprocess.run([BIN / "hermes-eval", command, "--json", "--home", home], stdout=subprocess.PIPE).stdout
+    )
+
+
+def main() -> None:
+    hold_to_one_core()
+    with tempfile.TemporaryDirectory() as scratch:
+        home, bare_home = Path(scratch, "home"), Path(scratch, "bare")
+        store = example_home(home)
+        enlarge(store)
+        add_stores(home, store)
+        shutil.copytree(home, bare_home, ignore=shutil.ignore_patterns("cron", "*.db"))
+        listed = ask("jobs", home)
+        if (len(listed["jobs"]), len(listed["cards"]), listed["notes"]) != (JOBS, CARDS, []):
+            raise SystemExit("jobs did not read the stores")
+        bare, whole = best([lambda: ask("check", bare_home), lambda: ask("check", home)], 5, cpu_of_children)
+        stores = f"{JOBS} jobs, {CARDS:,} cards, {(home / 'state.db').stat().st_size >> 20} MB state.db"
+        detail = f"{whole:.2f} s, {bare:.2f} s; {stores}"
+        report(f"check with / without Hermes' stores, {RUNS:,} runs", whole / bare, detail, at_most=1.5)
+    finish()
+
+
+if __name__ == "__main__":
+    main()
