@@ -24,7 +24,13 @@ ZONE_STEP_S = 900  # time zones differ by multiples of this
 WIDEST_ZONE_GAP_S = 26 * HOUR
 TERMINAL_DENIED = "terminal_denied"
 
-_CARD_CAUSES = {"timed_out": "worker_timed_out", "spawn_failed": "worker_not_started", "gave_up": "worker_not_started"}
+_CARD_CAUSES = {  # by an attempt's outcome; any other failure is a crash
+    "timed_out": "worker_timed_out",
+    "stale": "worker_timed_out",
+    "spawn_failed": "worker_not_started",
+    "rate_limited": "provider_error",
+    "gave_up": "given_up",
+}
 _EXIT_STATUS = re.compile(r"(?:Script|pid \d+) ((?:exited with code|killed by signal) -?\d+)\s*(?:std(?:err|out):)?")
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n(?: .*\n)*")
 
@@ -89,7 +95,7 @@ def with_last_firing(firings: list[Firing], job: CronJob | None) -> list[Firing]
     if last is None:
         return firings
     for index, firing in reversed(list(enumerate(firings))):
-        if firing.at < last.at <= (firing.ended or last.at) + START_UP_S or firing.ended == last.at:
+        if firing.at <= last.at <= (firing.ended or last.at) + START_UP_S:
             status = FAILED if firing.status == FAILED else last.status
             merged = replace(firing, status=status, ended=firing.ended or last.ended, error=firing.error or last.error)
             merged.delivery_error = last.delivery_error or firing.delivery_error
@@ -196,7 +202,7 @@ def _attempt_cause(attempt: Attempt) -> tuple[str, str | None]:
 
 def _in_board_zone(runs: list[StoredRun], attempts: list[Attempt]) -> list[StoredRun]:
     """The runs, moved if the first fits no attempt where it is, and fits one in another time zone."""
-    if not runs or any(_covers(attempt, start(runs[0])) for attempt in attempts):
+    if not runs or not attempts or any(_covers(attempt, start(runs[0])) for attempt in attempts):
         return list(runs)
     gaps = (_zone_gap(start(runs[0]) - attempt.started) for attempt in attempts)
     gap = next(filter(None, gaps), 0)
@@ -204,7 +210,7 @@ def _in_board_zone(runs: list[StoredRun], attempts: list[Attempt]) -> list[Store
 
 
 def _covers(attempt: Attempt, at: float) -> bool:
-    return attempt.started - START_UP_S <= at <= (attempt.ended or attempt.started) + START_UP_S
+    return attempt.started - START_UP_S <= at <= (attempt.ended or at) + START_UP_S
 
 
 def denied_runs(home: Home, runs: Sequence[StoredRun]) -> Iterator[BookedRun]:

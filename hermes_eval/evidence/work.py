@@ -101,6 +101,8 @@ class Survey:
             notes.append(f"Hermes' stores were not read, as {self.hermes.why_not_read}.")
         if any(work.job is None and not work.removed for work in self.jobs):
             notes.append("Without Hermes' jobs.json, a job's schedule is learnt from the rhythm of its runs.")
+        if any(work.card is None and not work.removed for work in self.cards):
+            notes.append("Without its board, a card is judged by its workers' log alone.")
         return notes
 
 

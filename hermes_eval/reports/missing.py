@@ -3,10 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from hermes_tool_policy.common.homes import Home
+
+from ..collector.state import read_state
 from ..collector.status import read_status
 from ..evidence.cron import SCHEDULED
 from ..evidence.work import Survey, Work
+from ..scoring import saved_state
 from ..store import StoredRun
+from ..store.run import ENDED_BADLY
 from ..store.selection import between, start
 from ..store.times import DAY, HOUR
 from .figures import by_job
@@ -82,8 +87,10 @@ def card_absences(survey: Survey) -> dict[Work, Problem]:
     found = {}
     for work in survey.cards:
         card = work.card
-        if card is None or card.status not in ("ready", "running") or (work.runs and work.runs[-1].failed):
+        if card is None or card.status not in ("ready", "running"):
             continue
+        if work.runs and work.runs[-1].labels.result == ENDED_BADLY:
+            continue  # that is its problem
         if card.status == "ready":
             since = max([card.changed, *(attempt.ended or 0 for attempt in card.attempts)])
             is_stuck = card.assignee is not None and card.assignee not in busy and now - since > UNCLAIMED_S
@@ -110,10 +117,26 @@ def broken_rhythms(situation: Situation) -> Iterator[Problem]:
     for work in survey.jobs:
         has_schedule = work.job is not None and (situation.end == situation.now or work.job.state != SCHEDULED)
         if not has_schedule and not work.removed and not work.running_since:
-            yield from _absences(Subject.of(work), work.runs, collected_until)
+            absences = list(_absences(Subject.of(work), work.runs, collected_until))
+            if absences and not (status and _is_running(work, situation.selection.home)):
+                yield from absences
     named = [work for work in survey.cards + survey.others if work.agent_type != "kanban"]
     for (profile, agent_type), runs in by_job(run for work in named for run in work.runs).items():
         yield from _absences(Subject(agent_type, profile, agent_type), sorted(runs, key=start), collected_until)
+
+
+def _is_running(work: Work, home: Home) -> bool:
+    """Whether the collector saw a run of this job under way. One that fell silent is stored, and does not count."""
+    state = read_state(home.eval_dir / "state.json")
+    profile = state.profiles.get(work.profile) if state else None
+    if profile is None or profile.tracker is None or work.job_id is None:
+        return False
+    try:
+        open_runs, *_ = saved_state.load(profile.tracker)
+    except ValueError:
+        return False
+    stored = {run.session_id for run in work.runs}
+    return any(run.job_id == work.job_id and run.session not in stored for run in open_runs.by_number.values())
 
 
 def _absences(subject: Subject, runs: list[StoredRun], now: float) -> Iterator[Problem]:

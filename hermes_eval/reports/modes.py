@@ -27,6 +27,7 @@ TITLES = {
     "worker_crashed": "Worker crashed",
     "worker_timed_out": "Worker timed out",
     "worker_not_started": "Worker could not start",
+    "given_up": "Given up by the dispatcher",
     "expectation": "Did not do what is expected",
     "over_limit": "Stopped by a limit of the policy",
     "terminal_denied": "The policy denied every terminal call",
@@ -66,7 +67,7 @@ _NEXT_STEPS = (
     ("card_left_open", "", "Tell the worker to end with kanban_complete or kanban_block, or try another model."),
     ("worker_crashed", "", "Read the worker's output with `hermes kanban log CARD`."),
     ("worker_timed_out", "", "Split the card, or raise its --max-runtime."),
-    ("worker_not_started", "", "Check the card's assignee and workspace, then `hermes kanban unblock CARD`."),
+    ("worker_not_started|given_up", "", "Mend the cause that the error names, then `hermes kanban unblock CARD`."),
     ("expectation", "", "Read a sample's transcript, and name the tools in the prompt or correct `expect`."),
     ("over_limit", "", "Look for a loop in a sample's timeline, or raise the limit in policy.yaml."),
     (

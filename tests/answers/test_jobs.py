@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.support.logs import Log
 from tests.support.stores import Cron, fingerprints, iso
 
 from .stores import DAY, HOSTILE, HOUR, NOW, ended, record, write
@@ -86,6 +87,8 @@ def test_every_answer_knows_what_only_the_stores_know(me, cron, has_run, booked,
 
 
 def test_a_home_with_script_jobs_alone(me):
+    write(me.home / "logs" / "agent.log", [])
+    me.run("collect")
     cron = Cron(me.home)
     cron.job(ID, "backup", no_agent=True)
     fire(cron, HOUR / 2)
@@ -191,6 +194,20 @@ def test_a_long_run_is_no_alarm_until_it_hangs(me, cron):
     assert found(me) == [("missing", OTHER)]
 
 
+@pytest.mark.parametrize(("is_running", "kinds"), [(True, []), (False, ["missing"])])
+def test_without_the_stores_a_run_that_is_under_way_is_no_absence(me, is_running, kinds):
+    log = Log(datetime.fromtimestamp(NOW - 11 * HOUR).isoformat())
+    for number in range(8):
+        log.run(f"cron_{ID}_20260302_0{number}0000", platform="cron").wait(HOUR)
+    if is_running:
+        log.start(session := f"cron_{ID}_20260302_080000", platform="cron")
+        for _ in range(17):
+            log.reply(session).tool(session, took=600)
+    write(me.home / "logs" / "agent.log", log.lines)
+    me.run("collect")
+    assert [kind for kind, _ in found(me)] == kinds
+
+
 def test_a_firing_that_a_restart_cut_off_is_told(me, cron):
     fire(cron, HOUR, status="unknown", error="Scheduler restarted")
     assert found(me) == [("ended_badly", ID)]
@@ -276,6 +293,12 @@ def test_a_broken_store_is_named_and_the_rest_stands(me, cron, name, content):
     ]
     for command in ("jobs", "report", "failures", "export prometheus"):
         assert name in me.run(*command.split()).stderr
+
+
+def test_a_broken_config_is_named_and_keeps_the_stores_unread(me, cron):
+    fire(cron, HOUR, error=SCRIPT_ERROR)
+    me.configure("hermes_stores: perhaps")
+    assert [(problem["kind"], problem["name"]) for problem in problems(me)] == [("store", "eval/config.yaml")]
 
 
 def test_fields_of_any_type_give_no_traceback(me, cron):
