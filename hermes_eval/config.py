@@ -29,6 +29,7 @@ class Config(NamedTuple):
     currency: str = "USD"
     panel: str = "off"  # off, full or compact
     hermes_stores: bool = True  # whether answers may read Hermes' own stores
+    notify: "Node | None" = None  # notify/settings.py reads it
 
 
 def load_config(home: Home) -> Config:
@@ -43,12 +44,13 @@ def read_config(path: StrPath) -> Config:
     """Read a config file. A mistake raises BadFile with its line and key."""
     from hermes_tool_policy.common import yamlfile  # not needed without a file
 
-    top = yamlfile.load(path).fields((*Limits._fields, "agent_types", "prices", "currency", "panel", "hermes_stores"))
+    keys = (*Limits._fields, "agent_types", "prices", "currency", "panel", "hermes_stores", "notify")
+    top = yamlfile.load(path).fields(keys)
     limits = _limits(top, Limits())
     types = top["agent_types"].mapping() if "agent_types" in top else {}
     prices = top["prices"].mapping() if "prices" in top else {}
     settings = Settings(limits, tuple(_agent_type(name, node, limits) for name, node in types.items()))
-    config = Config(settings, {model: _price(node) for model, node in prices.items()})
+    config = Config(settings, {model: _price(node) for model, node in prices.items()}, notify=top.get("notify"))
     if "currency" in top:
         config = config._replace(currency=top["currency"].text().strip())
     if "panel" in top:

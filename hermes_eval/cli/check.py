@@ -84,6 +84,8 @@ def _print(found: list[Problem], since: float) -> None:
         echo_wrapped(problem.detail, "  ")
         if problem.lead:
             echo_wrapped(str(problem.lead), "  ")
+        if problem.muted_until:
+            echo(f"  Alerts are muted until {when(problem.muted_until)}")
         echo(f"  [{problem.command}]")
     if len(found) > SHOWN:
         echo(f"- and {len(found) - SHOWN} more: see --json")

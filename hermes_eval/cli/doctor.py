@@ -8,7 +8,7 @@ from hermes_tool_policy.common.commands import echo, echo_json, home_options, js
 from hermes_tool_policy.common.errors import ProblemFound
 from hermes_tool_policy.common.homes import Home
 
-from ..doctor import collection, hook
+from ..doctor import alerts, collection, hook
 
 
 @click.command()
@@ -22,9 +22,11 @@ def doctor(home: Home, no_timer: bool, as_json: bool) -> None:
     Example:
       hermes-eval doctor -p docs
     """
-    findings = [] if no_timer else list(collection.check_timer(home))
+    findings = [] if no_timer else [*collection.check_timer(home), *alerts.check_timer()]
     findings += collection.check(home)
+    findings += alerts.check(home)
     findings += hook.check(home)
+    findings = list(dict.fromkeys(findings))  # each check that reads config.yaml finds the same mistake
     well = all(finding.level != "problem" for finding in findings)
     if as_json:
         echo_json({"ok": well, "findings": findings})

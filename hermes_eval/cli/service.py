@@ -11,6 +11,8 @@ from hermes_tool_policy.common.homes import Home
 
 from ..config import load_config
 from ..doctor.sandbox import check_sandbox
+from ..notify.channel import channel_of
+from ..notify.settings import read_settings
 from ..systemd import units
 from ..systemd.manager import Manager
 from .collect import tz_option, zone_of
@@ -27,18 +29,20 @@ _LINGER = "User timers stop when you log out, unless lingering is on: loginctl e
 @click.option("--gate", metavar="SUITE", help="Also run this eval suite every day.")
 @click.option("--evals-dir", type=Path, metavar="DIR", help="The gate's evals.  [default: HOME/evals]")
 @click.option("--gate-profile", metavar="NAME", help="The profile whose model the gate uses.")
-@click.option("--hermes", default="hermes", metavar="PATH", help="The gate's Hermes.  [default: hermes on PATH]")
+@click.option("--hermes", default="hermes", metavar="PATH", help="The Hermes of gate and alerts.  [default: on PATH]")
+@click.option("--notify", is_flag=True, help="Also send alerts, as `notify:` in config.yaml says.")
 @click.option("--weekly-failures", is_flag=True, help="Also write eval/failures.md every Monday.")
 @home_options
 def install(
     home: Home, system: bool, dry_run: bool, tz: str | None,
     gate: str | None, evals_dir: Path | None, gate_profile: str | None, hermes: str, weekly_failures: bool,
+    notify: bool,
 ) -> None:  # fmt: skip
     """Collect every 15 minutes, with a sandboxed systemd service.
 
     \b
     Examples:
-      hermes-eval install
+      hermes-eval install --notify
       sudo "$(which hermes-eval)" install --system --home ~/.hermes
       hermes-eval install --gate regression --evals-dir ~/evals --weekly-failures
     """
@@ -53,6 +57,8 @@ def install(
         raise click.UsageError("--evals-dir and --gate-profile go with --gate")
     if weekly_failures:
         texts |= units.failures_units(home, system)
+    if notify:
+        texts |= units.notify_units(home, system, _sender(home, hermes))
     manager = Manager(system)
     timers = [name for name in texts if name.endswith(".timer")]
     if dry_run:
@@ -78,11 +84,25 @@ def _gate(home: Home, suite: str, evals_dir: Path | None, profile: str | None, h
     folder = (evals_dir or home.root / "evals").expanduser().absolute()
     if not any(path.stem == suite for path in (folder / "suites").glob("*")):
         raise Error(f"no suite {suite!r} in {folder / 'suites'}; pass --evals-dir DIR")
-    program = shutil.which(hermes)
-    if not program:
-        raise Error(f"cannot find the program {hermes!r}; pass --hermes PATH")
     Home(home.root, profile).profiles()
-    return units.Gate(suite, folder, Path(program).absolute(), profile or home.profile)
+    return units.Gate(suite, folder, _find(hermes, "pass --hermes PATH"), profile or home.profile)
+
+
+def _sender(home: Home, hermes: str) -> Path | None:
+    """The Hermes that sends the alerts; None for a command. Raises Error if nothing could be sent."""
+    settings = read_settings(home)
+    program = channel_of(settings, home, hermes).command[0]
+    if settings.command:
+        _find(program, "check `notify.command` in config.yaml")
+        return None
+    return _find(program, "pass --hermes PATH")
+
+
+def _find(program: str, advice: str) -> Path:
+    found = shutil.which(program)
+    if not found:
+        raise Error(f"cannot find the program {program!r}; {advice}")
+    return Path(found).absolute()
 
 
 @click.command()

@@ -1,8 +1,8 @@
-"""POST to an address that the user named, waiting when told to and never following a redirect."""
+"""Call an address that the user named, waiting when told to and never following a redirect."""
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from hermes_tool_policy import __version__
@@ -25,6 +25,7 @@ class Response:
     status: int
     body: bytes
     note: str = ""
+    retry_after: str = ""  # the header of that name
 
     @property
     def ok(self) -> bool:
@@ -71,35 +72,49 @@ def post(
     also_retried: tuple[int, ...] = (),
 ) -> Response:
     """Send, and send again while the server says it is busy. A request without an answer is not repeated."""
-    import http.client  # slow to import, and most suites have no judge
-    import urllib.request
-
     for name, value in headers.items():
         if not (name + value).isascii() or not (name + value).isprintable() or not name or set(name) & set(" :"):
             raise Error(f"the HTTP header {name!r} holds a character that a header cannot carry")
+    tried = 0
+    while True:
+        tried += 1
+        response = _request(url, body, {"Content-Type": "application/json", **headers}, timeout_s)
+        if response.status not in (*_TRY_AGAIN, *also_retried) or tried == TRIES:
+            return response
+        delay = _retry_after(response.retry_after, default=2 ** (tried - 1))
+        if delay > LONGEST_WAIT_S:
+            return Response(response.status, b"", f"the server asks to wait {delay:.0f} s; try again later")
+        wait(delay)
+
+
+def ping(url: str, timeout_s: float = 10) -> str | None:
+    """GET once, and return why it failed, if it did. The answer leaves out the path, which is a monitor's key."""
+    try:
+        response = _request(url, None, {}, timeout_s)
+    except Unreachable as error:
+        return str(error).replace(shown(url), urlsplit(url).netloc)
+    return None if response.ok else str(replace(response, body=b""))
+
+
+def _request(url: str, body: bytes | None, headers: Mapping[str, str], timeout_s: float) -> Response:
+    """One POST, or without a body one GET."""
+    import http.client  # slow to import, and most suites have no judge
+    import urllib.request
+
     local = urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
     opener = urllib.request.OpenerDirector()  # with no handler for redirects
     opener.add_handler(urllib.request.ProxyHandler({} if local else None))
     opener.add_handler(urllib.request.HTTPHandler())
     opener.add_handler(urllib.request.HTTPSHandler())
     opener.add_handler(urllib.request.UnknownHandler())
-    sent = {"Content-Type": "application/json", "User-Agent": f"hermes-eval/{__version__}", **headers}
-    tried = 0
-    while True:
-        tried += 1
-        try:
-            with opener.open(urllib.request.Request(url, body, sent), timeout=timeout_s) as reply:
-                response = Response(reply.status, reply.read(MAX_REPLY_BYTES))
-        except (OSError, http.client.HTTPException) as error:
-            raise Unreachable(f"no answer from {shown(url)}: {getattr(error, 'reason', error)}") from None
-        if 300 <= response.status < 400:
-            return Response(response.status, b"", "a redirect, which is not followed; name the final address")
-        if response.status not in (*_TRY_AGAIN, *also_retried) or tried == TRIES:
-            return response
-        delay = _retry_after(reply.headers.get("Retry-After", ""), default=2 ** (tried - 1))
-        if delay > LONGEST_WAIT_S:
-            return Response(response.status, b"", f"the server asks to wait {delay:.0f} s; try again later")
-        wait(delay)
+    sent = {"User-Agent": f"hermes-eval/{__version__}", **headers}
+    try:
+        with opener.open(urllib.request.Request(url, body, sent), timeout=timeout_s) as reply:
+            if 300 <= reply.status < 400:
+                return Response(reply.status, b"", "a redirect, which is not followed; name the final address")
+            return Response(reply.status, reply.read(MAX_REPLY_BYTES), retry_after=reply.headers.get("Retry-After", ""))
+    except (OSError, http.client.HTTPException) as error:
+        raise Unreachable(f"no answer from {shown(url)}: {getattr(error, 'reason', error)}") from None
 
 
 def _retry_after(header: str, default: float) -> float:

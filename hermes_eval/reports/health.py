@@ -12,6 +12,7 @@ from ..store import StoredRun
 from ..store.reading import Skipped
 from ..store.selection import start
 from . import missing, undone
+from .mutes import muted_until, read_mutes
 from .problems import CLOCK, COLLECTOR, JOBS_COMMAND, KINDS, STORE, Problem, Situation, Subject
 from .words import plural, span, when
 
@@ -108,6 +109,9 @@ def find_problems(situation: Situation) -> list[Problem]:
     """The problems of all sources, the gravest first, less those whose keys have all been told."""
     found = [problem for source in SOURCES for problem in source(situation)]
     untold = [problem for problem in found if any(key not in situation.told for key in problem.keys)]
+    mutes = read_mutes(situation.selection.home, situation.now)
+    for problem in untold:
+        problem.muted_until = muted_until(problem.subject, mutes)
     return sorted(
         untold, key=lambda problem: (list(KINDS).index(problem.kind), not problem.ongoing, -len(problem.keys))
     )

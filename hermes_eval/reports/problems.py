@@ -85,6 +85,7 @@ class Problem:
     ongoing: bool = True  # False if the job's latest run does not have it
     topic: str = ""  # tells apart the problems of one kind that a subject has at once
     lead: Lead | None = None  # for a regression
+    muted_until: float | None = None  # while it is muted, `notify` does not send it
 
     @property
     def id(self) -> str:
@@ -95,7 +96,8 @@ class Problem:
         """As `check --json` gives it."""
         who = {name: getattr(self.subject, name) for name in ("profile", "agent_type", "job_id", "card_id", "name")}
         what = {name: getattr(self, name) for name in ("summary", "detail", "ongoing", "samples", "command", "lead")}
-        return {"id": self.id, "kind": self.kind, **who, "since": iso(self.since), **what}
+        mute = {"muted": self.muted_until is not None, "muted_until": iso(self.muted_until)}
+        return {"id": self.id, "kind": self.kind, **who, "since": iso(self.since), **what, **mute}
 
 
 @dataclass

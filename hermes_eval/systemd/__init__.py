@@ -1,1 +1,1 @@
-"""The timers that run the collector, the daily gate and the weekly failure report."""
+"""The timers that run the collector, the notifier, the daily gate and the weekly failure report."""

@@ -64,9 +64,9 @@ class Manager:
             advice = f"See {self.journal()}, and hermes-eval doctor"
             raise ProblemFound(f"the timer is enabled, but the first pass failed: {reason}\n{advice}")
 
-    def journal(self) -> str:
-        """The command that shows the collector's messages."""
-        return self.command("-u", f"{COLLECTOR}.service", program="journalctl")
+    def journal(self, name: str = COLLECTOR) -> str:
+        """The command that shows a service's messages."""
+        return self.command("-u", f"{name}.service", program="journalctl")
 
     def installed(self) -> list[Path]:
         """Our unit files that exist."""
@@ -91,13 +91,13 @@ class Manager:
             self._call("daemon-reload")
         return paths
 
-    def timer_active(self) -> bool | None:
-        """Whether the collector's timer runs; None if this systemd cannot be reached."""
-        done = self._call("is-active", f"{COLLECTOR}.timer")
+    def timer_active(self, name: str = COLLECTOR) -> bool | None:
+        """Whether a timer runs; None if this systemd cannot be reached."""
+        done = self._call("is-active", f"{name}.timer")
         if done.returncode != 0 and not done.stdout.strip():
             return None
         return done.returncode == 0
 
-    def last_pass_failed(self) -> bool:
-        """Whether the collector's service ended in an error."""
-        return self._call("is-failed", f"{COLLECTOR}.service").stdout.strip() == "failed"
+    def last_pass_failed(self, name: str = COLLECTOR) -> bool:
+        """Whether a service ended in an error."""
+        return self._call("is-failed", f"{name}.service").stdout.strip() == "failed"

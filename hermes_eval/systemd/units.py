@@ -10,7 +10,8 @@ from typing import NamedTuple
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
-COLLECTOR, GATE, FAILURES = NAMES = ("hermes-eval", "hermes-eval-gate", "hermes-eval-failures")
+NAMES = ("hermes-eval", "hermes-eval-gate", "hermes-eval-failures", "hermes-eval-notify")
+COLLECTOR, GATE, FAILURES, NOTIFY = NAMES
 
 # A user's own systemd cannot apply these everywhere, and an ordinary user has none of the powers that they remove.
 _SYSTEM_ONLY = re.compile(
@@ -91,6 +92,10 @@ def _home_options(home: Home, profile: str | None) -> list[object]:
     return ["--home", home.root]
 
 
+def _path() -> str:
+    return _word(f"PATH={os.environ.get('PATH', os.defpath)}", expands_variables=False)
+
+
 def serves(service: str, home: Home) -> bool:
     """Whether the text of a service names this home."""
     return f" --home {_word(home.root)} " in service.replace("\n", " ")
@@ -119,8 +124,15 @@ def gate_units(home: Home, system: bool, gate: Gate) -> dict[str, str]:
     """The daily gate's service and timer. Its tools get the PATH of whoever installs it."""
     options = [f"--suite={gate.suite}", "--evals-dir", gate.evals_dir, "--hermes", gate.hermes, "--standalone"]
     options += _home_options(home, gate.profile)
-    path = _word(f"PATH={os.environ.get('PATH', os.defpath)}", expands_variables=False)
-    return _fill(GATE, home, system, ExecStart=f"{_program()} {_words('run', *options)}", Environment=path)
+    return _fill(GATE, home, system, ExecStart=f"{_program()} {_words('run', *options)}", Environment=_path())
+
+
+def notify_units(home: Home, system: bool, hermes: Path | None) -> dict[str, str]:
+    """The notifier's service and timer. Its command gets the PATH of whoever installs it."""
+    options = _home_options(home, home.profile)
+    if hermes:
+        options += ["--hermes", hermes]
+    return _fill(NOTIFY, home, system, ExecStart=f"{_program()} {_words('notify', *options)}", Environment=_path())
 
 
 def failures_units(home: Home, system: bool) -> dict[str, str]:

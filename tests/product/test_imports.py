@@ -23,11 +23,12 @@ PARTS = {
     "score_run": {"scoring", "config"},
     "collector": {"scoring", "config"},
     "systemd": set(),
-    "doctor": {"scoring", "config", "collector", "systemd"},
+    "doctor": {"scoring", "config", "collector", "systemd", "notify"},
     "store": {"scoring"},
     "evidence": {"scoring", "config", "collector", "store"},
     "reports": {"intervals", "scoring", "config", "collector", "store", "evidence"},
     "panel": {"config", "collector", "store", "evidence", "reports"},
+    "notify": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports"},
     "suites": {"intervals", "outbound", "scoring", "config", "collector", "store", "evidence"},
     "export": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports", "suites"},
 }

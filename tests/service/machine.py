@@ -33,6 +33,10 @@ class Machine:
     def __call__(self, command, *args, code=0, **env):
         return run("hermes-eval", command, "--home", self.home, *args, code=code, env=self.env | env)
 
+    def configure(self, text):
+        (self.home / "eval").mkdir(exist_ok=True)
+        (self.home / "eval" / "config.yaml").write_text(text)
+
     def calls(self):
         path = self.systemctl.with_suffix(".calls")
         return path.read_text().splitlines() if path.exists() else []

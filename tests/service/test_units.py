@@ -12,10 +12,11 @@ from tests.support.programs import BIN, ROOT, need
 
 
 @pytest.fixture
-def everything(tmp_path):
+def everything(machine, tmp_path):
+    machine.configure("notify: {to: ntfy}")
     (tmp_path / "evals" / "suites").mkdir(parents=True)
     (tmp_path / "evals" / "suites" / "daily.yaml").touch()
-    return ["--gate", "daily", "--evals-dir", tmp_path / "evals", "--hermes", "true", "--weekly-failures"]
+    return ["--gate", "daily", "--evals-dir", tmp_path / "evals", "--hermes", "true", "--weekly-failures", "--notify"]
 
 
 def analyze(*args, folder):
@@ -30,7 +31,8 @@ def test_user_units_are_written_enabled_and_clean(machine, everything, tmp_path)
     assert "enable-linger" in done.stderr
     assert machine.calls() == [
         "--user daemon-reload",
-        "--user enable --now hermes-eval.timer hermes-eval-gate.timer hermes-eval-failures.timer",
+        "--user enable --now hermes-eval.timer hermes-eval-gate.timer hermes-eval-failures.timer"
+        " hermes-eval-notify.timer",
         "--user start hermes-eval.service",
     ]
     units = sorted(machine.units.iterdir())
@@ -47,7 +49,7 @@ def test_user_units_are_written_enabled_and_clean(machine, everything, tmp_path)
 
 def test_system_units_are_clean_and_confined(machine, everything, tmp_path):
     printed = machine("install", "--system", "--dry-run", *everything).stdout
-    assert machine.calls() == [] and not machine.units.exists() and not (machine.home / "eval").exists()
+    assert machine.calls() == [] and not machine.units.exists() and os.listdir(machine.home / "eval") == ["config.yaml"]
     _, *parts = re.split(r"(?m)^# /etc/systemd/system/(\S+)\n", printed)
     for name, text in zip(parts[::2], parts[1::2], strict=True):
         (tmp_path / name).write_text(text)
@@ -68,6 +70,7 @@ def test_without_systemd_install_says_what_is_left(machine):
         (["--tz", "Nowhere"], "unknown time zone"),
         (["-p", "ghost"], "no profile 'ghost'"),
         (["--gate", "x"], "no suite"),
+        (["--notify"], "alerts have nowhere to go"),
     ],
 )
 def test_what_would_fail_each_pass_fails_the_install(machine, args, cause):
@@ -114,3 +117,35 @@ def test_doctor(machine):
     with machine.log.open("a") as file:
         file.write(Log("2026-03-03").run("b").text.replace("session=", "sid="))
     assert "problem log default: some of the latest run's lines" in machine.findings(code=1)
+
+
+def test_the_notifier_has_the_network_and_the_collector_stays_as_it_was(machine):
+    machine("install")
+    collector = (machine.units / "hermes-eval.service").read_text()
+    machine.configure("notify: {to: ntfy}")
+    assert "cannot find the program 'nowhere'" in machine("install", "--notify", "--hermes", "nowhere", code=2).stderr
+    machine("install", "--notify", "--hermes", "/bin/true")
+    assert (machine.units / "hermes-eval.service").read_text() == collector
+    service = (machine.units / "hermes-eval-notify.service").read_text()
+    assert re.search(rf"\nExecStart={BIN}/hermes-eval notify --home .* --hermes /bin/true\n", service)
+    assert not re.search("PrivateNetwork|RestrictAddressFamilies|IPAddressDeny", service)
+
+
+def test_doctor_knows_the_notifier(machine):
+    machine("collect")
+    assert "notify" not in machine.findings(code=0)
+    machine.configure("notify: {command: cat}")
+    assert "note notify no pass yet" in machine.findings(code=0)
+    machine("install", "--notify"), machine("notify")
+    assert "ok notify the user timer is active" in machine.findings(code=0)
+    assert "problem notify its timer is not active" in machine.findings(code=1, TIMER="inactive")
+    assert "-u hermes-eval-notify.service" in machine.findings(code=1, SERVICE="failed")
+
+    (machine.home / "cron").mkdir()
+    (machine.home / "cron" / "jobs.json").write_text("{")
+    machine("notify", "--command", "false", code=1)
+    assert "its message was not delivered: false ended with status 1" in machine.findings(code=1)
+
+    machine.configure("notify: {command: cat, remind_after: soon}")
+    machine("collect")  # which such a mistake does not stop
+    assert "config.yaml:1: notify.remind_after: 'soon' is not" in machine.findings(code=1)

@@ -1,0 +1,1 @@
+"""Alerts that arrive: which problems are due, their message, and its delivery."""

@@ -1,0 +1,116 @@
+"""One pass of the notifier: follow each problem from pass to pass, and send what is due."""
+
+import time
+from dataclasses import replace
+
+from hermes_tool_policy.common.files import locked
+from hermes_tool_policy.common.homes import Home
+
+from ..evidence.work import take_survey
+from ..reports.health import find_problems
+from ..reports.mutes import Mute, muted_until, read_mutes
+from ..reports.once import KEPT_S
+from ..reports.problems import REGRESSIONS, WINDOW_S, Problem, Situation
+from ..store import Selection, load
+from ..store.selection import start
+from .channel import Channel, NotDelivered
+from .message import Message, write_message
+from .recovery import Recovery
+from .state import DOUBTFUL, ONGOING, RECOVERED, UNSEEN, Alert, NotifyState, read_state, state_path, write_state
+
+
+def look(home: Home, now: float, last_pass: float | None = None) -> Situation:
+    """What `check` looks at, and further back if the last pass was long ago."""
+    selection = Selection(home, reviews=False)
+    since = now - WINDOW_S
+    if last_pass is not None:
+        since = min(since, last_pass - WINDOW_S / 2)  # a run is stored some time after it ends
+    return Situation(take_survey(load(selection, brief=True), selection, now), selection, since, lasting=True)
+
+
+def notify_once(home: Home, channel: Channel, remind_after_s: float) -> Message | None:
+    """Send one message if anything is due, and return it. After NotDelivered, all of it is still due."""
+    path = state_path(home)
+    with locked(f"{path}.lock"):
+        now = time.time()
+        state = read_state(path)
+        mutes = read_mutes(home, now)
+        _update(state, look(home, now, state.last_pass))
+        _drop_needless(state, mutes, now)
+        due = [alert for alert in state.alerts.values() if _is_due(alert, now, remind_after_s)]
+        due = [alert for alert in due if not muted_until(alert.subject, mutes)]
+        state.last_pass, state.error = now, None
+        write_state(path, state)  # first, so that what is due outlasts a crash and its own problem
+        if not due:
+            return None
+        message = write_message(due)
+        try:
+            channel.send(message.text)
+        except NotDelivered as error:
+            write_state(path, replace(state, error=str(error)))
+            raise
+        _note_delivery(state, message, now)
+        write_state(path, state)
+        return message
+
+
+def _update(state: NotifyState, situation: Situation) -> None:
+    """Open an alert for each new problem, and find out where the others stand."""
+    problems = {problem.id: problem for problem in find_problems(situation)}
+    with_new_runs = {problem.id for problem in find_problems(replace(situation, told=state.known))}
+    recovery = Recovery(situation)
+    for problem_id, problem in problems.items():
+        earlier = state.alerts.get(problem_id)
+        is_news = problem_id in with_new_runs
+        if problem.ongoing or (is_news and earlier is None):
+            alert = _alert(problem, situation.now)
+            run = recovery.latest_run(problem.subject)
+            if run and problem.ongoing:
+                alert.last_run = start(run)
+            if earlier and not (is_news and earlier.status == UNSEEN):
+                alert.told_at = earlier.told_at
+            state.alerts[problem_id] = alert
+        state.known |= dict.fromkeys(problem.keys, situation.now)
+    for problem_id, alert in state.alerts.items():
+        if problem_id in problems and problems[problem_id].ongoing:
+            continue
+        if recovery.is_shown(alert):
+            alert.status = RECOVERED
+        elif problem_id not in problems:
+            alert.status = UNSEEN
+        else:
+            alert.status = DOUBTFUL
+
+
+def _alert(problem: Problem, now: float) -> Alert:
+    return Alert(problem.kind, problem.subject, problem.since, problem.summary, problem.detail, problem.command, now)
+
+
+def _drop_needless(state: NotifyState, mutes: list[Mute], now: float) -> None:
+    """Forget what is old, what came and went under a mute, and recoveries of what has another problem."""
+    ongoing = [alert for alert in state.alerts.values() if alert.status == ONGOING]
+    still_unwell = {alert.subject.id for alert in ongoing if alert.kind != REGRESSIONS}
+    for problem_id, alert in list(state.alerts.items()):
+        if alert.told_at is None:
+            is_needless = muted_until(alert.subject, mutes) is not None
+        elif alert.status == RECOVERED:
+            is_needless = alert.subject.id in still_unwell
+        else:
+            is_needless = now - alert.seen_at > KEPT_S
+        if is_needless:
+            del state.alerts[problem_id]
+    state.known = {key: at for key, at in state.known.items() if now - at < KEPT_S}
+
+
+def _is_due(alert: Alert, now: float, remind_after_s: float) -> bool:
+    if alert.told_at is None or alert.status == RECOVERED:
+        return True
+    return alert.status == ONGOING and abs(now - alert.told_at) >= remind_after_s  # the clock may have been set back
+
+
+def _note_delivery(state: NotifyState, message: Message, now: float) -> None:
+    for problem_id, alert in list(state.alerts.items()):
+        if alert in message.alerts:
+            alert.told_at = now
+            if alert.status == RECOVERED:
+                del state.alerts[problem_id]

@@ -1,0 +1,91 @@
+"""Deliver a text through `hermes send` or the user's command. The text goes on stdin, and no shell is involved."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from dataclasses import dataclass
+
+from hermes_tool_policy.common.errors import Error, ProblemFound
+from hermes_tool_policy.common.homes import Home
+
+from ..scoring.masking import mask_secrets
+from .settings import NotifySettings
+
+WORD_JOINER = "\u2060"  # invisible; after the first part of a directive or of markup, it leaves plain text
+
+_DIRECTIVES = re.compile(r"media(?=:)|\[(?=\[)", re.IGNORECASE)  # MEDIA:PATH attaches a file; [[as_document]]
+_MARKUP = re.compile(r"<(?=\S)|\](?=\()|@(?=\w)")  # tags, links and mentions
+_PLAIN_PLATFORMS = ("ntfy", "email", "sms")
+_OUTPUT_BYTES = 4096
+
+
+class NotDelivered(ProblemFound):
+    """The sender failed, or did not end in time."""
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A program that delivers what it reads."""
+
+    name: str  # for people; without the arguments, which may hold a key
+    command: list[str]
+    env: dict[str, str]
+    timeout_s: float
+    has_markup: bool = False
+
+    def send(self, text: str) -> None:
+        """Return once the program has ended with status 0. Otherwise raise NotDelivered."""
+        text = _DIRECTIVES.sub(rf"\g<0>{WORD_JOINER}", text)  # a user's command may call Hermes too
+        if self.has_markup:
+            text = _MARKUP.sub(rf"\g<0>{WORD_JOINER}", text)
+        # Files, as a pipe would make us wait for any child that the program leaves behind.
+        with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as output:
+            stdin.write(text.encode())
+            stdin.seek(0)
+            try:
+                process = subprocess.Popen(
+                    self.command, stdin=stdin, stdout=output, stderr=output, env=self.env, start_new_session=True
+                )
+            except (OSError, ValueError) as error:
+                raise NotDelivered(f"{self.name} cannot be started: {error}") from None
+            status = self._wait(process)
+            if status != 0:
+                output.seek(max(output.seek(0, os.SEEK_END) - _OUTPUT_BYTES, 0))
+                last_line = output.read().decode(errors="replace").strip().rpartition("\n")[2]
+                cause = mask_secrets(last_line)[:300] or "it printed nothing"
+                raise NotDelivered(f"{self.name} ended with status {status}: {cause}")
+
+    def _wait(self, process: subprocess.Popen[bytes]) -> int:
+        """Its exit status. If it hangs or we are interrupted, its whole process group is killed."""
+        try:
+            return process.wait(self.timeout_s)
+        except subprocess.TimeoutExpired:
+            raise NotDelivered(f"{self.name} did not end within {self.timeout_s:g} s, and was killed") from None
+        finally:
+            if process.returncode is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+
+
+def channel_of(settings: NotifySettings, home: Home, hermes: str) -> Channel:
+    """The channel that the settings name, or Error. `hermes` is the program for a `to`."""
+    if settings.command:
+        program, *arguments = settings.command
+        return Channel(program, [os.path.expanduser(program), *arguments], dict(os.environ), settings.timeout)
+    if not settings.to:
+        config = home.eval_dir / "config.yaml"
+        raise Error(
+            f"alerts have nowhere to go: put `notify: {{to: TARGET}}` or `notify: {{command: CMD}}` in {config}"
+        )
+    # Inside a cron job, Hermes skips a send to that job's own target and still exits 0.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("HERMES_CRON_AUTO_DELIVER_")}
+    env["HERMES_HOME"] = str(home.root)
+    # Without -p, Hermes takes whichever profile `hermes profile use` chose last.
+    command = [hermes, "-p", settings.via, "send", "--to", settings.to]
+    platform = settings.to.partition(":")[0].lower()
+    name = f"hermes send ({platform}, profile {settings.via})"
+    return Channel(name, command, env, settings.timeout, has_markup=platform not in _PLAIN_PLATFORMS)

@@ -1,0 +1,105 @@
+"""Word the alerts that are due as one message that fits a phone."""
+
+import socket
+from dataclasses import dataclass
+
+from hermes_tool_policy.common.commands import printable
+
+from ..reports.problems import KINDS
+from ..reports.words import clip, plural, when
+from .state import RECOVERED, UNSEEN, Alert
+
+MOST_BYTES = 1500  # chat platforms split a message from about 2,000 characters
+IN_FULL = 4
+
+
+@dataclass(frozen=True)
+class Message:
+    """A text, and the alerts that it tells."""
+
+    text: str
+    alerts: list[Alert]  # each is at least named
+    left_over: int  # those that did not fit stay due
+
+
+def trial_text() -> str:
+    """What `notify --test` sends."""
+    return f"{_sender()}: this is a test. Alerts will arrive here.\n"
+
+
+def write_message(due: list[Alert]) -> Message:
+    """The first few alerts in full, and as many of the others by name as there is room for."""
+    due = sorted(due, key=_urgency)
+    in_full = min(IN_FULL, len(due))
+    while in_full > 1 and not _fits(_text(due, in_full, named=in_full), MOST_BYTES * 2 // 3):
+        in_full -= 1
+    named = in_full
+    while named < len(due) and _fits(_text(due, in_full, named + 1), MOST_BYTES):
+        named += 1
+    return Message(_text(due, in_full, named), due[:named], len(due) - named)
+
+
+def _fits(text: str, most_bytes: int) -> bool:
+    return len(text.encode()) <= most_bytes
+
+
+def _urgency(alert: Alert) -> tuple[bool, bool, float, int]:
+    """New problems, the gravest first; then recoveries; then reminders, the longest untold first."""
+    is_reminder = alert.told_at is not None and alert.status != RECOVERED
+    gravity = list(KINDS).index(alert.kind) if alert.kind in KINDS else len(KINDS)
+    return is_reminder, alert.status == RECOVERED, alert.told_at or 0, gravity
+
+
+def _sender() -> str:
+    return f"hermes-eval on {printable(socket.gethostname())}"
+
+
+def _text(due: list[Alert], in_full: int, named: int) -> str:
+    recovered = len({alert.subject.id for alert in due if alert.status == RECOVERED})
+    problems = sum(alert.status != RECOVERED for alert in due)
+    counts = []
+    if problems:
+        counts.append(plural(problems, "problem"))
+    if recovered:
+        counts.append(f"{recovered} recovered")
+    paragraphs = [f"{_sender()}: {', '.join(counts)}", *map(_paragraph, due[:in_full])]
+    names: dict[str, list[str]] = {}
+    for alert in due[in_full:named]:
+        names.setdefault(_label(alert), []).append(_short(alert.subject.title, 60))
+    paragraphs += [f"{label}: {', '.join(dict.fromkeys(titles))}" for label, titles in names.items()]
+    if named < len(due):
+        paragraphs.append(f"And {len(due) - named} more, in the next message.")
+    if in_full < len(due):
+        paragraphs.append("See all: hermes-eval check")
+    return "\n\n".join(dict.fromkeys(paragraphs)) + "\n"
+
+
+def _label(alert: Alert) -> str:
+    if alert.status == RECOVERED:
+        return "Recovered" if alert.told_at else "Had a problem, and recovered"
+    return KINDS[alert.kind].label if alert.kind in KINDS else alert.kind
+
+
+def _paragraph(alert: Alert) -> str:
+    """Which job, what happened, since when, and the command that shows more."""
+    title = _short(alert.subject.title, 100)
+    if alert.status == RECOVERED and alert.told_at:
+        return f"Recovered: {title}"
+    what = _short(alert.summary, 100)
+    if alert.since:
+        what += f", since {when(alert.since, '%-d %b %H:%M')}"
+    if alert.status == RECOVERED:
+        what += "; it has recovered"
+    elif alert.status == UNSEEN:
+        what += f" (as of {when(alert.seen_at, '%-d %b %H:%M')})"
+    elif alert.told_at:
+        title = f"Reminder: {title}"
+    return f"{title}: {what}\n{_short(alert.detail, 160)}\n{_short(alert.command, 120)}"
+
+
+def _short(text: str, length: int) -> str:
+    """Text for a part of one line. Cutting it by bytes too keeps any script within the message's size."""
+    text = clip(printable(text), length)
+    while len(text.encode()) > 2 * length:
+        text = clip(text, len(text) - 1)
+    return text

@@ -1,0 +1,72 @@
+"""Has it really recovered? That a problem is not found any more proves nothing: each kind needs its own evidence."""
+
+from collections import defaultdict
+
+from ..collector.status import read_status
+from ..evidence.work import Work
+from ..reports.problems import CLOCK, STORE, Situation, Subject
+from ..reports.undone import is_finished
+from ..store import StoredRun
+from ..store.run import ENDED_BADLY, UNKNOWN
+from ..store.selection import start
+from .state import Alert
+
+
+class Recovery:
+    """The evidence of one pass."""
+
+    def __init__(self, situation: Situation) -> None:
+        self.home = situation.selection.home
+        self.hermes = situation.survey.hermes
+        self.collector = read_status(self.home)
+        self.works: dict[str, list[Work]] = defaultdict(list)  # by the id of a subject that they belong to
+        for work in (*situation.survey.jobs, *situation.survey.cards, *situation.survey.others):
+            self.works[Subject.of(work).id].append(work)
+            if work.card_id:
+                self.works[Subject(work.agent_type, work.profile).id].append(work)
+
+    def latest_run(self, subject: Subject) -> StoredRun | None:
+        """The subject's latest attempt, if it is something that runs."""
+        return max((work.runs[-1] for work in self.works[subject.id] if work.runs), key=start, default=None)
+
+    def is_shown(self, alert: Alert) -> bool:
+        """Whether the subject of an alert, whose problem is not ongoing, is known to be well again."""
+        subject = alert.subject
+        if subject.agent_type is None:
+            return self._part_works(alert)
+        if self._has_unreadable_store(subject):
+            return False
+        if subject.card_id:
+            return any(_is_done(work) for work in self.works[subject.id])
+        run = self.latest_run(subject)
+        if run is None or run.labels.result in (ENDED_BADLY, UNKNOWN) or self._awaits_collector(subject, run):
+            return False
+        if alert.kind == ENDED_BADLY and run.earlier and start(run) == alert.last_run:
+            return True  # a late line of the log has corrected the same run
+        return start(run) > alert.last_run
+
+    def _part_works(self, alert: Alert) -> bool:
+        if alert.subject.name == "scheduler":
+            own = [scheduler for scheduler in self.hermes.schedulers if scheduler.profile == alert.subject.profile]
+            return any((scheduler.last_good_tick or scheduler.heartbeat or 0) > (alert.since or 0) for scheduler in own)
+        if alert.kind == STORE:
+            return self.hermes.why_not_read is None
+        return alert.kind != CLOCK  # wrongly dated runs only grow old
+
+    def _has_unreadable_store(self, subject: Subject) -> bool:
+        """Whether a store that may know of a later failure cannot be read."""
+        if subject.card_id:
+            return any(error.path.parent.name != "cron" for error in self.hermes.unreadable)
+        folder = self.home.profile_dir(subject.profile or "")
+        return any(error.path.parent.parent == folder for error in self.hermes.unreadable)
+
+    def _awaits_collector(self, subject: Subject, run: StoredRun) -> bool:
+        """Whether only the scheduler has called an agent's run good so far. Its log may yet say otherwise."""
+        is_script = any(work.job and work.job.script_only for work in self.works[subject.id])
+        if run.run_id or is_script or self.collector is None:
+            return False
+        return self.collector.last_pass < (run.ended or start(run))
+
+
+def _is_done(work: Work) -> bool:
+    return is_finished(work) and not (work.card and work.card.status == "archived")

@@ -1,0 +1,97 @@
+"""The `notify:` section of config.yaml. Only its users read it, so that a mistake in it does not stop the collector."""
+
+import math
+import shlex
+from dataclasses import dataclass
+
+from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
+from hermes_tool_policy.common.yamlfile import Node
+
+from ..config import load_config
+from ..outbound.http import checked_url
+from ..store.times import DAY, HOUR, duration
+
+LONGEST_S = 3650 * DAY
+
+
+@dataclass
+class NotifySettings:
+    """Where alerts go, and how often. At most one of `to` and `command` is set."""
+
+    to: str | None = None  # a target of `hermes send`
+    command: list[str] | None = None  # it gets the text on stdin
+    via: str = DEFAULT_PROFILE  # the profile whose channel `to` names
+    remind_after: float = DAY  # seconds
+    timeout: float = 45  # seconds for one send
+    heartbeat_url: str | None = None
+
+
+def read_settings(home: Home) -> NotifySettings:
+    """The home's settings. A mistake raises BadFile with its line and key."""
+    settings = NotifySettings(via=home.profile or DEFAULT_PROFILE)
+    section = load_config(home).notify
+    if section is None:
+        return settings
+    given = section.fields(("to", "command", "via", "remind_after", "timeout", "heartbeat_url"))
+    if "to" in given and "command" in given:
+        raise section.error("give either `to` or `command`, not both")
+    if "to" in given:
+        settings.to = given["to"].text().strip()
+    if "command" in given:
+        settings.command = _command(given["command"])
+    if "via" in given:
+        settings.via = given["via"].choice(home.all_profiles())
+    if "remind_after" in given:
+        settings.remind_after = _remind_after(given["remind_after"])
+    if "timeout" in given:
+        settings.timeout = min(_seconds(given["timeout"]), HOUR)
+    if "heartbeat_url" in given:
+        settings.heartbeat_url = _url(given["heartbeat_url"])
+    return settings
+
+
+def split_command(line: str) -> list[str]:
+    """The words of a command line, as a shell would split them. Raises ValueError."""
+    words = shlex.split(line)
+    if not words:
+        raise ValueError("the command is empty")
+    return words
+
+
+def parse_duration(typed: str) -> float:
+    """The seconds in `3d` or `90 min`. Raises ValueError."""
+    seconds = duration(typed)
+    if seconds is None or not 0 < seconds <= LONGEST_S:
+        raise ValueError(f"{typed[:60]!r} is not a length of time from 1s to 10y; write it like 90m, 24h or 3d")
+    return seconds
+
+
+def _command(node: Node) -> list[str]:
+    if isinstance(node.value, list) and node.value:
+        return [word.text() for word in node.value]
+    try:
+        return split_command(node.text())
+    except ValueError as error:
+        raise node.error(str(error)) from None
+
+
+def _remind_after(node: Node) -> float:
+    if node.text().strip().lower() in ("never", "off"):
+        return math.inf
+    return _seconds(node)
+
+
+def _seconds(node: Node) -> float:
+    try:
+        return parse_duration(node.text())
+    except ValueError as error:
+        raise node.error(str(error)) from None
+
+
+def _url(node: Node) -> str:
+    text = node.text()
+    try:
+        return checked_url(text, "it")
+    except Error as error:
+        raise node.error(str(error).partition(";")[0]) from None
