@@ -12,6 +12,7 @@ from ..calls import Call, Undecided
 from ..targets import Targets
 from ..tools import builtin_access
 from .base import Check, Decision, first_denial
+from .lists import AllowDeny, combine_lists, parse_lists
 from .paths import Paths
 
 TYPE_CHECKING = False
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
 
     from ...common.yamlfile import Node
     from ..bash.verdict import Lists
-
-Entries = dict[str, list[str]]  # under `allow` and `deny`
 
 MAX_ENTRIES = 1000
 _SHELL_TOOLS = ("terminal", "process")
@@ -33,23 +32,18 @@ class Commands(Check):
 
     KEY = "commands"
 
-    def __init__(self, value: Entries) -> None:
+    def __init__(self, value: AllowDeny) -> None:
         self.entries = value
         self.paths: Paths | None = None
 
     @classmethod
     def parse(cls, node: Node) -> Commands | None:
-        value = {}
-        for name, entries in node.fields(("allow", "deny")).items():
-            if entries.is_null and name == "allow":
-                raise entries.error("expected a list of commands; `[]` allows none")
-            if len(entries.sequence()) > MAX_ENTRIES:
-                raise entries.error(f"more than {MAX_ENTRIES} commands")
-            if entries.sequence() or name == "allow":
-                value[name] = [_entry(item) for item in entries.sequence()]
+        value = parse_lists(node, "commands", _entry)
+        if any(len(entries) > MAX_ENTRIES for entries in value.values()):
+            raise node.error(f"more than {MAX_ENTRIES} commands in a list")
         return cls(value) if value else None
 
-    def dump(self) -> Entries:
+    def dump(self) -> AllowDeny:
         return self.entries
 
     def link(self, checks: Sequence[Check]) -> None:
@@ -112,16 +106,8 @@ class Commands(Check):
                 yield "hollow", f"commands: `{entry}` {power}"
 
     @classmethod
-    def combine(cls, checks: Sequence[Commands]) -> Entries:
-        value = {}
-        allows = [check.entries["allow"] for check in checks if "allow" in check.entries]
-        if allows:
-            entries = dict.fromkeys(entry for allow in allows for entry in allow)
-            value["allow"] = [entry for entry in entries if all(_is_covered(entry, allow) for allow in allows)]
-        denied = [entry for check in checks for entry in check.entries.get("deny", [])]
-        if denied:
-            value["deny"] = denied
-        return value
+    def combine(cls, checks: Sequence[Commands]) -> AllowDeny:
+        return combine_lists([check.entries for check in checks], _is_covered)
 
     @classmethod
     def observe(cls, call: Call) -> list[str]:
@@ -143,7 +129,7 @@ class Commands(Check):
         return [entry for entry in observed if not _is_covered(entry, self.entries.get("allow", [entry]))]
 
     @classmethod
-    def propose(cls, observed: set[str], present: Entries | None) -> Entries | None:
+    def propose(cls, observed: set[str], present: AllowDeny | None) -> AllowDeny | None:
         if not 0 < len(observed) <= MAX_ENTRIES or (present and "allow" in present):
             return present
         from ..bash.entries import YES, DenyList

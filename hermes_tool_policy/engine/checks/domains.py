@@ -6,14 +6,13 @@ from ..calls import Call, Undecided
 from ..hosts import normal_host
 from ..tools import FILE_TOOLS, RUN_CODE
 from .base import Check, Decision
+from .lists import AllowDeny, combine_lists, parse_lists
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
 
     from ...common.yamlfile import Node
-
-Lists = dict[str, list[str]]  # under `allow` and `deny`
 
 _MAX_PROPOSED = 20
 _GIVE_PLAIN = "Do not retry it unchanged: give a plain URL such as https://example.org/page."
@@ -24,20 +23,15 @@ class Domains(Check):
 
     KEY = "domains"
 
-    def __init__(self, value: Lists) -> None:
+    def __init__(self, value: AllowDeny) -> None:
         self.lists = value
 
     @classmethod
     def parse(cls, node: Node) -> Domains | None:
-        value = {}
-        for name, patterns in node.fields(("allow", "deny")).items():
-            if patterns.is_null and name == "allow":
-                raise patterns.error("expected a list of hosts; `[]` allows none")
-            if patterns.sequence() or name == "allow":
-                value[name] = [_pattern(item) for item in patterns.sequence()]
+        value = parse_lists(node, "hosts", _pattern)
         return cls(value) if value else None
 
-    def dump(self) -> Lists:
+    def dump(self) -> AllowDeny:
         return self.lists
 
     def decide(self, call: Call) -> Decision | None:
@@ -66,16 +60,8 @@ class Domains(Check):
             yield "hollow", f"domains does not limit what {tool} reaches, as it is not given a URL to fetch"
 
     @classmethod
-    def combine(cls, checks: Sequence[Domains]) -> Lists:
-        value = {}
-        allows = [check.lists["allow"] for check in checks if "allow" in check.lists]
-        if allows:
-            patterns = dict.fromkeys(pattern for allow in allows for pattern in allow)
-            value["allow"] = [pattern for pattern in patterns if all(_fits(pattern, allow) for allow in allows)]
-        denied = [pattern for check in checks for pattern in check.lists.get("deny", [])]
-        if denied:
-            value["deny"] = denied
-        return value
+    def combine(cls, checks: Sequence[Domains]) -> AllowDeny:
+        return combine_lists([check.lists for check in checks], _fits)
 
     @classmethod
     def observe(cls, call: Call) -> list[str]:
@@ -90,7 +76,7 @@ class Domains(Check):
         return [host for host in observed if not _fits(host, self.lists.get("allow", ["*"]))]
 
     @classmethod
-    def propose(cls, observed: set[str], present: Lists | None) -> Lists | None:
+    def propose(cls, observed: set[str], present: AllowDeny | None) -> AllowDeny | None:
         if not 0 < len(observed) <= _MAX_PROPOSED or (present and "allow" in present):
             return present
         return (present or {}) | {"allow": sorted(observed)}
