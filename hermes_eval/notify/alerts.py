@@ -19,13 +19,11 @@ from .recovery import Recovery
 from .state import DOUBTFUL, ONGOING, RECOVERED, UNSEEN, Alert, NotifyState, read_state, state_path, write_state
 
 
-def look(home: Home, now: float, last_pass: float | None = None) -> Situation:
-    """What `check` looks at, and further back if the last pass was long ago."""
+def look(home: Home, now: float) -> Situation:
+    """The last 24 hours, and each job's latest run."""
     selection = Selection(home, reviews=False)
-    since = now - WINDOW_S
-    if last_pass is not None:
-        since = min(since, last_pass - WINDOW_S / 2)  # a run is stored some time after it ends
-    return Situation(take_survey(load(selection, brief=True), selection, now), selection, since, lasting=True)
+    survey = take_survey(load(selection, brief=True), selection, now)
+    return Situation(survey, selection, now - WINDOW_S, lasting=True)
 
 
 def notify_once(home: Home, channel: Channel, remind_after_s: float) -> Message | None:
@@ -35,7 +33,7 @@ def notify_once(home: Home, channel: Channel, remind_after_s: float) -> Message 
         now = time.time()
         state = read_state(path)
         mutes = read_mutes(home, now)
-        _update(state, look(home, now, state.last_pass))
+        _update(state, look(home, now))
         _drop_needless(state, mutes, now)
         due = [alert for alert in state.alerts.values() if _is_due(alert, now, remind_after_s)]
         due = [alert for alert in due if not muted_until(alert.subject, mutes)]
@@ -56,8 +54,13 @@ def notify_once(home: Home, channel: Channel, remind_after_s: float) -> Message 
 
 def _update(state: NotifyState, situation: Situation) -> None:
     """Open an alert for each new problem, and find out where the others stand."""
-    problems = {problem.id: problem for problem in find_problems(situation)}
-    with_new_runs = {problem.id for problem in find_problems(replace(situation, told=state.known))}
+    since_last_pass = min(state.last_pass or situation.now, situation.now) - WINDOW_S  # runs may be stored late
+    news = find_problems(replace(situation, since=since_last_pass, told=state.known))
+    with_new_runs = {problem.id for problem in news}
+    problems = {}
+    for problem in news + find_problems(situation):
+        problems[problem.id] = problem
+        state.known |= dict.fromkeys(problem.keys, situation.now)
     recovery = Recovery(situation)
     for problem_id, problem in problems.items():
         earlier = state.alerts.get(problem_id)
@@ -70,7 +73,6 @@ def _update(state: NotifyState, situation: Situation) -> None:
             if earlier and not (is_news and earlier.status == UNSEEN):
                 alert.told_at = earlier.told_at
             state.alerts[problem_id] = alert
-        state.known |= dict.fromkeys(problem.keys, situation.now)
     for problem_id, alert in state.alerts.items():
         if problem_id in problems and problems[problem_id].ongoing:
             continue

@@ -24,14 +24,14 @@ def known_subjects(home: Home, now: float) -> list[Subject]:
 
 def subjects_named(typed: str, subjects: Collection[Subject], what: str) -> list[Subject]:
     """Those with this name or id, in any letter case and with `*` for any text. Raises Error if there is none."""
-    named = [subject for subject in subjects if matches([typed], _names(subject))]
+    named = [subject for subject in subjects if _is_named(typed, subject)]
     if not named:
         raise Error(fits_nothing(what, typed, {subject.card_id or subject.name for subject in subjects}))
     return named
 
 
-def _names(subject: Subject) -> list[str]:
-    if subject.card_id:
-        return [subject.card_id]
-    names = [subject.name, subject.title, subject.agent_type, subject.job_id]
-    return [spelling for name in names if name for spelling in (name, name.removeprefix("cron:"))]
+def _is_named(typed: str, subject: Subject) -> bool:
+    if subject.card_id:  # a pattern reaches cards through their agent type
+        return typed.strip().lower() == subject.card_id.lower()
+    names = [name for name in (subject.name, subject.title, subject.agent_type, subject.job_id) if name]
+    return matches([typed], [*names, *(name.removeprefix("cron:") for name in names)])

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from ..collector.status import read_status
 from ..evidence.work import Work
-from ..reports.problems import CLOCK, STORE, Situation, Subject
-from ..reports.undone import is_finished
+from ..reports.problems import CLOCK, REGRESSIONS, STORE, Situation, Subject
+from ..reports.undone import is_finished, runs_that_count
 from ..store import StoredRun
 from ..store.run import ENDED_BADLY, UNKNOWN
 from ..store.selection import start
@@ -37,7 +37,7 @@ class Recovery:
         if self._has_unreadable_store(subject):
             return False
         if subject.card_id:
-            return any(_is_done(work) for work in self.works[subject.id])
+            return any(_is_done_well(work, alert.kind) for work in self.works[subject.id])
         run = self.latest_run(subject)
         if run is None or run.labels.result in (ENDED_BADLY, UNKNOWN) or self._awaits_collector(subject, run):
             return False
@@ -68,5 +68,8 @@ class Recovery:
         return self.collector.last_pass < (run.ended or start(run))
 
 
-def _is_done(work: Work) -> bool:
-    return is_finished(work) and not (work.card and work.card.status == "archived")
+def _is_done_well(work: Work, kind: str) -> bool:
+    """Whether a card is finished, and not by the very run that had the problem."""
+    if not is_finished(work) or (work.card and work.card.status == "archived"):
+        return False
+    return not any(run.failed or (kind == REGRESSIONS and run.regressed) for run in runs_that_count(work))

@@ -10,7 +10,7 @@ from hermes_tool_policy.common.yamlfile import Node
 
 from ..config import load_config
 from ..outbound.http import checked_url
-from ..store.times import DAY, HOUR, duration
+from ..store.times import DAY, duration
 
 LONGEST_S = 3650 * DAY
 
@@ -45,7 +45,7 @@ def read_settings(home: Home) -> NotifySettings:
     if "remind_after" in given:
         settings.remind_after = _remind_after(given["remind_after"])
     if "timeout" in given:
-        settings.timeout = min(_seconds(given["timeout"]), HOUR)
+        settings.timeout = _seconds(given["timeout"])
     if "heartbeat_url" in given:
         settings.heartbeat_url = _url(given["heartbeat_url"])
     return settings

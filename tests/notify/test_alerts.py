@@ -7,7 +7,7 @@ import pytest
 
 from hermes_eval.collector.status import Status, write_status
 from hermes_tool_policy.common.homes import Home
-from tests.answers.stores import DAY, HOUR, TOOL_ERRORS, ended, write
+from tests.answers.stores import DAY, HOUR, REGRESSED, TOOL_ERRORS, ended, write
 from tests.support.schemas import validate
 from tests.support.stores import Cron, Kanban, iso
 
@@ -174,6 +174,16 @@ def test_many_problems_make_one_short_message_and_none_is_lost(me, name, jobs, m
     assert sorted(re.findall(r"cron:(\d+)-", "".join(sent))) == [f"{number:03}" for number in range(jobs)]
 
 
+@pytest.mark.parametrize("trouble", [TOOL_ERRORS, REGRESSED], ids=["tool errors", "regressed"])
+def test_the_problem_of_a_finished_card_only_grows_old(me, trouble):
+    Kanban(me.home).card("t_1", "Write the brief", "done")
+    me.ran(job_id=None, platform="cli", agent_type="kanban", card_id="t_1", **trouble)
+    assert "t_1" in me.notify()
+    for _ in range(3):
+        me.wait(DAY)
+        assert me.notify() == ""
+
+
 def test_a_notifier_for_one_profile_leaves_the_others_alone(me):
     Cron(me.home / "profiles" / "docs").job("d1", "brief")
     me.failed(), me.failed("brief", "d1", profile="docs")
@@ -225,7 +235,9 @@ def test_a_mute_of_an_agent_type_covers_later_cards(me):
     me.run("mute", "kanban")
     board.card("t_2", "New", "blocked"), board.attempt("t_2", me.now - 600, "blocked")
     assert me.notify() == ""
-    me.run("unmute")
+    me.run("unmute"), me.run("mute", "t_2")
+    assert me.notify() == ""
+    me.run("unmute", "t_2")
     assert "t_2" in me.notify()
 
 

@@ -156,11 +156,11 @@ def test_with_real_hermes_a_job_fails_and_recovers(hermes, network):
 
     name = "$(touch x) MEDIA:/a.pdf [[as_document]]"
     job = hermes.cron_job(name, "Write the digest.")
+    hermes.profile("docs")
     (hermes.home / "eval").mkdir()
     (hermes.home / "eval" / "config.yaml").write_text(json.dumps({"notify": {"to": "ntfy", "timeout": "3m"}}))
     with Receiver(network.listen()) as ntfy:
         (hermes.home / ".env").write_text(f"NTFY_SERVER_URL={ntfy.url}\nNTFY_TOPIC=alerts\n")
-        (hermes.home / "profiles" / "docs").mkdir(parents=True)
         assert "not configured" in ours("notify", "--test", "--via", "docs", code=1)
 
         fire(Reply(status=400, forever=True))
