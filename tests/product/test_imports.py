@@ -29,7 +29,7 @@ PARTS = {
     "reports": {"intervals", "scoring", "config", "collector", "store", "evidence"},
     "panel": {"config", "collector", "store", "evidence", "reports"},
     "notify": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports"},
-    "suites": {"intervals", "outbound", "scoring", "config", "collector", "store", "evidence"},
+    "suites": {"intervals", "outbound", "scoring", "config", "collector", "store", "evidence", "reports"},
     "export": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports", "suites"},
 }
 
