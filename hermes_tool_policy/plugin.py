@@ -134,7 +134,8 @@ def register(ctx: Any) -> None:
     """Hermes calls this when it loads the plugin."""
     with contextlib.suppress(ImportError):
         importlib.import_module("hermes_constants")
-    has_middleware = hasattr(ctx, "register_middleware")
+    # Under `plugins.isolation: host` a reply would not survive the trip through this process, and every run would fail.
+    has_middleware = hasattr(ctx, "register_middleware") and not os.environ.get("HERMES_PLUGIN_HOST_PROCESS")
     events = (*EVENTS, SUBAGENT_EVENT)
     supported = getattr(sys.modules.get("hermes_cli.plugins"), "VALID_HOOKS", events)
     for event in events:

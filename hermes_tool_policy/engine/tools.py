@@ -31,7 +31,7 @@ WRITE = _names("""
     rl_edit_config rl_select_environment rl_start_training rl_stop_training rl_test_inference
     browser_exec browser_vault manage_connections manage_catalog kanban_request_review kanban_request_changes
     desktop_project desktop_preview drive_preview annotate_preview focus_pane react_to_message gui_tour show_tip
-    set_theme setup_beat
+    set_theme setup_beat kanban_schedule
 """)
 RUN_CODE = ("terminal", "execute_code", "browser_exec")
 KINDS_OF_RUN = ("cron", "kanban", "chat")

@@ -73,7 +73,7 @@ def _when_enforced(profile_dir: Path, adapters: list[str]) -> tuple[str, str]:
         needs = "if Hermes has middleware and uses chat completions, else by denying tools"
         return "stop", f"held by stopping the run {needs}; no request has been seen yet"
     if not request["can_stop"]:
-        return "deny_tools", f"{denies}: this Hermes has no middleware"
+        return "deny_tools", f"{denies}: this Hermes has no middleware, or runs plugins in another process"
     return "stop", "held by stopping the run, through Hermes' middleware"
 
 

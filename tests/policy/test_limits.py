@@ -4,9 +4,11 @@ import json
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
+from hermes_tool_policy import plugin
 from hermes_tool_policy.engine import budget, counts
 from hermes_tool_policy.logs import read_metrics
 from tests.support.schemas import validate
@@ -183,6 +185,16 @@ def test_the_providers_error_passes_through_the_middleware(profile):
     profile.write("limits: {api_calls: 9}")
     with pytest.raises(ZeroDivisionError):
         profile.hooks["llm_execution"](request={}, next_call=lambda request: 1 / 0, task_id="t")
+
+
+def test_a_plugin_in_another_process_leaves_requests_alone(profile, monkeypatch):
+    monkeypatch.setenv("HERMES_PLUGIN_HOST_PROCESS", "1")
+    profile.hooks.clear()
+    plugin.register(SimpleNamespace(register_hook=profile.hooks.__setitem__, register_middleware=None))
+    profile.write("limits: {api_calls: 1}")
+    turn = Turn(profile)
+    turn.send("pre_api_request", api_mode="chat_completions")
+    assert "limits.api_calls" in turn.call("todo")
 
 
 def test_status_says_how_each_limit_is_held(profile):

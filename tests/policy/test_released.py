@@ -70,6 +70,13 @@ def test_the_released_loader_loads_this_package(profile):
     assert profile.json("status")["adapters"] == ["plugin"]
 
 
+def test_status_says_that_a_released_plugin_which_still_runs_holds_no_limit(profile):
+    upgrade(profile, "plugin")
+    profile.write("limits: {api_calls: 4}")
+    (limit,) = profile.json("status")["limits"]
+    assert limit["held"] == "no" and "restart a running gateway" in limit["how"]
+
+
 def test_the_released_shell_hook_entries_run(profile):
     upgrade(profile, "shell")
     command = str(BIN / "hermes-tool-policy-hook")

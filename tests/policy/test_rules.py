@@ -219,3 +219,26 @@ def test_a_name_inside_a_skill_or_on_a_card_is_no_path(profile):
     assert not profile.rule("skill_view", name="a", file_path="references/api.md")
     assert not profile.rule("kanban_attach", filename="report.pdf")
     assert profile.rule("mcp__disk__save", filename="report.pdf")
+
+
+def test_after_cd_each_tool_is_judged_in_its_own_directory(profile, monkeypatch):
+    """The modules of a Hermes after 0.19, whose shell has moved while its file tools have not."""
+    here, there = profile.user / "here", profile.user / "there"
+    here.mkdir(), there.mkdir()
+    modules = {
+        "tools.file_tools": SimpleNamespace(
+            _authoritative_workspace_root=lambda task: str(here), _rewrite_v4a_patch_paths_for_host=None
+        ),
+        "tools.terminal_tool": SimpleNamespace(
+            _active_environments={"default": SimpleNamespace(cwd=str(there))},
+            _resolve_container_task_id=lambda task: "default",
+            get_session_cwd={"session": str(there)}.get,
+        ),
+        "tools.approval": SimpleNamespace(get_current_session_key=lambda default: "session"),
+    }
+    for name, module in modules.items():
+        monkeypatch.setitem(sys.modules, name, module)
+    profile.write("tools: {'*': {paths: {within: [~/here]}, commands: {allow: [echo]}}}")
+    assert not profile.rule("write_file", path="a.md")
+    assert str(there / "a.md") in profile.call("terminal", {"command": "echo hi > a.md"})
+    assert profile.rule("search_files", pattern="a") == "tools.*.paths"
