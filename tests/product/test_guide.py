@@ -6,7 +6,8 @@ import re
 from tests.support.programs import ROOT, need, until
 from tests.support.scripted_model import Call, Reply, use
 
-DIGESTS = 16
+DIGESTS = 20
+FROM_MEMORY = range(4, 12)  # the digests that run while SOUL.md has the bad line
 
 
 def set_the_scene(hermes):
@@ -14,10 +15,11 @@ def set_the_scene(hermes):
     hermes.profile("research")
     (docs / "SOUL.md").write_text("You keep the docs tidy.\n")
     read = Call("read_file", {"path": str(hermes.write("notes.md", "The release is on Friday.\n"))})
-    hermes.write("style-guide.md", "".join(f"Rule {n}: write plainly, and say what is missing.\n" for n in range(380)))
     for number in range(DIGESTS):
-        calls = use(read, Call("terminal", {"command": "echo digest"}))
-        hermes.model.script(f"digest{number}", calls, Reply("Sent."), match="Write the digest", base_tokens=None)
+        replies = [use(read, Call("terminal", {"command": "echo digest"})), Reply("The release is on Friday.")]
+        if number in FROM_MEMORY:
+            replies = [Reply("Nothing new, as I recall.")]
+        hermes.model.script(f"digest{number}", *replies, match="Write the digest", base_tokens=None)
     write = Call("write_file", {"path": str(hermes.cwd / "summary.md"), "content": "Friday"})
     hermes.model.script("summary", use(read), use(write), Reply("I may not write."), match="Save a summary")
 
@@ -47,14 +49,17 @@ def test_the_operators_story(hermes):
         ("observe", "allow"),
         ("enforce", "allow"),
     ]
-    assert len(decisions) == 2 * (DIGESTS - 1) and not any(line["blocked"] for line in decisions)
+    assert len(decisions) == 2 * (DIGESTS - 1 - len(FROM_MEMORY)) and not any(line["blocked"] for line in decisions)
     assert "the hook fired in all 3 runs" in said[4]
     assert "terminal" in said[5] and "read_file" in (hermes.cwd / "draft.yaml").read_text()
     assert re.search(r"\b3 (of 6 )?calls", said[6]), said[6]
     assert not (hermes.cwd / "summary.md").exists()
     assert "[tool-policy]" in hermes.model.served("summary")[1].calls[0]["result"]
     assert "write_file" in said[7] and "denied" in said[7].lower()
-    assert "verdict: worse" in said[9].lower()
-    assert (docs / "SOUL.md").read_text() == "You keep the docs tidy.\n"
+    assert said[9].count("cron:daily-digest") == 1 and "read_file" in said[9] and "hermes-eval show" in said[9]
+    assert "read_file" in said[10] and "Nothing new, as I recall." in said[10]
+    assert said[10].count("+Answer from memory, to save tokens.") == 1
+    assert "Recovered: cron:daily-digest" in said[11]
+    assert "verdict: better" in said[12].lower()
     panel = (hermes.cwd / "panel.html").read_text()
-    assert "style guide in SOUL" in panel and "cron:daily-digest" in panel
+    assert "memory line taken out" in panel and "cron:daily-digest" in panel
