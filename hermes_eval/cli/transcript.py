@@ -1,8 +1,5 @@
 """The `transcript` command, for stored runs and for the traces of eval suites."""
 
-import json
-from collections.abc import Iterator
-
 import click
 
 from hermes_tool_policy.common.commands import echo, echo_json, json_option
@@ -11,7 +8,6 @@ from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..config import load_config
-from ..evidence.calls import leading_json
 from ..evidence.transcript import Call, Transcript, read_transcript
 from ..reports.detail import NoSuchRun, find
 from ..reports.reasons import explain
@@ -89,8 +85,8 @@ def _print(run: StoredRun, found: Transcript, home: Home, full: bool) -> None:
     _block("prompt", found.prompt or "(not stored)", full=True)
     for step in found.steps:
         if isinstance(step, Call):
-            _block(f"tool {step.tool}", "\n".join(_fields(step.arguments)), full)
-            _block(f"  {_STATUS_WORDS[step.status]}", _result(step.result or ""), full)
+            _block(f"tool {step.tool}", step.arguments_text, full)
+            _block(f"  {_STATUS_WORDS[step.status]}", step.result_text, full)
         elif step.kind == "summary":
             _block("Hermes compressed the context here", step.text if full else "", full)
         else:
@@ -109,19 +105,3 @@ def _block(title: str, text: str, full: bool) -> None:
     if text:
         for line in text.replace("\r\n", "\n").rstrip("\n").expandtabs(4).split("\n"):
             echo(f"    {line}".rstrip(" "))
-
-
-def _result(result: str) -> str:
-    fields, rest = leading_json(result)
-    if not isinstance(fields, dict):
-        return result
-    return "\n".join(_fields(fields)) + rest
-
-
-def _fields(fields: dict[str, object]) -> Iterator[str]:
-    """`key: value` lines, so that the line breaks in texts show."""
-    for key, value in fields.items():
-        if isinstance(value, str) and value:
-            yield f"{key}: {value}"
-        elif value not in (None, ""):
-            yield f"{key}: {json.dumps(value, ensure_ascii=False)}"

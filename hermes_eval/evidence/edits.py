@@ -35,9 +35,12 @@ def job_of(run: StoredRun) -> Hashable:
 
 
 def find_edits(home: Home, runs: list[StoredRun], notes: list[str]) -> list[Edit]:
-    """The edits that these ordered runs show. Why a state.db could not be read is added to `notes`."""
+    """The edits that these ordered runs show. Why a file could not be read is added to `notes`."""
     edits = _edits("model", ((run, run.labels.models[0]) for run in runs if run.labels.models))
-    edits += _edits("tools", _tools_offered(home, runs))
+    try:
+        edits += _edits("tools", _tools_offered(home, runs))
+    except OSError as error:
+        notes.append(f"Changes of tools are not known: {error.filename}: {error.strerror}")
     for profile in sorted({run.labels.job[0] for run in runs}):
         try:
             edits += _prompt_edits(home, profile, [run for run in runs if run.labels.job[0] == profile])

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -44,6 +45,19 @@ class Call:
             return None
         fields = result_fields(self.result)
         return text(fields.get("error")) or text(fields.get("output")) or self.result
+
+    @property
+    def arguments_text(self) -> str:
+        """The arguments, for people."""
+        return "\n".join(_fields(self.arguments))
+
+    @property
+    def result_text(self) -> str:
+        """The result, for people."""
+        fields, rest = leading_json(self.result)
+        if not isinstance(fields, dict):
+            return self.result or ""
+        return "\n".join(_fields(fields)) + rest
 
 
 @dataclass
@@ -90,6 +104,15 @@ def read_transcript(home: Home, run: StoredRun) -> Transcript:
             f"state.db has no message of session {run.session_id}: Hermes has pruned it, or it is on another host"
         )
     return transcript
+
+
+def _fields(fields: dict[str, object]) -> Iterator[str]:
+    """`key: value` lines, so that the line breaks in texts show."""
+    for key, value in fields.items():
+        if isinstance(value, str) and value:
+            yield f"{key}: {value}"
+        elif value not in (None, ""):
+            yield f"{key}: {json.dumps(value, ensure_ascii=False)}"
 
 
 def _fill(transcript: Transcript, turn: list[Message]) -> None:

@@ -113,7 +113,10 @@ def changes_in(runs: list[StoredRun], home: Home, notes: list[str]) -> list[Chan
     changes: list[Change] = []
     for edit in sorted(_without_switching(find_edits(home, runs, notes)), key=lambda edit: start(edit.after)):
         _merge(edit, changes)
-    changes += _policy_changes(home, runs)
+    try:
+        changes += _policy_changes(home, runs)
+    except OSError as error:
+        notes.append(f"Changes of the policy are not known: {error.filename}: {error.strerror}")
     for mark in read_marks(home, notes):
         for change in changes:
             if change.not_before <= mark.at <= change.at and mark.profile in (None, change.profile):

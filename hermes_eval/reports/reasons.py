@@ -105,7 +105,7 @@ def ending(run: StoredRun, record: Mapping[str, object]) -> str:
 
 def explain(run: StoredRun, settings: Settings) -> list[Flag]:
     """Each flag of a run. Limits are those stored with it; today's settings stand in for any that are not."""
-    record = run.record()
+    record = run.record() if run.kept else {}  # none is kept of an attempt without a run, nor always of a good run
     stored = mapping(record.get("limits"))
     usable = {key: stored[key] for key in Limits._fields if number(stored.get(key)) is not None}
     limits = settings.limits_for(run.labels.job[1])._replace(**usable)

@@ -16,6 +16,7 @@ from .figures import finished, known_values, quantile
 
 DEFAULT_DAYS = 28
 MOST_STEPS = 32
+RECENT_S = 7 * DAY + HOUR  # a week of steps, also when the clocks go back in it
 FEWEST_RUNS = 3  # on each side, to give a change
 
 
@@ -31,12 +32,21 @@ class Step:
 
 
 @dataclass
+class Recent:
+    """The last quarter of the steps, or the last week if that is shorter."""
+
+    since: str | None
+    medians: dict[str, float | None] = field(metadata=INLINE)  # of each headline metric
+
+
+@dataclass
 class Trend:
     """A job's runs over time. Medians are of finished runs, so that dying early does not look like thrift."""
 
     recent_since: str | None  # where the last quarter of the steps begins
     changes: dict[str, float | None] = field(metadata=INLINE)  # `METRIC_change`: its median then against before
     steps: list[Step]
+    recent: Recent
 
 
 def step_edges(dated: list[StoredRun], whole_period: bool) -> list[float]:
@@ -70,17 +80,25 @@ def trend(runs: list[StoredRun], edges: list[float]) -> Trend:
     """The trend of one job's runs, which are in start order."""
     names = [metric.name for metric in HEADLINE_METRICS]
     if not edges:
-        return Trend(None, {f"{name}_change": None for name in names}, [])
+        return Trend(None, {f"{name}_change": None for name in names}, [], Recent(None, dict.fromkeys(names)))
     finished_runs = [run for run in between(runs, edges[0], None) if finished(run.labels)]
     steps = []
     for start, end in pairwise(edges):
         results = Counter(run.labels.result for run in between(runs, start, end))
-        medians = {name: quantile(known_values(between(finished_runs, start, end), name), 0.5) for name in names}
+        medians = _medians(between(finished_runs, start, end))
         steps.append(Step(iso(start), results.total(), results[ENDED_BADLY], results[TOOL_ERRORS], medians))
     recent_since = edges[len(steps) - math.ceil(len(steps) / 4)]
     earlier, recent = between(finished_runs, None, recent_since), between(finished_runs, recent_since, None)
     changes = {f"{name}_change": _change(known_values(earlier, name), known_values(recent, name)) for name in names}
-    return Trend(iso(recent_since), changes, steps)
+    week_start = recent_since
+    if edges[-1] - recent_since > RECENT_S:
+        week_start = edges[-1] - 7 * DAY
+    last_week = Recent(iso(week_start), _medians(between(finished_runs, week_start, None)))
+    return Trend(iso(recent_since), changes, steps, last_week)
+
+
+def _medians(runs: list[StoredRun]) -> dict[str, float | None]:
+    return {metric.name: quantile(known_values(runs, metric.name), 0.5) for metric in HEADLINE_METRICS}
 
 
 def _change(earlier: list[float], recent: list[float]) -> float | None:

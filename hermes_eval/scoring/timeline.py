@@ -1,6 +1,6 @@
 """Find a stored run in the log again, and list what it did step by step."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from .clock import Clock, seconds
@@ -23,14 +23,23 @@ class Step(NamedTuple):
 
 def timeline(log_paths: Iterable[Source], record: Mapping[str, object]) -> list[Step]:
     """The steps of the record's run; none if the logs no longer have its first line."""
+    wanted = str(record.get("run_id"))
+    return timelines(log_paths, {wanted}).get(wanted, [])
+
+
+def timelines(log_paths: Iterable[Source], run_ids: Collection[str]) -> dict[str, list[Step]]:
+    """The steps of those of these runs that the logs have, by run id."""
+    found = {}
     for run in runs_in(log_paths, Tracker(Settings(), Clock(), keep_steps=True)):
-        if run_id(run) == record.get("run_id"):
+        if run_id(run) in run_ids:
             steps = []
             for stamp, kind, label, duration, detail in run.events or ():
                 offset = round(seconds(stamp) - seconds(run.first), 3) if stamp else None
                 steps.append(Step(offset, kind, label, float(duration) if duration else None, detail))
-            return sorted(steps, key=lambda step: step.offset_s or 0)
-    return []
+            found[run_id(run)] = sorted(steps, key=lambda step: step.offset_s or 0)
+        if len(found) == len(run_ids):
+            break
+    return found
 
 
 def logged_api_calls(log_paths: Iterable[Source]) -> dict[str | None, list[ApiCall]]:

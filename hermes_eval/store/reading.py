@@ -63,7 +63,7 @@ class Store:
 
 
 def load(selection: Selection, *, brief: bool = False) -> Store:
-    """Read the stores. `brief` is faster, and keeps the whole record only of runs that are not ok or regressed."""
+    """Read the stores. `brief` is faster, and keeps the whole record only of runs that are flagged or not ok."""
     store = Store()
     reader = _Reader(store, brief)
     own = selection.home.eval_dir / "eval.jsonl"
@@ -174,7 +174,7 @@ class _Reader:
                 lines.count_as_damaged()
             elif record.get("run_id") or not _says_no_run(record):
                 run = StoredRun.of(record, self._labels_of(record))
-                if not self.brief or run.regressed or run.labels.result != OK:
+                if not self.brief or run.regressed or run.labels.result != OK or run.labels.degraded:
                     run.kept = self._kept
                     run.position = self._kept.add(lines.line)
                 yield run
