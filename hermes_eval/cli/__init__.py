@@ -24,6 +24,7 @@ _MODULES = {
     "mute": "notify",
     "unmute": "notify",
     "panel": "panel",
+    "dashboard": "dashboard",
     "run": "suites",
     "review": "suite_review",
     "transcript": "transcript",

@@ -4,12 +4,10 @@ import base64
 import hashlib
 import stat
 import time
-from pathlib import Path
+from typing import NamedTuple
 
-import jinja2
 from markupsafe import Markup
 
-from hermes_tool_policy.common.commands import printable
 from hermes_tool_policy.common.files import private_dir, write_atomic
 from hermes_tool_policy.common.homes import Home
 
@@ -18,23 +16,32 @@ from ..config import Config
 from ..evidence.work import Survey, take_survey
 from ..record import HEADLINE_METRICS
 from ..reports import words
-from ..reports.figures import Tally
+from ..reports.changes import LEAD_RUNS, Change, changes_in
+from ..reports.figures import Tally, by_job
 from ..reports.health import find_problems
 from ..reports.jobs import build_jobs
 from ..reports.modes import modes_of
 from ..reports.policy import policies
 from ..reports.problems import BLOCKED, CLOCK, COLLECTOR, KINDS, STORE, WINDOW_S, Problem, Situation, Subject
-from ..reports.report import build_report
+from ..reports.report import JobReport, build_report
+from ..reports.undone import add_leads
 from ..store import Selection, Store, load
-from ..store.run import ENDED_BADLY, TOOL_ERRORS
+from ..store.run import ENDED_BADLY, TOOL_ERRORS, moment
 from ..store.selection import between, start
 from . import charts
+from .markup import HERE, MOST, fill, size
+from .sheets import Sheets
 
 FILE = "panel.html"
-LONGEST_TEXT = 200
-MOST = {"problems": 12, "cards": 18, "rows": 100, "failures": 6, "models": 30, "profiles": 20, "suites": 12, "marks": 5}
-MOST |= {"cron_jobs": 40, "kanban_cards": 12}
-_HERE = Path(__file__).parent
+CONTENT_BYTES = 460_000  # sheets fill the page up to this
+BYTES_PER_JOB = 2400  # and this much more for each cron job that is listed
+
+
+class Overview(NamedTuple):
+    """The panel, without the document around it."""
+
+    headline: str
+    content: Markup
 
 
 def refresh(home: Home, config: Config) -> None:
@@ -58,24 +65,55 @@ def render(
     stale_after_s: float = STALLED_S,
 ) -> str:
     """The page. What had to be skipped in other files than the store is added to `notes`."""
+    headline, content = overview(store, selection, config, notes, now=now, compact=compact)
+    script = (HERE / "stale.js").read_text()
+    page = fill(
+        "page.html",
+        now=now,
+        stale_after_s=stale_after_s,
+        compact=compact,
+        headline=headline,
+        content=content,
+        style=Markup((HERE / "style.css").read_text()),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    return str(page)
+
+
+def overview(
+    store: Store,
+    selection: Selection,
+    config: Config,
+    notes: list[str],
+    *,
+    now: float,
+    compact: bool = False,
+    links: bool = False,
+) -> Overview:
+    """What the page and the dashboard's tab both show. With `links`, each run links to its page on the tab."""
     end = min(now, selection.until or now)
     survey = take_survey(store, selection, now)
     store = survey.store
-    found = find_problems(Situation(survey, selection, end - WINDOW_S, lasting=True))
-    if not store.stored and not store.newer:  # the page itself says how to begin
+    situation = Situation(survey, selection, end - WINDOW_S, lasting=True)
+    found = find_problems(situation)
+    if not (store.stored or store.newer or survey.jobs or survey.cards):  # the page itself says how to begin
         found = [problem for problem in found if problem.kind != COLLECTOR]
     day = Tally.of(between(store.history, end - WINDOW_S, selection.until))
     unlogged = [run for run in survey.unlogged if end - WINDOW_S <= (run.at or 0) <= end]
     state, headline = _headline(found, store, day.runs + len(unlogged))
-    script = (_HERE / "stale.js").read_text()
-    details = {} if compact else _details(survey, selection, config, notes, found)
-    template = _environment().get_template("page.html")
-    return template.render(
-        details,
+    sheets = Sheets(survey, found, selection.home, config.settings, links)
+    details = {}
+    if not compact:
+        add_leads(found, situation)
+        details = _details(survey, selection, config, notes, found)
+    content = fill(
+        "overview.html",
+        **details,
+        sheets=sheets,
         now=now,
         zone=time.localtime(now).tm_zone,
         end=end,
-        stale_after_s=stale_after_s,
         compact=compact,
         state=state,
         headline=headline,
@@ -84,10 +122,10 @@ def render(
         unlogged_failures=sum(run.failed for run in unlogged),
         last_run=store.history[-1].at if store.history else None,
         filters=[*selection.home.chosen, *selection.agent_types, *selection.models, *selection.hosts],
-        style=Markup((_HERE / "style.css").read_text()),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+    cron_jobs = min(sum(work.job is not None for work in survey.jobs), MOST["cron_jobs"])
+    room = CONTENT_BYTES + BYTES_PER_JOB * cron_jobs - size(content)
+    return Overview(headline, content + sheets.write(room))
 
 
 def _headline(found: list[Problem], store: Store, recent_runs: int) -> tuple[str, str]:
@@ -147,30 +185,26 @@ def _details(
         "statuses": build_jobs(survey, selection),
         "gravest": gravest,
         "marks": charts.placed_marks(report, MOST["marks"]),
+        "changes": charts.placed_changes(report, _changes(survey.store, selection, jobs[: MOST["cards"]])),
         "failures": failures,
         "policies": policies(selection, unreadable),
         "unreadable": unreadable,
     }
 
 
-def _displayable(value: object) -> object:
-    """Whatever text is put in the page is visible and of bounded length; escaping follows."""
-    if isinstance(value, str) and not isinstance(value, Markup):
-        return words.clip(printable(value[: LONGEST_TEXT + 1]), LONGEST_TEXT)
-    return "-" if value is None else value
-
-
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_HERE),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=_displayable,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        optimized=False,
-    )
-    for name in ("count", "plural", "percent", "change", "money", "when", "heading"):
-        environment.filters[name] = getattr(words, name)
-    environment.globals.update(most=MOST, kinds=KINDS, metrics=HEADLINE_METRICS, figure=words.figure, charts=charts)
-    return environment
+def _changes(store: Store, selection: Selection, charted: list[JobReport]) -> list[Change]:
+    """The latest changes that nobody marked, of these jobs in the time of their charts."""
+    if not charted or not charted[0].trend.steps:
+        return []
+    since = moment(charted[0].trend.steps[0].start)
+    wanted = {(job.profile, job.job_id or job.agent_type) for job in charted}
+    runs = [
+        run
+        for run in between(store.unfiltered, None, selection.until)
+        if run.labels.job in wanted or (run.labels.job[0], run.labels.job_id) in wanted
+    ]
+    # Earlier runs show what was in force at first, and which models merely take turns.
+    earlier = [run for job_runs in by_job(between(runs, None, since)).values() for run in job_runs[-LEAD_RUNS:]]
+    runs = sorted(earlier, key=start) + between(runs, since, None)
+    unmarked = [change for change in changes_in(runs, selection.home, []) if not change.mark]
+    return [change for change in unmarked if change.at >= (since or 0)][-MOST["changes"] :]

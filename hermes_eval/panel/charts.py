@@ -1,11 +1,14 @@
 """The geometry of the panel's charts. Across they are in percent, so that they fit any width."""
 
 import math
+import string
 from typing import NamedTuple
 
+from ..reports.changes import Change
 from ..reports.report import JobReport, Report
 from ..reports.suites import SuiteTrend
 from ..reports.trend import Step
+from ..scoring import timeline
 from ..store.marks import Mark
 from ..store.run import moment
 
@@ -21,6 +24,23 @@ class PlacedMark(NamedTuple):
     number: int  # in the legend
     x: float
     mark: Mark
+
+
+class PlacedChange(NamedTuple):
+    """A change that nobody marked, on the time axis."""
+
+    letter: str  # in the legend
+    x: float
+    change: Change
+
+
+class StepBar(NamedTuple):
+    """One step in the timeline of a run."""
+
+    skipped: int  # how many steps before it are left out
+    step: timeline.Step
+    x: int
+    width: int
 
 
 class Bar(NamedTuple):
@@ -39,22 +59,31 @@ class JobChart(NamedTuple):
     bars: list[Bar]
     bar_width: float
     marks: list[PlacedMark]
+    changes: list[PlacedChange]
 
 
 def placed_marks(report: Report, most: int) -> list[PlacedMark]:
     """The latest marks from the trend's start on."""
-    end = moment(report.period.trend_until)
-    if end is None:
+    if report.period.trend_until is None:
         return []
+    marks = [mark for mark in report.marks if _across(report, mark.at) >= 0][-most:]
+    return [PlacedMark(number, _across(report, mark.at), mark) for number, mark in enumerate(marks, 1)]
+
+
+def placed_changes(report: Report, changes: list[Change]) -> list[PlacedChange]:
+    """Up to 26 changes within the trend, each with a letter."""
+    lettered = zip(string.ascii_uppercase, changes, strict=False)
+    return [PlacedChange(letter, _across(report, change.at), change) for letter, change in lettered]
+
+
+def _across(report: Report, at: float) -> float:
+    """Where a moment is on the time axis; below 0 if it is before the trend's start."""
     start = moment(report.agent_types[0].trend.steps[0].start) or 0
-    placed = []
-    for number, mark in enumerate([mark for mark in report.marks if mark.at >= start][-most:], 1):
-        share = (int(mark.at) - start) / (end - start)
-        placed.append(PlacedMark(number, round(100 * min(share, 1), 1), mark))
-    return placed
+    end = moment(report.period.trend_until) or math.inf
+    return math.floor(1000 * min((int(at) - start) / (end - start), 1)) / 10
 
 
-def job_chart(job: JobReport, marks: list[PlacedMark]) -> JobChart | None:
+def job_chart(job: JobReport, marks: list[PlacedMark], changes: list[PlacedChange]) -> JobChart | None:
     """None if no run of the job is in the trend."""
     steps = job.trend.steps
     busiest = max((step.runs for step in steps), default=0)
@@ -72,7 +101,31 @@ def job_chart(job: JobReport, marks: list[PlacedMark]) -> JobChart | None:
         if step.runs:
             bars.append(Bar(round(middle - bar_width / 2, 1), step, _bar_parts(step, busiest)))
     own_marks = [placed for placed in marks if placed.mark.profile in (None, job.profile)]
-    return JobChart(_scale_label(top), points, bars, round(bar_width, 2), own_marks)
+    own_changes = [placed for placed in changes if _touched(job, placed.change)]
+    return JobChart(_scale_label(top), points, bars, round(bar_width, 2), own_marks, own_changes)
+
+
+def _touched(job: JobReport, change: Change) -> bool:
+    """By its id too, as the job may have had another name then."""
+    began_with_it = job.job_id is not None and job.job_id == change.first_run.labels.job_id
+    return change.profile == job.profile and (job.agent_type in change.jobs or began_with_it)
+
+
+def step_bars(steps: list[timeline.Step], most: int) -> list[StepBar]:
+    """The bars of a run's timeline. Of too many steps it keeps the first, the last, and the earliest errors."""
+    places = range(len(steps))
+    errors = [place for place in places if steps[place].kind.endswith("error")]
+    by_worth = dict.fromkeys([*places[:3], *errors[: most // 3], *reversed(places)])
+    length_s = max(step.offset_s or 0 for step in steps) or 1
+    bars, previous = [], -1
+    for place in sorted(list(by_worth)[:most]):
+        step = steps[place]
+        ended = step.offset_s or 0
+        began = max(ended - (step.duration_s or 0), 0)
+        x, width = round(100 * began / length_s), round(100 * (ended - began) / length_s)
+        bars.append(StepBar(place - previous - 1, step, x, width))
+        previous = place
+    return bars
 
 
 def suite_chart(suite: SuiteTrend) -> list[Point]:

@@ -14,4 +14,4 @@ function tick() {
 }
 tick();
 setInterval(tick, 30000);
-setTimeout(() => location.reload(), 300000);
+setInterval(() => document.querySelector(":popover-open") || location.reload(), 300000);

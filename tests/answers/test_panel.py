@@ -1,9 +1,15 @@
 import os
 import time
+from datetime import datetime
 
 import pytest
 
+from tests.support.logs import Log
+from tests.support.stores import Cron, Kanban, State
+
 from .stores import DAY, HOSTILE, HOUR, NOW, REGRESSED, TOOL_ERRORS, ended, record, stamp, write
+
+SHEET = ":popover-open"
 
 
 @pytest.fixture
@@ -34,6 +40,13 @@ def overflow(page):
     return page.evaluate(
         "(e => [e.scrollWidth > e.clientWidth, e.scrollHeight > e.clientHeight])(document.documentElement)"
     )
+
+
+def open_run(page, opener, result="Ended badly"):
+    """Two clicks: on what opens a sheet, and on its first run with this result. Returns the run's text."""
+    page.locator(opener).first.click()
+    page.locator(f"{SHEET} summary", has_text=result).first.click()
+    return page.inner_text(f"{SHEET} details[open]")
 
 
 def test_the_top_says_what_is_wrong_with_which_job_and_since_when(view, demo):
@@ -156,6 +169,8 @@ def test_names_stay_text(view, me):
     assert page.locator("img, a, #x").count() == 0
     assert page.inner_text("main").count('<img src=x onerror="alert(1)">') >= 10
     assert overflow(page)[0] is False
+    assert '<img src=x onerror="alert(1)">' in open_run(page, ".problems button")
+    assert page.locator(SHEET).evaluate("sheet => sheet.scrollWidth <= sheet.clientWidth")
 
 
 def test_it_stays_small_with_many_jobs_and_long_names(me):
@@ -191,3 +206,126 @@ def test_the_collector_refreshes_it_once_turned_on(me):
     me.run("collect")
     assert "nightly" in file.read_text()
     assert file.stat().st_mode & 0o777 == 0o644
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1200), ("dark", 360)])
+def test_two_clicks_lead_from_the_headline_to_a_cause_and_its_timeline(view, demo, scheme, width):
+    page = view(demo, scheme=scheme, size=(width, 700))
+    text = open_run(page, ".problems button:has-text('inbox-triage')")
+    shown = demo.json("show", text.split()[-1])
+    assert "Provider error: HTTP 503" in text
+    assert shown["why"][0]["text"] in text
+    assert page.locator(f"{SHEET} details[open] .steps p").count() == len(shown["timeline"]) > 0
+    assert page.locator(SHEET).bounding_box()["width"] <= width
+
+
+def test_the_keyboard_gets_there_and_back(view, me):
+    me.store([record(**ended("error", "disk_full"))])
+    page = view(me)
+    for key in ("Tab", "Enter", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    assert "disk_full" in page.inner_text(f"{SHEET} details[open]")
+    page.keyboard.press("Escape")
+    assert page.locator(SHEET).count() == 0
+    assert page.locator(".problems button:focus").count() == 1
+
+
+def test_a_failure_is_listed_even_after_many_good_runs(view, me):
+    me.store([record(5 * HOUR, **ended("error", "disk_full")), *(record(HOUR + minute * 60) for minute in range(50))])
+    assert "disk_full" in open_run(view(me), ".problems button")
+
+
+def test_a_job_a_card_and_a_recent_failure_open_to_their_own_runs(view, me):
+    cron, board = Cron(me.home), Kanban(me.home)
+    cron.job("j1", "backup", no_agent=True)
+    cron.fire("j1", NOW - HOUR, error="Script exited with code 3")
+    board.card("t_00000001", "Fix the docs", "ready")
+    board.attempt("t_00000001", NOW - HOUR, "spawn_failed", error="no such profile")
+    me.store([record(9 * DAY, **ended("error", "disk_full")), record(degraded=True, degraded_reasons=["cut_short"])])
+    assert "exited with code 3" in open_run(view(me), "td button:has-text('backup')")
+    assert "no such profile" in open_run(view(me), "td button:has-text('Fix the docs')")
+    assert "disk_full" in open_run(view(me), ".failures button:has-text('cli')")
+    assert "truncated" in open_run(view(me), "article button:has-text('cli')", "Degraded")
+
+
+def test_a_long_timeline_keeps_its_error_and_says_what_it_leaves_out(view, me):
+    log = Log(str(datetime.fromtimestamp(NOW - HOUR))).start("s1", "a private request")
+    for number in range(60):
+        log.reply("s1").tool("s1")
+        if number == 30:
+            log.tool_error("s1", '{"error": "disk full"}')
+    write(me.home / "logs" / "agent.log", log.end("s1").lines)
+    State(me.home).message("s1", NOW - HOUR + 1, "user", "a private request")
+    me.run("collect")
+    page = view(me)
+    text = open_run(page, ".problems button", "Tool errors")
+    assert "Failed: terminal disk full" in text and "more steps" in text and "End: text_response" in text
+    assert "a private request" not in page.content()
+
+
+@pytest.mark.parametrize("period", [(), ("--since", "120d")])
+def test_last_week_s_median_stands_beside_the_long_one(view, me, period):
+    me.store(record(day * DAY + 60, input_tokens=30_000 if day < 7 else 10_000) for day in range(100))
+    medians = view(me, *period).locator(".usage div").first.locator("dd").all_inner_texts()
+    assert [text.split()[0] for text in medians] == ["10,000", "30,000"]
+
+
+def test_a_change_shows_on_its_job_s_chart_and_is_the_lead_of_a_regression(view, me):
+    old = [record(day * DAY, agent_type=name) for day in range(3, 9) for name in ("changed", "same")]
+    me.store(
+        [
+            *old,
+            record(2 * DAY, agent_type="changed", models=["big"]),
+            record(agent_type="changed", models=["big"], **REGRESSED),
+        ]
+    )
+    page = view(me)
+    assert "Unmarked: model: local → big" in page.inner_text(".legend")
+    assert page.locator("article:has(.change) h3").all_inner_texts() == ["changed"]
+    lead = "A lead, not proof: the nearest change before it is model: local → big"
+    assert lead in page.inner_text(".problems")
+    assert lead in open_run(page, ".problems button:has-text('changed')", "Regressed")
+    me.run("mark", "a bigger model", "--at", "50h")
+    assert view(me).locator(".change").count() == 0
+
+
+def test_models_that_have_long_taken_turns_are_no_change(view, me):
+    me.store(record(day * DAY, models=["ab"[day % 2]]) for day in range(1, 60))
+    assert view(me).locator(".change").count() == 0
+
+
+@pytest.mark.parametrize("filler", ["x", '"'])
+def test_with_200_jobs_and_5000_cards_it_is_under_a_megabyte_and_each_job_opens(view, me, filler):
+    cron, board, long = Cron(me.home), Kanban(me.home), filler * 900
+    runs = []
+    for number in range(200):
+        cron.job(f"j{number}", f"job {number} {long}")
+        job = {"agent_type": f"cron:job {number} {long}", "job_id": f"j{number}", "platform": "cron"}
+        runs += [record(day * DAY + HOUR, **job, **ended("error", long)) for day in range(28 if number < 20 else 5)]
+    card = {"title": long, "status": "done", "created_at": 1}
+    board.insert("tasks", *({"id": f"t_{number:08x}", **card} for number in range(5000)))
+    me.store(runs + [record(agent_type="kanban", card_id=f"t_{number:08x}") for number in range(5000)])
+    assert len(me.text("panel", "--out", "-").encode()) < 1_000_000
+    page = view(me)
+    assert "Ended with an error" in open_run(page, ".problems button")
+    page.keyboard.press("Escape")
+    page.click(".fold summary")
+    page.locator(".fold button").last.click()
+    assert page.inner_text(f"{SHEET} h2").startswith(("job 99", "cron:job 99"))
+    assert page.locator(f"{SHEET} details").count() > 0
+
+
+def test_a_muted_problem_shows_as_muted(view, me):
+    me.store([record(agent_type=name, **ended()) for name in ("loud", "quiet")])
+    me.run("mute", "quiet", "--for", "3d")
+    for page in (view(me), view(me, "--compact")):
+        assert page.inner_text("h1") == "2 jobs need attention"
+        assert page.locator(".problems li:has-text('muted') .who").all_inner_texts() == ["quiet"]
+    assert "muted until" in me.text("dashboard", "page")
+
+
+def test_good_script_jobs_do_not_hide_a_collector_that_never_ran(view, me):
+    cron = Cron(me.home)
+    cron.job("j1", "backup", no_agent=True)
+    cron.fire("j1", NOW - 600)
+    assert view(me).inner_text("h1") == "The collector needs attention"

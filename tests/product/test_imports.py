@@ -27,9 +27,9 @@ PARTS = {
     "store": {"scoring"},
     "evidence": {"scoring", "config", "collector", "store"},
     "reports": {"intervals", "scoring", "config", "collector", "store", "evidence"},
-    "panel": {"config", "collector", "store", "evidence", "reports"},
     "notify": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports"},
     "suites": {"intervals", "outbound", "scoring", "config", "collector", "store", "evidence", "reports"},
+    "panel": {"scoring", "config", "collector", "store", "evidence", "reports"},
     "export": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports", "suites"},
 }
 
@@ -74,7 +74,10 @@ def test_there_is_no_import_cycle():
 
 
 def test_only_the_named_libraries_are_used():
-    assert {name.split(".")[0] for name in imported_by("hermes_eval")} <= {*LIBRARIES, POLICY, "hermes_eval"}
+    in_hermes = set(imports(ROOT / "hermes_eval/panel/plugin/routes.py"))  # the dashboard runs this file itself
+    assert {name.split(".")[0] for name in in_hermes} - sys.stdlib_module_names == {"fastapi"}
+    ours = imported_by("hermes_eval") - in_hermes
+    assert {name.split(".")[0] for name in ours} <= {*LIBRARIES, POLICY, "hermes_eval"}
     assert {name.split(".")[0] for name in imported_by(POLICY)} <= {*LIBRARIES, POLICY}
 
 

@@ -1,0 +1,39 @@
+"""What the tab in Hermes' dashboard shows: the panel of one profile, or one run with its transcript."""
+
+from markupsafe import Markup
+
+from hermes_tool_policy.common.homes import Home
+
+from ..config import load_config
+from ..evidence.transcript import read_transcript
+from ..evidence.work import take_survey
+from ..reports.detail import describe, find
+from ..store import Selection, load
+from . import overview
+from .markup import HERE, fill
+from .sheets import RunView
+
+
+def profile_page(home: Home, now: float) -> Markup:
+    """The panel of the chosen profile, in which each run links to its own page."""
+    selection = Selection(home, reviews=False)
+    store = load(selection, brief=True)
+    store.require_known_filters()
+    return _styled(overview(store, selection, load_config(home), [], now=now, links=True).content)
+
+
+def run_page(home: Home, run_id: str, now: float) -> Markup:
+    """One run of any profile, so that a link to it works whichever profile is chosen."""
+    selection = Selection(Home(home.root))
+    store = take_survey(load(selection), selection, now).store
+    config = load_config(home)
+    run = find(store.runs, run_id)
+    detail = describe(run, store, home, config)
+    view = RunView.of(run, config.settings, detail.lead)
+    return _styled(fill("transcript.html", view=view, detail=detail, transcript=read_transcript(home, run)))
+
+
+def _styled(content: Markup) -> Markup:
+    """The content with its style, for a shadow root."""
+    style = (HERE / "style.css").read_text() + (HERE / "tab.css").read_text()
+    return Markup("<style>{}</style>{}").format(Markup(style), content)
