@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 MAX_VALUES = 100_000  # in the arguments of one call
+MAX_HOSTS = 1000
 MAX_URL_HEAD = 2000  # characters up to the end of the host
 
 _URL_ARGUMENT = r"(?:^|[_-])(?:urls?|uris?|href|links?|endpoint)$|[a-z](?:Url|URL|Uri)s?$"
@@ -37,7 +38,7 @@ class Hosts:
         """Add each SCHEME://HOST that stands in a text, such as a command."""
         if "://" not in text:
             return
-        for authority in re.findall(_IN_TEXT, text):
+        for authority in dict.fromkeys(re.findall(_IN_TEXT, text)):
             if "@" not in authority:  # the quote or punctuation after a URL is not part of it
                 authority = re.split(r"""["'`][,;:)\]}]|[,;)&]""", authority, maxsplit=1)[0]
             authority = authority.rstrip("\"'`,;)!")
@@ -47,7 +48,7 @@ class Hosts:
     def _add_authority(self, authority: str) -> None:
         """Add the host of `user@host:port`. A backslash ends the host for a browser, but not for Python."""
         found = None
-        if len(authority) <= MAX_URL_HEAD and "\\" not in authority:
+        if len(self.names) < MAX_HOSTS and len(authority) <= MAX_URL_HEAD and "\\" not in authority:
             found = re.fullmatch(r"(\[.*\]|[^:]*)(?::[0-9]*)?", authority.rpartition("@")[2])
         host = found and normal_host(found[1])
         if host:

@@ -93,6 +93,13 @@ def test_check_refuses_what_is_no_host(profile, host):
     assert "is not a host" in profile.command("check", code=1).output
 
 
+def test_a_call_with_too_many_urls_to_judge_is_denied(profile):
+    profile.write(DENY)
+    urls = [f"https://{number}.example" for number in range(1001)]
+    assert not profile.rule("web_extract", urls=urls[:1000])
+    assert profile.rule("web_extract", urls=urls) == "tools.*.domains"
+
+
 def test_the_log_has_the_hosts_for_replay_and_the_draft(profile, tmp_path):
     profile.write("", "describe")
     profile.call("web_extract", {"urls": ["https://me:hunter2@Example.org/?key=1", "https://ads.python.org"]})
