@@ -1,6 +1,7 @@
 """The filter options that all commands which read the store share."""
 
 import functools
+import gc
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -119,6 +120,7 @@ def read_store(selection: Selection, *, brief: bool = False, strict: bool = Fals
 
     With `strict`, for a command that gives a verdict, a filter that fits nothing known is an error.
     """
+    gc.set_threshold(100_000)  # runs form no cycles, and the default would search them again and again
     store = load(selection, brief=brief)
     if strict:
         store.require_known_filters()

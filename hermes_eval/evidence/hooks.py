@@ -71,17 +71,19 @@ def _read_events(event: str, folder: Path) -> Iterator[Line]:
 def _join(home: Home, runs: Sequence[StoredRun], read: LogReader) -> Iterator[tuple[StoredRun, Line]]:
     """Match lines to runs by profile, session and time. The logs are streamed, as they can be far larger."""
     for profile, folder in profile_dirs(home).items():
-        own = sorted((run for run in runs if run.labels.job[0] == profile), key=lambda run: (start(run), _end(run)))
         turns: dict[str | None, list[StoredRun]] = defaultdict(list)
-        for run in own:
-            for session_id in set(run.sessions()):
-                turns[session_id].append(run)
+        for run in runs:
+            if run.labels.job[0] == profile:
+                for session_id in set(run.sessions()):
+                    turns[session_id].append(run)
         if not turns:
             continue
         seen, matched = set(), set()
         for line in read(folder):
             session = text(line.get("session_id"))
             if session in turns:
+                if session not in seen:
+                    turns[session].sort(key=lambda run: (start(run), _end(run)))
                 seen.add(session)
                 owner = _running(turns[session], moment(line.get("ts")))
                 if owner:
@@ -111,6 +113,7 @@ def _running(turns: list[StoredRun], at: float | None) -> StoredRun | None:
 
 def _end(run: StoredRun) -> float:
     """Until when a run holds its session. One with no ending does so until the next starts."""
-    if run.at is not None and run.wall_s is None:
-        return math.inf
-    return run.ended or 0
+    if run.at is None:
+        return 0
+    wall_s = run.wall_s
+    return math.inf if wall_s is None else run.at + wall_s

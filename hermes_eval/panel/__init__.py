@@ -16,21 +16,21 @@ from ..config import Config
 from ..evidence.work import Survey, take_survey
 from ..record import HEADLINE_METRICS
 from ..reports import words
-from ..reports.changes import LEAD_RUNS, Change, changes_in
-from ..reports.figures import Tally, by_job
+from ..reports.figures import Tally
 from ..reports.health import find_problems
 from ..reports.jobs import build_jobs
 from ..reports.modes import modes_of
 from ..reports.policy import policies
 from ..reports.problems import BLOCKED, CLOCK, COLLECTOR, KINDS, STORE, WINDOW_S, Problem, Situation, Subject
-from ..reports.report import JobReport, build_report
+from ..reports.report import build_report
 from ..reports.undone import add_leads
 from ..store import Selection, Store, load
-from ..store.run import ENDED_BADLY, TOOL_ERRORS, moment
+from ..store.run import ENDED_BADLY, TOOL_ERRORS
 from ..store.selection import between, start
 from . import charts
 from .markup import HERE, MOST, fill, size
 from .sheets import Sheets
+from .unmarked import unmarked_changes
 
 FILE = "panel.html"
 CONTENT_BYTES = 460_000  # sheets fill the page up to this
@@ -178,6 +178,7 @@ def _details(
     for result in (ENDED_BADLY, TOOL_ERRORS):
         latest = [run for run in reversed(attempts) if run.labels.result == result][: MOST["failures"]]
         failures[result] = [(run, modes_of(run)) for run in latest]
+    changes = unmarked_changes(survey.store, selection, jobs[: MOST["cards"]])
     unreadable: list[str] = []
     return {
         "report": report,
@@ -185,26 +186,8 @@ def _details(
         "statuses": build_jobs(survey, selection),
         "gravest": gravest,
         "marks": charts.placed_marks(report, MOST["marks"]),
-        "changes": charts.placed_changes(report, _changes(survey.store, selection, jobs[: MOST["cards"]])),
+        "changes": charts.placed_changes(report, changes[-MOST["changes"] :]),
         "failures": failures,
         "policies": policies(selection, unreadable),
         "unreadable": unreadable,
     }
-
-
-def _changes(store: Store, selection: Selection, charted: list[JobReport]) -> list[Change]:
-    """The latest changes that nobody marked, of these jobs in the time of their charts."""
-    if not charted or not charted[0].trend.steps:
-        return []
-    since = moment(charted[0].trend.steps[0].start)
-    wanted = {(job.profile, job.job_id or job.agent_type) for job in charted}
-    runs = [
-        run
-        for run in between(store.unfiltered, None, selection.until)
-        if run.labels.job in wanted or (run.labels.job[0], run.labels.job_id) in wanted
-    ]
-    # Earlier runs show what was in force at first, and which models merely take turns.
-    earlier = [run for job_runs in by_job(between(runs, None, since)).values() for run in job_runs[-LEAD_RUNS:]]
-    runs = sorted(earlier, key=start) + between(runs, since, None)
-    unmarked = [change for change in changes_in(runs, selection.home, []) if not change.mark]
-    return [change for change in unmarked if change.at >= (since or 0)][-MOST["changes"] :]

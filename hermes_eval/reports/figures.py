@@ -1,13 +1,16 @@
 """Counts, rates, medians and cost of a group of runs."""
 
 import math
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ..config import Price
 from ..store.run import (
     ENDED_BADLY,
+    LARGEST,
     METRIC_INDEX,
     OK,
     TOOL_ERRORS,
@@ -88,8 +91,11 @@ def _rate(count: int, base: int) -> float | None:
 def known_values(runs: Iterable[StoredRun], metric: str) -> list[float]:
     """The values of one metric that are known, in rising order."""
     index = METRIC_INDEX[metric]
-    values = [spelt_number(run.values[index]) for run in runs]
-    return sorted([value for value in values if value is not None])
+    values: list[Any] = [run.values[index] for run in runs]
+    if set(map(type, values)) <= {int, float}:  # as the collector writes them; then only their range needs a check
+        values.sort()
+        return values[bisect_left(values, 0) : bisect_left(values, LARGEST)]
+    return sorted(value for value in map(spelt_number, values) if value is not None)
 
 
 @dataclass(frozen=True)
@@ -118,6 +124,14 @@ class Bill:
     cost_per_run: float | None
     unpriced_runs: int
 
+    @classmethod
+    def of(cls, costs: list[float], runs: int) -> "Bill":
+        """The bill of this many runs, given the costs of those that can be priced."""
+        if not costs:
+            return cls(None, None, runs)
+        total = math.fsum(costs)
+        return cls(round(total, 9), round(total / len(costs), 9), runs - len(costs))
+
 
 class Pricing:
     """Prices runs from the operator's list. It is false if the list is empty."""
@@ -130,22 +144,21 @@ class Pricing:
 
     def cost(self, run: StoredRun) -> float | None:
         """What a run cost, or None without a price or without its tokens."""
+        costs = self.costs(run.labels.models, [run])
+        return costs[0] if costs else None
+
+    def costs(self, models: tuple[str, ...], runs: list[StoredRun]) -> list[float]:
+        """What those of the runs cost that can be priced. All of them used these models."""
         # A record does not split its tokens by model, so several models can be priced only if they cost the same.
-        prices = {self._prices.get(model.casefold()) for model in run.labels.models}
+        prices = {self._prices.get(model.casefold()) for model in models}
         price = prices.pop() if len(prices) == 1 else None
         if price is None:
-            return None
-        sent = run.metric("input_tokens")
-        received = run.metric("output_tokens")
-        if sent is None or received is None:
-            return None
-        cached = min(run.metric("cached_tokens") or 0, sent)  # input tokens include these
-        return ((sent - cached) * price.input + received * price.output + cached * price.cached) / 1e6
-
-    def bill(self, runs: Sequence[StoredRun]) -> Bill:
-        """The cost of the runs that can be priced."""
-        costs = [cost for cost in map(self.cost, runs) if cost is not None]
-        if not costs:
-            return Bill(None, None, len(runs))
-        total = math.fsum(costs)
-        return Bill(round(total, 9), round(total / len(costs), 9), len(runs) - len(costs))
+            return []
+        costs = []
+        for run in runs:
+            sent = run.metric("input_tokens")
+            received = run.metric("output_tokens")
+            if sent is not None and received is not None:
+                cached = min(run.metric("cached_tokens") or 0, sent)  # input tokens include these
+                costs.append(((sent - cached) * price.input + received * price.output + cached * price.cached) / 1e6)
+        return costs

@@ -120,17 +120,21 @@ def build_report(
     pricing = Pricing(config.prices)
     dated = between(store.runs, 0, None)
     edges = step_edges(dated, whole_period=selection.since is not None)
-    jobs, models = [], []
+    jobs, models, all_costs = [], [], []
     for job, runs in survey.group(store.runs).items():
-        spreads = {metric.name: Spread.of(runs, metric.name) for metric in metrics}
-        jobs.append(JobReport(*job, _totals(runs, pricing), spreads, iso(runs[-1].at), trend(runs, edges)))
         by_model = defaultdict(list)
         for run in runs:
-            if run.labels.models:
-                by_model[run.labels.models].append(run)
+            by_model[run.labels.models].append(run)
+        job_costs = []
         for names, model_runs in sorted(by_model.items()):
-            spreads = {metric.name: Spread.of(model_runs, metric.name) for metric in HEADLINE_METRICS}
-            models.append(ModelReport(*job, " → ".join(names), _totals(model_runs, pricing), spreads))
+            if names:
+                costs = pricing.costs(names, model_runs)
+                job_costs += costs
+                spreads = {metric.name: Spread.of(model_runs, metric.name) for metric in HEADLINE_METRICS}
+                models.append(ModelReport(*job, " → ".join(names), _totals(model_runs, costs), spreads))
+        all_costs += job_costs
+        spreads = {metric.name: Spread.of(runs, metric.name) for metric in metrics}
+        jobs.append(JobReport(*job, _totals(runs, job_costs), spreads, iso(runs[-1].at), trend(runs, edges)))
     regressed = [run for run in reversed(store.runs) if run.regressed][:LATEST_REGRESSIONS]
     lead_of = leads(regressed, store, selection.home)
     first_run, last_run = (iso(dated[0].at), iso(dated[-1].at)) if dated else (None, None)
@@ -139,7 +143,7 @@ def build_report(
         schema=1,
         period=Period(iso(selection.since), iso(selection.until), first_run, last_run, step_name(edges), trend_until),
         currency=config.currency if pricing else None,
-        total=_totals(store.runs, pricing),
+        total=_totals(store.runs, all_costs),
         agent_types=jobs,
         models=models,
         regressions=[
@@ -153,5 +157,5 @@ def build_report(
     )
 
 
-def _totals(runs: list[StoredRun], pricing: Pricing) -> Totals:
-    return Totals(Tally.of(runs), sum(run.regressed for run in runs), pricing.bill(runs))
+def _totals(runs: list[StoredRun], costs: list[float]) -> Totals:
+    return Totals(Tally.of(runs), sum(run.regressed for run in runs), Bill.of(costs, len(runs)))

@@ -289,6 +289,18 @@ def test_a_change_shows_on_its_job_s_chart_and_is_the_lead_of_a_regression(view,
     assert view(me).locator(".change").count() == 0
 
 
+def test_among_very_many_runs_a_change_has_its_exact_time(view, me):
+    first = NOW - 9 * DAY
+    me.store(
+        record(at=first + minute * 60, agent_type="cron:a", models=["old" if minute < 7001 else "new"])
+        for minute in range(12_000)
+    )
+    changed = datetime.fromtimestamp(first + 7001 * 60)
+    assert f"model: old → new {changed:%-d %b %H:%M}" in view(me).inner_text(
+        ".legend"
+    )
+
+
 def test_models_that_have_long_taken_turns_are_no_change(view, me):
     me.store(record(day * DAY, models=["ab"[day % 2]]) for day in range(1, 60))
     assert view(me).locator(".change").count() == 0
