@@ -296,9 +296,7 @@ def test_among_very_many_runs_a_change_has_its_exact_time(view, me):
         for minute in range(12_000)
     )
     changed = datetime.fromtimestamp(first + 7001 * 60)
-    assert f"model: old → new {changed:%-d %b %H:%M}" in view(me).inner_text(
-        ".legend"
-    )
+    assert f"model: old → new {changed:%-d %b %H:%M}" in view(me).inner_text(".legend")
 
 
 def test_models_that_have_long_taken_turns_are_no_change(view, me):

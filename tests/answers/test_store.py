@@ -192,9 +192,8 @@ BASES = [
 def test_no_missing_or_mistyped_key_crashes_a_command(me, damage):
     me.configure("prices: {local: {input: 1, output: 2}}")
     runs = [record(index * HOUR) | base | odd for index, (base, odd, _) in enumerate(damage)]
-    me.store(
-        [record(DAY), *({k: v for k, v in run.items() if k not in d[2]} for run, d in zip(runs, damage, strict=True))]
-    )
+    damaged = [{k: v for k, v in run.items() if k not in d[2]} for run, d in zip(runs, damage, strict=True)]
+    me.store([record(DAY), record(DAY, models=["hosted"]), *damaged])
     for command in COMMANDS:
         assert "\x1b" not in me.text(*command, code=None if command == ["check"] else 0)
 
