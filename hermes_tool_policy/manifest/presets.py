@@ -57,14 +57,15 @@ _READ_ONLY_TERMINAL = """\
         cd, pwd, ls, cat, head, tail, wc, grep, rg, sort, uniq, cut, tr, nl, tac, column, comm, diff, cmp, jq,
         stat, du, df, basename, dirname, realpath, readlink, sha256sum, md5sum, which,
         echo, printf, read, test, "[", "true", "false", seq, sleep, exit, break, continue,
-        date, uname, whoami, id, uptime, free, ps, pgrep, systemctl status, systemctl is-active,
+        ":", set, type, command -v, date, uname, whoami, id, uptime, free, ps, pgrep,
+        systemctl status, systemctl is-active, systemctl --user status, systemctl --user is-active,
         git status, git log, git show, git diff, git blame, git grep, git ls-files, git rev-parse,
         git branch --show-current, git --no-pager log, git --no-pager show, git --no-pager diff,
       ]
       # These options write or run something. Listed here, they are also refused where a variable or a glob could
       # stand for one: `sort "$file"` is, and `sort -- "$file"` is not.
       deny: [
-        git --output, git --ext-diff, git grep -O, git grep --open-files-in-pager,
+        git --output, git --ext-diff, git grep -O, git grep --open-files-in-pager, git branch --no-show-current,
         sort -o, sort --output, sort -T, sort --temporary-directory, sort --compress-program,
         rg --pre, rg --hostname-bin, date -s, date --set, systemctl -H, systemctl --host,
       ]

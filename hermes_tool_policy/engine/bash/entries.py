@@ -6,7 +6,7 @@ import re
 import shlex
 
 from .effects import Run
-from .options import VALUED, is_many, may_be_option, may_take_value, program_name, split, start_of
+from .options import VALUED, ends_cluster, is_many, may_be_option, may_take_value, program_name, split, start_of
 from .syntax import Computed, Hidden, Word
 
 NO, MAYBE, YES = 0, 1, 2  # whether a command fits an entry. A computed word makes it MAYBE
@@ -17,6 +17,7 @@ WRITING_OPTIONS = (
     "git --ext-diff",
     "git grep -O",
     "git grep --open-files-in-pager",
+    "git branch --no-show-current",
     "sort -o",
     "sort --output",
     "sort -T",
@@ -136,9 +137,8 @@ class DenyEntry:
             for letter in text[1:]:
                 if letter == option[1]:
                     return YES
-                takes_value = f"-{letter}" in VALUED.get(self.program, ()) or (self.program, letter) == ("date", "I")
-                if takes_value or not letter.isalnum():
-                    return NO  # the rest is a value
+                if ends_cluster(self.program, letter):
+                    return NO
             return MAYBE if is_cut else NO
         if "=" in option:
             return _equals(word, option)

@@ -6,7 +6,10 @@ from .syntax import Computed, Hidden, Word
 
 # Options that take the next word as their value. Of any other, it is not known whether it does.
 _VALUED = {
-    "git": "-C -c --git-dir --work-tree --namespace --config-env -n -S -G --since --until --author --grep",
+    "git": "-C -c --git-dir --work-tree --namespace --config-env",
+    **dict.fromkeys(("git log", "git show"), "-n -S -G --since --until --author --grep"),
+    "git diff": "-S -G",
+    "git grep": "-e",
     "docker": "-H --host --context --config --log-level",
     "kubectl": "-n --namespace --context --kubeconfig --cluster --user",
     "gh": "-R --repo",
@@ -18,6 +21,8 @@ _VALUED = {
     "rg": "-e --regexp -g --glob -t --type -T -A -B -C -m -f -r",
 }
 VALUED = {program: frozenset(options.split()) for program, options in _VALUED.items()}
+# After their subcommand the same letters mean other things: `git -c` takes a value, and `git log -c` none.
+OPTIONS_BY_SUBCOMMAND = ("git", "docker")
 _ALL_SHORT_ONES_LISTED = ("sort", "uniq", "rm")
 # Options that are known to take no value.
 FLAGS = frozenset(["--no-pager", "--paginate", "--bare", "--oneline", "--stat", "--cached", "--name-only", "--quiet"])
@@ -60,6 +65,8 @@ def split(program: str, arguments: list[Word]) -> tuple[list[Word], list[Word]]:
         if word == "--" and not before:
             return options, operands + arguments[index + 1 :]
         if not may_be_option(word):
+            if program in OPTIONS_BY_SUBCOMMAND and valued is VALUED[program]:
+                valued = VALUED.get(f"{program} {word}", ())
             operands.append(word)
             before = ""
             continue
@@ -73,6 +80,13 @@ def split(program: str, arguments: list[Word]) -> tuple[list[Word], list[Word]]:
         else:
             before = word
     return options, operands
+
+
+def ends_cluster(program: str, letter: str) -> bool:
+    """Whether what follows this letter in a word such as `-abc` is sure to be a value."""
+    if not letter.isalnum() or (program, letter) == ("date", "I"):
+        return True
+    return program not in OPTIONS_BY_SUBCOMMAND and f"-{letter}" in VALUED.get(program, ())
 
 
 def may_take_value(program: str, word: Word) -> bool:

@@ -30,7 +30,7 @@ _OWN_ARRAYS = ("PIPESTATUS", "FUNCNAME", "GROUPS", "MAPFILE")
 _NUMBER = re.compile(r"-?[0-9]*")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _NAMED_BY_TEXT = "it takes a variable's name from text, which bash evaluates"
-COUNTERS = ("wc", "date", "nproc", "seq", "grep")  # the programs that `prints_number` trusts
+COUNTERS = ("wc", "date", "nproc", "seq", "grep", "stat", "id")  # the programs that `prints_number` trusts
 ANY_TEXT = Computed("")
 
 
@@ -48,7 +48,9 @@ def prints_number(node: Node) -> bool:
     if program == "grep":  # of several files it also prints the names
         plain = not any(may_be_option(word) or is_many(word) for word in arguments[1:])
         return arguments[:1] == ["-c"] and len(arguments) <= 3 and plain
-    return node.words in (["wc", "-l"], ["wc", "-c"], ["wc", "-w"], ["date", "+%s"], ["nproc"])
+    if program == "stat":  # the size or time of one file
+        return arguments[:-1] in (["-c", "%s"], ["-c%s"], ["-c", "%Y"], ["-c%Y"]) and not is_many(arguments[-1])
+    return node.words in (["wc", "-l"], ["wc", "-c"], ["wc", "-w"], ["date", "+%s"], ["nproc"], ["id", "-u"])
 
 
 def _set(name: Word, notes: Notes, value: Word = ANY_TEXT) -> None:
@@ -179,7 +181,8 @@ def variable_doubts(notes: Notes) -> list[tuple[str, str]]:
     evaluated = notes.evaluated + [value for name in _OWN_NUMBERS for value in values.get(name, ())]
     unsafe = _first_not_number(evaluated, values)
     if unsafe is not None:
-        doubts.append(("bash may evaluate a value that is not sure to be a number", unsafe))
+        why = 'bash may evaluate it, and it is not sure to be a number (inside `[ ]`, "quotes" prevent that)'
+        doubts.append((why, unsafe))
     return doubts
 
 
@@ -200,7 +203,8 @@ def _first_not_number(words: list[Word], values: dict[str, list[Word]]) -> str |
             if name in seen:
                 continue
             seen.add(name)
-            if _STEERING.fullmatch(name) or not (name in values or name.islower()) or name == "_":
+            is_inherited = not name.islower() or name.endswith("_proxy")
+            if _STEERING.fullmatch(name) or (is_inherited and name not in values) or name == "_":
                 return name
             ahead += [(value, name) for value in values.get(name, ())]
     return None

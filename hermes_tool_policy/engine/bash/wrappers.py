@@ -7,6 +7,8 @@ from .syntax import Computed, Word
 
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash")
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
+_START_SHELL = ("sudo", "doas", "su", "runuser", "chroot")  # when given no command
+_ONLY_ASKS = ("-v", "-k", "--version", "--help")
 _UNKNOWN = Computed("$@", many=True)
 
 
@@ -26,7 +28,7 @@ WRAPPERS = {
     ),
     "doas": Wrapper("-u -C"),
     "su": Wrapper("-s -g -G --shell --group", operands=1, script="-c --command"),
-    "runuser": Wrapper("-u -s -g -G --user --shell --group", script="-c --command"),
+    "runuser": Wrapper("-u -s -g -G --user --shell --group", operands=1, script="-c --command"),
     "env": Wrapper("-u -C -a --unset --chdir --argv0", script="-S --split-string"),
     "timeout": Wrapper("-k -s --kill-after --signal", operands=1),
     "xargs": Wrapper(
@@ -71,9 +73,7 @@ def inner_of(program: str, arguments: list[Word], stdin: Word | None) -> Inner:
         elif arguments and arguments[0] not in ("-", "-p", "-l"):
             inner.scripts = arguments[:1]
     else:
-        _unwrap(program, arguments, inner)
-        if program in ("su", "sudo") and stdin and not (inner.commands or inner.scripts):  # it starts a shell
-            inner.scripts = [stdin]
+        _unwrap(program, arguments, stdin, inner)
     return inner
 
 
@@ -124,7 +124,7 @@ def _replacing(mark: str, word: Word, start: str = "") -> Word:
     return word
 
 
-def _unwrap(program: str, arguments: list[Word], inner: Inner) -> None:
+def _unwrap(program: str, arguments: list[Word], stdin: Word | None, inner: Inner) -> None:
     wrapper = WRAPPERS[program]
     operands = wrapper.operands
     options: dict[str, Word] = {}
@@ -144,11 +144,13 @@ def _unwrap(program: str, arguments: list[Word], inner: Inner) -> None:
         elif "=" in text and program in ("env", "sudo"):
             name, _, assigned = text.partition("=")
             inner.assignments.append((name, assigned if isinstance(word, str) else word))
-        elif operands:
+        elif operands and not (program == "runuser" and options.keys() & {"-u", "--user"}):
             operands -= 1
         else:
             break
         at += 1
+    if "--process-slot-var" in options:
+        inner.assignments.append((str(options["--process-slot-var"]), "0"))
     command = arguments[at:]
     scripts = [options[option] for option in wrapper.script if option in options]
     if scripts:
@@ -157,6 +159,8 @@ def _unwrap(program: str, arguments: list[Word], inner: Inner) -> None:
         inner.scripts.append(_joined(command))
     elif command and not any(option in options for option in wrapper.runs_nothing):
         inner.commands.append((at, _with_input(command, options) if program == "xargs" else command))
+    elif program in _START_SHELL and not (len(arguments) == 1 and arguments[0] in _ONLY_ASKS):
+        inner.scripts.append(_UNKNOWN if stdin is None else stdin)
 
 
 def _option(text: str, wrapper: Wrapper) -> tuple[str, str | None]:

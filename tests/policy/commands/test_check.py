@@ -14,7 +14,7 @@ from tests.policy.conftest import event
 
 from .lines import ORDINARY
 
-ALLOW = "allow: [git log, git status, ls, cat, grep, head, wc, cd, echo, sort, exit, '[', ~/bin/report]"
+ALLOW = "allow: [git log, git status, ls, cat, grep, head, wc, cd, echo, sort, stat, id, exit, '[', ~/bin/report]"
 
 
 def terminal(profile, commands, more=""):
@@ -41,6 +41,7 @@ def rule(profile, command, **args):
         "LC_ALL=C FOO=1 GIT_PAGER=cat git log",
         "n=$(ls | wc -l); echo $((n + 1)); [[ $n -gt 2 ]]",
         "time ls",
+        'size=$(stat -c %s "$f"); echo $((size / 1024)); [ $(id -u) -eq 0 ]',
         "~/bin/report; $HOME/bin/report",
         "# nothing",
     ],
@@ -100,6 +101,11 @@ def test_words_match_whole(profile, line):
         "eval ls",
         'bash -c "$a"',
         "echo ls | bash",
+        "echo ls | sudo -s",
+        "cat script | sudo su - deploy",
+        "xargs --process-slot-var=PATH ls",
+        "echo $((http_proxy))",
+        "echo $(($(stat -c %s -c %n f)))",
         "PATH=. ls",
         "LD_PRELOAD=x.so ls",
         "GIT_EXTERNAL_DIFF=x git log -p",
@@ -127,7 +133,7 @@ def test_words_match_whole(profile, line):
     ],
 )
 def test_what_cannot_be_judged_never_passes_an_allow_list(profile, line):
-    terminal(profile, ALLOW.replace("[git", "[eval, bash, env, export, git"))
+    terminal(profile, ALLOW.replace("[git", "[eval, bash, env, export, sudo, su, xargs, git"))
     assert rule(profile, line) == "commands"
 
 
@@ -149,6 +155,9 @@ def test_what_cannot_be_judged_never_passes_an_allow_list(profile, line):
         "sh -c 'cd a; git push'",
         "bash -euo pipefail -lc \"sudo sh -c 'git push'\"",
         "su deploy -c 'git push'",
+        "runuser -l deploy -c 'git push'",
+        "runuser -u deploy -- git push",
+        "doas -s <<< 'git push'",
         "bash <<EOF\ngit push\nEOF",
         "eval git push",
         'eval git push "$remote"',
@@ -182,6 +191,7 @@ def test_a_deny_list_sees_through(profile, line):
         "echo git push > notes",
         "command -v git push",
         "sudo -u git ls push",
+        "sudo -v",
         "rm -r a",
         "rm -r -- -f",
         "cat <<EOF\ngit push\nEOF",
@@ -315,14 +325,40 @@ def test_an_entry_does_not_cover_an_option_that_writes_unless_it_names_it(profil
     assert rule(profile, "sort -T /tmp a") == rule(profile, 'git log "$range"') == ""
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git grep -n -Otouch a",
+        "git grep -nOtouch a",
+        "git grep -cOtouch a",
+        "git grep -G --open-files-in-pager=touch a",
+        "git diff -C --output=a",
+        "git log -c --output=a",
+        "git blame -n --output=a b",
+        "git branch --show-current --no-show-current a",
+    ],
+)
+def test_an_option_that_writes_is_not_taken_for_the_value_of_a_flag(profile, line):
+    terminal(profile, "allow: [git grep, git diff, git log, git blame, git branch --show-current]")
+    assert "allowed only for reading" in profile.call("terminal", {"command": line})
+
+
+def test_a_denied_option_is_seen_after_a_subcommands_flag(profile):
+    terminal(profile, "deny: [git commit --amend, git push -f]")
+    for line in ("git commit -n --amend", "git -C . commit -S --amend", "git push -nf"):
+        assert rule(profile, line) == "commands.deny"
+
+
 def test_the_preset_looks_but_does_not_touch(profile):
     profile.command("init", "--preset", "read-only-terminal", "--mode", "enforce")
     assert profile.json("check")["warnings"] == []
     looks = ["git log -5 | head", "sort -k2 -to a | uniq -c", 'sort -- "$f"', "date -Iseconds", "rg --pre-glob a b"]
+    looks += ["set -euo pipefail; command -v jq", "systemctl --user status a", 'git log -n "$count" --since "$day"']
     for line in [*looks, 'date -d "$day" +%s', "grep -o a *.py", 'rg -e "$a" src/*.py', "git log -Oa"]:
         assert rule(profile, line) == "", line
     touches = ["sort -uo a", "sort --out=a", "sort $(echo -o) a", "sort -T -- -o a", "rg -e -- --pre=sh", "uniq a b"]
     touches += ["git -c core.pager=sh log", "git log $a", "git branch -D a", "date 01010101", "printf -v PATH ."]
+    touches += ["set -a", "set -k", "command touch a", "systemctl --user stop a"]
     for line in [*touches, "ls > a", "find . -delete", *(f"{option} a" for option in WRITING_OPTIONS)]:
         assert rule(profile, line), line
     assert profile.call("process", {"action": "submit"}) and profile.call("execute_code")
