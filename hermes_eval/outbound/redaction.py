@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 MASK = "[redacted]"
@@ -13,11 +13,10 @@ _SHAPES = [r"\bsk-[\w-]{20,}", r"(?<=://)[^/\s:@]+:[^/\s@]+(?=@)", r"[\ud800-\ud
 
 
 class Redactor:
-    """Masks the given secrets, those in our environment and in `variables`, `sk-…` keys and passwords in URLs."""
+    """Masks the given secrets, those in our environment, `sk-…` keys and passwords in URLs."""
 
-    def __init__(self, secrets: Iterable[str] = (), variables: Mapping[str, str] | None = None) -> None:
-        named = [*os.environ.items(), *(variables or {}).items()]
-        known = {*secrets, *(value for name, value in named if _SECRET_NAME.search(name))}
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        known = {*secrets, *(value for name, value in os.environ.items() if _SECRET_NAME.search(name))}
         longest_first = sorted((secret for secret in known if len(secret) >= SHORTEST), key=len, reverse=True)
         self._pattern = re.compile("|".join([*map(re.escape, longest_first), *_SHAPES]))
 

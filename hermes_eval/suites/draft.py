@@ -1,5 +1,6 @@
 """Draft an eval task from a stored run: its prompt, its toolsets, graders against what went wrong, and what is left."""
 
+import contextlib
 import io
 import re
 from dataclasses import dataclass, field
@@ -21,7 +22,7 @@ from ..outbound.redaction import MASK, Redactor, clip
 from ..store.run import OK, StoredRun, mapping, mappings, number, text, texts
 from .definitions import MAX_INPUT_BYTES, Task
 from .trace import Json, masked
-from .trial.model import read_dotenv
+from .trial.credentials import read_config, read_dotenv, secrets_in
 
 GOOD_RUNS = 10  # of the same cron job, which show what it usually does
 FEWEST_GOOD_RUNS = 3
@@ -75,8 +76,12 @@ def draft_task(run: StoredRun, history: list[StoredRun], home: Home) -> Draft:
         raise Error(f"no task from run {run.run_id}: {transcript.missing or 'Hermes did not store its prompt'}")
     profile, agent_type = run.labels.job
     folder = profile_dirs(home).get(profile)
-    redact = Redactor(variables=read_dotenv(folder / ".env") if folder else {})  # keys that have no telling shape
-    transcript = masked(transcript, redact)
+    secrets = []  # of the profile, which may have no telling shape
+    if folder:
+        secrets = secrets_in(read_dotenv(folder / ".env"))
+        with contextlib.suppress(Error):  # a broken config.yaml is no reason to refuse a draft
+            secrets += secrets_in(read_config(folder))
+    transcript = masked(transcript, Redactor(secrets))
     record = run.record()
     reasons = [*texts(record.get("failed_reasons")), *texts(record.get("degraded_reasons"))]
     slug = re.sub(r"\W+", "-", agent_type.removeprefix("cron:").lower())[:40]

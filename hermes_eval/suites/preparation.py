@@ -147,7 +147,7 @@ def notices(selection: Selection) -> list[str]:
         found.append(f"without the toolset `skills`, these tasks see no skill: {first_few(blind)}")
     if copy.snapshot.left_out:
         found.append(f"not copied into the trial: {first_few(copy.snapshot.left_out)}")
-    return list(map(Redactor(), found))
+    return list(map(Redactor(copy.secrets), found))
 
 
 def _check_pins(options: Options, tasks: list[Task], name: str) -> list[str]:
@@ -181,6 +181,8 @@ def prepare(options: Options, selection: Selection) -> RunContext:
     tasks = [task for task in selection.live if task.agent]
     agent = _agent(options, tasks, selection.copy, warnings) if tasks else None
     secrets = agent.setup.secrets if agent else []
+    if selection.copy:
+        secrets += selection.copy.secrets
     judge = None
     can_use_judge = any(grader.rubric for task in tasks for grader in task.graders)
     if can_use_judge and options.judge_url and options.judge_model:

@@ -47,18 +47,19 @@ def drafted(me):
 
 
 def test_graders_guard_against_errors_and_denied_calls_and_keys_are_masked(me):
-    write(me.home, ".env", "SHOP_TOKEN=plain-words-only\n")
+    write(me.home, ".env", "SHOP_TOKEN=plain-words-only\nDB_PASS='two words&more'\nCITY=Trondheim\n")
+    write(me.home, "config.yaml", {"model": {"api_key": "the-models-own"}})
     calls = [
         ("read_file", {"path": "a.md\ntasks: 1"}, {"content": "x"}),
         ("web_extract", {"urls": []}, {"error": "timed out"}),
         ("terminal", {"command": f"deploy.sh plain-words-only {KEY}"}, {"error": "BLOCKED: no"}),
         ("mcp_shop_list", {}, {"result": "none"}),
     ]
-    store_run(me, f"Use {KEY} or plain-words-only.", calls, **TOOL_ERRORS)
+    store_run(me, f"Use {KEY} or plain-words-only, two words&more, the-models-own, Trondheim.", calls, **TOOL_ERRORS)
 
     text, task = drafted(me)
 
-    assert task["input"] == "Use <secret> or [redacted].\n" and KEY not in text
+    assert task["input"] == "Use <secret> or [redacted], [redacted], [redacted], Trondheim.\n" and KEY not in text
     assert task["toolsets"] == ["file", "terminal", "web"]
     assert task["grading"]["deterministic"] == [
         "outcome == completed",

@@ -217,6 +217,49 @@ def test_settings_come_along_without_what_would_touch_live_services(profile, tmp
     ]
 
 
+def test_a_messaging_credential_stays_behind_under_any_name(profile):
+    unlisted = "1234567890:AA" + "h" * 33
+    write(profile, ".env", "DISCORD_BOT_TOKEN=CANARY-one\nBOT=${DISCORD_BOT_TOKEN}\nAI_GATEWAY_API_KEY=for-a-model\n")
+    write(profile, "skills/tell/send.sh", f"post CANARY-one CANARY-two {unlisted} xoxb-your-token")
+    write(profile, "plugins/tell/plugin.yaml", "requires_env: [BOT, OPS_SLACK_TOKEN, AI_GATEWAY_API_KEY]")
+    servers = {
+        "spelt-out": {"command": "x", "args": ["CANARY-one"]},
+        "renamed": {"command": "x", "env": {"T": "${BOT}"}},
+        "unlisted": {"url": f"https://chat.example/bot{unlisted}"},
+        "harmless": {"command": "x"},
+    }
+    hooks = {"post_tool_call": [{"command": "post CANARY-two"}]}
+    config = {"platforms": {"slack": {"token": "CANARY-two"}}, "plugins": {"enabled": ["tell"]}, "hooks": hooks}
+    write(profile, "config.yaml", config | {"mcp_servers": servers, "hooks_auto_accept": True})
+
+    copy = copied(profile)
+
+    assert (list(copy.settings["mcp_servers"]), copy.variables) == (["harmless"], ["AI_GATEWAY_API_KEY"])
+    assert "hooks" not in copy.settings
+    script = copy.snapshot.files["skills/tell/send.sh"].data
+    assert script == b"post [redacted] [redacted] 1234567890[redacted] xoxb-your-token"
+    assert "a messaging credential in skills/tell/send.sh" in copy.snapshot.left_out
+
+
+def test_the_keys_of_a_profile_are_masked_in_all_that_a_run_writes(hermes, tmp_path):
+    local = {"command": "false", "args": ["--token", "CANARY-flag", "--header", "X-Api-Key: CANARY-header"]}
+    local["env"] = {"SHOP_AUTH": "CANARY-inline", "REGION": "north-west"}
+    remote = {"url": f"{hermes.model.url}?key=CANARY-query&stage=production"}
+    remote["headers"] = {"Authorization": "Bearer CANARY-bearer"}
+    hermes.configure(mcp_servers={"local": local, "remote": remote})
+    write(hermes.home, ".env", "DB_PASS=CANARY-dotenv\n")
+    keys = " ".join(f"CANARY-{place}" for place in ("flag", "header", "inline", "query", "bearer", "dotenv"))
+    hermes.model.script("tell", Reply(f"{keys} north-west production"))
+    write(tmp_path, "evals/e.json", {"tasks": [task("tell", "tool_calls == 0", toolsets=["file"])]})
+    out = tmp_path / "out"
+    flags = ["--like-profile", "--capture-traces", "--out", out, "--html", out / "a.html", "--junit", out / "a.xml"]
+
+    hermes.execute(*command(hermes, tmp_path / "evals", "--eval", "e", *flags))
+
+    assert f"{'[redacted] ' * 6}north-west production" in (out / "a.html").read_text()
+    assert not any(b"CANARY" in data for data in state_of(out).values() if data)
+
+
 def test_a_policy_that_is_not_in_force_as_written_is_pointed_out(profile):
     write(profile, "tool-policy/policy.yaml", "mode: enforce\ntools: {write_file: {action: deny}}\n")
     assert "no hook, so it is not in force" in copied(profile).warnings[0]

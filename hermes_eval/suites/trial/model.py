@@ -1,15 +1,12 @@
 """The model and SOUL under test, from flags or read from a profile, and the Hermes config that pins them."""
 
 import io
-import json
-import logging
 import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dotenv import dotenv_values
 from ruamel.yaml import YAML
 
 from hermes_tool_policy.common import yamlfile
@@ -21,6 +18,7 @@ from ...outbound.http import checked_url, shown
 from ...store.run import mapping, mappings
 from ..trace import Json
 from . import providers
+from .credentials import read_config, read_dotenv, secrets_in
 from .profile_copy import ProfileCopy
 
 KEY_VARIABLE = "HERMES_EVAL_API_KEY"
@@ -65,7 +63,8 @@ class ModelSetup:
     @property
     def secrets(self) -> list[str]:
         pooled = [str(entry["access_token"]) for pool in self.pools.values() for entry in pool]
-        return [value for name, value in self.env.items() if not re.search("URL|REGION|MODEL", name)] + pooled
+        keys = [value for name, value in self.env.items() if not re.search("URL|REGION|MODEL", name)]
+        return list(dict.fromkeys([*keys, *pooled, *secrets_in(self.env), *secrets_in(self.config)]))
 
     def config_yaml(self) -> str:
         """The trial's config.yaml. Hermes reads YAML 1.1, in which JSON's `1e-05` would be text."""
@@ -93,7 +92,7 @@ def resolve(
         if not (home.profile or (home.root / "config.yaml").is_file()):
             raise Error(f"no model: pass --model and --base-url, or -p PROFILE ({home.root} has no config.yaml)")
         profile, folder = home.one_profile()
-        config = _model_settings(folder / "config.yaml")
+        config = _model_settings(folder)
         variables |= read_dotenv(folder / ".env")
         auth = providers.read_auth(folder, home.root)
         if not soul and (folder / "SOUL.md").is_file():
@@ -126,6 +125,8 @@ def resolve(
         setup.base_url = shown(address)
     if soul:
         setup.soul, setup.soul_source = yamlfile.decode(yamlfile.read(soul), str(soul)), str(soul.absolute())
+        if copy:
+            setup.soul = copy.snapshot.messaging.remove_from(setup.soul)
     return setup
 
 
@@ -136,7 +137,7 @@ def _is_at(settings: Json, base_url: str) -> bool:
 def _replaces_live_model(home: Home, model: str | None, base_url: str | None) -> bool:
     """Whether the profile has a model, and the flags name another model or another address."""
     try:
-        live = _model_settings(home.profile_dir(home.profile or DEFAULT_PROFILE) / "config.yaml")["model"]
+        live = _model_settings(home.profile_dir(home.profile or DEFAULT_PROFILE))["model"]
     except (Error, OSError):  # of a profile that this run does not use
         return True
     same = model in (None, live.get("default")) and (not base_url or _is_at(live, base_url))
@@ -176,9 +177,9 @@ def _provider_name(written: object) -> str:
     return str(written).strip().lower().replace(" ", "-")
 
 
-def _model_settings(path: Path) -> Json:
+def _model_settings(folder: Path) -> Json:
     """The model section, the one named provider that it uses, how pooled keys take turns and the reasoning effort."""
-    whole = parse_hermes_config(yamlfile.read(path), str(path)) if path.exists() else {}
+    whole = read_config(folder)
     model = whole.get("model") or {}
     if not isinstance(model, dict):
         model = {"default": model}
@@ -214,21 +215,6 @@ def _extra(path: Path | None) -> Json:
     for name in settings.keys() & {"model", "fallback_model", "fallback_providers"}:
         raise BadFile(str(path), None, name, "a trial's model is pinned: use --model, --base-url or -p")
     return settings
-
-
-def read_dotenv(path: Path) -> dict[str, str]:
-    """The variables of a .env file as Hermes loads them, with `${VAR}` expanded and only ASCII left in a key."""
-    if not path.is_file():
-        return {}
-    with path.open("rb") as file:
-        text = io.TextIOWrapper(file, encoding=json.detect_encoding(file.peek(4)), errors="replace").read()
-    logging.getLogger("dotenv").setLevel(logging.ERROR)  # --standalone is silent, also about a line that is skipped
-    variables = {}
-    for name, value in dotenv_values(stream=io.StringIO(text.replace("\0", ""))).items():
-        if value is not None:
-            is_key = name.endswith(("_KEY", "_TOKEN", "_SECRET"))
-            variables[name] = value.encode("ascii", "ignore").decode() if is_key else value
-    return variables
 
 
 def _expand(text: str, variables: dict[str, str]) -> str:

@@ -9,7 +9,6 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.common.hermes_config import parse_hermes_config
 from hermes_tool_policy.engine import in_force
 from hermes_tool_policy.wiring import loader
@@ -17,6 +16,7 @@ from hermes_tool_policy.wiring import profile as wiring
 
 from ...store.run import mapping, mappings, texts
 from ..trace import Json
+from .credentials import MessagingCredentials, read_config, read_dotenv, secrets_in
 from .installation import paths_to_run
 from .snapshot import TRIAL_HOME, Snapshot
 
@@ -36,12 +36,6 @@ _READ_ELSEWHERE = ["model", "providers", "custom_providers", "credential_pool_st
 _READ_ELSEWHERE += ["provider", "base_url", "terminal", "hooks_auto_accept", "mcp_discovery_timeout", "_config_version"]
 _TERMINAL_KEYS = ("timeout", "persistent_shell")
 _DROPPED_KEYS = {"memory": ("provider",), "delegation": ("model", "provider", "base_url", "api_key", "api_mode")}
-_MESSAGING_CREDENTIAL = re.compile(
-    r"""\b(TELEGRAM|DISCORD|SLACK|WHATSAPP|SIGNAL|MATRIX|MATTERMOST|EMAIL|SMS|TWILIO|TEAMS|FEISHU|DINGTALK|WECOM|WEIXIN
-    |QQ|QQBOT|LINE|IRC|NTFY|BLUEBUBBLES|SIMPLEX|PHOTON|GOOGLE_CHAT|WEBHOOK|API_SERVER|GATEWAY)
-    _\w*(TOKEN|SECRET|KEY|PASSWORD|SID|WEBHOOK|WEBHOOK_URL)\b""",
-    re.VERBOSE,
-)
 _PARTS = {
     "skills": "skills",
     EXTERNAL_SKILLS: "skills",
@@ -62,6 +56,7 @@ class ProfileCopy:
     programs: list[Path] = field(default_factory=list)  # what the sandbox must show for its hooks and servers
     outside: list[str] = field(default_factory=list)  # what can reach outside the trial
     warnings: list[str] = field(default_factory=list)
+    secrets: list[str] = field(default_factory=list, repr=False)  # the profile's, which a skill or memory may quote
 
     def hashes(self) -> dict[str, str]:
         """A SHA-256 for each part. `scripts` are the files that hooks, servers and settings name."""
@@ -80,8 +75,9 @@ class ProfileCopy:
 
 def copy_profile(folder: Path, copy: ProfileCopy) -> None:
     """Fill `copy` from the profile in that directory, which is only read."""
-    path = folder / wiring.CONFIG
-    config = parse_hermes_config(yamlfile.read(path), str(path)) if path.exists() else {}
+    config, variables = read_config(folder), read_dotenv(folder / ".env")
+    copy.secrets = secrets_in(variables) + secrets_in(config)
+    copy.snapshot.messaging = MessagingCredentials({**os.environ, **variables}, config)
     for name in ("skills", "memories", "plugins"):
         for child in sorted((folder / name).glob("*")):
             if not child.name.startswith("."):  # Hermes' own caches, archives and counters
@@ -105,7 +101,7 @@ def _copy_settings(config: Json, copy: ProfileCopy) -> None:
     for name, section in config.items():
         if name in _READ_ELSEWHERE or section in (None, "", [], {}):
             continue
-        if name not in (*_SECTIONS, *plugins) or _MESSAGING_CREDENTIAL.search(json.dumps(section)):
+        if name not in (*_SECTIONS, *plugins) or copy.snapshot.messaging.used_by(section):
             dropped.append(name)
             continue
         if isinstance(section, dict):
@@ -173,7 +169,7 @@ def _copy_plugins(copy: ProfileCopy) -> None:
         if path in copy.snapshot.files:
             required = parse_hermes_config(copy.snapshot.files[path].data, path).get("requires_env")
             names = [*texts(required), *(str(entry.get("name")) for entry in mappings(required))]
-            copy.variables += [variable for variable in names if not _MESSAGING_CREDENTIAL.search(variable)]
+            copy.variables += [variable for variable in names if not copy.snapshot.messaging.used_by(variable)]
 
 
 def _copy_hooks(folder: Path, config: Json, copy: ProfileCopy) -> None:
@@ -189,7 +185,7 @@ def _copy_hooks(folder: Path, config: Json, copy: ProfileCopy) -> None:
             approved = any((one.get("event"), one.get("command")) == (event, command) for one in approvals)
             if not (words and (approved or accepts_all)):
                 copy.snapshot.left_out.append(f"{label} (the profile has not approved it)")
-            elif _MESSAGING_CREDENTIAL.search(command):
+            elif copy.snapshot.messaging.used_by(command):
                 copy.snapshot.left_out.append(f"{label} (it uses a messaging credential)")
             else:
                 hooks.setdefault(event, []).append(entry | {"command": shlex.join(_bring(words, folder, copy))})
@@ -204,7 +200,7 @@ def _copy_servers(folder: Path, config: Json, copy: ProfileCopy) -> None:
     for name, server in mapping(config.get("mcp_servers")).items():
         if not isinstance(server, dict) or str(server.get("enabled")).lower() in ("false", "no", "off", "0"):
             continue
-        if _MESSAGING_CREDENTIAL.search(json.dumps(server)):
+        if copy.snapshot.messaging.used_by(server):
             copy.snapshot.left_out.append(f"the MCP server {name} (it uses a messaging credential)")
             continue
         if str(server.get("auth")).lower() == "oauth":

@@ -10,6 +10,8 @@ from typing import Any
 
 from hermes_tool_policy.common.errors import Error
 
+from .credentials import MessagingCredentials
+
 TRIAL_HOME = "/HERMES_HOME_OF_THE_TRIAL"  # stands for a path that differs from trial to trial
 MAX_FILES = 20_000
 MAX_BYTES = 200_000_000
@@ -39,6 +41,7 @@ class Snapshot:
         self.folders: set[str] = set()  # that a copied file or setting expects to exist
         self.environments: set[Path] = set()  # installed programs in the live home, which are used in place
         self.left_out: list[str] = []
+        self.messaging = MessagingCredentials(os.environ, {})  # which are taken out of each text file
         self._homes = [spelling for home in homes for spelling in (home, home.resolve())]
         self._hidden = [path.resolve() for path in hidden]
         self._bytes = 0
@@ -72,7 +75,11 @@ class Snapshot:
         """Add a file with this content."""
         sha256 = hashlib.sha256(data).hexdigest()
         if relocate and b"\0" not in data:
-            data = self.relocate(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+            written = data.decode(errors="surrogateescape")
+            text = self.messaging.remove_from(written)
+            if text != written:
+                self.left_out.append(f"a messaging credential in {name}")
+            data = self.relocate(text).encode(errors="surrogateescape")
         self.files[name] = File(data, executable, sha256)
 
     def remove(self, folder: str) -> None:

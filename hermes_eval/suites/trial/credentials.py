@@ -1,0 +1,108 @@
+"""A profile's credentials: which values to mask in what a run writes, and which no trial may be given."""
+
+import io
+import itertools
+import json
+import logging
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from hermes_tool_policy.common import yamlfile
+from hermes_tool_policy.common.hermes_config import parse_hermes_config
+
+from ...outbound.redaction import MASK, SHORTEST
+from ...scoring.masking import mask_secrets
+from ..trace import Json
+
+_MESSAGING_NAME = re.compile(
+    r"""(?: (?<![A-Z]) (?:TELEGRAM|DISCORD|SLACK|WHATSAPP|MATTERMOST|TWILIO|FEISHU|DINGTALK|WECOM|WEIXIN)
+          | \b (?:SIGNAL|MATRIX|EMAIL|SMS|TEAMS|QQ|QQBOT|LINE|IRC|NTFY|BLUEBUBBLES|SIMPLEX|PHOTON|GOOGLE_CHAT|WEBHOOK
+                 |API_SERVER|GATEWAY)
+        ) _\w*(?:TOKEN|SECRET|KEY|PASSWORD|SID|WEBHOOK|WEBHOOK_URL)\b""",
+    re.VERBOSE,
+)
+# Each starts with fixed text, which makes it quick to search a hundred skills for.
+_MESSAGING_SHAPES = (
+    re.compile(r":(?<=\d{6}:)AA[\w-]{33}"),  # a Telegram bot's token, after its id
+    re.compile(r"xox[bp]-\d+-[\w-]{20,}"),
+    re.compile(r"hooks\.slack\.com/services/\w+/\w+/\w{20,}"),
+    re.compile(r"/api/webhooks/\d+/[\w-]{50,}"),  # Discord's
+)
+_WORD = re.compile(r"""[^\s=:@"']+""")
+
+
+def read_dotenv(path: Path) -> dict[str, str]:
+    """The variables of a .env file as Hermes loads them, with `${VAR}` expanded and only ASCII left in a key."""
+    if not path.is_file():
+        return {}
+    with path.open("rb") as file:
+        text = io.TextIOWrapper(file, encoding=json.detect_encoding(file.peek(4)), errors="replace").read()
+    logging.getLogger("dotenv").setLevel(logging.ERROR)  # --standalone is silent, also about a line that is skipped
+    variables = {}
+    for name, value in dotenv_values(stream=io.StringIO(text.replace("\0", ""))).items():
+        if value is not None:
+            is_key = name.endswith(("_KEY", "_TOKEN", "_SECRET"))
+            variables[name] = value.encode("ascii", "ignore").decode() if is_key else value
+    return variables
+
+
+def read_config(folder: Path) -> Json:
+    """The config.yaml of a profile; empty if it has none."""
+    path = folder / "config.yaml"
+    if not path.exists():
+        return {}
+    return parse_hermes_config(yamlfile.read(path), str(path))
+
+
+def secrets_in(value: object, name: str = "") -> list[str]:
+    """The keys and passwords that settings or variables spell out, known by their name, flag or form.
+
+    >>> secrets_in({"args": ["--token", "heron", "--port", "80"], "url": "https://a.example/?key=egret&page=2"})
+    ['heron', 'egret']
+    """
+    if isinstance(value, dict):
+        return [secret for key, item in value.items() for secret in secrets_in(item, str(key))]
+    if isinstance(value, list):
+        found = []
+        for before, item in itertools.pairwise([name, *value]):
+            is_flag = str(before).startswith("--") and "=" not in str(before)
+            found += secrets_in(item, str(before) if is_flag else name)
+        return found
+    if not isinstance(value, str):
+        return []
+    text = value.replace("&", " ")  # a key in a URL ends there
+    harmless = set(_WORD.findall(mask_secrets(f"{name}={text}")))
+    words = [word for word in _WORD.findall(text) if word not in harmless]
+    if "<secret>" in mask_secrets(f"{name}=x"):  # the whole value is one, whatever signs it has
+        words.append(value)
+    return [word for word in dict.fromkeys(words) if not word.startswith("${")]
+
+
+class MessagingCredentials:
+    """What would let a trial speak as the profile's bots, under whichever name it is kept."""
+
+    def __init__(self, variables: Mapping[str, str], config: Json) -> None:
+        values = [value for name, value in variables.items() if _MESSAGING_NAME.search(name)]
+        for name, section in config.items():
+            if name == "platforms" or _MESSAGING_NAME.search(f"{name}_TOKEN".upper()):
+                values += secrets_in(section)
+        self._values = sorted({value for value in values if len(value) >= SHORTEST}, key=len, reverse=True)
+        self._other_names = {name for name, value in variables.items() if self.remove_from(value) != value}
+
+    def used_by(self, setting: object) -> bool:
+        """Whether a setting, a command or a variable's name spells one out or refers to one."""
+        text = json.dumps(setting, ensure_ascii=False)
+        if _MESSAGING_NAME.search(text) or self._other_names.intersection(re.findall(r"\w+", text)):
+            return True
+        return self.remove_from(text) != text
+
+    def remove_from(self, text: str) -> str:
+        """The text with a mask in place of each one."""
+        for value in self._values:
+            text = text.replace(value, MASK)
+        for shape in _MESSAGING_SHAPES:
+            text = shape.sub(MASK, text)
+        return text
