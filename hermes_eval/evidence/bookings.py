@@ -214,24 +214,52 @@ def _covers(attempt: Attempt, at: float) -> bool:
 
 
 def denied_runs(home: Home, runs: Sequence[StoredRun]) -> Iterator[BookedRun]:
-    """Corrected copies of the runs whose `terminal` calls were all blocked, which Hermes logs as successes."""
-    sessions = set()
-    for profile, folder in profile_dirs(home).items():
-        if home.includes(profile):
-            blocked = (line for line in read_decisions(folder) if line.get("blocked") is True)
-            sessions |= {text(line.get("session_id")) for line in blocked if line.get("tool") == "terminal"}
+    """Corrected copies of the runs that met a limit, or whose `terminal` calls were all blocked.
+
+    Hermes logs a blocked `terminal` call as a success, so only the decision log shows either.
+    """
+    sessions, limits = _refusals(home)
     if not sessions:
         return
     calls: Counter[StoredRun] = Counter()
     denied: Counter[StoredRun] = Counter()
+    stopped: dict[StoredRun, str] = {}
     for run, line in decisions_of(home, [run for run in runs if not sessions.isdisjoint(run.sessions())]):
+        limit = limits.get(text(line.get("run")))
+        if limit:
+            stopped[run] = limit
         if line.get("tool") == "terminal":
             calls[run] += 1
             if line.get("blocked") is True:
                 denied[run] += 1
-    for run in denied:
-        if denied[run] == calls[run] and run.labels.result != ENDED_BADLY:
+    for run in dict.fromkeys([*stopped, *denied]):
+        if run.labels.result == ENDED_BADLY:
+            continue
+        if run in stopped:
+            copy = _booked(run, ENDED_BADLY)
+            copy.cause, copy.raw_error = "over_limit", stopped[run]
+            yield copy
+        elif denied[run] == calls[run]:
             unattended = run.cron or run.card_id  # in a chat, somebody saw the refusal
             copy = _booked(run, ENDED_BADLY if unattended else TOOL_ERRORS)
             copy.cause = TERMINAL_DENIED
             yield copy
+
+
+def _refusals(home: Home) -> tuple[set[str | None], dict[str | None, str]]:
+    """The sessions that `denied_runs` must look at, and by the policy's `run` key the limit that blocked a call."""
+    sessions = set()
+    limits: dict[str | None, str] = {}
+    delegations = set()  # a limit that a subagent meets is its parent's too
+    for profile, folder in profile_dirs(home).items():
+        for line in read_decisions(folder) if home.includes(profile) else ():
+            if line.get("tool") == "delegate_task":
+                delegations.add((text(line.get("run")), text(line.get("session_id"))))
+            if line.get("blocked") is not True:
+                continue
+            run, rule = text(line.get("run")), text(line.get("rule")) or ""
+            if run and rule.startswith("limits."):
+                limits.setdefault(run, rule.removeprefix("limits."))
+            if run in limits or line.get("tool") == "terminal":
+                sessions.add(text(line.get("session_id")))
+    return sessions | {session for run, session in delegations if run in limits}, limits

@@ -1,5 +1,6 @@
 """Why a run was flagged, with each value against its limit."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -143,7 +144,9 @@ def cause_of(reason: str, record: Mapping[str, object]) -> str | None:
         return text(record.get("end_reason"))
     for error in mappings(record.get("errors")):
         if error.get("source") in sources:
-            return text(error.get("text"))
+            cause = text(error.get("text"))
+            denial = re.match(r"\[tool-policy\] Rule limits\.(\w+)", cause or "")  # the rest is advice to the model
+            return denial[1] if denial else cause
     return None
 
 

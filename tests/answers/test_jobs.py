@@ -278,6 +278,28 @@ def test_a_run_whose_terminal_calls_were_all_denied(me, cron, blocked, is_proble
     assert (me.json("show", "last")["result"] != "ok") is is_problem
 
 
+def test_a_limit_that_denied_a_tool_is_named_without_the_advice_to_the_model(me, cron):
+    error = {"source": "limit", "tool": "todo", "text": "[tool-policy] Rule limits.tokens denies this todo call. The"}
+    me.store([run(HOUR / 2) | {"failed": True, "failed_reasons": ["over_limit"], "errors": [error]}])
+    fire(cron, HOUR / 2)
+    assert [problem["detail"] for problem in problems(me)] == ["Stopped by a limit of the policy: tokens"]
+
+
+@pytest.mark.parametrize("blocked", [True, False])
+@pytest.mark.parametrize("in_subagent", [False, True])
+def test_a_limit_that_only_the_decision_log_shows(me, cron, blocked, in_subagent):
+    me.store([stopped := run(HOUR / 2)])
+    fire(cron, HOUR / 2)
+    call = {"ts": iso(NOW - HOUR / 2 + 5), "session_id": stopped["session_id"], "tool": "terminal", "run": "r1"}
+    refusal = call | {"decision": "deny", "rule": "limits.api_calls", "blocked": blocked}
+    if in_subagent:
+        refusal["session_id"] = "child"
+    write(me.home / "tool-policy" / "decisions.jsonl", [call, call | {"tool": "delegate_task"}, refusal])
+    assert [problem["detail"] for problem in problems(me)] == ["Stopped by a limit of the policy: api_calls"] * blocked
+    assert me.json("jobs")["jobs"][0]["ok"] is not blocked
+    assert me.json("report")["total"]["ended_badly"] == len(me.json("runs", "--failed")) == blocked
+
+
 @pytest.mark.parametrize("name", ["cron/jobs.json", "cron/executions.db", "cron/ticker_heartbeat", "kanban.db"])
 @pytest.mark.parametrize("content", [b"", b"\xff{ not what it should be" * 40, b'{"jobs": 7}', b"[1]", None])
 def test_a_broken_store_is_named_and_the_rest_stands(me, cron, name, content):
