@@ -10,13 +10,15 @@ MAX_ARGUMENTS = 30
 _ALWAYS_KEPT = {"command", "url", "urls", "action", "method", "mode", "target", "domain", "service"}
 _CONTENT = ("content", "text", "string", "body", "code", "patch", "message", "prompt", "data", "value", "script")
 _SECRET = ("pass", "pwd", "secret", "token", "key", "auth", "bearer", "cookie", "credential", "login")
+_SECRET_WORD = re.compile("|".join(_SECRET))
 _SECRET_OPTIONS = {"-p", "-P", "-u", "-U", "-a", "-w", "-k", "-b", "-d", "-H", "-F", "--user", "--header", "--body"}
 _NO_SECRET_OPTIONS = {"git", "ls", "mkdir", "cp", "mv", "rm", "find", "grep", "rg", "diff", "sort", "ps", "du", "tar"}
 _TOKEN_STARTS = ("sk-", "sk_", "rk_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xox", "hf_", "AKIA", "eyJ")
 _OPERATORS = {"&&", "||", "|", ";", "&", ">", ">>", "2>&1"}
-_QUOTED_WORD = r"""(?:\\.|[^ '"]|'[^']*'?|"(?:\\.|[^"])*"?)+|(?<= ) """
+_QUOTED_WORD = r"""(?:[^ '"\\]+|\\.?|'[^']*'?|"(?:[^"\\]+|\\.?)*"?)+|(?<= ) """
 _PUNCTUATION = dict.fromkeys(map(ord, " *./_-'\""))
-_TO_SPACE = dict.fromkeys(map(ord, "/.,:;@'\"()[]{}<>|&$`"), " ")
+_MIN_KEY_CHARS = 10  # a shorter text is not taken for a key or a token
+_PIECE = re.compile(r"""[^\s/.,:;@'"()\[\]{}<>|&$`]+""")
 
 
 def short_arguments(args: dict[str, object], checked: set[str]) -> tuple[dict[str, object], list[str]]:
@@ -54,9 +56,10 @@ def shorten(text: str) -> str:
     head = text[:MAX_CHARS].partition("<<")[0]
     if not head.isprintable():
         head = head[: next(at for at, char in enumerate(head) if not char.isprintable())]
-    words = head.split(" ")
     if "'" in head or '"' in head:
         words = re.findall(_QUOTED_WORD, head)
+    else:
+        words = head.split(" ")
     if words and len(head) == MAX_CHARS < len(text):
         words.pop()  # half a secret no longer looks like one
     redirects = ">" in head or "|" in head
@@ -70,12 +73,11 @@ def shorten(text: str) -> str:
             kept.append(word)
             program = before = ""
             continue
-        secret_options = bool(program) and program not in _NO_SECRET_OPTIONS
-        if announces_secret(before, program) or (redirects and program in ("echo", "printf")):
+        if (redirects and program in ("echo", "printf")) or (before and announces_secret(before, program)):
             kept.append(GAP)
         elif program in ("sed", "perl") and word.lstrip("'\"").startswith(("s/", "s|", "s#", "s,")):
             kept.append(GAP)  # the text that it puts in a file
-        elif secret_options and len(word) > 2 and word[:2] in _SECRET_OPTIONS:
+        elif len(word) > 2 and word[:2] in _SECRET_OPTIONS and _takes_secrets(program):
             kept.append(word[:2] + GAP)
         else:
             kept.append(_word(word))
@@ -88,16 +90,19 @@ def shorten(text: str) -> str:
 
 
 def _has_secret_word(text: str) -> bool:
-    text = text.lower()
-    return any(map(text.__contains__, _SECRET))
+    return _SECRET_WORD.search(text.lower()) is not None
+
+
+def _takes_secrets(program: str) -> bool:
+    """Whether an option such as `-p` may give this program a secret."""
+    return program != "" and program not in _NO_SECRET_OPTIONS
 
 
 def announces_secret(word: str, program: str) -> bool:
     """Whether the word after this one, in a command of this program, may be a secret."""
-    secret_options = bool(program) and program not in _NO_SECRET_OPTIONS
-    if secret_options and (word in _SECRET_OPTIONS or word.startswith(("--data", "--json", "--form"))):
+    if (word in _SECRET_OPTIONS or word.startswith(("--data", "--json", "--form"))) and _takes_secrets(program):
         return True
-    return "=" not in word[:-1] and "/" not in word and _has_secret_word(word)
+    return "/" not in word and _has_secret_word(word) and "=" not in word[:-1]
 
 
 def _word(word: str) -> str:
@@ -106,8 +111,8 @@ def _word(word: str) -> str:
         return word
     if "://" in word and " " not in word:
         return _url(word)
-    name, equals, value = word.partition("=")
-    if equals:
+    if "=" in word:
+        name, _, value = word.partition("=")
         plain = value.isdigit() and len(value) < 4 and not _has_secret_word(name)
         if plain and _word(name) == name:
             return word
@@ -116,9 +121,11 @@ def _word(word: str) -> str:
         letters = word.translate(_PUNCTUATION)
         plain = not letters or (letters.isascii() and letters.islower() and letters.isalpha())
         return word if plain and len(word) <= 42 and not _has_secret_word(word) else GAP
-    name, colon, value = word.partition(":")
-    if colon and value and not (value.isdigit() and len(value) < 6):
-        return f"{_word(name)}:{GAP}"
+    if ":" in word:
+        name, _, value = word.partition(":")
+        is_port = value.isdigit() and len(value) < 6
+        if value and not is_port:
+            return f"{_word(name)}:{GAP}"
     return GAP if looks_random(word) else word
 
 
@@ -138,15 +145,17 @@ def _url(word: str) -> str:
 
 def looks_random(word: str) -> bool:
     """Whether a word holds something like a key or a token."""
-    if len(word) < 8:
+    if len(word) < _MIN_KEY_CHARS:
         return False
-    is_path = word.startswith(("/", "./", "../", "~/"))
-    for piece in word.translate(_TO_SPACE).split():
-        if piece.startswith(_TOKEN_STARTS) and len(piece) >= 10:
+    for piece in _PIECE.findall(word):
+        if len(piece) < _MIN_KEY_CHARS:
+            continue
+        if piece.startswith(_TOKEN_STARTS):
             return True
+        is_path = word.startswith(("/", "./", "../", "~/"))
         runs = piece.replace("-", "_").split("_") if is_path else [piece]
         for run in runs:
-            digits = len(run) >= 10 and any(map(str.isdigit, run))
+            digits = len(run) >= _MIN_KEY_CHARS and any(map(str.isdigit, run))
             if digits or (len(run) >= 16 and not run.islower()) or (len(run) >= 24 and run.isalpha()):
                 return True
     return False

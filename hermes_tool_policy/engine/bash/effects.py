@@ -235,7 +235,7 @@ class _Walker:
         target = arguments[0] if len(arguments) == 1 else None
         if not isinstance(target, str) or not target or target.startswith(("-", "+")):
             return _UNKNOWN, here
-        if os.environ.get("CDPATH") and not target.startswith(("/", "~", "./", "../")):
+        if not target.startswith(("/", "~", "./", "../")) and os.environ.get("CDPATH"):
             return _UNKNOWN, here
         succeeded: set[str | None] = set()
         failed: set[str | None] = set()

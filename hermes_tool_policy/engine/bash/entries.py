@@ -90,19 +90,25 @@ class DenyEntry:
             else:
                 self.options.append(word)
 
-    def fit(self, arguments: list[Word]) -> int:
-        """NO, MAYBE or YES, for the arguments of its program."""
-        fit = self._fit_operands(arguments)
-        if fit and self.options:
-            given = split(self.program, arguments)[0]
-            for option in self.options:
-                fit = min(fit, max([self._has_option(word, option) for word in given], default=NO))
+    def fit(self, arguments: list[Word], options: list[Word]) -> int:
+        """NO, MAYBE or YES, for the arguments of its program. `options` are those of them that may be options."""
+        fit = YES
+        for option in self.options:
+            fit = min(fit, self._fit_option(option, options))
+        if fit and self.operands:
+            fit = min(fit, self._fit_operands(arguments))
         return fit
+
+    def _fit_option(self, option: str, given: list[Word]) -> int:
+        best = NO
+        for word in given:
+            fit = self._has_option(word, option)
+            if fit > best:
+                best = fit
+        return best
 
     def _fit_operands(self, arguments: list[Word]) -> int:
         """A word after an option may be that option's value, so it is tried both as an operand and not."""
-        if not self.operands:
-            return YES
         valued = VALUED.get(self.program, ())
         found = {0: YES}  # how many of the entry's operands may have been seen by now, and how surely
         best = NO
@@ -151,7 +157,7 @@ class DenyEntry:
 class DenyList:
     """The entries of a `deny` list, by program."""
 
-    def __init__(self, entries: list[str] | tuple[str, ...]) -> None:
+    def __init__(self, entries: list[str]) -> None:
         self.by_program: dict[str, list[DenyEntry]] = {}
         for entry in map(DenyEntry, entries):
             self.by_program.setdefault(entry.program, []).append(entry)
@@ -159,18 +165,23 @@ class DenyList:
     def closest(self, words: list[Word]) -> tuple[int, DenyEntry | None]:
         """How surely a command fits an entry, and the entry that it fits most surely."""
         best: tuple[int, DenyEntry | None] = NO, None
-        for entry in self.by_program.get(program_name(words[0]), ()):
-            fit = entry.fit(words[1:])
+        program = program_name(words[0])
+        if program not in self.by_program:
+            return best
+        arguments = words[1:]
+        options = split(program, arguments)[0]
+        for entry in self.by_program[program]:
+            fit = entry.fit(arguments, options)
             if fit > best[0]:
                 best = fit, entry
         return best
 
 
-_WRITING = DenyList(WRITING_OPTIONS)
+def writing_part(words: list[Word], entry: list[str], writing: DenyList) -> tuple[int, str]:
+    """How surely a reading program is told to write or run something, and by what. An entry's own words are fine.
 
-
-def writing_part(words: list[Word], entry: list[str]) -> tuple[int, str]:
-    """How surely a reading program is told to write or run something, and by what. An entry's own words are fine."""
+    `writing` holds those of WRITING_OPTIONS that are to be looked for.
+    """
     program = program_name(words[0])
     if program in ("uniq", "date"):
         operands = split(program, words[1:])[1]
@@ -181,9 +192,13 @@ def writing_part(words: list[Word], entry: list[str]) -> tuple[int, str]:
         if program == "date" and any(not start_of(word) for word in operands):
             return MAYBE, "a time to set"
     best = NO, ""
-    for option in _WRITING.by_program.get(program, ()):
-        fit = option.fit(words[1:])
-        if fit > best[0] and option.fit([*entry[1:]]) != YES:
+    if program not in writing.by_program:
+        return best
+    given = split(program, words[1:])[0]
+    own_words: list[Word] = [*entry[1:]]
+    for option in writing.by_program[program]:
+        fit = option.fit(words[1:], given)
+        if fit > best[0] and option.fit(own_words, split(program, own_words)[0]) != YES:
             best = fit, option.options[0]
     return best
 

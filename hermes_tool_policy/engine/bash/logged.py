@@ -28,19 +28,30 @@ def dump(effects: Effects) -> dict[str, object]:
     """The value of `shell`. A key that would be empty is left out."""
     runs = effects.runs[:MAX_COMMANDS]
     writes = effects.writes
-    shell: dict[str, object] = {"commands": [_shown(run.words[:MAX_WORDS]) for run in runs]}
-    wrapped = [[index, runs.index(run.wrapper), run.offset] for index, run in enumerate(runs) if run.wrapper]
     is_cut = max(len(effects.runs), len(writes.paths), len(writes.aliases)) > MAX_COMMANDS
-    optional = {
-        "wrapped": wrapped,
-        "writes": writes.paths[:MAX_COMMANDS],
-        "write_aliases": writes.aliases[:MAX_COMMANDS],
-        "unresolved_writes": bool(writes.unresolved),
-        "doubt": effects.doubts and effects.doubts[0][0],
-        "unreadable": effects.unreadable,
-        "partial": is_cut or any(len(run.words) > MAX_WORDS for run in runs),
-    }
-    return shell | {key: value for key, value in optional.items() if value}
+    commands, wrapped = [], []
+    for index, run in enumerate(runs):
+        commands.append(_shown(run.words[:MAX_WORDS]))
+        if run.wrapper:
+            wrapped.append([index, runs.index(run.wrapper), run.offset])
+        if len(run.words) > MAX_WORDS:
+            is_cut = True
+    shell: dict[str, object] = {"commands": commands}
+    if wrapped:
+        shell["wrapped"] = wrapped
+    if writes.paths:
+        shell["writes"] = writes.paths[:MAX_COMMANDS]
+    if writes.aliases:
+        shell["write_aliases"] = writes.aliases[:MAX_COMMANDS]
+    if writes.unresolved:
+        shell["unresolved_writes"] = True
+    if effects.doubts:
+        shell["doubt"] = effects.doubts[0][0]
+    if effects.unreadable:
+        shell["unreadable"] = effects.unreadable
+    if is_cut:
+        shell["partial"] = True
+    return shell
 
 
 def _shown(words: list[Word]) -> str:

@@ -56,7 +56,7 @@ def plain_words(text: str) -> list[str] | None:
 
 
 class Parser(SimpleParser):
-    """Each method reads one rule of the grammar, from the present position."""
+    """Each method reads one rule of the grammar, from the present position. `keyword` is what `keyword()` sees there."""
 
     def keyword(self) -> str:
         """The reserved word that comes next, or ""."""
@@ -82,8 +82,11 @@ class Parser(SimpleParser):
         """Read commands up to whatever closes them."""
         self.descend()
         parts: list[Node] = []
-        while self.line_breaks() not in ("", ")", ";") and self.keyword() not in _CLOSERS:
-            parts.append(self._and_or())
+        while self.line_breaks() not in ("", ")", ";"):
+            keyword = self.keyword()
+            if keyword in _CLOSERS:
+                break
+            parts.append(self._and_or(keyword))
             if self.sees((";;", ";&")):
                 break
             if self.take("&"):
@@ -114,8 +117,8 @@ class Parser(SimpleParser):
         self.command.substitutions.append(script)
         return Expansion(number_if=[] if prints_number(script) else None)
 
-    def _and_or(self) -> Node:
-        first = self._pipeline()
+    def _and_or(self, keyword: str) -> Node:
+        first = self._pipeline(keyword)
         if not self.sees(("&&", "||")):
             return first
         chain = Block("and-or", [first])
@@ -123,12 +126,11 @@ class Parser(SimpleParser):
             chain.operators.append(self.text[self.at : self.at + 2])
             self.at += 2
             self.line_breaks()
-            chain.parts.append(self._pipeline())
+            chain.parts.append(self._pipeline(self.keyword()))
         return chain
 
-    def _pipeline(self) -> Node:
+    def _pipeline(self, keyword: str) -> Node:
         negated = False
-        keyword = self.keyword()
         while keyword in ("!", "time"):
             self.take(keyword)
             if self.sees("("):
@@ -159,7 +161,7 @@ class Parser(SimpleParser):
             return self._compound(keyword)
         begin = self.at
         command = self.simple_command()
-        if self.sees("(") and len(command.words) == 1 and not command.substitutions:
+        if len(command.words) == 1 and self.sees("(") and not command.substitutions:
             self.at = begin  # the one word was a function's name
             return self._function()
         return command

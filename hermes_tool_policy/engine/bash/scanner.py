@@ -6,10 +6,12 @@ import re
 from abc import ABC, abstractmethod
 
 from .syntax import MAX_DEPTH, Command, Computed, Notes, Unreadable, Word
-from .words import Expansion, WordBuilder, ansi_c_text
+from .words import Expansion, WordBuilder, ansi_c_text, literal_word
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _UNQUOTED_TEXT = re.compile(r"[^ \t\n;&|()<>'\"\\$`]+")
+# A whole word with nothing to expand: plain text, then at most one quoted text. It is empty where no word starts.
+_LITERAL_WORD = re.compile(r"""([\w@%+=:,./-]*)(?:'([^']*)'|"([^"\\$`]*)")?(?![^ \t\n;&|()<>]|[<>]\()""")
 _QUOTED_TEXT = re.compile(r'[^"\\$`]+')
 _BRACED_TEXT = re.compile(r"(?:[^}'\"\\$`<>]|[<>](?![(\\]))+")
 _ANSI_C = re.compile(r"\$'((?:[^'\\]|\\.)*)'", re.DOTALL)
@@ -67,6 +69,14 @@ class Scanner(ABC):
 
     def word(self) -> Word | None:
         """Read a word; None if none starts here."""
+        literal = self.match(_LITERAL_WORD)
+        if not literal:
+            return self._word_in_pieces()
+        if not literal[0]:
+            return None
+        return literal_word("".join(literal.groups("")))
+
+    def _word_in_pieces(self) -> Word:
         begin, word = self.at, WordBuilder()
         while True:
             plain = self.match(_UNQUOTED_TEXT)
@@ -75,7 +85,7 @@ class Scanner(ABC):
             char = self.text[self.at : self.at + 1]
             if char == "'":
                 word.add_quoted(self._single_quoted())
-            elif char == '"' or self.sees('$"'):
+            elif char == '"' or (char == "$" and self.sees('$"')):
                 self.take("$")
                 self._double_quoted(word)
             elif char == "\\":
@@ -89,11 +99,9 @@ class Scanner(ABC):
                 word.add(self._dollar(quoted=False), quoted=False)
             elif char == "`":
                 word.add(self._backticks("$`\\"), quoted=False)
-            elif self.take("<(") or self.take(">("):
+            elif char in ("<", ">") and self.take(char + "("):
                 self.substitution()
                 word.add_quoted("/dev/fd/63")  # the name that bash gives the pipe
-            elif self.at == begin:
-                return None
             else:
                 return word.finish(self.text[begin : self.at])
 

@@ -38,7 +38,10 @@ class SimpleParser(Scanner):
     def blanks(self) -> str:
         """Move past blanks and a comment, and return the next character; "" at the end."""
         char = self.text[self.at : self.at + 1]
-        if char in " \t\\#":
+        if char == " ":  # mostly there is just this one
+            self.at += 1
+            char = self.text[self.at : self.at + 1]
+        if char in (" ", "\t", "\\", "#"):
             self.match(BLANKS)
             char = self.text[self.at : self.at + 1]
         return char
@@ -67,7 +70,10 @@ class SimpleParser(Scanner):
         begin = self.at
         command = self.command = Command(self.depth)
         words = command.words
-        while self.blanks() not in ("", "\n", ";", "|", ")"):
+        while True:
+            char = self.blanks()
+            if char in ("", "\n", ";", "|", "(", ")") or (char == "&" and not self.sees("&>")):
+                break
             if not words and self._assignment():
                 continue
             if words and words[0] in DECLARATIONS:
@@ -82,18 +88,15 @@ class SimpleParser(Scanner):
                     self.at = plain.start()
             if self.redirection():
                 continue
-            word = self._argument(is_first=not words)
-            if word is None:
-                break
-            words.append(word)
+            words.append(self._argument(is_first=not words))
         if self.at == begin:
             raise self.error("a command is missing")
         return command
 
-    def _argument(self, *, is_first: bool) -> Word | None:
+    def _argument(self, *, is_first: bool) -> Word:
         """Read a word of a command. Refuse one that bash may take for something else once it has joined lines."""
         begin = self.at
-        word = self.word()
+        word = self.needed_word()
         written = self.text[begin : self.at]
         if self.sees(("<", ">")) and ("\\\n" in written or written.startswith("{")):
             raise self.error("an unknown kind of redirection")
@@ -142,7 +145,7 @@ class SimpleParser(Scanner):
         if not found:
             return False
         descriptor, operator = found[1], found[2] or found[3]
-        if self.sees("\\\n") and operator == "<<":
+        if operator == "<<" and self.sees("\\\n"):
             raise self.error("a line break inside an operator")
         self.command.redirected = True
         if operator in ("<<", "<<-"):
@@ -176,18 +179,20 @@ class SimpleParser(Scanner):
 
     def _duplicate(self, operator: str, target: Word) -> None:
         """`>&2` copies a descriptor. `>&file` writes, and bash expands the name twice."""
+        if target in ("1", "2"):
+            return
         if not isinstance(target, str) or not re.fullmatch(r"~?[\w./-]+", target):
             raise self.error(f"{operator} before a word that is not plain")
-        if target not in ("1", "2"):
-            self.notes.moves_descriptors = True
+        self.notes.moves_descriptors = True
         if operator == ">&" and not re.fullmatch(r"[0-9]+", target):
             self.command.writes.append(target)
 
     def _here_document(self, document: HereDocument) -> None:
         """Read a body up to its delimiter or, as bash does, the end of the text."""
         lines = []
+        pattern = _CONTINUED_LINE if document.expands else _LINE
         while self.at < len(self.text):
-            found = self.match(_CONTINUED_LINE if document.expands else _LINE)
+            found = self.match(pattern)
             assert found  # both patterns match an empty text
             self.take("\n")
             line = found[0].replace("\\\n", "")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..calls import Undecided
 from ..checks.base import Decision
 from .effects import Effects, Run
-from .entries import MAYBE, YES, AllowList, DenyList, writing_part
+from .entries import MAYBE, WRITING_OPTIONS, YES, AllowList, DenyList, writing_part
 from .syntax import Computed, Hidden
 
 LEAVE_OUT = "Do not retry it or work around it: leave that part out, or say that it is not allowed."
@@ -26,6 +26,7 @@ class Lists:
     def __init__(self, allow: list[str] | None, deny: list[str]) -> None:
         self.allow = None if allow is None else AllowList(allow)
         self.deny = DenyList(deny)
+        self.writing = DenyList([option for option in WRITING_OPTIONS if option not in deny])  # none is tried twice
         self.listed = ", ".join(allow or ["none"])
         if len(self.listed) > _MAX_LISTED:
             self.listed = self.listed[:_MAX_LISTED].rpartition(", ")[0] + " and more"
@@ -70,7 +71,7 @@ class Lists:
             if allow.might_fit(run.words) or (run.wrapper and allow.might_fit(run.wrapper.words)):
                 raise Undecided(NOT_SHOWN)
             return f"is not one of the allowed commands ({self.listed})"
-        fit, part = writing_part(run.words, entry)
+        fit, part = writing_part(run.words, entry, self.writing)
         if fit == YES:
             return f"is allowed only for reading, not with {part}"
         if fit == MAYBE and _has_gap(run):

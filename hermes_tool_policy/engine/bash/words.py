@@ -9,7 +9,6 @@ from .syntax import Computed, Unreadable, Word
 _OTHER = "\0"  # stands for a piece that is not unquoted text; no line holds this character
 _ESCAPE = r"\\(x[0-9A-Fa-f]{1,2}|u[0-9A-Fa-f]{1,4}|[0-7]{1,3}|.)"
 _ESCAPED = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True))
-_EXPANDS = re.compile(r"[*?[{~]")
 
 
 class Expansion:
@@ -53,23 +52,20 @@ class WordBuilder:
         """The word that was written as `source`."""
         shape = "".join(self.shape)
         text = "".join([piece for piece in self.pieces if isinstance(piece, str)])
-        if self.is_known and not _EXPANDS.search(shape):
-            return "./" + text if text.startswith("~") else text
-        has_braces = _has_braces(shape)
+        has_braces = "{" in shape and _has_braces(shape)
         if has_braces and ("$" in shape or re.search(r"\{([a-z]\.\.[A-Z]|[A-Z]\.\.[a-z])", shape)):
             raise Unreadable("braces that could build another expansion")  # {Z..a} holds a backtick
         has_glob = "*" in shape or "?" in shape or "]" in shape.partition("[")[2]
-        start = self._start()
         if has_braces or has_glob:
             number_if: list[str] | None = [] if re.fullmatch(r"\{\d+(\.\.\d+){1,2}\}", source) else None
-            return Computed(source, re.split(r"[*?[{]", start)[0], many=True, number_if=number_if)
+            return Computed(source, re.split(r"[*?[{]", self._start())[0], many=True, number_if=number_if)
         if self.is_known and not shape.startswith("~"):
-            return "./" + text if text.startswith("~") else text
+            return literal_word(text)
         if self.is_known and shape.partition("/")[0] == "~":
             return text
         if self._is_in_home(text):
             return "~" + text
-        word = Computed(source, start, many=self.splits, number_if=self._number_if(text))
+        word = Computed(source, self._start(), many=self.splits, number_if=self._number_if(text))
         word.sketch = "".join([piece if isinstance(piece, str) else "${_}" for piece in self.pieces])
         return word
 
@@ -101,6 +97,11 @@ class WordBuilder:
                     return None
                 names += piece.number_if
         return names
+
+
+def literal_word(text: str) -> str:
+    """The word for a text that bash does not expand, so that a leading `~` is a file's name."""
+    return "./" + text if text.startswith("~") else text
 
 
 def _has_braces(shape: str) -> bool:

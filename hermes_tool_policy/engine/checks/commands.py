@@ -65,9 +65,9 @@ class Commands(Check):
         return first_denial([lambda _: self._lists.judge(effects), by_paths], call)
 
     def _judge_writes(self, writes: Targets, call: Call) -> Decision | None:
-        from ..bash.verdict import LEAVE_OUT, quoted
-
         if not self.paths:
+            from ..bash.verdict import LEAVE_OUT, quoted
+
             if "allow" not in self.entries:
                 return None
             target = quoted((writes.paths + writes.unresolved)[0])
