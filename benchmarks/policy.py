@@ -4,7 +4,9 @@ import json
 import os
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
+from statistics import median
 from types import SimpleNamespace
 
 import cedarpy
@@ -25,11 +27,23 @@ IDS = {"task_id": "9a6d5ea5-d1a2-4df0-9551-1ba6db2a9d6f", "tool_call_id": "call_
 IDS["turn_id"] = f"20260101_052854_2e129b:{IDS['task_id']}:844a3c19"
 IDS["api_request_id"] = f"{IDS['turn_id']}:api:1"
 SESSION = "20260101_052854_2e129b"
-# 200 characters: six commands, with quotes, a substitution, a pipe and a redirection to a file.
-LINE = (
+# Ordinary lines of about 200 characters. As among real agents' lines, a third or so have a here-document.
+LINES = [
     "cd ~/site/docs && git log --since='2 days ago' --oneline -- guide/ reference/ | grep -v 'Merge branch' "
-    '| head -n 20 > recent-changes.txt 2>&1 && echo "Found $(wc -l < recent-changes.txt) new commits."'
-)
+    '| head -n 20 > recent-changes.txt 2>&1 && echo "Found $(wc -l < recent-changes.txt) new commits."',
+    "grep -rn --include='*.py' --include='*.toml' -E 'retry_limit|RETRY_LIMIT' /srv/billing/src /srv/billing/tests "
+    "/srv/billing/pyproject.toml 2>/dev/null | grep -v '/migrations/' | cut -c1-160 | head -50",
+    "cd /srv/billing && git status --short && git diff --stat origin/main -- src/billing/invoices.py "
+    "tests/test_invoices.py && git log -5 --date=short --pretty=format:'%h %ad %an %s' origin/main | head -20",
+    'for name in nginx postgresql redis-server billing-worker; do echo "== $name"; systemctl is-active -- "$name" '
+    '|| systemctl status --no-pager --lines=15 -- "$name.service" | tail -n 20; done; df -h /srv',
+    "jq -r '.results[] | select(.status == \"failed\") | [.id, .suite, .error.message] | @tsv' "
+    "/srv/billing/build/test-results.json | sort | uniq -c | sort -rn | head -n 25 > ~/site/docs/failed-tests.tsv",
+    "cat > ~/site/docs/backups.md <<'EOF'\n# Backups\n\nLast night's backup of the billing database finished at 03:12.\n\n"
+    "- Size: 4.2 GB\n- Restore test: passed\n- Next run: tomorrow\nEOF\nwc -l ~/site/docs/backups.md",
+    "cd ~/site/docs && cat >> status.md <<EOF\n\n## Status on $(date +%F)\n\nHost: $(uname -n)\n"
+    "All scheduled jobs finished, and the queue of invoices is empty.\nNo action is needed today.\nEOF\ntail -n 8 status.md",
+]
 
 
 def rules(home: Path) -> tuple[dict, str]:
@@ -63,7 +77,7 @@ def batch(call):
     return run
 
 
-def command_line(home: Path, manifest: dict, hook, cedar_batch) -> None:
+def command_lines(home: Path, manifest: dict, hook, ask_cedar) -> None:
     """The same rules in a second profile, whose terminal has the preset's `commands` and a place to write."""
     profile, first_profile = home / ".hermes-commands", os.environ["HERMES_HOME"]
     (profile / "tool-policy").mkdir(parents=True)
@@ -71,12 +85,17 @@ def command_line(home: Path, manifest: dict, hook, cedar_batch) -> None:
     entries = manifest["tools"] | {"terminal": terminal | {"paths": {"within": ["~/site/docs"]}}}
     (profile / "tool-policy" / "policy.yaml").write_text(json.dumps(manifest | {"tools": entries}))
     os.environ["HERMES_HOME"] = str(profile)
-    call = batch(lambda: hook(tool_name="terminal", args={"command": LINE}, session_id=SESSION, **IDS))
-    cedar, took = (seconds / BATCH * 1e6 for seconds in best([cedar_batch, call], ROUNDS))
+    ratios = []
+    for line in LINES:
+        assert 190 <= len(line) <= 210
+        cedar_call = ask_cedar("terminal", command=line)
+        call = partial(hook, tool_name="terminal", args={"command": line}, session_id=SESSION, **IDS)
+        cedar, took = best([batch(cedar_call), batch(call)], ROUNDS // 3)
+        ratios.append(took / cedar)
     os.environ["HERMES_HOME"] = first_profile
-    assert len(LINE) == 200 and {line["rule"] for line in read_decisions(profile)} == {"tools.terminal"}
+    assert {line["rule"] for line in read_decisions(profile)} == {"tools.terminal"}
     what = "whole plugin call for a 200-character command, over cedarpy's decision"
-    report(what, took / cedar, f"{took:.0f} and {cedar:.0f} µs", at_most=2)
+    report(what, median(ratios), f"median of {len(LINES)} lines, {min(ratios):.1f} to {max(ratios):.1f}", at_most=2)
 
 
 def time_middleware(profile: Path, manifest: dict, hooks: dict) -> None:
@@ -114,9 +133,14 @@ def main(home: Path) -> None:
 
     # Cedar at its best: policies and entities are parsed once.
     policies, entities = cedarpy.PolicySet.from_str(cedar_text), cedarpy.Entities.from_json_str("[]")
-    request = {"principal": 'Agent::"docs"', "action": 'Action::"write_file"', "resource": 'Tool::"write_file"'}
-    request["context"] = {"tool": "write_file", "path": page}
-    assert cedarpy.is_authorized(request, policies, entities).allowed
+
+    def ask_cedar(tool, **context):
+        """Cedar's decision on a call that it allows, ready to time."""
+        request = {"principal": 'Agent::"docs"', "action": f'Action::"{tool}"', "resource": f'Tool::"{tool}"'}
+        request["context"] = {"tool": tool, **context}
+        decide = partial(cedarpy.is_authorized, request, policies, entities)
+        assert decide().allowed
+        return decide
 
     hooks = {}
     plugin.register(SimpleNamespace(register_hook=hooks.__setitem__, register_middleware=hooks.__setitem__))
@@ -126,17 +150,14 @@ def main(home: Path) -> None:
     def plugin_call(tool):
         return batch(lambda: hook(tool_name=tool, args=calls[tool], session_id=SESSION, **IDS))
 
-    rivals = [
-        batch(lambda: cedarpy.is_authorized(request, policies, entities)),
-        *map(plugin_call, calls),
-    ]
+    rivals = [batch(ask_cedar("write_file", path=page)), *map(plugin_call, calls)]
     cedar, *whole = (seconds / BATCH * 1e6 for seconds in best(rivals, ROUNDS))
     assert sum(line["decision"] == "allow" for line in read_decisions(profile)) == len(calls) * BATCH * ROUNDS
     for tool, took in zip(calls, whole, strict=True):
         detail = f"{took:.0f} and {cedar:.0f} µs"
         report(f"whole plugin call for {tool}, over cedarpy's decision", took / cedar, detail, at_most=1)
 
-    command_line(home, manifest, hook, rivals[0])
+    command_lines(home, manifest, hook, ask_cedar)
     time_middleware(profile, manifest, hooks)
 
     event = {"hook_event_name": "pre_tool_call", "session_id": SESSION, "extra": IDS}
