@@ -56,17 +56,16 @@ def shorten(text: str) -> str:
     head = text[:MAX_CHARS].partition("<<")[0]
     if not head.isprintable():
         head = head[: next(at for at, char in enumerate(head) if not char.isprintable())]
+    words = head.split(" ")
     if "'" in head or '"' in head:
         words = re.findall(_QUOTED_WORD, head)
-    else:
-        words = head.split(" ")
     if words and len(head) == MAX_CHARS < len(text):
         words.pop()  # half a secret no longer looks like one
     redirects = ">" in head or "|" in head
     kept: list[str] = []
     program = before = ""
     for word in words:
-        if not word.strip():
+        if word in ("", " "):
             kept.append("")
             continue
         if word in _OPERATORS:

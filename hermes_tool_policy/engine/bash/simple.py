@@ -14,8 +14,8 @@ _PLAIN_WORDS = re.compile(r"[\w@%+=:,./ -]*[\w@%+=:,./-](?![^ \t\n;&|)])")
 _ASSIGNED = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(?=\+?=|\[)")
 _REDIRECTION = re.compile(r"([0-9]{0,9})(<<<|<<-?|<>|[<>]&|>>|>\||[<>](?!\())|(&>>?)")
 _DELIMITER = re.compile(r"""(?:[\w.:+@%!-]|\\\w|'[\w .:+@%!-]*'|"[\w .:+@%!-]*")+(?![^ \t\n;&|)<>])(?![<>]\()""")
-_LINE = re.compile(r"[^\n]*")
-_CONTINUED_LINE = re.compile(r"(?:[^\\\n]+|\\.?)*", re.DOTALL)
+_LINE = re.compile(r"([^\n]*)\n?")
+_CONTINUED_LINE = re.compile(r"((?:[^\\\n]+|\\.?)*)\n?", re.DOTALL)
 
 
 class HereDocument:
@@ -74,21 +74,22 @@ class SimpleParser(Scanner):
             char = self.blanks()
             if char in ("", "\n", ";", "|", "(", ")") or (char == "&" and not self.sees("&>")):
                 break
+            if char in ("'", '"', "$"):  # only an argument starts so
+                words.append(self._argument(is_first=not words))
+                continue
             if not words and self._assignment():
                 continue
             if words and words[0] in DECLARATIONS:
                 if self._assignment(declared=True):
                     continue
             else:
-                plain = self.match(_PLAIN_WORDS)
+                plain = _PLAIN_WORDS.match(self.text, self.at)
                 if plain and (words or not plain[0].startswith(DECLARATIONS)):
                     words += plain[0].split()
+                    self.at = plain.end()
                     continue
-                if plain:
-                    self.at = plain.start()
-            if self.redirection():
-                continue
-            words.append(self._argument(is_first=not words))
+            if not self.redirection():
+                words.append(self._argument(is_first=not words))
         if self.at == begin:
             raise self.error("a command is missing")
         return command
@@ -98,7 +99,7 @@ class SimpleParser(Scanner):
         begin = self.at
         word = self.needed_word()
         written = self.text[begin : self.at]
-        if self.sees(("<", ">")) and ("\\\n" in written or written.startswith("{")):
+        if ("\\\n" in written or written.startswith("{")) and self.sees(("<", ">")):
             raise self.error("an unknown kind of redirection")
         if is_first and "\\\n" in written:
             joined = written.replace("\\\n", "")
@@ -191,11 +192,11 @@ class SimpleParser(Scanner):
         """Read a body up to its delimiter or, as bash does, the end of the text."""
         lines = []
         pattern = _CONTINUED_LINE if document.expands else _LINE
-        while self.at < len(self.text):
-            found = self.match(pattern)
-            assert found  # both patterns match an empty text
-            self.take("\n")
-            line = found[0].replace("\\\n", "")
+        for found in pattern.finditer(self.text, self.at):
+            if not found[0]:  # the end of the text
+                break
+            self.at = found.end()
+            line = found[1].replace("\\\n", "")
             if document.strips_tabs:
                 line = line.lstrip("\t")
             if line == document.delimiter:
