@@ -39,10 +39,11 @@ LINES = [
     '|| systemctl status --no-pager --lines=15 -- "$name.service" | tail -n 20; done; df -h /srv',
     "jq -r '.results[] | select(.status == \"failed\") | [.id, .suite, .error.message] | @tsv' "
     "/srv/billing/build/test-results.json | sort | uniq -c | sort -rn | head -n 25 > ~/site/docs/failed-tests.tsv",
-    "cat > ~/site/docs/backups.md <<'EOF'\n# Backups\n\nLast night's backup of the billing database finished at 03:12.\n\n"
-    "- Size: 4.2 GB\n- Restore test: passed\n- Next run: tomorrow\nEOF\nwc -l ~/site/docs/backups.md",
+    "cat > ~/site/docs/backups.md <<'EOF'\n# Backups\n\nLast night's backup of the billing database finished at "
+    "03:12.\n\n- Size: 4.2 GB\n- Restore test: passed\n- Next run: tomorrow\nEOF\nwc -l ~/site/docs/backups.md",
     "cd ~/site/docs && cat >> status.md <<EOF\n\n## Status on $(date +%F)\n\nHost: $(uname -n)\n"
-    "All scheduled jobs finished, and the queue of invoices is empty.\nNo action is needed today.\nEOF\ntail -n 8 status.md",
+    "All scheduled jobs finished, and the queue of invoices is empty.\nNo action is needed today.\nEOF\n"
+    "tail -n 8 status.md",
 ]
 
 

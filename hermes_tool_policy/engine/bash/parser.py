@@ -56,7 +56,7 @@ def plain_words(text: str) -> list[str] | None:
 
 
 class Parser(SimpleParser):
-    """Each method reads one rule of the grammar, from the present position. `keyword` is what `keyword()` sees there."""
+    """Each method reads one rule of the grammar, from the present position. `keyword` is the reserved word there."""
 
     def keyword(self) -> str:
         """The reserved word that comes next, or ""."""
