@@ -10,7 +10,7 @@ from ..config import load_config
 from ..export.csv import render as render_csv
 from ..export.prometheus import render as render_prometheus
 from ..store import Selection
-from .options import read_store, selection_options
+from .options import read_corrected_store, read_store, selection_options
 from .outfile import mode_option, write_output
 
 _out_option = click.option("-o", "--out", metavar="FILE", default="-", help="Replace this file.  [default: stdout]")
@@ -47,4 +47,4 @@ def csv(out: str, mode: int | None, selection: Selection) -> None:
       hermes-eval export csv --since 30d --out runs.csv
     """
     config = load_config(selection.home)
-    write_output(render_csv(read_store(selection).runs, config).encode(), out, selection, mode)
+    write_output(render_csv(read_corrected_store(selection).runs, config).encode(), out, selection, mode)

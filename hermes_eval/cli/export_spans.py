@@ -10,8 +10,8 @@ import click
 from hermes_tool_policy.common.commands import echo, echo_json, json_option, say
 from hermes_tool_policy.common.errors import ProblemFound
 
-from ..store import Selection, load
-from .options import Command, selection_options
+from ..store import Selection
+from .options import Command, read_corrected_store, selection_options
 
 if TYPE_CHECKING:
     from ..export.destinations import Destination
@@ -93,8 +93,7 @@ def _send(
     notes: list[str] = []
     runs = []
     if only == "runs" or not (only or reports):
-        store = load(selection)
-        runs, notes = store.runs, store.notes
+        runs = read_corrected_store(selection).runs
     trials = [] if only == "runs" else list(spans.of_trials(selection, reports, notes))
     traces = itertools.chain(trials, spans.of_runs(selection.home, runs, notes))
     try:

@@ -15,6 +15,7 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
 from ..evidence.names import CARD_ID, card_titles, known_jobs
+from ..evidence.work import take_survey
 from ..store import Selection, Store, load
 from ..store.marks import resolve
 from ..store.selection import fits_nothing, matches
@@ -127,3 +128,11 @@ def read_store(selection: Selection, *, brief: bool = False, strict: bool = Fals
     for note in store.unknown_filters + store.notes:
         say(note)
     return store
+
+
+def read_corrected_store(selection: Selection, *, strict: bool = False) -> Store:
+    """As `read_store`, with the results that Hermes' stores and the decision log correct."""
+    survey = take_survey(read_store(selection, strict=strict), selection, time.time())
+    for note in survey.unreadable_notes():
+        say(note)
+    return survey.store

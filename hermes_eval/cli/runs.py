@@ -11,7 +11,6 @@ from hermes_tool_policy.common.jsonl import JsonObject
 from ..config import load_config
 from ..evidence.errors import ErrorText
 from ..evidence.names import card_titles
-from ..evidence.work import take_survey
 from ..record import METRICS_BY_NAME
 from ..reports.detail import Denial, Detail, Request, describe, find
 from ..reports.reasons import explain
@@ -19,7 +18,7 @@ from ..reports.words import card_name, clip, count, job_name, money, plural, spa
 from ..scoring.timeline import Step
 from ..store import Selection, StoredRun
 from ..store.run import RESULT_WORDS, mapping, mappings, number, text, texts
-from .options import read_store, selection_options
+from .options import read_corrected_store, selection_options
 from .text import echo_wrapped
 
 SHOWN = 30
@@ -49,7 +48,7 @@ def runs(selection: Selection, failed: bool, degraded: bool, regressed: bool, li
       hermes-eval runs --failed --since 24h
       hermes-eval runs --agent-type 'cron:*' --json
     """
-    every = take_survey(read_store(selection), selection, time.time()).store.runs
+    every = read_corrected_store(selection).runs
     found = every
     if failed or degraded or regressed:
         found = [
@@ -119,7 +118,7 @@ def show(run: str, selection: Selection, as_json: bool) -> None:
       hermes-eval show 3f9a
       hermes-eval show last --agent-type kanban
     """
-    store = take_survey(read_store(selection), selection, time.time()).store
+    store = read_corrected_store(selection)
     config = load_config(selection.home)
     if not store.runs:
         raise Error("there is no run to show")

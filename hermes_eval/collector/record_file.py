@@ -16,7 +16,7 @@ from hermes_tool_policy.common.files import append_line, require_appendable
 
 from ..scoring.files import BLOCK_SIZE, compression_of
 
-STORE, AMENDMENTS = "eval.jsonl", "amendments.jsonl"
+STORE, AMENDMENTS, SUPERSEDED = "eval.jsonl", "amendments.jsonl", "superseded.jsonl"
 Record = dict[str, Any]  # as stored: any release may have written it, and anyone may have edited it
 Mark = tuple[int, int]  # a file's size, and the checksum of its last bytes
 

@@ -1,5 +1,6 @@
 """Judge the stored runs again, by today's config.yaml and release. Nothing else rewrites eval.jsonl."""
 
+import itertools
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,9 +21,12 @@ from .appender import Summary
 from .collect import collector_lock
 from .corrections import TIMES, corrected, log_time
 from .logfiles import log_paths
-from .record_file import AMENDMENTS, STORE, Record, RecordFile, as_line, parse
+from .record_file import AMENDMENTS, STORE, SUPERSEDED, Record, RecordFile, as_line, parse
 from .regressions import Baselines
 from .state import read_state, write_state
+
+_BATCH = 1000  # lines
+_NOT_COUNTED = {"limits", "notes", "errors"}  # keys that no counter depends on
 
 
 @dataclass
@@ -52,6 +56,8 @@ def rescore_runs(home: Home, zone: tzinfo | None = None, dry_run: bool = False) 
         if judge.result.changed and not dry_run:
             judge.result.backups = _back_up([runs, amendments])
             rescored.seek(0)
+            _keep_superseded(runs, amendments, rescored, RecordFile(home.eval_dir / SUPERSEDED))
+            rescored.seek(0)
             _replace(runs, amendments, rescored, home.eval_dir / "state.json")
     return judge.result
 
@@ -75,6 +81,26 @@ def _back_up(files: list[RecordFile]) -> list[Path]:
             backups.append(Path(f"{file.path}.{stamp}.bak"))
             write_atomic(backups[-1], file.lines())
     return backups
+
+
+def _keep_superseded(runs: RecordFile, amendments: RecordFile, new_lines: Iterator[bytes], kept: RecordFile) -> None:
+    """Keep the records that Prometheus has counted and that are about to go, so that no counter falls."""
+    amended = defaultdict(list)
+    for record in amendments.records():
+        amended[str(record.get("run_id"))].append(record)
+
+    def superseded() -> Iterator[bytes]:
+        for old_line, new_line in zip(runs.lines(), new_lines, strict=True):
+            old, new = parse(old_line), parse(new_line)
+            if old and new:
+                for record in (old, *amended.get(str(old.get("run_id")), ())):
+                    if any(record[key] != new.get(key) for key in record.keys() - _NOT_COUNTED):
+                        yield as_line(record)
+
+    kept.mend()
+    lines = superseded()
+    while batch := b"".join(itertools.islice(lines, _BATCH)):
+        kept.append(batch)
 
 
 def _replace(runs: RecordFile, amendments: RecordFile, lines: Iterator[bytes], state_path: Path) -> None:

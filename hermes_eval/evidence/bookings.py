@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.jsonl import JsonObject
 from hermes_tool_policy.logs import read_decisions
 
 from ..scoring.masking import signature
-from ..store.run import ENDED_BADLY, METRIC_INDEX, OK, TOOL_ERRORS, UNKNOWN, Labels, StoredRun, moment, text
+from ..store.run import ENDED_BADLY, METRIC_INDEX, OK, TOOL_ERRORS, UNKNOWN, Labels, StoredRun, moment, text, texts
 from ..store.selection import start
 from ..store.times import HOUR
 from .cron import COMPLETED, FAILED, RUNNING, CronJob, Firing
@@ -53,6 +54,32 @@ class BookedRun(StoredRun):
         if status:
             return f"{status[1]}: {signature(message[status.end() :])}".removesuffix(": ")
         return signature(message) or None
+
+    @property
+    def is_overruled(self) -> bool:
+        """Whether its result is not the one that the log gave."""
+        return self.original is not None and self.original.labels.result != self.labels.result
+
+    def record(self) -> JsonObject:
+        """The stored record, with the verdict that the other evidence gives and a note on why."""
+        record = StoredRun.record(self)
+        if not self.is_overruled:
+            return record
+        reasons: list[str] = []
+        note = "the log has no ending, but Hermes has not booked a failure"
+        if self.cause:
+            reasons = list(dict.fromkeys([self._reason(), *texts(record.get("failed_reasons"))]))
+            note = ": ".join(texts(["failed by evidence beyond the log", self.cause, self.error]))
+        notes = [*texts(record.get("notes")), note]
+        return record | {"failed": self.failed, "failed_reasons": reasons, "notes": notes}
+
+    def _reason(self) -> str:
+        """Its cause as one of a record's `failed_reasons`."""
+        if self.labels.result == TOOL_ERRORS:
+            return TOOL_ERRORS
+        if self.cause in ("not_delivered", "card_left_open", TERMINAL_DENIED):
+            return str(self.cause)
+        return "job_failed"
 
 
 def _booked(run: StoredRun, result: str | None = None) -> BookedRun:

@@ -21,8 +21,7 @@ from ..reports.problems import KINDS, Situation
 from ..reports.suites import suite_trends
 from ..store import Selection, Store, StoredRun
 from ..store.run import RESULT_WORDS, Job, moment, plain
-
-Versions = list[StoredRun]  # the records of one run: the stored one, and its amendments
+from .counted import Results, Versions, versions_by_job
 
 
 def _family(metric: Metric) -> str:
@@ -73,7 +72,11 @@ def render(store: Store, selection: Selection, config: Config, now: float, notes
     notes += survey.unreadable_notes()
     samples = _Samples()
     current = by_job(store.runs)
-    for job, runs in sorted(_versions_by_job(store, selection).items()):
+    results = Results(survey, selection)
+    for job, runs in sorted(versions_by_job(store, selection).items()):
+        counts = Counter(result for versions in runs for result in results.of(versions))
+        for result in RESULT_WORDS:
+            samples.add("runs_total", counts[result], profile=job[0], agent_type=job[1], result=result)
         _add_runs(samples, job, runs, current.get(job, []), config)
     _add_statuses(samples, survey, selection)
     found = Counter(problem.kind for problem in find_problems(Situation.of(survey, selection)))
@@ -98,25 +101,9 @@ def render(store: Store, selection: Selection, config: Config, now: float, notes
     return "".join(lines)
 
 
-def _versions_by_job(store: Store, selection: Selection) -> dict[Job, list[Versions]]:
-    """Each run under every job that it has been stored under, with those of its records that pass the filters."""
-    records = [(*run.earlier, run) for run in store.unfiltered]
-    admitted = selection.admitted({record.labels for versions in records for record in versions})
-    shown = {labels for labels in admitted if not selection.hides_review(labels)}
-    found = defaultdict(list)
-    for versions in records:
-        selected = [record for record in versions if record.labels in shown and selection.covers(record.at)]
-        for job in {record.labels.job for record in selected}:
-            found[job].append([record for record in selected if record.labels.job == job])
-    return found
-
-
 def _add_runs(samples: _Samples, job: Job, runs: list[Versions], current: list[StoredRun], config: Config) -> None:
-    """Counters take the most that any record of a run has said, so that no amendment makes them fall."""
+    """Counters take the most that any record of a run has said, so that no correction makes them fall."""
     add = functools.partial(samples.add, profile=job[0], agent_type=job[1])
-    results = Counter(result for versions in runs for result in {record.labels.result for record in versions})
-    for result in RESULT_WORDS:
-        add("runs_total", results[result], result=result)
     add("degraded_runs_total", sum(_highest(runs, lambda record: record.labels.degraded)))
     add("regressed_runs_total", sum(_highest(runs, lambda record: record.regressed)))
     if current:

@@ -17,7 +17,7 @@ from ..record import SCHEMA
 from .run import LABEL_KEYS, OK, KeptLines, Labels, StoredRun
 from .selection import Selection, between, start
 
-AMENDMENTS = "amendments.jsonl"
+AMENDMENTS, SUPERSEDED = "amendments.jsonl", "superseded.jsonl"
 _RUN_KEYS = ("run_id", "agent_type", "outcome", "failed", "api_calls", "started_at")  # a record has one at least
 _SIGNS_OF_A_RUN = ("run_id", "session_id", "started_at", "api_calls")
 
@@ -92,6 +92,15 @@ def load(selection: Selection, *, brief: bool = False) -> Store:
     return store
 
 
+def superseded_records(selection: Selection) -> dict[str | None, list[StoredRun]]:
+    """The records that `rescore` has replaced, by run id."""
+    reader = _Reader(Store(), brief=True)
+    found: dict[str | None, list[StoredRun]] = {}
+    for path in selection.stores or [selection.home.eval_dir / "eval.jsonl"]:
+        found |= reader.beside(path, SUPERSEDED)
+    return found
+
+
 def _select(store: Store, runs: list[StoredRun], admitted: set[Labels], selection: Selection) -> None:
     """Fill the store with those of the ordered runs that pass the filters."""
     if selection.card_ids is not None:
@@ -133,12 +142,12 @@ class _Reader:
         self.brief = brief
         self.runs: dict[object, StoredRun] = {}
         self._kept = KeptLines()
-        self._amendments_by_file: dict[Path, dict[str | None, list[StoredRun]]] = {}
+        self._side_files: dict[Path, dict[str | None, list[StoredRun]]] = {}
         self._labels: dict[bytes, Labels] = {}
 
     def read(self, path: Path) -> None:
         """Add the runs of one store. The last amendment of a run takes its place."""
-        amendments = self._amendments(path)
+        amendments = self.beside(path, AMENDMENTS)
         lines = JsonLines(path, SCHEMA)
         found = 0
         for run in self._runs_in(lines):
@@ -154,19 +163,19 @@ class _Reader:
                 f"{path}: all {lines.damaged} lines are damaged, or no run records; a store has one JSON record a line"
             )
 
-    def _amendments(self, store_path: Path) -> dict[str | None, list[StoredRun]]:
-        """The corrected records beside a store, or beside the file that it links to, by run id."""
-        path = store_path.parent / AMENDMENTS
+    def beside(self, store_path: Path, name: str) -> dict[str | None, list[StoredRun]]:
+        """The records in a file beside a store, or beside the file that it links to, by run id."""
+        path = store_path.parent / name
         if not path.exists():
-            path = store_path.resolve().parent / AMENDMENTS
+            path = store_path.resolve().parent / name
         path = path.resolve()
-        if path not in self._amendments_by_file:
-            amendments = self._amendments_by_file[path] = defaultdict(list)
+        if path not in self._side_files:
+            records = self._side_files[path] = defaultdict(list)
             with contextlib.suppress(FileNotFoundError):
                 for run in self._runs_in(JsonLines(path, SCHEMA)):
                     if run.run_id:
-                        amendments[run.run_id].append(run)
-        return self._amendments_by_file[path]
+                        records[run.run_id].append(run)
+        return self._side_files[path]
 
     def _runs_in(self, lines: JsonLines) -> Iterator[StoredRun]:
         for record in lines:

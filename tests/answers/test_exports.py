@@ -1,7 +1,6 @@
 import csv
 import io
 import stat
-from collections import Counter
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -31,11 +30,9 @@ def test_prometheus_has_the_figures_of_the_report(demo):
     found, report = samples(text), demo.json("report")
     assert text.count("# TYPE") == len(FAMILIES) - len(NEED_HERMES_STORES)
     assert sum(value(found, "runs_total")) == report["total"]["runs"]
-    all_denied = Counter(run["agent_type"] for run in demo.json("runs", "--failed") if not run["failed"])
     for row in report["agent_types"]:
         job = {"agent_type": row["agent_type"]}
-        by_the_log = row["ended_badly"] - all_denied[row["agent_type"]]
-        assert value(found, "runs_total", result="ended_badly", **job) == [by_the_log]
+        assert value(found, "runs_total", result="ended_badly", **job) == [row["ended_badly"]]
         assert value(found, "runs_total", result="tool_errors", **job) == [row["finished_with_tool_errors"]]
         assert value(found, "run_wall_seconds", quantile="0.9", **job) == [row["metrics"]["wall_s"]["p90"]]
         assert value(found, "cost_total", **job) == [row["cost"]]

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 from unittest import mock
 from zoneinfo import ZoneInfo
@@ -139,3 +140,26 @@ def test_no_store_or_a_bad_config_changes_nothing(home):
     home.collect()
     home.configure("repeats: many")
     assert "config.yaml:1" in run("hermes-eval", "rescore", "--home", home.root, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "config", ["repeats: 9", "tool_errors_allowed: 1", "agent_types: {chat: {match: {kind: cli}}}"]
+)
+def test_no_prometheus_counter_falls(home, config):
+    def counters():
+        lines = run("hermes-eval", "export", "prometheus", "--home", home.root).stdout.splitlines()
+        pairs = [line.rsplit(" ", 1) for line in lines if re.match(r"\w+_(total|sum|count)\{", line)]
+        return {series: float(value) for series, value in pairs}
+
+    log = Log()
+    stored_as_dead(home, log)
+    home.write(log.end("a").start("b").reply("b").tool_error("b").end("b").take())
+    home.collect()
+    before = counters()
+    for text in (config, "repeats: 8"):
+        home.configure(text)
+        assert rescore(home)["changed"] == 2
+        after = counters()
+        assert [series for series in before if after.get(series, -1) < before[series]] == []
+        assert after['hermes_eval_runs_total{profile="default",agent_type="cli",result="ended_badly"}'] == 1
+        before = after
