@@ -39,7 +39,7 @@ _REDEFINING = (
     "set",
     "shopt",
 )
-_HARMLESS_SETTING = re.compile(
+_HARMLESS_SETTING = (
     r"[-+][eufvxlsrCE]*o?|--|pipefail|errexit|nounset|xtrace|noglob|noclobber|nullglob|globstar|dotglob|nocaseglob"
 )
 
@@ -287,4 +287,4 @@ def _only_harmless_settings(words: list[Word]) -> bool:
     if words[0] not in ("set", "shopt"):
         return words[1:] in ([], ["-l"], ["-r"]) and words[0] in ("alias", "hash", "jobs")
     settings = words[1 : words.index("--")] if words[0] == "set" and "--" in words else words[1:]
-    return all(isinstance(word, str) and _HARMLESS_SETTING.fullmatch(word) for word in settings)
+    return all(isinstance(word, str) and re.fullmatch(_HARMLESS_SETTING, word) for word in settings)

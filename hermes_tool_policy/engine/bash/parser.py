@@ -21,12 +21,13 @@ _KEYWORD = re.compile(
     r"(?=(?:\\\n)*(?:[ \t\n;&|()]|[<>](?!\()|\Z))"
 )
 _CLOSERS = ("then", "elif", "else", "fi", "do", "done", "esac", "}")
-_FUNCTION_NAME = re.compile(r"[\w.:-]+")
-_PARENTHESES = re.compile(r"[ \t]*\([ \t]*\)")
-_TIME_OPTIONS = re.compile(r"(?:-p[ \t]+)?(?:--[ \t]+)?")
-_CASE_END = re.compile(r";;&?|;&")
 _SPLIT_OPERATOR = re.compile(r"(?:\\\n)+[(>]")
 _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
+# These are compiled when used: most lines need none, and the shell hook loads this module anew for each call.
+_FUNCTION_NAME = r"[\w.:-]+"
+_PARENTHESES = r"[ \t]*\([ \t]*\)"
+_TIME_OPTIONS = r"(?:-p[ \t]+)?(?:--[ \t]+)?"
+_CASE_END = r";;&?|;&"
 
 
 def parse(text: str, notes: Notes, depth: int = 0) -> Block:
@@ -137,7 +138,7 @@ class Parser(SimpleParser):
                 raise self.error("an extended glob")
             self.blanks()
             if keyword == "time":
-                self.match(_TIME_OPTIONS)
+                self.match(re.compile(_TIME_OPTIONS))
                 if self.blanks() == "-":
                     raise self.error("an unknown option of `time`")
             else:
@@ -167,10 +168,10 @@ class Parser(SimpleParser):
         return command
 
     def _function(self) -> Block:
-        name = self.match(_FUNCTION_NAME)
+        name = self.match(re.compile(_FUNCTION_NAME))
         if not name or not self.sees((" ", "\t", "\n", "(")):
             raise self.error("a syntax error")
-        self.match(_PARENTHESES)
+        self.match(re.compile(_PARENTHESES))
         self.line_breaks()
         return Block("function", [self._compound(self.keyword())], name[0])
 
@@ -257,7 +258,7 @@ class Parser(SimpleParser):
                 self.needed_word()
             self.expect(")")
             branches.append(Block("maybe", [self.script()]))
-            if not self.match(_CASE_END):
+            if not self.match(re.compile(_CASE_END)):
                 break
         self.expect("esac")
         return Block("sequence", branches)

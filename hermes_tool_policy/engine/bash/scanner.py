@@ -13,14 +13,15 @@ _UNQUOTED_TEXT = re.compile(r"[^ \t\n;&|()<>'\"\\$`]+")
 # A whole word with nothing to expand: plain text, then at most one quoted text. It is empty where no word starts.
 _LITERAL_WORD = re.compile(r"""([\w@%+=:,./-]*)(?:'([^']*)'|"([^"\\$`]*)")?(?![^ \t\n;&|()<>]|[<>]\()""")
 _QUOTED_TEXT = re.compile(r'[^"\\$`]+')
-_BRACED_TEXT = re.compile(r"(?:[^}'\"\\$`<>]|[<>](?![(\\]))+")
-_ANSI_C = re.compile(r"\$'((?:[^'\\]|\\.)*)'", re.DOTALL)
-_BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*)`", re.DOTALL)
 _PARAMETER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|[0-9@*#?$!-]")
-_BRACED_PARAMETER = re.compile(r"([#!]?)([A-Za-z_][A-Za-z0-9_]*|[0-9]+|[@*#?$!-])")
-_BRACED_OPERATOR = re.compile(r":?[-=+?]|[#%/^,]|@[QEUuLAa](?=})")
-_ARITHMETIC_TEXT = re.compile(r"[0-9][0-9A-Za-z#]*|[-+*/%<>=!~^&|?:,; \t\n]")
 _NUMBER_PARAMETERS = ("#", "?", "$", "!")
+# These are compiled when used: most lines need none, and the shell hook loads this module anew for each call.
+_BRACED_TEXT = r"(?:[^}'\"\\$`<>]|[<>](?![(\\]))+"
+_ANSI_C = r"(?s)\$'((?:[^'\\]|\\.)*)'"
+_BACKTICKS = r"(?s)`((?:[^`\\]|\\.)*)`"
+_BRACED_PARAMETER = r"([#!]?)([A-Za-z_][A-Za-z0-9_]*|[0-9]+|[@*#?$!-])"
+_BRACED_OPERATOR = r":?[-=+?]|[#%/^,]|@[QEUuLAa](?=})"
+_ARITHMETIC_TEXT = r"[0-9][0-9A-Za-z#]*|[-+*/%<>=!~^&|?:,; \t\n]"
 
 
 class Scanner(ABC):
@@ -124,7 +125,7 @@ class Scanner(ABC):
         return text
 
     def _ansi_c_quoted(self) -> str | Expansion:
-        found = self.match(_ANSI_C)
+        found = self.match(re.compile(_ANSI_C))
         if not found:
             raise self.error("a quote is not closed")
         return ansi_c_text(found[1])
@@ -152,7 +153,7 @@ class Scanner(ABC):
             word.add_quoted(escaped if escaped in escapable else "\\" + escaped)
 
     def _backticks(self, escapable: str) -> Expansion:
-        found = self.match(_BACKTICKS)
+        found = self.match(re.compile(_BACKTICKS))
         if not found:
             raise self.error("a backtick is not closed")
 
@@ -187,7 +188,7 @@ class Scanner(ABC):
 
     def _braced(self, quoted: bool) -> Expansion:
         """Read what follows `${`."""
-        parameter = self.match(_BRACED_PARAMETER)
+        parameter = self.match(re.compile(_BRACED_PARAMETER))
         if not parameter:
             raise self.error("an unknown kind of expansion")
         prefix, name = parameter.groups()
@@ -205,7 +206,7 @@ class Scanner(ABC):
                 return Expansion(number_if=[])
             value.is_home = value.is_home and not (prefix or whole_array or has_index)
             return value
-        operator = self.match(_BRACED_OPERATOR)
+        operator = self.match(re.compile(_BRACED_OPERATOR))
         if not operator:
             if not self.take(":"):
                 raise self.error("an unknown kind of expansion")
@@ -228,7 +229,7 @@ class Scanner(ABC):
         """
         while not self.take("}"):
             begin = self.at
-            if self.match(_BRACED_TEXT):
+            if self.match(re.compile(_BRACED_TEXT)):
                 continue
             if self.sees("\\"):
                 self.at += 2
@@ -267,7 +268,7 @@ class Scanner(ABC):
                     self.notes.arrays.add(self.text[begin : self.at])
             elif self.sees("$"):
                 value = self._dollar(quoted=True)
-            elif not self.match(_ARITHMETIC_TEXT):
+            elif not self.match(re.compile(_ARITHMETIC_TEXT)):
                 raise self.error("arithmetic that is not closed, or not plain")
             if value is None:
                 continue

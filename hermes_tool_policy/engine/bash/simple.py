@@ -13,9 +13,10 @@ BLANKS = re.compile(r"(?:[ \t]+|\\\n)*(?:#[^\n]*)?")  # with continued lines and
 _PLAIN_WORDS = re.compile(r"[\w@%+=:,./ -]*[\w@%+=:,./-](?![^ \t\n;&|)])")
 _ASSIGNED = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(?=\+?=|\[)")
 _REDIRECTION = re.compile(r"([0-9]{0,9})(<<<|<<-?|<>|[<>]&|>>|>\||[<>](?!\())|(&>>?)")
-_DELIMITER = re.compile(r"""(?:[\w.:+@%!-]|\\\w|'[\w .:+@%!-]*'|"[\w .:+@%!-]*")+(?![^ \t\n;&|)<>])(?![<>]\()""")
-_LINE = re.compile(r"([^\n]*)\n?")
-_CONTINUED_LINE = re.compile(r"((?:[^\\\n]+|\\.?)*)\n?", re.DOTALL)
+# These are compiled when used: most lines need none, and the shell hook loads this module anew for each call.
+_DELIMITER = r"""(?:[\w.:+@%!-]|\\\w|'[\w .:+@%!-]*'|"[\w .:+@%!-]*")+(?![^ \t\n;&|)<>])(?![<>]\()"""
+_LINE = r"([^\n]*)\n?"
+_CONTINUED_LINE = r"(?s)((?:[^\\\n]+|\\.?)*)\n?"
 
 
 class HereDocument:
@@ -151,7 +152,7 @@ class SimpleParser(Scanner):
         self.command.redirected = True
         if operator in ("<<", "<<-"):
             self.blanks()
-            delimiter = self.match(_DELIMITER)
+            delimiter = self.match(re.compile(_DELIMITER))
             if not delimiter:
                 raise self.error("a here-document's delimiter is not a plain word")
             self.waiting.append(HereDocument(self.command, delimiter[0], operator == "<<-"))
@@ -191,7 +192,7 @@ class SimpleParser(Scanner):
     def _here_document(self, document: HereDocument) -> None:
         """Read a body up to its delimiter or, as bash does, the end of the text."""
         lines = []
-        pattern = _CONTINUED_LINE if document.expands else _LINE
+        pattern = re.compile(_CONTINUED_LINE if document.expands else _LINE)
         for found in pattern.finditer(self.text, self.at):
             if not found[0]:  # the end of the text
                 break

@@ -12,7 +12,7 @@ import re
 from .options import is_many, may_be_option, start_of
 from .syntax import Block, Computed, Node, Notes, Word
 
-_STEERING = re.compile(
+_STEERING = (  # slow to compile, so that is left to a line with a variable
     # bash and the loader
     r"PATH|HOME|ENV|SHELL|SHELLOPTS|CDPATH|PWD|OLDPWD|PS[0-4]|PROMPT_COMMAND|BASH\w*|EXECIGNORE|GLOBIGNORE|DIRSTACK"
     r"|POSIXLY_CORRECT|HISTFILE|ZDOTDIR|TEXTDOMAIN\w*|TMPDIR|LD_\w+|DYLD_\w+|GCONV_PATH|LOCPATH|NLSPATH|GLIBC_TUNABLES"
@@ -170,7 +170,7 @@ def variable_doubts(notes: Notes) -> list[tuple[str, str]]:
     values: dict[str, list[Word]] = {}
     for name, value in notes.assignments:
         values.setdefault(name, []).append(value)
-        if _STEERING.fullmatch(name) and not (name.endswith("PAGER") and value in ("cat", "")):
+        if re.fullmatch(_STEERING, name) and not (name.endswith("PAGER") and value in ("cat", "")):
             doubts.append(("it sets a variable that changes what programs run or load", name))
         elif isinstance(value, str) and re.search(r"\$[({]|`", value.partition("[")[2]):
             doubts.append(("it stores text that bash would run as an index", name))
@@ -204,7 +204,7 @@ def _first_not_number(words: list[Word], values: dict[str, list[Word]]) -> str |
                 continue
             seen.add(name)
             is_inherited = not name.islower() or name.endswith("_proxy")
-            if _STEERING.fullmatch(name) or (is_inherited and name not in values) or name == "_":
+            if re.fullmatch(_STEERING, name) or (is_inherited and name not in values) or name == "_":
                 return name
             ahead += [(value, name) for value in values.get(name, ())]
     return None
