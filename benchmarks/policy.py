@@ -78,6 +78,13 @@ def batch(call):
     return run
 
 
+def shell_hook(tool: str, args: dict):
+    """A rival that is the shell hook's whole process for one call."""
+    event = {"hook_event_name": "pre_tool_call", "session_id": SESSION, "extra": IDS}
+    event |= {"tool_name": tool, "tool_input": args}
+    return process(BIN / "hermes-tool-policy-hook", stdin=json.dumps(event).encode())
+
+
 def command_lines(home: Path, manifest: dict, hook, ask_cedar) -> None:
     """The same rules in a second profile, whose terminal has the preset's `commands` and a place to write."""
     profile, first_profile = home / ".hermes-commands", os.environ["HERMES_HOME"]
@@ -93,10 +100,14 @@ def command_lines(home: Path, manifest: dict, hook, ask_cedar) -> None:
         call = partial(hook, tool_name="terminal", args={"command": line}, session_id=SESSION, **IDS)
         cedar, took = best([batch(cedar_call), batch(call)], ROUNDS // 3)
         ratios.append(took / cedar)
+    shell_hooks = [shell_hook("terminal", {"command": line}) for line in LINES]
+    bare, *hooked = best([process(sys.executable, "-c", "import json"), *shell_hooks], ROUNDS // 5)
     os.environ["HERMES_HOME"] = first_profile
     assert {line["rule"] for line in read_decisions(profile)} == {"tools.terminal"}
     what = "whole plugin call for a 200-character command, over cedarpy's decision"
     report(what, median(ratios), f"median of {len(LINES)} lines, {min(ratios):.1f} to {max(ratios):.1f}", at_most=2)
+    detail = f"{median(hooked) * 1e3:.1f} and {bare * 1e3:.1f} ms"
+    report("shell hook for a 200-character command, over `import json`", median(hooked) / bare, detail, at_most=1.5)
 
 
 def time_middleware(profile: Path, manifest: dict, hooks: dict) -> None:
@@ -161,9 +172,7 @@ def main(home: Path) -> None:
     command_lines(home, manifest, hook, ask_cedar)
     time_middleware(profile, manifest, hooks)
 
-    event = {"hook_event_name": "pre_tool_call", "session_id": SESSION, "extra": IDS}
-    events = [json.dumps({**event, "tool_name": tool, "tool_input": args}).encode() for tool, args in calls.items()]
-    shell_hooks = [process(BIN / "hermes-tool-policy-hook", stdin=event) for event in events]
+    shell_hooks = [shell_hook(tool, args) for tool, args in calls.items()]
     bare, *hooked = best([process(sys.executable, "-c", "import json"), *shell_hooks], ROUNDS)
     assert sum(line["adapter"] == "shell" for line in read_decisions(profile)) == len(calls) * ROUNDS
     for tool, took in zip(calls, hooked, strict=True):
