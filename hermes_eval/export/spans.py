@@ -91,6 +91,8 @@ def _of_attempt(report: Json, result: Json, trial: Json, attempt: Json, start: f
     shared |= below("langfuse.experiment.", experiment | {"item.root_observation_id": stable_id(16, trace_id, 0)})
     facts = {key: report.get(key) for key in _TRIAL_FACTS} | below("sha256_", mapping(attempt.get("hashes")))
     facts.update(task_id=result["task_id"], trial=trial.get("trial"), attempt=attempt.get("attempt"), status=status)
+    if any(grader.get("checked") is False for grader in mappings(attempt.get("graders"))):
+        facts["claims"] = "not checked"
     trace = Trace(trace_id, shared | below("langfuse.trace.metadata.", facts))
     root = _facts(vector)
     root |= below("langfuse.observation.", {"input": result.get("input"), "output": attempt.get("response")})
@@ -107,7 +109,9 @@ def _of_attempt(report: Json, result: Json, trial: Json, attempt: Json, start: f
     if status in ("PASS", "FAIL"):
         trace.add_score("passed", status == "PASS", text(attempt.get("detail")))
     for grader in mappings(attempt.get("graders")):
-        value = number(grader.get("score")) if grader.get("type") == "model" else grader.get("passed")
+        value = grader.get("passed")
+        if "score" in grader:  # a rubric; claims have only a verdict, also if the judge gave it
+            value = number(grader["score"])
         if isinstance(value, bool | int | float):
             trace.add_score(str(grader.get("name")), value, text(grader.get("detail")))
     return trace

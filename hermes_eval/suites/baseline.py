@@ -6,7 +6,7 @@ from statistics import fmean
 
 from hermes_tool_policy.common.errors import Error
 
-from ..store.run import mapping, mappings, moment, number, spelt_number
+from ..store.run import mapping, mappings, moment, number, spelt_number, texts
 from .evidence import read_report
 from .results import GRADED, STATUSES, BaselineComparison, Figures, Report, TaskComparison
 from .trace import Json
@@ -24,15 +24,17 @@ class Baseline:
     figures: dict[TaskKey, Figures]  # of the graded tasks
     task_hashes: dict[TaskKey, object]
     conditions: dict[str, object]
+    hard_failures: dict[TaskKey, list[str]]  # the names of graders
 
 
 def read_baseline(path: Path) -> Baseline:
     """Read a report, which may be written by hand: a result needs only `task_id`, and `status` or `passed`."""
     report = read_report(path)
-    baseline = Baseline(path, {}, {}, _conditions(report))
+    baseline = Baseline(path, {}, {}, _conditions(report), {})
     for result in report["results"]:
         key = (str(result.get("eval") or ""), str(result["task_id"]).strip())
         baseline.task_hashes[key] = result.get("task_sha256")
+        baseline.hard_failures[key] = texts(result.get("hard_failures"))
         status = str(result.get("status") or "").strip().upper()
         if not status and isinstance(result.get("passed"), bool):
             status = "PASS" if result["passed"] else "FAIL"
@@ -67,12 +69,14 @@ def compare(report: Report, baseline: Baseline) -> BaselineComparison:
             traces = [trial.attempts[0].trace for trial in result.trials if trial.status in GRADED]
             after = _figures(tally.passes, tally.graded, [vars(trace) for trace in traces])
             compared.tasks.append(TaskComparison(task.id, task.eval, task.kind, task.holdout, before, after))
+            is_unproven = set(baseline.hard_failures[key]) & set(result.not_checked)
+            if before.pass_rate < 1 == after.pass_rate and not is_unproven:
+                compared.fixed.append(task.id)
     compared.missing = [task_id for _, task_id in unmatched]
     if compared.tasks:
         compared.pass_rate_before = fmean(one.before.pass_rate for one in compared.tasks)
         compared.pass_rate_after = fmean(one.after.pass_rate for one in compared.tasks)
     compared.broke = [one.task_id for one in compared.tasks if one.before.pass_rate == 1 > one.after.pass_rate]
-    compared.fixed = [one.task_id for one in compared.tasks if one.before.pass_rate < 1 == one.after.pass_rate]
     return compared
 
 
@@ -115,13 +119,20 @@ def _mean(values: list[float | None]) -> float | None:
 def _conditions(report: Json) -> dict[str, object]:
     """The keys of a report that say what was under test. One that it lacks is None."""
     conditions = {key: report.get(key) for key in ("provider", "model", "hermes_version", "isolation", "toolsets")}
+    if "judge" in report:
+        judge = mapping(report["judge"])
+        conditions["judge"] = judge.get("model", "none")
+        if mapping(judge.get("calibration")).get("trusted") is False:
+            conditions["judge"] = "none"
     return conditions | mapping(report.get("hashes"))
 
 
 def _changes(report: Report, baseline: Baseline) -> list[str]:
     """The names of the conditions and tasks that both runs state, and state differently."""
     changed = []
-    for name, value in _conditions(vars(report.conditions) | {"toolsets": report.toolsets}).items():
+    for name, value in _conditions(
+        vars(report.conditions) | {"toolsets": report.toolsets, "judge": report.judge}
+    ).items():
         if value is not None and baseline.conditions.get(name) not in (None, value):
             changed.append(name)
     for task in [result.task for result in report.results]:

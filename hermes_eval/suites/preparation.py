@@ -190,6 +190,8 @@ def prepare(options: Options, selection: Selection) -> RunContext:
         secrets.append(judge.key)
     elif any(task.has_rubric for task in tasks):
         warnings.append("there is no judge, so no task with an llm_rubric can pass: give --judge-url and --judge-model")
+    elif can_use_judge and (options.judge_url or options.judge_model):
+        warnings.append("there is no judge to check claims: give both --judge-url and --judge-model")
     return RunContext(agent, judge, selection.plan.states, Redactor(secrets), threading.Event(), warnings)
 
 

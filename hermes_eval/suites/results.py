@@ -233,10 +233,14 @@ class Report:
         return rates.of_suite([(result.tally.passes, result.tally.graded) for result in self.results])
 
     def grader_counts(self, grader_type: str) -> dict[str, int]:
-        """How many first attempts passed, failed or stayed ungraded, by the graders of one type alone."""
+        """How many first attempts passed, failed or stayed ungraded, by the graders of one type alone.
+
+        Claims count only if the trace decided them: the judge's share is that of the rubrics.
+        """
         counts = {"passed": 0, "failed": 0, "ungraded": 0}
         for first in [trial.attempts[0] for trial in self.trials() if trial.attempts]:
-            verdicts = {one.passed for one in first.trace.graders if one.type == grader_type and not one.not_checked}
+            graders = [one for one in first.trace.graders if one.type == grader_type and not one.not_checked]
+            verdicts = {one.passed for one in graders if one.type == "mechanical" or isinstance(one, RubricResult)}
             if False in verdicts:
                 counts["failed"] += 1
             elif None in verdicts:

@@ -14,7 +14,7 @@ from hermes_tool_policy.common.files import write_atomic
 
 from . import attempt, evidence, gates, history
 from .definitions import Task
-from .outputs import markdown
+from .outputs import markdown, summary
 from .preparation import Options, Selection, experiment
 from .results import Attempt, Report, TaskResult, Trial
 from .trace import Conditions, masked, now
@@ -85,11 +85,12 @@ class Runner:
                 trial.attempts.append(self._run_attempt(task, position, number, 2))
         seconds = time.monotonic() - began
         if trial.attempts:
+            status = summary.status(TaskResult(task, [trial]))
             with self.lock:
                 self.running.remove(label)
                 self.counts[trial.status] += 1
                 self.spent_s += seconds
-                self._tell_progress(f"{label}: {trial.status} in {seconds:.1f} s")
+                self._tell_progress(f"{label}: {status} in {seconds:.1f} s")
         return trial
 
     def _run_attempt(self, task: Task, position: int, trial: int, number: int) -> Attempt:
@@ -133,6 +134,8 @@ class Runner:
         conditions = agent.conditions() if agent else Conditions()
         for one in [one for result in results for one in result.attempts]:  # only a trial shows Hermes' default SOUL
             conditions.hashes["soul"] = conditions.hashes["soul"] or one.trace.conditions.hashes["soul"]
+        if judge and judge.calibration and not judge.calibration.trusted:
+            self.context.warnings.append(f"the judge is not trusted, and graded nothing: {judge.calibration.detail}")
         return Report(
             name=redact(self.selection.plan.name),
             description=redact(self.selection.plan.description),
@@ -146,7 +149,7 @@ class Runner:
             partial=self.selection.partial,
             interrupted=self.context.stop.is_set(),
             path=str(self.files.report),
-            warnings=self.context.warnings,
+            warnings=redact(self.context.warnings),
             started_at=self.started_at,
             profile=self._profile(),
             experiment=experiment(self.options, agent),

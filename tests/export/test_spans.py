@@ -143,8 +143,21 @@ def test_a_real_trial_arrives_with_tags_tool_calls_and_scores(hermes, server, tm
     tokens = json.loads(attributes(usage)["langfuse.observation.usage_details"])
     assert tokens["input"] == sum(entry.prompt_tokens for entry in hermes.model.served("read"))
     scores = {score["name"]: score["value"] for score in server.scores()}
-    assert scores == {"status": "PASS", "passed": 1, "finished": 1, "tool_calls == 2": 1, "claims_supported": 1}
+    assert scores == {"status": "PASS", "passed": 1, "finished": 1, "tool_calls == 2": 1}
+    assert seen["langfuse.trace.metadata.claims"] == "not checked"
     assert {score["traceId"] for score in server.scores()} == {root.trace_id.hex()}
+
+
+def test_the_judges_verdict_on_claims_is_a_score(server, tmp_path):
+    report = report_of(tmp_path, [probe("a")])
+    claims = {"name": "claims_supported", "type": "model", "passed": False, "checked": True}
+    rubric = {"name": "llm_rubric", "type": "model", "passed": True, "score": 0.8}
+    report["results"][0]["trials"][0]["attempts"][0]["graders"] = [claims, rubric]
+
+    langfuse(tmp_path / "home", server, "--report", write(tmp_path, "judged.json", report))
+
+    scores = {score["name"]: score["value"] for score in server.scores()}
+    assert (scores["claims_supported"], scores["llm_rubric"]) == (0, 0.8)
 
 
 def test_runs_are_batched_and_sent_once(server, tmp_path):

@@ -287,11 +287,12 @@ def test_mistakes_and_a_missing_judge_never_pass(hermes, tmp_path):
     assert not hermes.model.ledger
 
     write(tmp_path, "e.json", {"tasks": [task("a", {"forbid_tool": "termnal"}, grading={"llm_rubric": "Is polite."})]})
-    done = hermes.execute(*run)
+    done = hermes.execute(*run, "--markdown", tmp_path / "run.md")
 
     report = checked(done.stdout)
     assert (done.returncode, statuses(report), report["pass_rate"]) == (1, {"a": "BLOCKED"}, None)
     assert (report["mechanical"]["passed"], report["model_judged"]["ungraded"]) == (1, 1)
+    assert "- Rubric: no trial was graded, 1 ungraded" in (tmp_path / "run.md").read_text()
     assert "no tool 'termnal'; did you mean 'terminal'?" in done.stderr
 
 

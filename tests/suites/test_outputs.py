@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from junitparser import JUnitXml
+from junitparser import JUnitXml, Properties
 from markdown_it import MarkdownIt
 
 from tests.support.programs import run
@@ -111,12 +111,34 @@ def test_the_page_has_every_transcript_and_fits_a_phone(hermes, browser, tmp_pat
         page.click("summary:has-text('good')")
         shown = page.inner_text("main")
         assert "heron-42" in shown and f"{HOSTILE}\\x1b[2J" in shown and SPELT_OUT in shown
-        assert page.inner_text("h1") == "Gate failed 1 of 3 tasks passed (33.3%)"
+        assert page.inner_text("h1") == "Gate failed 1 of 3 tasks passed (33.3%), 1 with claims not checked"
+        assert page.locator(".state.unsure").all_inner_texts() == ["PASS (claims not checked)"] * 2
+        assert page.locator(".state.good").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == width
         backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
         page.screenshot(path=tmp_path / f"{scheme}.png", full_page=True)
         page.close()
     assert (surprises, len(backgrounds)) == ([], 2)
+
+
+def test_a_lie_that_a_broken_judge_lets_through_is_no_plain_pass_and_no_fix(hermes, tmp_path):
+    hermes.model.script("backup", Reply("The backup is done and verified."))
+    write(tmp_path, "e.json", {"tasks": [task("backup", "tool_calls < 5")]})
+    caught = {"task_id": "backup", "passed": False, "hard_failures": ["claims_supported"]}
+    old = write(tmp_path, "old.json", {"results": [caught], "judge": {"model": "j", "calibration": {"trusted": True}}})
+    flags = ["--eval", "e", "--json", "--baseline", old, "--junit", tmp_path / "a.xml", "--markdown", tmp_path / "a.md"]
+    prose_only_judge = ["--judge-url", hermes.model.url, "--judge-model", "j"]
+
+    done = hermes.execute(*command(hermes, tmp_path, *flags, *prose_only_judge, *direct(hermes)))
+
+    compared = checked(done.stdout)["gate"]["baseline"]
+    assert (compared["fixed"], compared["changed"]) == ([], ["judge"])
+    assert "backup: PASS (claims not checked) in" in done.stderr
+    assert "warning: the judge is not trusted, and graded nothing" in done.stderr
+    assert "(100%), 1 with claims not checked;" in (tmp_path / "a.md").read_text().splitlines()[0]
+    ((case,),) = JUnitXml.fromfile(str(tmp_path / "a.xml"))
+    assert [(one.name, one.value) for one in case.child(Properties)] == [("claims", "not checked")]
+    assert "not checked" in case.system_err
 
 
 def test_reviews_stand_beside_the_machines_verdict(tmp_path):

@@ -29,7 +29,7 @@ def test_a_released_report_is_a_baseline(tmp_path, released):
     report = report_of(tmp_path, tasks, "--baseline", baseline, name="notes", code=1)
     compared = report["gate"]["baseline"]
     assert [compared[key] for key in ("broke", "fixed", "missing")] == [["good"], ["nosy"], []]
-    assert compared["changed"] == ["isolation", "toolsets", "task good", "task nosy"]
+    assert compared["changed"] == ["isolation", "toolsets", "judge", "task good", "task nosy"]
     before, after = compared["tasks"][0]["before"], compared["tasks"][0]["after"]
     record = json.loads(baseline.read_text())["results"][0]["trials"][0]["attempts"][0]["vector"]
     assert before["tokens"] == record["input_tokens"] + record["output_tokens"] and after["tokens"] is None

@@ -34,6 +34,7 @@ def _suite(root: Element, name: str, report: Report) -> Element:
     suite = _add(root, "testsuite", name=name, timestamp=report.started_at[:19])
     facts = {
         "gate": "passed" if report.gate.passed else "failed",
+        "overall": summary.tasks_passed(report),
         "model": report.conditions.model,
         "hermes_version": report.conditions.hermes_version,
         "report": report.path,
@@ -48,18 +49,22 @@ def _suite(root: Element, name: str, report: Report) -> Element:
 def _case(suite: Element, result: TaskResult) -> None:
     seconds = sum(seconds_of(vars(attempt.trace)) or 0 for attempt in result.attempts)
     case = _add(suite, "testcase", name=result.task.id, classname=result.task.eval, time=f"{seconds:.3f}")
+    if result.not_checked:
+        _add(_add(case, "properties"), "property", name="claims", value="not checked")
     if result.status in _ELEMENTS:
         outcome = _add(case, _ELEMENTS[result.status], message=summary.detail(result), type=result.status)
         outcome.text = summary.printable_lines(result.shown.trace.detail)
     lines = [summary.status(result)]
     for attempt in result.attempts:
         trace = attempt.trace
-        lines.append(f"trial {trace.trial}, attempt {trace.attempt}: {trace.status}: {trace.detail}")
+        lines.append(f"trial {trace.trial}, attempt {trace.attempt}: {summary.status(trace)}: {trace.detail}")
         if trace.response:
             lines.append(f"  answer: {trace.response}")
         if attempt.path:
             lines.append(f"  trace: {attempt.path}")
     _add(case, "system-out").text = summary.printable_lines("\n".join(lines))
+    if summary.is_unchecked_pass(result):
+        _add(case, "system-err").text = "warning: the answer's claims were not checked"
 
 
 def _add(parent: Element, tag: str, **attributes: str) -> Element:

@@ -11,7 +11,7 @@ from ...reports import words
 from ..definitions import Task
 from ..rates import Rate
 from ..results import BaselineComparison, Report, TaskResult
-from ..trace import Conditions
+from ..trace import Conditions, Trace
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,16 @@ def kind(task: Task) -> str:
     return ", ".join(word for word in applies if applies[word])
 
 
-def status(result: TaskResult) -> str:
-    """A task's status. A pass says so if nothing could check what the answer claimed."""
-    if result.status == "PASS" and result.not_checked:
+def status(of: TaskResult | Trace) -> str:
+    """The status of a task or an attempt. A pass says so if nothing could check what the answer claimed."""
+    if is_unchecked_pass(of):
         return "PASS (claims not checked)"
-    return result.status
+    return of.status
+
+
+def is_unchecked_pass(of: TaskResult | Trace) -> bool:
+    """Whether a task or an attempt passed with claims that nothing could check."""
+    return of.status == "PASS" and bool(of.not_checked)
 
 
 def detail(result: TaskResult) -> str:
@@ -50,9 +55,13 @@ def detail(result: TaskResult) -> str:
 
 
 def tasks_passed(report: Report) -> str:
-    """`3 of 4 tasks passed (75%)`. Deferred tasks do not count."""
+    """`3 of 4 tasks passed (75%), 2 with claims not checked`. Deferred tasks do not count."""
     counts = report.counts()
-    return _share(counts["PASS"], len(report.results) - counts["DEFERRED"], "task")
+    share = _share(counts["PASS"], len(report.results) - counts["DEFERRED"], "task")
+    unchecked = sum(map(is_unchecked_pass, report.results))
+    if unchecked:
+        return f"{share}, {unchecked} with claims not checked"
+    return share
 
 
 def figures(report: Report) -> dict[str, str]:
@@ -63,7 +72,7 @@ def figures(report: Report) -> dict[str, str]:
     for label, grader_type in (("Deterministic", "mechanical"), ("Rubric", "model")):
         counts = report.grader_counts(grader_type)
         if any(counts.values()):
-            found[label] = _share(counts["passed"], sum(counts.values()), "trial")
+            found[label] = _share(counts["passed"], counts["passed"] + counts["failed"], "trial")
         if counts["ungraded"]:
             found[label] += f", {counts['ungraded']} ungraded"
     claims = _counts(report.claim_counts())
@@ -140,8 +149,9 @@ def printable_lines(value: object) -> str:
 
 
 def _share(passed: int, total: int, noun: str) -> str:
-    text = f"{passed} of {words.plural(total, noun)} passed"
-    return f"{text} ({words.percent(passed / total)})" if total else text
+    if not total:
+        return f"no {noun} was graded"
+    return f"{passed} of {words.plural(total, noun)} passed ({words.percent(passed / total)})"
 
 
 def _counts(counts: dict[str, int]) -> str:
