@@ -17,7 +17,7 @@ from hermes_tool_policy.common.homes import Home
 
 from ..store import Selection
 from ..suites import preparation
-from ..suites.outputs import junit, markdown
+from ..suites.outputs import markdown
 from ..suites.results import Report
 from ..suites.runner import Runner
 from . import suite_text
@@ -144,6 +144,8 @@ def _check_result_files(options: preparation.Options) -> None:
 def _write_result_files(options: preparation.Options, report: Report) -> None:
     texts = {}
     if options.junit:
+        from ..suites.outputs import junit  # only this needs the XML library
+
         texts[options.junit] = junit.render(report)
     if options.markdown:
         texts[options.markdown] = markdown.render(report)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from statistics import fmean
 
-from . import chance
 from .baseline import Baseline, compare
 from .results import BaselineComparison, Gate, GateGroup, Report, Tally, TaskComparison, TaskResult, count_statuses
 
@@ -51,6 +50,8 @@ def _group(name: str, results: list[TaskResult], threshold: float, reasons: list
 
 def _judge_drops(compared: BaselineComparison) -> list[str]:
     """Mark the tasks whose drop from the baseline fails the gate, and return the reasons."""
+    from . import chance  # a run without a baseline needs no statistics
+
     if not compared.tasks:
         return ["no graded task is also in the baseline"]
     strict = [task for task in compared.tasks if task.kind == "regression"]
