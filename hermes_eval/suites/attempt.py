@@ -59,7 +59,10 @@ def _run_and_grade(context: RunContext, agent: Agent | None, task: Task, folders
     fill(folders.home, task.home_files)
     grading = GradingContext(trace, folders, task.timeout_s, context.stop)
     if agent:
-        agent.run(task, folders, trace, context.stop)
+        for warning in agent.run(task, folders, trace, context.stop):
+            warning = warning.replace(str(folders.home), "~")  # so that all trials say the same
+            if warning not in context.warnings:
+                context.warnings.append(warning)
         trace.outside_reads = outside_reads(trace.tool_calls, folders, agent.sandbox.shows)
         trace.removed_links = folders.remove_unsafe_entries()
         grading.sandbox = agent.sandbox

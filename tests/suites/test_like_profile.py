@@ -270,6 +270,32 @@ def test_a_policy_that_is_not_in_force_as_written_is_pointed_out(profile):
     assert b"write_file" in copy.snapshot.files["tool-policy/last-good.json"].data
 
 
+def test_overrides_that_fit_no_trial_are_named(profile, tmp_path):
+    rules = {"defaults": {"write": "deny"}}
+    overrides = [{"when": when, **rules} for when in ({"kind": "cron"}, {"kind": "chat"}, {"job": "digest"})]
+    manifest = write(profile, "tool-policy/policy.yaml", {"mode": "enforce", "overrides": overrides})
+    notice = "tool policy: a trial is a chat, so the overrides for these do not apply: kind cron, job digest"
+    copy = copied(profile)
+    assert copy.warnings[-1] == notice
+    candidates.add_manifest(manifest, copy)
+    assert copy.warnings == [notice]
+    candidates.add_manifest(write(tmp_path, "plain.yaml", "mode: enforce"), copy)
+    assert copy.warnings == []
+
+
+def test_a_plugin_or_server_that_did_not_start_is_named_once(hermes, tmp_path):
+    write(hermes.home, "plugins/audit/plugin.yaml", "name: audit\n")
+    write(hermes.home, "plugins/audit/__init__.py", "import not_installed")
+    hermes.configure(plugins={"enabled": ["audit"]}, mcp_servers={"tickets": {"command": "false"}})
+    hermes.model.script("quiet", Reply("Hello.", forever=True))
+    write(tmp_path, "evals/e.json", {"tasks": [task("quiet", {"forbid_tool": "mcp_*"})]})
+
+    done = hermes.execute(*command(hermes, tmp_path / "evals", "--eval", "e", "--like-profile", "--trials", 2))
+
+    assert done.stderr.count("without the plugin audit, which failed to load: No module named 'not_installed'") == 1
+    assert done.stderr.count("without the MCP server tickets, which did not start") == 1
+
+
 def test_a_hash_changes_with_its_part_alone(profile):
     before = copied(profile).hashes()
     write(profile, "skills/.usage.json", "{}"), write(profile, "tool-policy/decisions.jsonl", "{}")

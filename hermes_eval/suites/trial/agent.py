@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ...scoring.score import score_text
 from ...scoring.settings import Settings
+from ...store.run import mapping
 from ..definitions import Task
 from ..trace import Conditions, GraderResult, Json, Trace
 from . import processes, transcript
@@ -22,6 +23,9 @@ from .snapshot import TRIAL_HOME
 
 _TOO_LONG = re.compile(r"context (length|compression|overflow)|payload too large", re.IGNORECASE)
 _POLICY_NOT_LOADED = ": tool-policy is not in force: "  # as its loader logs it
+_PLUGIN_NOT_LOADED = re.compile(r"plugins: Failed to load plugin '(.*?)': (.*)")
+_SERVER_STARTED = re.compile(r"mcp_tool: MCP server '(.*?)' \(\w+\): registered ")
+_SERVER_FAILED = re.compile(r"mcp_tool: Failed to connect to MCP server '(.*?)'.*?: (.*)")
 
 
 @dataclass(frozen=True)
@@ -49,8 +53,11 @@ class Agent:
             hashes=hashes,
         )
 
-    def run(self, task: Task, folders: Folders, trace: Trace, stop: threading.Event) -> None:
-        """Run Hermes on the task's files. The trace gains what was said, and an `error` or the grade `finished`."""
+    def run(self, task: Task, folders: Folders, trace: Trace, stop: threading.Event) -> list[str]:
+        """Run Hermes on the task's files. The trace gains what was said, and an `error` or the grade `finished`.
+
+        Returns a warning for each part of the set-up that did not start.
+        """
         self._fill_home(folders.hermes_home)
         env = {name: value.replace(TRIAL_HOME, str(folders.hermes_home)) for name, value in self.setup.env.items()}
         env = self.install.env | env | {"HERMES_WRITE_SAFE_ROOT": str(folders.workspace)}
@@ -66,7 +73,7 @@ class Agent:
         if not runs:
             ending = f"within {task.timeout_s:g} s" if process.code is None else f"(exit {process.code})"
             trace.error = f"Hermes started no run {ending}: {process.last_words()}"
-            return
+            return []
         trace.vector = record = runs[0]  # later ones are its subagents
         try:
             transcript.read(folders.hermes_home, record["session_id"], trace)
@@ -81,6 +88,19 @@ class Agent:
         if not trace.error:
             detail = unfinished or "answered within its limits"
             trace.graders.append(GraderResult(name="finished", passed=not unfinished, detail=detail))
+        return self._not_started(task, log)
+
+    def _not_started(self, task: Task, log: str) -> list[str]:
+        """Hermes goes on without a plugin or an MCP server that fails, and a grader that forbids its tools passes."""
+        warnings = []
+        for name, cause in _PLUGIN_NOT_LOADED.findall(log):
+            warnings.append(f"a trial ran without the plugin {name}, which failed to load: {cause}")
+        started, causes = _SERVER_STARTED.findall(log), dict(_SERVER_FAILED.findall(log))
+        for name in mapping(self.setup.config.get("mcp_servers")):
+            if name in task.toolsets and name not in started:
+                cause = causes.get(name, "it was too slow, or this Hermes lacks its `mcp` extra")
+                warnings.append(f"a trial ran without the MCP server {name}, which did not start: {cause}")
+        return warnings
 
     def _fill_home(self, hermes_home: Path) -> None:
         if self.copy:

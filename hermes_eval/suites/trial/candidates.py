@@ -11,7 +11,7 @@ from hermes_tool_policy.wiring import loader
 from hermes_tool_policy.wiring.profile import our_command
 
 from ...store.run import mapping, mappings, texts
-from .profile_copy import EXTERNAL_SKILLS, LAST_GOOD, MANIFEST, ProfileCopy
+from .profile_copy import EXTERNAL_SKILLS, LAST_GOOD, MANIFEST, ProfileCopy, untested_overrides
 
 SKILL_FILE = "SKILL.md"
 _NAME_IN_FRONT_MATTER = re.compile(r"""\A\s*---\s*\n(?:(?!---).*\n)*?name:[ \t]*["']?([^"'\r\n#]*)""")
@@ -37,7 +37,7 @@ def add_skill(path: Path, copy: ProfileCopy) -> None:
 
 def add_manifest(path: Path, copy: ProfileCopy) -> None:
     """Put a manifest in force, with this installation's plugin in place of whichever hook the profile has."""
-    read_policy(path)  # a broken one would leave the trials unguarded
+    policy = read_policy(path)  # a broken one would leave the trials unguarded
     copy.snapshot.files.pop(LAST_GOOD, None)
     copy.snapshot.put(MANIFEST, yamlfile.decode(yamlfile.read(path), str(path)).encode())
     for name, data in loader.plugin_files().items():
@@ -51,6 +51,7 @@ def add_manifest(path: Path, copy: ProfileCopy) -> None:
     for event, entries in hooks.items():
         hooks[event] = [entry for entry in mappings(entries) if not our_command(entry)]
     copy.warnings = [warning for warning in copy.warnings if not warning.startswith("tool policy:")]
+    copy.warnings += [f"tool policy: {notice}" for notice in untested_overrides(policy)]
 
 
 def _folder_of(name: str, copy: ProfileCopy) -> str | None:

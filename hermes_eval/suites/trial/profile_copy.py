@@ -11,10 +11,12 @@ from pathlib import Path
 
 from hermes_tool_policy.common.hermes_config import parse_hermes_config
 from hermes_tool_policy.engine import in_force
+from hermes_tool_policy.engine.rules import Policy
 from hermes_tool_policy.wiring import loader
 from hermes_tool_policy.wiring import profile as wiring
 
 from ...store.run import mapping, mappings, texts
+from ..graders.base import first_few
 from ..trace import Json
 from .credentials import MessagingCredentials, read_config, read_dotenv, secrets_in
 from .installation import paths_to_run
@@ -144,18 +146,27 @@ def _copy_policy(folder: Path, copy: ProfileCopy) -> None:
     manifest = wiring.read_optional(folder / MANIFEST)
     if manifest is not None:
         copy.snapshot.put(MANIFEST, manifest)
-        error = in_force.load(str(folder)).error
-        if error:
-            problems.append(f"the last good manifest counts, if there is one: {error}")
+        loaded = in_force.load(str(folder))
+        if loaded.error:
+            problems.append(f"the last good manifest counts, if there is one: {loaded.error}")
             copy.snapshot.put(LAST_GOOD, wiring.read_optional(folder / LAST_GOOD) or b"")
         if not adapters:
             problems.append("the profile has a manifest but no hook, so it is not in force")
+        problems += untested_overrides(loaded.policy)
     copy.warnings += [f"tool policy: {problem}" for problem in problems]
     package = loader.loaded_package(folder)
     if package:  # it is loaded from where it is installed, which may be in the live home
         source = (loader.plugin_dir(folder) / "__init__.py").read_bytes()
         copy.snapshot.put(f"plugins/{loader.PLUGIN}/__init__.py", source, relocate=False)
         copy.programs.append(package)
+
+
+def untested_overrides(policy: Policy) -> list[str]:
+    """A notice that names the overrides which fit no trial, if there are any."""
+    others = [override.describe() for override in policy.overrides if not override.fits("chat", None, None)]
+    if not others:
+        return []
+    return [f"a trial is a chat, so the overrides for these do not apply: {first_few(others)}"]
 
 
 def _copy_plugins(copy: ProfileCopy) -> None:
