@@ -24,7 +24,7 @@ class Baseline:
     figures: dict[TaskKey, Figures]  # of the graded tasks
     task_hashes: dict[TaskKey, object]
     conditions: dict[str, object]
-    hard_failures: dict[TaskKey, list[str]]  # the names of graders
+    hard_failures: dict[TaskKey, tuple[str, ...]]  # the names of graders
 
 
 def read_baseline(path: Path) -> Baseline:
