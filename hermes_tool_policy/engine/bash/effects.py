@@ -24,6 +24,8 @@ _STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2", "/dev/fd/63"
 _NO_FILES = ("/dev/null", "/dev/tty")
 _MOVERS = ("cd", "pushd", "popd")
 _SAME_SHELL = ("command", "builtin", "eval", "trap")  # they run their command in this shell, so a `cd` in it lasts
+# Wrong arguments for these, or an error in what they run, can make bash skip the rest of the row.
+_ABORTING = frozenset([*BUILTINS, *_SAME_SHELL, "source", ".", "exit", "return", "break", "continue", "shift"])
 # After these, a later word may no longer mean what it says.
 _REDEFINING = (
     "eval",
@@ -88,20 +90,40 @@ class _Walker:
         self.effects, self.notes = Effects(), Notes()
         self.writes: list[tuple[Word, Directories]] = []
         self.functions: set[str] = set()  # those that are surely defined by now
+        self.maybe_functions: set[str] = set()  # all that were met by now
+        self.aborted_in = _NOWHERE  # where the shell may be if bash gives up the present row
         self.moves = 0  # how many times `cd` or its like was met in this shell
         self.may_move_any_time = False  # a function or trap holds a `cd`
         self.nested_chars = 0
 
     def line(self, script: Block, here: Directories) -> None:
-        """Walk the top level, where alone a function is sure to be defined."""
-        for part in script.parts:
-            succeeded, failed = self.walk(part, here)
-            here = succeeded | failed
-            if isinstance(part, Block) and part.kind == "function":
-                self.functions.add(part.name)
-        for run in self.effects.runs if self.functions else ():
-            if run.words[0] == "unset" and self.functions.intersection(run.words):
+        """Walk the whole line."""
+        self._rows(script, here, is_top=True)
+        for run in self.effects.runs if self.maybe_functions else ():
+            if run.words[0] == "unset" and self.maybe_functions.intersection(run.words):
                 self.notes.doubts.append(("it removes a function", str(run)))
+
+    def _rows(self, script: Block, here: Directories, is_top: bool = False) -> Directories:
+        """Walk a text that bash reads row by row. Only at the top level is a function sure to be defined.
+
+        After an error such as `$((1/0))`, bash goes on with the next row, so the rest of this one may not have run.
+        """
+        outer = self.aborted_in
+        for row in script.parts:
+            assert isinstance(row, Block)
+            self.aborted_in = _NOWHERE
+            skippable: set[str] = set()
+            for part in row.parts:
+                succeeded, failed = self.walk(part, here)
+                here = succeeded | failed
+                if is_top and isinstance(part, Block) and part.kind == "function":
+                    self.functions.add(part.name)
+                    if self.aborted_in:
+                        skippable.add(part.name)
+            here |= self.aborted_in
+            self.functions -= skippable
+        self.aborted_in = outer
+        return here
 
     def walk(self, node: Node, here: Directories) -> Outcome:
         """Collect the effects of a node that starts in one of these directories."""
@@ -109,6 +131,9 @@ class _Walker:
             here = _UNKNOWN
         if isinstance(node, Command):
             return self._command(node, here)
+        if node.kind == "rows":
+            here = self._rows(node, here)
+            return here, here
         if node.kind == "subshell":
             self._subshells(node.parts, here)
             return here, here
@@ -119,6 +144,7 @@ class _Walker:
         if node.kind == "function":
             if node.name in (*_MOVERS, *COUNTERS, "exit"):
                 self.notes.doubts.append(("it redefines a command", node.name))
+            self.maybe_functions.add(node.name)
             self._deferred(node.parts[0])
             return here, here
         succeeded, failed = self._sequence(node.parts, here)
@@ -136,10 +162,10 @@ class _Walker:
         return succeeded, failed
 
     def _subshells(self, parts: list[Node], here: Directories) -> None:
-        moves = self.moves
+        outer = self.moves, self.aborted_in
         for part in parts:
             self.walk(part, here)
-        self.moves = moves
+        self.moves, self.aborted_in = outer
 
     def _and_or(self, chain: Block, here: Directories) -> Outcome:
         succeeded, failed = self.walk(chain.parts[0], here)
@@ -158,13 +184,16 @@ class _Walker:
         self._sequence(loop.parts, here)
         if self.moves == moves:
             return here, here
+        if self.aborted_in:
+            self.aborted_in = _UNKNOWN
         self.writes[first_write:] = [(target, _UNKNOWN) for target, _ in self.writes[first_write:]]
         return _UNKNOWN, _UNKNOWN
 
     def _deferred(self, node: Node) -> None:
         """Walk commands that run at some other time, or in another shell."""
-        moves = self.moves
+        moves, aborted_in = self.moves, self.aborted_in
         self.walk(node, _UNKNOWN)
+        self.aborted_in = aborted_in
         self.may_move_any_time = self.may_move_any_time or self.moves != moves
 
     def _command(self, command: Command, here: Directories) -> Outcome:
@@ -173,6 +202,9 @@ class _Walker:
         for target in command.writes:
             self.writes.append((target, here))
         words = command.words
+        exits = words[:1] == ["exit"] and not command.redirected and _is_status(words[1:])
+        if command.can_abort or (words and not exits and (words[0] in _ABORTING or words[0] in self.maybe_functions)):
+            self.aborted_in = _either(self.aborted_in, here or _UNKNOWN)
         if not words or words[0] in self.functions:  # a function's commands were listed where it was defined
             return here, here
         moves = self.moves
@@ -181,7 +213,7 @@ class _Walker:
             return self._cd(command, here)
         if self.moves != moves:
             return _UNKNOWN, _UNKNOWN
-        if words[0] == "exit" and not command.redirected and re.fullmatch(r"[0-9]*", " ".join(map(str, words[1:]))):
+        if exits:
             return _NOWHERE, _NOWHERE
         return here, here
 
@@ -275,6 +307,10 @@ class _Walker:
                 writes.unresolved.append(target[:200])
             else:
                 writes.add(path, self.workspace)
+
+
+def _is_status(arguments: list[Word]) -> bool:
+    return re.fullmatch(r"[0-9]*", " ".join(map(str, arguments))) is not None
 
 
 def _either(one: Directories, other: Directories) -> Directories:

@@ -37,10 +37,10 @@ def parse(text: str, notes: Notes, depth: int = 0) -> Block:
     if "\0" in text or "\x01" in text or "\x7f" in text:  # bash marks quoting with the last two
         raise Unreadable("it holds a control character")
     parser = Parser(text, notes, depth)
-    script = parser.script()
+    rows = parser.rows()
     if parser.at < len(text):
         raise parser.error("a syntax error")
-    return script
+    return Block("rows", [Block("sequence", row) for row in rows])
 
 
 def plain_words(text: str) -> list[str] | None:
@@ -81,12 +81,20 @@ class Parser(SimpleParser):
 
     def script(self) -> Block:
         """Read commands up to whatever closes them."""
+        return Block("sequence", [part for row in self.rows() for part in row])
+
+    def rows(self) -> list[list[Node]]:
+        """Read commands up to whatever closes them, and group them by the line breaks between them."""
         self.descend()
-        parts: list[Node] = []
+        rows: list[list[Node]] = []
+        ends_row = True
         while self.line_breaks() not in ("", ")", ";"):
             keyword = self.keyword()
             if keyword in _CLOSERS:
                 break
+            if ends_row:
+                rows.append([])
+            parts = rows[-1]
             parts.append(self._and_or(keyword))
             if self.sees((";;", ";&")):
                 break
@@ -95,8 +103,9 @@ class Parser(SimpleParser):
                 parts[-1] = Block("background", [parts[-1]])
             elif not self.take(";") and not self.sees("\n"):
                 break
+            ends_row = self.blanks() == "\n"
         self.depth -= 1
-        return Block("sequence", parts)
+        return rows
 
     def substitution(self) -> Expansion:
         self.refuse_split_operator()
@@ -116,6 +125,7 @@ class Parser(SimpleParser):
 
     def _output_of(self, script: Block) -> Expansion:
         self.command.substitutions.append(script)
+        self.command.can_abort = True
         return Expansion(number_if=[] if prints_number(script) else None)
 
     def _and_or(self, keyword: str) -> Node:

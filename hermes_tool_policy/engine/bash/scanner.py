@@ -171,7 +171,7 @@ class Scanner(ABC):
         if parameter:
             if self.sees("\\\n") and NAME.match(self.text, self.at + 2):
                 raise self.error("a line break inside a name")
-            return _value_of(parameter[0])
+            return self._value_of(parameter[0])
         if self.sees(("[", "\\\n")):
             raise self.error("an unknown kind of expansion")
         self.descend()
@@ -199,7 +199,7 @@ class Scanner(ABC):
             self.arithmetic("]")
         if prefix == "!" and not (whole_array and self.sees("}")):
             self.notes.doubts.append(("it takes a variable's name from another variable", f"${{!{name}}}"))
-        value = _value_of(name)
+        value = self._value_of(name)
         value.many = value.many or whole_array
         if self.take("}"):
             if prefix == "#":
@@ -213,6 +213,7 @@ class Scanner(ABC):
             self.arithmetic("}")  # an offset and a length
             return Expansion(many=value.many)
         begin = self.at
+        self.command.can_abort = True
         self._braced_operand(quoted)
         operand = self.text[begin : self.at - 1]
         if operator[0].endswith("="):
@@ -252,6 +253,7 @@ class Scanner(ABC):
 
     def arithmetic(self, closer: str) -> None:
         """Read an expression and what closes it. Each variable and expansion in it is noted as evaluated."""
+        self.command.can_abort = True
         brackets = 0
         while brackets or not self.take(closer):
             begin = self.at
@@ -263,7 +265,7 @@ class Scanner(ABC):
                 brackets -= 1
                 self.at += 1
             elif self.match(NAME):
-                value = _value_of(self.text[begin : self.at])
+                value = self._value_of(self.text[begin : self.at])
                 if self.sees("["):
                     self.notes.arrays.add(self.text[begin : self.at])
             elif self.sees("$"):
@@ -276,12 +278,13 @@ class Scanner(ABC):
                 raise self.error("a computed name in arithmetic")
             self.notes.evaluated.append(Computed(self.text[begin : self.at], number_if=value.number_if))
 
-
-def _value_of(name: str) -> Expansion:
-    """The expansion `$name`."""
-    if name in _NUMBER_PARAMETERS:
-        return Expansion(number_if=[])
-    return Expansion(number_if=[name], many=name == "@", is_home=name == "HOME")
+    def _value_of(self, name: str) -> Expansion:
+        """The expansion `$name`."""
+        if name != "HOME":
+            self.command.can_abort = True  # under `set -u`
+        if name in _NUMBER_PARAMETERS:
+            return Expansion(number_if=[])
+        return Expansion(number_if=[name], many=name == "@", is_home=name == "HOME")
 
 
 def _is_read_once(piece: str) -> bool:

@@ -114,6 +114,7 @@ class SimpleParser(Scanner):
         if not found:
             return False
         name = found[1]
+        self.command.can_abort = True
         if self.take("["):
             self.notes.arrays.add(name)
             self.arithmetic("]")

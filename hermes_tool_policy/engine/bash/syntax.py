@@ -43,12 +43,14 @@ class Command:
         self.writes: list[Word] = []  # the files that its redirections open for writing
         self.redirected = False
         self.stdin: Word | None = None  # the text of its here-document or here-string
+        self.can_abort = False  # it has an assignment or an expansion whose error makes bash skip the rest of the row
 
 
 class Block:
     """Commands that belong together. `kind` says how they run:
 
     sequence    one after another
+    rows        likewise. Each part is one row of the text, up to a line break outside any compound command
     and-or      each by the status so far; `operators` has the `&&` or `||` before each but the first
     not         with the status reversed
     maybe       or not at all, like a branch of `if`

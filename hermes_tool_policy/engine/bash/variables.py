@@ -37,7 +37,7 @@ ANY_TEXT = Computed("")
 def prints_number(node: Node) -> bool:
     """Whether commands can print nothing but numbers, as `date +%s` or `ls | wc -l`."""
     while isinstance(node, Block):
-        if not (node.kind == "subshell" or (node.kind == "sequence" and len(node.parts) == 1)):
+        if not (node.kind == "subshell" or (node.kind in ("sequence", "rows") and len(node.parts) == 1)):
             return False
         node = node.parts[-1]
     if not node.words or node.substitutions or (node.redirected and node.words[0] != "wc"):

@@ -13,7 +13,9 @@ GRAMMAR = {
         "<command> || <list>", "<command> | <list>", "<command> |& <list>", "<command> & <list>", "! <command>",
         "time <command>", "<command> # <text>\n<list>", "<command> &&\n<list>", "<command> \\\n && <list>",
         "<cd>; <list>", "<cd> && <list>", "<cd> || <list>", "<set>; <list>", "<set>; <evaluate>",
+        "<error>; <cd>\n<simple> <redirection>", "<error>; bad() { ok; }\nbad",
     ],
+    "error": ["ok $((1/0))", "UID=1", "ok ${1:=a}", "z[-5]=1", "<set>", "<evaluate>", "<command>"],
     "command": [
         "<simple>", "<simple> <redirection>", "<simple> <redirection>", "<redirection> <simple>", "<cd>", "<set>",
         "<set> <simple>", "<wrapper> <simple>", "<evaluate>", "( <list> )", "{ <list>; }", "{ <list>; } <redirection>",

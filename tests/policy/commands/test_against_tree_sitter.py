@@ -23,6 +23,7 @@ DIFFERENCES = {
     "it does not join continued lines inside a word": (r"\S\\\n", "o\\\nk", ["ok"]),
     "it misses backticks in a here-document": (r"(?s)<<-?E.*`", "ok <<E\n`no`\nE", ["no", "ok"]),
     "it misreads a line that starts with a tab or backslash": (r"\n[\t\\]", "ok <<-E\n\t$(no)\n\tE", ["no", "ok"]),
+    "it misses quotes at the end of a delimiter": (r'(?s)<<E"".*\$\(', 'ok <<E""\n$(no)\nE', ["ok"]),
     "it joins two backtick pairs": (r"` ?`", "ok `no` `no`", ["no", "no", "ok"]),
 }
 
