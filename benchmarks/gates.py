@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hermes_eval.suites import gates
 from hermes_eval.suites.baseline import read_baseline
-from hermes_eval.suites.definitions import Task
+from hermes_eval.suites.definitions import THRESHOLDS, Task
 from hermes_eval.suites.results import Attempt, Report, TaskResult, Trial
 from hermes_eval.suites.trace import Conditions, Trace
 
@@ -30,7 +30,7 @@ def failure_rate(before: list[float], after: list[float], trials: int, reruns: i
                 for one in _simulate(before, trials, draw).results
             ]
             path.write_text(json.dumps({"results": stored}))
-            gate = gates.decide(_simulate(after, trials, draw), gates.THRESHOLDS, read_baseline(path))
+            gate = gates.decide(_simulate(after, trials, draw), THRESHOLDS, read_baseline(path))
             failed += not gate.passed
     return failed / reruns
 

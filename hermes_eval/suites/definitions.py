@@ -19,6 +19,7 @@ from .graders.base import Grader, prose
 from .graders.end_state import BUILT_IN_STATE, command_text, relative_path
 
 KINDS = ("capability", "regression", "stress")
+THRESHOLDS = {"regression": 0.95, "holdout": 0.9, "capability": 0.0, "stress": 0.0}  # unless a `gate` says otherwise
 MAX_INPUT_BYTES = 100_000  # it is one argument of a command line
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -98,10 +99,19 @@ def load(evals_dir: Path, name: str, *, suite: bool) -> Plan:
         if any(plan.name == other.name for other in plans):
             raise node.error(f"the suite already has an eval named {plan.name!r}")
         plans.append(plan)
-    strictest = dict(sorted(item for plan in plans for item in plan.thresholds.items()))  # the last of a key counts
     tasks = [task for plan in plans for task in plan.tasks]
     name, description = _text(fields, "name") or path.stem, _text(fields, "description")
-    return Plan(name, description, tasks, strictest | _thresholds(fields), users.states)
+    return Plan(name, description, tasks, _strictest(plans) | _thresholds(fields), users.states)
+
+
+def _strictest(plans: list[Plan]) -> dict[str, float]:
+    """The highest of each threshold that an eval sets. An eval with such tasks that sets none asks for the default."""
+    strictest = dict(sorted(item for plan in plans for item in plan.thresholds.items()))  # the last of a key counts
+    for plan in plans:
+        groups = {task.gate_group for task in plan.tasks if not task.deferred}
+        for group in groups & strictest.keys():
+            strictest[group] = max(strictest[group], plan.thresholds.get(group, THRESHOLDS[group]))
+    return strictest
 
 
 def _find(folder: Path, name: str, what: str) -> Path:

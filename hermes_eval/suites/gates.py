@@ -6,7 +6,6 @@ from statistics import fmean
 from .baseline import Baseline, compare
 from .results import BaselineComparison, Gate, GateGroup, Report, Tally, TaskComparison, TaskResult, count_statuses
 
-THRESHOLDS = {"regression": 0.95, "holdout": 0.9, "capability": 0.0, "stress": 0.0}
 _ROUNDING = 1e-9
 _UNGRADED = ("BLOCKED", "NOT_RUN")
 

@@ -15,7 +15,7 @@ from hermes_tool_policy.common.yamlfile import suggest
 from hermes_tool_policy.engine.tools import builtin_access, is_glob, names_tool
 
 from ..outbound.redaction import Redactor
-from . import definitions, gates
+from . import definitions
 from .attempt import RunContext
 from .baseline import Baseline, read_baseline
 from .definitions import Plan, Task
@@ -101,7 +101,7 @@ def select(options: Options) -> Selection:
         tasks = [replace(task, toolsets=toolsets) for task in tasks]
     elif copy:
         tasks = [_with_toolsets(task, copy.toolsets) for task in tasks]
-    thresholds = gates.THRESHOLDS | plan.thresholds
+    thresholds = definitions.THRESHOLDS | plan.thresholds
     if options.min_pass_rate is not None:
         thresholds |= dict.fromkeys(definitions.KINDS, options.min_pass_rate)
     if options.min_holdout_rate is not None:

@@ -141,3 +141,16 @@ def test_output_is_safe_for_a_terminal_and_free_of_keys(tmp_path):
     assert "\033" not in shown and "a-key-12345678" not in shown and shown.count("[redacted]") == 2
     assert len(list(tmp_path.glob("home/eval/reports/traces/*/*.json"))) == 2
     assert "no task of that id" in run("hermes-eval", "transcript", "b", "--home", tmp_path / "home", code=2).stderr
+
+
+@pytest.mark.parametrize(("group", "keys"), [("regression", {}), ("holdout", {"holdout": True})])
+def test_a_lenient_eval_does_not_lower_the_default_gate_of_another(tmp_path, group, keys):
+    write(tmp_path, "evals/lenient.json", {"gate": {group: 0.5}, "tasks": [probe("a"), probe("b")], **keys})
+    write(tmp_path, "evals/plain.json", {"tasks": [probe("c", "false")], **keys})
+    write(tmp_path, "evals/suites/s.json", {"evals": ["lenient", "plain"]})
+    flags = ["--suite", "s", *(["--holdout"] if keys else [])]
+
+    assert f"{group}: 2 of 3 trials passed" in run_eval(tmp_path, *flags, code=1).stdout
+
+    write(tmp_path, "evals/suites/s.json", {"evals": ["lenient", "plain"], "gate": {group: 0.5}})
+    assert "Gate: passed" in run_eval(tmp_path, *flags).stdout
