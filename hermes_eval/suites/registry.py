@@ -32,7 +32,7 @@ class UserFunction:
         signature = inspect.signature(function)
         own = [one for one in signature.parameters.values() if one.name != "trace"]
         trace_parameter = "trace" if "trace" in signature.parameters else None
-        if options is None and own and not trace_parameter and own[0].kind < inspect.Parameter.KEYWORD_ONLY:
+        if options is None and own and not trace_parameter and _may_be_the_trace(own[0]):
             trace_parameter = own.pop(0).name  # without options, the trace's parameter may have any name
         if options is not None and not own:
             raise TypeError("takes no options")
@@ -51,6 +51,12 @@ class UserFunction:
             is_variadic = bound.signature.parameters[self.trace_parameter].kind is inspect.Parameter.VAR_POSITIONAL
             bound.arguments[self.trace_parameter] = (trace,) if is_variadic else trace
         return self.function(*bound.args, **bound.kwargs)
+
+
+def _may_be_the_trace(parameter: inspect.Parameter) -> bool:
+    """Not so one with a value of its own, as in `def disk_free(least_gb=5)`."""
+    has_value = parameter.default is not None and parameter.default is not parameter.empty
+    return parameter.kind < parameter.KEYWORD_ONLY and not has_value
 
 
 @dataclass

@@ -275,10 +275,12 @@ def test_users_graders_take_parameters(tmp_path):
         grader("between")(lambda trace, low, *, high=5: low <= trace["final_state"]["file_count"] <= high)
         grader("no_trace")(lambda words: words.pop() == "b")
         grader("any_name")(lambda t, unused=1: t["task_id"] == "good")
+        grader("with_default")(lambda least=5: least == 5)
+        grader("optional")(lambda t=None: t["task_id"] == "good")
         grader("variadic")(lambda *args: args[0]["task_id"] == "good")
         """)  # fmt: skip
     good = [{"cron_count_equals": 0}, {"cron_count_equals": {"expected": 0}}, {"between": 0}, {"no_trace": ["a", "b"]}]
-    good += [{"between": {"low": 0, "high": 0}}, "any_name", "variadic"]
+    good += [{"between": {"low": 0, "high": 0}}, "any_name", "with_default", "optional", "variadic"]
     tasks = [probe("good", grading={"deterministic": good})]
     tasks.append(probe("bad", grading={"deterministic": [{"cron_count_equals": 9}]}))
 
