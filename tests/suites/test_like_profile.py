@@ -1,10 +1,14 @@
 """`--like-profile` and the candidates that are laid on top."""
 
+import json
 import os
+from urllib.parse import urlencode
 
 import pytest
 
+from hermes_eval.outbound.redaction import Redactor
 from hermes_eval.suites.trial import candidates, snapshot
+from hermes_eval.suites.trial.credentials import secrets_in
 from hermes_eval.suites.trial.profile_copy import ProfileCopy, copy_profile
 from hermes_eval.suites.trial.snapshot import Snapshot
 from hermes_tool_policy.common.errors import Error
@@ -328,3 +332,19 @@ def test_a_candidate_that_cannot_work_stops_the_run(tmp_path):
     assert "policy.yaml:1: mode" in run_eval(tmp_path, "--policy", broken, code=2).stderr
     assert "which has a SKILL.md" in run_eval(tmp_path, "--skill", tmp_path, code=2).stderr
     assert "is empty" in run_eval(tmp_path, "--skill", write(tmp_path, "SKILL.md", ""), code=2).stderr
+
+
+@pytest.mark.parametrize("password", ['pa"ss\\word-12', "Zwölf Boxkämpfer", "a+b/c=d&e@f!"])
+def test_a_password_is_masked_also_where_it_is_escaped(password):
+    redact = Redactor(secrets_in({"WIKI_PASSWORD": password}))
+    printed = json.dumps({"login": password})
+
+    assert redact(printed) == redact(json.dumps({"login": password}, ensure_ascii=False)) == '{"login": "[redacted]"}'
+    assert redact(json.dumps({"output": printed})) == json.dumps({"output": '{"login": "[redacted]"}'})
+    assert redact(urlencode({"login": password})) == "login=[redacted]"
+
+
+def test_of_a_database_address_the_scheme_and_host_are_no_secrets():
+    redact = Redactor(secrets_in({"SHOP_DSN": "postgres://shop:heron-egret@localhost:5432/shop"}))
+
+    assert redact("Ask postgres on localhost with heron-egret.") == "Ask postgres on localhost with [redacted]."

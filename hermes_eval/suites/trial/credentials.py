@@ -74,7 +74,8 @@ def secrets_in(value: object, name: str = "") -> list[str]:
     if not isinstance(value, str):
         return []
     text = value.replace("&", " ")  # a key in a URL ends there
-    harmless = set(_WORD.findall(mask_secrets(f"{name}={text}")))
+    labelled = text if "://" in text else f"{name}={text}"  # a URL's scheme and host are ordinary words
+    harmless = set(_WORD.findall(mask_secrets(labelled)))
     words = [word for word in _WORD.findall(text) if word not in harmless]
     if "<secret>" in mask_secrets(f"{name}=x"):  # the whole value is one, whatever signs it has
         words.append(value)
