@@ -18,31 +18,6 @@ description: Tool policy and API observers (hermes-tool-policy)
 provides_hooks: [{", ".join(EVENTS)}, {SUBAGENT_EVENT}]
 provides_middleware: [{MIDDLEWARE}]
 """
-_LOADER = '''\
-"""Written by `hermes-tool-policy install`. Loads that one package by its path, and leaves sys.path alone."""
-
-import importlib
-import importlib.util
-import logging
-import sys
-
-PACKAGE = {package}
-
-
-def register(ctx):
-    name = __name__ + "_package"
-    try:
-        if name not in sys.modules:
-            spec = importlib.util.spec_from_file_location(name, PACKAGE + "/__init__.py")
-            package = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(package)
-            sys.modules[name] = package
-        importlib.import_module(name + ".plugin").register(ctx)
-    except Exception as error:
-        logging.getLogger(__name__).warning(
-            "tool-policy is not in force: %r. Run `hermes-tool-policy install` again.", error
-        )
-'''
 
 
 def plugin_dir(profile_dir: Path) -> Path:
@@ -52,7 +27,17 @@ def plugin_dir(profile_dir: Path) -> Path:
 
 def plugin_files() -> dict[str, bytes]:
     """The contents of that directory, by name."""
-    return {"plugin.yaml": _MANIFEST.encode(), "__init__.py": _LOADER.format(package=ascii(str(PACKAGE))).encode()}
+    source = Path(__file__).with_name("loader_source.py").read_text()
+    loader = source.replace('PACKAGE = ""', f"PACKAGE = {str(PACKAGE)!a}")
+    return {"plugin.yaml": _MANIFEST.encode(), "__init__.py": loader.encode()}
+
+
+def honours_on_error(profile_dir: Path) -> bool:
+    """Whether a profile's loader applies `on_error` when the package is gone. That of version 0.1.0 does not."""
+    try:
+        return b"def on_error(" in (plugin_dir(profile_dir) / "__init__.py").read_bytes()
+    except OSError:
+        return False
 
 
 def loaded_package(profile_dir: Path) -> Path | None:
