@@ -2,8 +2,10 @@
 
 import contextlib
 import io
+import math
 import os
 import stat
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,26 +17,30 @@ from .engine.journal import DECISIONS, METRICS
 
 Line = JsonObject
 
+Period = tuple[float, float]  # in epoch seconds
+
 _TAIL = 2**20  # bytes
+_BLOCK = 2**16  # bytes; a search for a time comes this near
 
 
-def read_decisions(profile_dir: StrPath) -> Iterator[Line]:
+def read_decisions(profile_dir: StrPath, period: Period | None = None) -> Iterator[Line]:
     """Every tool call, oldest first. Damaged lines, and calls that `hermes hooks test` made up, are left out.
 
     Hermes gives no session id up to 0.15 or inside execute_code; it is filled in from the task's API events.
+    A `period` is found without reading the rest, and so lines that are out of order may be missed.
     """
     sessions: dict[str | None, str] | None = None
-    for line in _read(profile_dir, DECISIONS):
+    for line in _read(profile_dir, DECISIONS, period):
         if not line.get("session_id") and text(line, "task_id"):
             if sessions is None:
-                sessions = _sessions_by_task(profile_dir)
+                sessions = _sessions_by_task(profile_dir, period)
             line["session_id"] = sessions.get(line["task_id"])
         yield line
 
 
-def _sessions_by_task(profile_dir: StrPath) -> dict[str | None, str]:
+def _sessions_by_task(profile_dir: StrPath, period: Period | None) -> dict[str | None, str]:
     sessions: dict[str | None, str] = {}
-    for line in read_metrics(profile_dir):
+    for line in _read(profile_dir, METRICS, period):
         if text(line, "session_id"):
             sessions.setdefault(text(line, "task_id"), line["session_id"])
     return sessions
@@ -80,10 +86,26 @@ def moment(line: Line, key: str = "ts") -> float | None:
         return None
 
 
-def _read(profile_dir: StrPath, name: str) -> Iterator[Line]:
+def _read(profile_dir: StrPath, name: str, period: Period | None = None) -> Iterator[Line]:
     with _open_all(profile_dir, name) as files:
         for file in reversed(files):
-            yield from _lines(file)
+            yield from _lines_in(file, period) if period else _lines(file)
+
+
+def _lines_in(file: io.BufferedReader, period: Period) -> Iterator[Line]:
+    """The lines of a period, whose start is found by bisection."""
+
+    def time_at(offset: int) -> float:
+        return next(filter(None, map(moment, _lines(file, offset))), math.inf)
+
+    since, until = period
+    offsets = range(_BLOCK, os.fstat(file.fileno()).st_size, _BLOCK)
+    for line in _lines(file, bisect_left(offsets, since, key=time_at) * _BLOCK):
+        at = moment(line) or 0
+        if at > until:
+            return
+        if at >= since:
+            yield line
 
 
 def _lines(file: io.BufferedReader, start: int = 0) -> Iterator[Line]:

@@ -9,13 +9,14 @@ from functools import partial
 from pathlib import Path
 
 from hermes_tool_policy.common.homes import Home
-from hermes_tool_policy.logs import Line, read_decisions, read_metrics
+from hermes_tool_policy.logs import Line, Period, read_decisions, read_metrics
 
 from ..store.run import StoredRun, moment, text
 from ..store.selection import start
 
 SLACK_S = 1.0  # a hook and the log do not read the clock at the same instant
 OVERLAPPING = 8  # more turns of one session than ever run at once
+FEW = 50  # runs; for more, one pass over a log is quicker than a search for each
 
 LogReader = Callable[[Path], Iterable[Line]]
 
@@ -54,6 +55,29 @@ def replies_of(home: Home, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRu
     return _join(home, runs, partial(_read_events, "post_api_request"))
 
 
+def undecided(home: Home, runs: Sequence[StoredRun], turns: Sequence[StoredRun]) -> list[StoredRun]:
+    """Those of `runs` that have no decision. `turns` holds them, and the other turns of their sessions.
+
+    A few runs are first looked for at their own times, which spares reading the logs whole when all is well.
+    """
+    sessions = {session for run in runs for session in run.sessions()}
+    turns = [turn for turn in turns if not turn.labels.review and not sessions.isdisjoint(turn.sessions())]
+    waiting = set(runs)
+
+    def look(period: Period | None, wanted: set[StoredRun]) -> None:
+        for run, _ in _join(home, turns, partial(read_decisions, period=period), anywhere=True):
+            waiting.discard(run)
+            if waiting.isdisjoint(wanted):
+                return
+
+    if len(runs) <= FEW:
+        for run in runs:
+            look((start(run) - SLACK_S, _end(run) + SLACK_S), {run})
+    if waiting:
+        look(None, waiting)
+    return [run for run in runs if run in waiting]
+
+
 def is_denial(line: Line) -> bool:
     """Whether the policy blocked a call, or would have in enforce mode."""
     return line.get("decision") == "deny" or line.get("blocked") is True
@@ -68,12 +92,17 @@ def _read_events(event: str, folder: Path) -> Iterator[Line]:
     return (line for line in read_metrics(folder) if line.get("event") == event)
 
 
-def _join(home: Home, runs: Sequence[StoredRun], read: LogReader) -> Iterator[tuple[StoredRun, Line]]:
-    """Match lines to runs by profile, session and time. The logs are streamed, as they can be far larger."""
+def _join(
+    home: Home, runs: Sequence[StoredRun], read: LogReader, anywhere: bool = False
+) -> Iterator[tuple[StoredRun, Line]]:
+    """Match lines to runs by profile, session and time. The logs are streamed, as they can be far larger.
+
+    `anywhere`: by session and time alone. A gateway that serves several profiles can log all their runs as its own.
+    """
     for profile, folder in profile_dirs(home).items():
         turns: dict[str | None, list[StoredRun]] = defaultdict(list)
         for run in runs:
-            if run.labels.job[0] == profile:
+            if anywhere or run.labels.job[0] == profile:
                 for session_id in set(run.sessions()):
                     turns[session_id].append(run)
         if not turns:

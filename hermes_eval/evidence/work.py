@@ -108,8 +108,7 @@ class Survey:
 
 def stores_for(selection: Selection) -> HermesStores:
     """Hermes' stores, unless the runs asked for are those of other homes."""
-    own = (selection.home.eval_dir / "eval.jsonl").resolve()
-    if selection.stores and own not in map(Path.resolve, selection.stores):
+    if not selection.has_own_store():
         return HermesStores(why_not_read="--store does not name this home's runs")
     try:
         return read_stores(selection.home)

@@ -13,6 +13,7 @@ from ..store.reading import Skipped
 from ..store.selection import start
 from . import missing, undone
 from .mutes import muted_until, read_mutes
+from .policy import policy_problems
 from .problems import CLOCK, COLLECTOR, JOBS_COMMAND, KINDS, STORE, Problem, Situation, Subject
 from .words import plural, span, when
 
@@ -94,6 +95,7 @@ def wrong_times(situation: Situation) -> Iterator[Problem]:
 
 SOURCES: list[Callable[[Situation], Iterable[Problem]]] = [
     collector_problems,
+    policy_problems,
     missing.stopped_schedulers,
     missing.overdue_jobs,
     missing.broken_rhythms,

@@ -1,6 +1,8 @@
-"""Each profile's policy mode, and what it denied."""
+"""Each profile's policy mode, what it denied, and the problem that it is not in force."""
 
+import shlex
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,9 +10,12 @@ from hermes_tool_policy.engine.in_force import FOLDER
 from hermes_tool_policy.logs import read_decisions
 from hermes_tool_policy.status import Status, status
 
+from ..evidence.enforcement import enforcement
 from ..evidence.hooks import is_denial, profile_dirs
 from ..store import Selection
 from ..store.run import moment, text
+from .problems import POLICY, Problem, Situation, Subject
+from .undone import SAMPLES
 
 
 @dataclass
@@ -24,6 +29,21 @@ class PolicyReport:
     blocked: int = 0
     would_deny: int = 0  # denied in observe mode, and so not blocked
     denied_tools: Counter[str] = field(default_factory=Counter)  # both of those, by tool
+
+
+def policy_problems(situation: Situation) -> Iterator[Problem]:
+    """What keeps the policy of each chosen profile from being in force now."""
+    selection = situation.selection
+    if situation.end < situation.now or not selection.has_own_store():
+        return
+    for profile in filter(selection.home.includes, profile_dirs(selection.home)):
+        found = enforcement(selection.home, profile, situation.survey.store.unfiltered)
+        samples = [run.run_id for run in reversed(found.silent) if run.run_id][:SAMPLES]
+        for cause, what, advice, since in found.troubles:
+            subject, keys = Subject("tool policy", profile), [f"{POLICY} {profile} {cause}"]
+            command = f"hermes-tool-policy status -p {shlex.quote(profile)}"
+            detail = advice[0].upper() + advice[1:]
+            yield Problem(POLICY, subject, since, what, detail, keys, command, samples, topic=cause)
 
 
 def policies(selection: Selection, notes: list[str]) -> list[PolicyReport]:

@@ -15,6 +15,7 @@ WINDOW_S = DAY
 JOBS_COMMAND = "hermes-eval jobs"
 COLLECTOR, MISSING, STORE, CLOCK = "collector", "missing", "store", "clock"
 BLOCKED, REGRESSIONS = "blocked", "regressions"
+POLICY = "policy"
 
 
 class Kind(NamedTuple):
@@ -27,6 +28,7 @@ class Kind(NamedTuple):
 
 KINDS = {  # the gravest first
     COLLECTOR: Kind("Collector", "bad", recurs=True),
+    POLICY: Kind("Policy off", "bad", recurs=True),
     MISSING: Kind("Missing", "late"),
     ENDED_BADLY: Kind("Ended badly", "bad"),
     REGRESSIONS: Kind("Regressed", "up"),

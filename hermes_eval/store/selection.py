@@ -36,6 +36,11 @@ class Selection:
     card_ids: frozenset[str] | None = None  # None for runs of any card, or of none
     known_jobs: tuple[JobName, ...] = ()  # from Hermes' stores and config.yaml; they need not have a run
 
+    def has_own_store(self) -> bool:
+        """Whether the runs asked for include those of this home."""
+        own = (self.home.eval_dir / "eval.jsonl").resolve()
+        return not self.stores or own in map(Path.resolve, self.stores)
+
     def admits_job(self, profile: str, job_id: str | None, agent_type: str) -> bool:
         """Whether a job passes the filters on profile and agent type, by its id or by this name."""
         if not self.home.includes(profile):

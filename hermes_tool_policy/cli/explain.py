@@ -13,6 +13,7 @@ from ..engine.calls import Call
 from ..engine.tools import KINDS_OF_RUN
 from ..manifest.examples import policy_for
 from ..wiring.workspace import LikePlugin, workspace_for
+from .troubles import why_not_in_force
 
 
 @click.command()
@@ -45,7 +46,7 @@ def explain(
     if job and kind not in (None, "cron"):
         raise Error(f"only a cron run has a job: leave out --job, or --kind {kind}")
     kind = kind or ("cron" if job else "chat")
-    _, profile_dir = home.one_profile()
+    profile, profile_dir = home.one_profile()
     found = in_force.InForce(in_force.read_policy(manifest)) if manifest else in_force.load(str(profile_dir))
     if found.error:
         say(f"The manifest is broken, so this is not its answer: {found.error}")
@@ -58,6 +59,7 @@ def explain(
         decision, unchecked = policy.decide(tool, call)
     denied = decision.action == "deny"
     checks = {f"{entry.name}.{check.KEY}": check.explain() for entry in rules.entries for check in entry.checks}
+    problems = why_not_in_force(home, profile)
     answer = {
         "tool": tool,
         "access": rules.access,
@@ -73,6 +75,7 @@ def explain(
         "override": policy.override,
         "checks": checks,
         "limits": policy.limits,
+        "problems": problems,
     }
     if isinstance(workspace, LikePlugin) and workspace.assumed:
         say(f"Taking ~ as {workspace.assumed}, as Hermes 0.19 and later do here. An older one may mean another place.")
@@ -98,9 +101,16 @@ def explain(
         echo(f"overrides[{index}], for {override.describe()}: {state}")
     if denied:
         echo(f"message: {answer['message']}")
-        echo("The call is blocked." if decision.blocks else f"In {decision.mode} mode the call still runs.")
+        if not decision.blocks:
+            echo(f"In {decision.mode} mode the call still runs.")
+        elif not problems:
+            echo("The call is blocked.")
     elif rules.checks and not args_json:
         echo("It also has argument rules: give ARGS-JSON to try them.")
+    for problem in problems:
+        echo(f"problem: {problem}")
+    if problems:
+        echo("The policy is not in force, so Hermes may not do as the manifest says.")
 
 
 def _arguments(args_json: str | None) -> dict[str, Any]:

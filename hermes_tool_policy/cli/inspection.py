@@ -13,7 +13,9 @@ from ..common.words import counted
 from ..engine import in_force
 from ..manifest.examples import Result, run_examples
 from ..manifest.review import review
+from ..wiring.loader import honours_on_error
 from ..wiring.profile import owns
+from .troubles import why_not_in_force
 
 
 @click.command()
@@ -109,6 +111,7 @@ def status(home: Home, as_json: bool) -> None:
     """
     name, profile_dir = home.one_profile()
     found = profile_status.status(profile_dir)
+    found = found._replace(problems=list(dict.fromkeys([*why_not_in_force(home, name), *found.problems])))
     if as_json:
         echo_json({"profile": name, **found._asdict()})
     else:
@@ -127,6 +130,8 @@ def status(home: Home, as_json: bool) -> None:
             scope = f" for {limit.when}" if limit.when else ""
             used = "" if limit.used is None else f" ({limit.used} used today)"
             rows.append(("limit", f"{limit.limit} {limit.max}{scope}{used}: {limit.how}"))
+        if found.on_error == "deny" and "plugin" in found.adapters and not honours_on_error(profile_dir):
+            rows.append(("note", "run `hermes-tool-policy install`, so that on_error also holds if the venv is lost"))
         if found.error:
             kept = "the last good manifest stays in force" if found.revision else "there is no earlier good manifest"
             if found.mode and not found.revision:

@@ -61,7 +61,8 @@ def wire(profile_dir: Path, adapter: str | None) -> list[Path]:
         with contextlib.suppress(OSError):
             folder.parent.rmdir()
         changed.append(f"plugins/{PLUGIN}")
-    if changed or (adapter and record.get("adapter") != adapter):
+    has_policy = adapter or (profile_dir / in_force.FOLDER).is_dir()
+    if changed or (has_policy and (not record or record.get("adapter") != adapter)):
         notes = {"emptied": emptied, "created": sorted(created)} if adapter else {}
         _write(profile_dir / RECORD, json.dumps({"adapter": adapter, "ts": journal.now(), **notes}).encode())
     if adapter:

@@ -3,12 +3,13 @@
 import json
 import os
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..common.errors import BadFile, Error
 from ..common.hermes_config import parse_hermes_config
-from ..engine.events import EVENTS
+from ..engine.events import EVENTS, TOOL_EVENT
 from ..engine.in_force import FOLDER, read_regular
 from .config_text import ConfigText
 from .loader import PLUGIN, loaded_package, plugin_dir
@@ -18,6 +19,10 @@ HOOK_MODULE = "hermes_tool_policy.shell_hook"
 CONFIG = "config.yaml"
 ALLOWLIST = "shell-hooks-allowlist.json"
 RECORD = f"{FOLDER}/install.json"
+
+_CODEX_RUNTIME = "codex_app_server"
+_INSTALL = "run `hermes-tool-policy install`, and restart a running gateway"
+_INSTALL_SHELL_HOOK = "run `hermes-tool-policy install --shell-hook`, and restart a running gateway"
 
 
 def owns(profile_dir: Path) -> bool:
@@ -88,36 +93,111 @@ def accepts_all_hooks(settings: dict[str, Any]) -> bool:
     return value is True
 
 
+class Trouble(NamedTuple):
+    """One reason why a profile's policy is not in force."""
+
+    cause: str  # a word that stays the same for as long as the trouble lasts
+    what: str
+    advice: str
+    since: float | None = None  # in epoch seconds, if that is known
+
+    def __str__(self) -> str:
+        return f"{self.what}; {self.advice}"
+
+
+class Wiring(NamedTuple):
+    """How a profile is connected to the policy."""
+
+    adapters: list[str]  # those that Hermes' config names: `plugin`, `shell`
+    troubles: list[Trouble]  # what keeps them from seeing tool calls
+    flaws: list[str]  # what is wrong although they do see them
+
+
 def inspect(profile_dir: Path) -> tuple[list[str], list[str]]:
-    """The adapters that Hermes' config names, and what keeps them from firing."""
+    """The adapters that Hermes' config names, and all that is wrong with them, in words."""
+    wiring = read_wiring(profile_dir)
+    return wiring.adapters, [*map(str, wiring.troubles), *wiring.flaws]
+
+
+def read_wiring(profile_dir: Path) -> Wiring:
+    """Compare what was installed with what Hermes' files say now."""
     try:
         config = ConfigText(read_optional(profile_dir / CONFIG) or b"", str(profile_dir / CONFIG), {})
         hooks = [(event, entry) for event in EVENTS for entry in config.items("hooks", event) if our_command(entry)]
         approvals = read_allowlist(profile_dir)["approvals"] if hooks else []
     except (Error, OSError) as error:
-        return [], [f"cannot tell whether the hook is installed: {error}"]
-    adapters, problems = [], []
+        unreadable = Trouble("config", f"cannot tell whether the hook is installed: {error}", "repair that file")
+        return Wiring([], [unreadable], [])
+    wiring = Wiring([], [], [])
     if PLUGIN in config.items("plugins", "enabled"):
-        adapters.append("plugin")
-        package = loaded_package(profile_dir)
-        if PLUGIN in config.items("plugins", "disabled"):
-            problems.append("the plugin is listed under plugins.disabled, which wins")
-        if package is None:
-            problems.append(f"the plugin is enabled, but {plugin_dir(profile_dir)} does not hold it")
-        elif not os.path.isfile(package / "plugin.py"):
-            problems.append(f"the plugin loads {package}, which is gone")
+        wiring.adapters.append("plugin")
+        wiring.troubles.extend(_plugin_troubles(profile_dir, config))
     if hooks:
-        adapters.append("shell")
-        approved = [(entry.get("event"), entry["command"]) for entry in approvals if our_command(entry)]
-        if not any(event == "pre_tool_call" for event, _ in hooks):
-            problems.append("the shell hook is not listed under hooks.pre_tool_call")
-        skipped = [event for event, entry in hooks if (event, entry["command"]) not in approved]
-        if skipped and not accepts_all_hooks(config.data):
-            problems.append(f"the shell hook is not approved for {', '.join(skipped)}, so Hermes skips it")
-        for program in {our_command(entry)[0] for _, entry in hooks}:
-            if "/" in program and not os.access(program, os.X_OK):
-                problems.append(f"the shell hook {program} cannot be run")
-    if len(adapters) == 2:
-        problems.append("both the plugin and the shell hook are installed, so every event is logged twice")
-    again = "install --shell-hook" if adapters == ["shell"] else "install"
-    return adapters, [f"{problem}; run `hermes-tool-policy {again}`" for problem in problems]
+        wiring.adapters.append("shell")
+        _check_shell_hook(wiring, hooks, approvals, config)
+    if len(wiring.adapters) == 2:
+        twice = "both the plugin and the shell hook are installed, so every event is logged twice"
+        wiring.flaws.append(f"{twice}; run `hermes-tool-policy install`")
+    if not wiring.adapters:
+        wiring.troubles.extend(_dropped(profile_dir, config))
+    elif _uses_codex(config.data):
+        what = "the profile uses the Codex runtime, whose shell and file tools pass no hook"
+        wiring.troubles.append(Trouble("codex", what, f"take {_CODEX_RUNTIME} out of `model` in config.yaml"))
+    return wiring
+
+
+def _dropped(profile_dir: Path, config: ConfigText) -> Iterator[Trouble]:
+    """For a config that names no adapter: the one that was installed, unless `uninstall` took it out."""
+    installed = read_record(profile_dir).get("adapter")
+    leave = "If that was meant, run `hermes-tool-policy uninstall`"
+    if installed == "shell":
+        yield Trouble("off", "the shell hook is no longer in config.yaml", f"{_INSTALL_SHELL_HOOK}. {leave}")
+    elif installed or loaded_package(profile_dir):
+        what = "the plugin is no longer in plugins.enabled"
+        if PLUGIN in config.items("plugins", "disabled"):
+            what += ", but in plugins.disabled"
+        yield Trouble("off", what, f"{_INSTALL}. {leave}")
+
+
+def _plugin_troubles(profile_dir: Path, config: ConfigText) -> Iterator[Trouble]:
+    folder, package = plugin_dir(profile_dir), loaded_package(profile_dir)
+    if PLUGIN in config.items("plugins", "disabled"):
+        yield Trouble("off", "the plugin is listed under plugins.disabled, which wins", _INSTALL)
+    if package is None or not os.path.isfile(folder / "plugin.yaml"):
+        yield Trouble("gone", f"the plugin is enabled, but {folder} does not hold it", _INSTALL)
+    elif not os.path.isfile(package / "plugin.py"):
+        yield Trouble("gone", f"the plugin loads {package}, which is gone: its venv was moved or removed", _INSTALL)
+
+
+def _check_shell_hook(wiring: Wiring, hooks: list[tuple[str, Any]], approvals: list[Any], config: ConfigText) -> None:
+    """Add what is wrong with our entries under `hooks`, which are given with their events."""
+    approved = [(entry.get("event"), entry["command"]) for entry in approvals if our_command(entry)]
+    if not any(event == TOOL_EVENT for event, _ in hooks):
+        what = f"the shell hook is not listed under hooks.{TOOL_EVENT}"
+        wiring.troubles.append(Trouble("unlisted", what, _INSTALL_SHELL_HOOK))
+    skipped = [event for event, entry in hooks if (event, entry["command"]) not in approved]
+    if skipped and not accepts_all_hooks(config.data):
+        what = f"the shell hook is not approved for {', '.join(skipped)}, so Hermes skips it"
+        if TOOL_EVENT in skipped:
+            wiring.troubles.append(Trouble("unapproved", what, _INSTALL_SHELL_HOOK))
+        else:
+            wiring.flaws.append(f"{what}; {_INSTALL_SHELL_HOOK}")
+    programs = sorted({our_command(entry)[0] for _, entry in hooks})
+    gone = [program for program in programs if "/" in program and not os.access(program, os.X_OK)]
+    if gone:
+        what = f"the shell hook {' and '.join(gone)} cannot be run, so calls go through whatever `on_error` says"
+        wiring.troubles.append(Trouble("unrunnable", what, _INSTALL_SHELL_HOOK))
+
+
+def _uses_codex(settings: dict[str, Any]) -> bool:
+    """Whether Hermes may hand turns to a Codex process. For most providers it ignores `openai_runtime`."""
+    model = settings.get("model")
+    if not isinstance(model, dict):
+        return False
+    api_mode, runtime, provider = (
+        str(model.get(key) or "").strip().lower() for key in ("api_mode", "openai_runtime", "provider")
+    )
+    own_providers = settings.get("providers")  # they count after Hermes 0.19
+    is_own = isinstance(own_providers, dict) and provider.removeprefix("custom:") in map(str.lower, own_providers)
+    may_be_openai = provider in ("openai", "openai-codex", "auto", "")
+    return api_mode == _CODEX_RUNTIME or (runtime == _CODEX_RUNTIME and (may_be_openai or is_own))

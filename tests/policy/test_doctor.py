@@ -7,11 +7,11 @@ from hermes_eval.doctor.hook import check
 from hermes_tool_policy.common.homes import Home
 
 
-def log_run(profile, session, minutes, tools=True, seen_by=None, ends=True):
+def log_run(profile, session, minutes, tools=True, seen_by=None, ends=True, platform="cli"):
     """Log a run that starts so many minutes from now and, if a profile is given, its decision."""
     start = datetime.now() + timedelta(minutes=minutes)
     messages = [
-        f"conversation turn: session={session} model=m provider=p platform=cli history=0 msg='go'",
+        f"conversation turn: session={session} model=m provider=p platform={platform} history=0 msg='go'",
         "API call #1: model=m provider=p in=10 out=5 total=15 latency=1.0s",
         *["tool read_file completed (0.20s, 115 chars)"] * tools,
         "Turn ended: reason=text_response(finish_reason=stop) model=m api_calls=1/90 budget=1/90 tool_turns=1 "
@@ -77,4 +77,4 @@ def test_the_next_turn_does_not_vouch_for_one_that_was_killed(profile):
     profile.command("install")
     log_run(profile, "chat", 1, ends=False)
     log_run(profile, "chat", 2, seen_by=profile.home)
-    assert "silent in 1 of 2 runs" in findings(profile, "problem")[0]
+    assert "fired in 1 of 2 runs" in findings(profile, "ok")[0] and "silent in 1 run " in findings(profile, "note")[0]

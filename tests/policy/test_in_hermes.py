@@ -224,7 +224,8 @@ def test_the_doctor_names_a_run_whose_shell_hook_was_skipped(hermes):
     hermes.model.script("unseen", use(write(hermes.cwd / "made.txt")), DONE)
     hermes.chat("[[unseen]] go")
     assert (hermes.cwd / "made.txt").exists()
-    unapproved, silent = problems(hermes)
+    unapproved, silent = (finding.text for finding in hook.check(Home(hermes.home)))
+    assert problems(hermes) == [unapproved]
     assert "not approved" in unapproved and re.search(r"turn: session=(\S+)", hermes.log())[1] in silent
     assert json.loads(policy(hermes, "status", "--json", code=1).stdout)["last_fired"] is None
 

@@ -23,7 +23,7 @@ PARTS = {
     "score_run": {"scoring", "config"},
     "collector": {"scoring", "config"},
     "systemd": set(),
-    "doctor": {"scoring", "config", "collector", "systemd", "notify"},
+    "doctor": {"scoring", "config", "collector", "systemd", "evidence", "notify"},
     "store": {"scoring"},
     "evidence": {"scoring", "config", "collector", "store"},
     "reports": {"intervals", "scoring", "config", "collector", "store", "evidence"},
@@ -78,7 +78,13 @@ def test_only_the_named_libraries_are_used():
     assert {name.split(".")[0] for name in in_hermes} - sys.stdlib_module_names == {"fastapi"}
     ours = imported_by("hermes_eval") - in_hermes
     assert {name.split(".")[0] for name in ours} <= {*LIBRARIES, POLICY, "hermes_eval"}
-    assert {name.split(".")[0] for name in imported_by(POLICY)} <= {*LIBRARIES, POLICY}
+    assert {name.split(".")[0] for name in imported_by(POLICY)} <= {*LIBRARIES, POLICY, "hermes_eval"}
+
+
+def test_the_policy_imports_hermes_eval_in_one_command_module_alone():
+    paths = (ROOT / POLICY).rglob("*.py")
+    users = [path for path in paths if any(name.startswith("hermes_eval") for name in imports(path))]
+    assert users == [ROOT / POLICY / "cli" / "troubles.py"]
 
 
 def test_the_scoring_core_needs_the_standard_library_alone():

@@ -1,0 +1,13 @@
+"""What `status` and `explain` ask of hermes_eval, which alone can read the runs in agent.log.
+
+No other module of this package imports hermes_eval, and Hermes never loads this one.
+"""
+
+from hermes_eval.evidence.enforcement import MANIFEST, enforcement
+
+from ..common.homes import Home
+
+
+def why_not_in_force(home: Home, profile: str) -> list[str]:
+    """The troubles of a profile's policy in words, but for a broken manifest, which both commands show apart."""
+    return [str(trouble) for trouble in enforcement(home, profile).troubles if trouble.cause != MANIFEST]
