@@ -19,7 +19,11 @@ _VALUE = r"""(?:(?:bearer|basic|digest|token)\ +)? (?: \\?"(?:\\.|[^"\n])*\S* | 
 # Secrets that what stands before them gives away. Group 1 stays.
 _LABELLED_SECRETS = (
     re.compile(r"(?i)\b(cookie:) *[^\s=]+=[^\n'\"]*"),
-    re.compile(rf"""(?ix) ({_SECRET_NAME} \\?['"]?\]? \ {{0,3}} (?:=>|[=:])) \s* {_VALUE}"""),
+    re.compile(
+        rf"""(?ix) ({_SECRET_NAME} \\?['"]?\]? \*{{0,2}} [\ \t]{{0,24}} (?:=>|[=:]) (?:\*\*(?=\ ))?) \s* {_VALUE}"""
+    ),
+    re.compile(rf"(?ix) (<(?!secret>)[\w:-]{{0,40}}?{_SECRET_NAME}>) (?!\ <secret>) [^<]+ (?=</)"),  # an XML element
+    re.compile(r"\b(login \S+\s+password)\s+\S+"),  # .netrc
     re.compile(
         rf"(?ix) ((?<![\w-])--(?:[\w-]{{0,40}}-)?(?:password|passwd|pass|secret|token|key|apikey)) \ + {_VALUE}"
     ),
@@ -28,15 +32,15 @@ _LABELLED_SECRETS = (
     re.compile(r"(?i)\b(bearer) +(?!token\b|auth)\S+"),
     re.compile(r"\b((?i:basic)) +(?=[A-Za-z][a-z]*[A-Z\d])[A-Za-z\d+/]{8,}=*"),
     re.compile(r"(\d{6}:)[\w-]{30,}"),  # a Telegram bot's token
-    re.compile(r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)(?s:.*?)(?=-----END|\Z)"),
+    re.compile(r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----)(?s:.*?)(?=-----END|\Z)"),
 )
 # Secrets that their own form gives away.
 _BARE_SECRETS = re.compile(
     r"""(?x)
       (?<=://) [^/\s:@]*+ : [^/\s]+ (?=@)                                # user:password in a URL
     | (?<=hooks\.slack\.com/services/) [\w/]+ | (?<=/api/webhooks/) [\w/-]+
-    | \b(?:sk-|[sr]k_|gsk_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xai-) [\w-]{16,}
-    | \b(?:hf_|AKIA|ASIA) [A-Za-z\d]{16,} | \b(?:AIza|eyJ|ya29\.) [\w.-]{16,}
+    | \b(?:sk-|[sr]k_|gsk_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xai-|xapp-|tvly-|pplx-|GOCSPX-|pypi-Ag) [\w-]{16,}
+    | \b(?:hf_|npm_|whsec_|AKIA|ASIA) [A-Za-z\d]{16,} | \b(?:AIza|eyJ|ya29\.|SG\.) [\w.-]{16,}
     | (?<![A-Za-z\d]) (?=[A-Za-z]*+\d) (?=\d*+[A-Za-z]) [A-Za-z\d]{24,}  # any long mix of letters and digits
     """
 )

@@ -39,6 +39,16 @@ LABELLED = [
     "ghp_{0}{0}",
     "bot123456789:{0}{0}{0}{0}",
     "refused {0}7{0}4{0}",
+    "client_secret      = {}",
+    "api_key\t= {}",
+    "**Password:** {}",
+    "**Token**: {}",
+    "<db><apiKey>{}</apiKey></db>",
+    "machine example.test login sam password {}",
+    "-----BEGIN PGP PRIVATE KEY BLOCK-----\n{}",
+    "tvly-dev-{0}{0}",
+    "npm_{0}{0}",
+    "SG.{0}.{0}",
 ]
 
 
