@@ -52,6 +52,17 @@ class Baselines:
         return found
 
 
+def is_as_usual(figures: Mapping[str, float], medians: Mapping[str, float]) -> bool:
+    """Whether a run's figures are back near these earlier medians, whatever the baseline has become since."""
+    for metric in medians.keys() & _RULES.keys():
+        value, median = figures.get(metric), medians[metric]
+        if value is None or (metric == "tool_calls" and value == 0 and median):
+            return False
+        if value >= RATIO * median and value - median >= _RULES[metric].least_rise:
+            return False
+    return True
+
+
 def same_figures(one: Mapping[str, object], other: Mapping[str, object]) -> bool:
     """Whether two records of a run agree in all that its regressions depend on."""
     return all(one.get(key) == other.get(key) for key in (*_RULES, "agent_type", "status", "outcome"))

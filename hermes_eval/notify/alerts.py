@@ -12,6 +12,7 @@ from ..reports.mutes import Mute, muted_until, read_mutes
 from ..reports.once import KEPT_S
 from ..reports.problems import REGRESSIONS, WINDOW_S, Problem, Situation
 from ..store import Selection, load
+from ..store.run import ENDED_BADLY, TOOL_ERRORS
 from ..store.selection import start
 from .channel import Channel, NotDelivered
 from .message import Message, write_message
@@ -56,7 +57,7 @@ def _update(state: NotifyState, situation: Situation) -> None:
     """Open an alert for each new problem, and find out where the others stand."""
     since_last_pass = min(state.last_pass or situation.now, situation.now) - WINDOW_S  # runs may be stored late
     news = find_problems(replace(situation, since=since_last_pass, told=state.known))
-    with_new_runs = {problem.id for problem in news}
+    news_of = {problem.id: problem for problem in news}
     problems = {}
     for problem in news + find_problems(situation):
         problems[problem.id] = problem
@@ -64,15 +65,19 @@ def _update(state: NotifyState, situation: Situation) -> None:
     recovery = Recovery(situation)
     for problem_id, problem in problems.items():
         earlier = state.alerts.get(problem_id)
-        is_news = problem_id in with_new_runs
-        if problem.ongoing or (is_news and earlier is None):
-            alert = _alert(problem, situation.now)
-            run = recovery.latest_run(problem.subject)
-            if run and problem.ongoing:
-                alert.last_run = start(run)
-            if earlier and not (is_news and earlier.status == UNSEEN):
-                alert.told_at = earlier.told_at
-            state.alerts[problem_id] = alert
+        new = news_of.get(problem_id)
+        if not problem.ongoing and (earlier or not new):
+            continue
+        if earlier and not (new and earlier.status == UNSEEN):
+            alert = _continued(earlier, problem, new, situation.now)
+        else:
+            alert = _alert(new or problem, situation.now)  # without the runs of a trouble that is over
+        if problem.kind == REGRESSIONS:
+            alert.usual = recovery.medians_before(new or problem) | alert.usual
+        run = recovery.latest_run(problem.subject)
+        if run and problem.ongoing:
+            alert.last_run = start(run)
+        state.alerts[problem_id] = alert
     for problem_id, alert in state.alerts.items():
         if problem_id in problems and problems[problem_id].ongoing:
             continue
@@ -86,6 +91,14 @@ def _update(state: NotifyState, situation: Situation) -> None:
 
 def _alert(problem: Problem, now: float) -> Alert:
     return Alert(problem.kind, problem.subject, problem.since, problem.summary, problem.detail, problem.command, now)
+
+
+def _continued(earlier: Alert, problem: Problem, new: Problem | None, now: float) -> Alert:
+    """An open alert, brought up to date. `new` is the part of its problem that the last pass did not have."""
+    alert = replace(_alert(problem, now), told_at=earlier.told_at, usual=earlier.usual)
+    if problem.kind in (ENDED_BADLY, TOOL_ERRORS, REGRESSIONS):  # these sum up a day, with troubles that are over
+        alert.since, alert.detail = earlier.since, (new or earlier).detail
+    return alert
 
 
 def _drop_needless(state: NotifyState, mutes: list[Mute], now: float) -> None:

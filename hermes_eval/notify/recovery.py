@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 
+from ..collector.regressions import is_as_usual
 from ..collector.status import read_status
 from ..evidence.work import Work
-from ..reports.problems import CLOCK, REGRESSIONS, STORE, Situation, Subject
+from ..reports.problems import CLOCK, REGRESSIONS, STORE, Problem, Situation, Subject
+from ..reports.reasons import rises
 from ..reports.undone import is_finished, runs_that_count
 from ..store import StoredRun
 from ..store.run import ENDED_BADLY, UNKNOWN
@@ -29,6 +31,15 @@ class Recovery:
         """The subject's latest attempt, if it is something that runs."""
         return max((work.runs[-1] for work in self.works[subject.id] if work.runs), key=start, default=None)
 
+    def medians_before(self, problem: Problem) -> dict[str, float]:
+        """For each metric of a regression, the median that its earliest sampled run was set against."""
+        medians: dict[str, float] = {}
+        for work in self.works[problem.subject.id]:
+            for run in work.runs:
+                if run.run_id in problem.samples:
+                    medians = {rise.metric: rise.median for rise in rises(run) if rise.median is not None} | medians
+        return medians
+
     def is_shown(self, alert: Alert) -> bool:
         """Whether the subject of an alert, whose problem is not ongoing, is known to be well again."""
         subject = alert.subject
@@ -41,6 +52,8 @@ class Recovery:
         run = self.latest_run(subject)
         if run is None or run.labels.result in (ENDED_BADLY, UNKNOWN) or self._awaits_collector(subject, run):
             return False
+        if not is_as_usual(run.figures(), alert.usual):
+            return False  # the collector's baseline has only got used to it
         if alert.kind == ENDED_BADLY and run.earlier and start(run) == alert.last_run:
             return True  # a late line of the log has corrected the same run
         return start(run) > alert.last_run

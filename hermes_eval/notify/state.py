@@ -32,6 +32,7 @@ class Alert:
     last_run: float = 0  # when the subject's latest run had started, at that time; 0 if it has none
     status: str = ONGOING
     told_at: float | None = None  # when it was last delivered
+    usual: dict[str, float] = field(default_factory=dict)  # of a regression: each metric's median before it
 
 
 @dataclass

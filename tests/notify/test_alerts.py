@@ -246,3 +246,29 @@ def test_wrong_use_of_mute(me):
     assert "the nearest is 'cron:digest'" in me.refused("unmute", "digets")
     for time in ("3", "0d", "soon", "99999y"):
         assert "write it like 90m" in me.refused("mute", "digest", "--for", time)
+
+
+@pytest.mark.parametrize(("metric", "usual", "bad"), [("input_tokens", 10_000, 40_000), ("tool_calls", 3, 0)])
+def test_a_regression_that_the_baseline_gets_used_to_has_not_recovered(me, metric, usual, bad):
+    for median in (usual, (usual + bad) / 2):
+        me.ran(regressions=[{"metric": metric, "value": bad, "median": median, "ratio": 4}], **{metric: bad})
+        assert ("regressed" in me.notify()) == (median == usual)
+    for _ in range(2):
+        me.ran(**{metric: bad})
+        assert me.notify() == ""
+        me.wait(DAY)
+    me.ran(**{metric: usual})
+    assert RECOVERED in me.notify()
+
+
+def test_a_new_failure_is_not_told_with_the_time_and_cause_of_one_that_is_over(me):
+    def fail(text):
+        me.failed(errors=[{"source": "api", "tool": None, "text": text, "count": 1}])
+
+    fail("HTTP 503: busy"), fail("HTTP 503: busy")
+    first = me.notify()
+    me.ran(), me.notify(), me.wait(HOUR)
+    fail("HTTP 401: no key"), me.notify_in_vain()
+    second = me.notify()
+    assert "503" in first and "401" in second and "503" not in second
+    assert re.search("since .*", first)[0] != re.search("since .*", second)[0]
