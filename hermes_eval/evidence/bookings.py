@@ -14,13 +14,12 @@ from ..scoring.masking import signature
 from ..store.run import ENDED_BADLY, METRIC_INDEX, OK, TOOL_ERRORS, UNKNOWN, Labels, StoredRun, moment, text, texts
 from ..store.selection import start
 from ..store.times import HOUR
-from .cron import COMPLETED, FAILED, RUNNING, CronJob, Firing
+from .cron import COMPLETED, DELIVERY_S, FAILED, RUNNING, CronJob, Firing
 from .hooks import decisions_of, profile_dirs
 from .kanban import Attempt, Card
 
 SLACK_S = 2  # the boards count in whole seconds
-DELIVERY_S = 300  # a firing ends at most this long after its run
-START_UP_S = 120  # and a worker's first turn begins at most this long after its attempt
+START_UP_S = 120  # a worker's first turn begins at most this long after its attempt
 ZONE_STEP_S = 900  # time zones differ by multiples of this
 WIDEST_ZONE_GAP_S = 26 * HOUR
 TERMINAL_DENIED = "terminal_denied"
@@ -138,14 +137,15 @@ def join_firings(runs: list[StoredRun], firings: list[Firing], labels: Labels, s
     joined: list[StoredRun] = []
     for firing in reversed(firings):
         if firing.status == RUNNING and firing is not firings[-1]:
-            continue  # its process died, and the job has fired since
+            continue  # it or the next was started by hand, so it may have died or be under way
         run = _take_run(rest, firing.started or firing.at - DELIVERY_S, firing.ended)
         if run is None and firing.status == RUNNING:
             continue
         run = run or _unlogged(firing.at, firing.ended, labels)
         booking = f"firing {firing.job_id} {firing.id}"
         if firing.status == FAILED:
-            run = _failed(run, booking, "script_failed" if script_only else "job_failed", firing.error)
+            cause = "script_failed" if script_only or firing.script_failed else "job_failed"
+            run = _failed(run, booking, cause, firing.error)
         elif firing.delivery_error:
             run = _failed(run, booking, "not_delivered", firing.delivery_error)
         elif _seems_dead(run):

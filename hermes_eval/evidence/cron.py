@@ -15,10 +15,12 @@ from .database import UnreadableStore, columns_of, read_database
 JOBS, EXECUTIONS = "jobs.json", "executions.db"
 HEARTBEAT, LAST_GOOD_TICK = "ticker_heartbeat", "ticker_last_success"
 LARGEST_JOBS_FILE = 64 << 20  # bytes
+DELIVERY_S = 300  # a firing ends at most this long after its run
 RUNNING, COMPLETED, FAILED = "running", "completed", "failed"
 SCHEDULED, PAUSED, FINISHED = "scheduled", "paused", "finished"
 
 _STATUSES = {"claimed": RUNNING, "running": RUNNING, "completed": COMPLETED}  # `unknown` is a scheduler that died
+_OPTIONAL_COLUMNS = ("source", "delivery_outcome")
 _GOOD_LAST_STATUSES = ("ok", "delivery_failed", "delivery_queued")  # the job itself went well
 
 
@@ -34,6 +36,8 @@ class Firing:
     utc_offset_s: float  # of Hermes' clock, by which it also names its sessions
     error: str | None = None
     delivery_error: str | None = None
+    script_failed: bool = False  # the error is known to be its script's
+    by_hand: bool = False  # started by `hermes cron run`, which does not wait for another firing
 
     @property
     def at(self) -> float:
@@ -52,6 +56,7 @@ class CronJob:
     paused_by_hermes: bool  # because it cannot run, so that nobody chose the pause
     schedule: str | None  # in Hermes' words, masked
     next_due: float | None
+    has_script: bool
     script_only: bool
     claimed: float | None  # when the firing of a one-off job began that is still under way
     last_firing: Firing | None
@@ -107,6 +112,7 @@ def _job(profile: str, entry: JsonObject) -> CronJob:
         paused_by_hermes=state == PAUSED and str(entry.get("paused_reason")).startswith("Auto-paused"),
         schedule=display and mask_secrets(_encodable(display)),
         next_due=next_due if state == SCHEDULED else None,
+        has_script=bool(entry.get("script")),
         script_only=bool(entry.get("no_agent")),
         claimed=moment(mapping(entry.get("run_claim")).get("at")),
         last_firing=_last_firing(job_id, entry),
@@ -151,15 +157,34 @@ def read_firings(folder: Path) -> list[Firing]:
         firing = Firing(str(row["id"]), str(row["job_id"]), status, started, ended, _utc_offset_s(row["claimed_at"]))
         if status == FAILED:
             firing.error = text(row["error"]) or str(row["status"])
-        if row["delivery"] == "failed":
+            firing.script_failed = firing.error.startswith("Script ")
+        firing.by_hand = row["source"] == "direct"
+        if row["delivery_outcome"] == "failed":
             firing.delivery_error = "delivery failed"
         firings.append(firing)
-    return sorted(firings, key=lambda firing: firing.at)
+    firings.sort(key=lambda firing: firing.at)
+    _fail_abandoned(firings)
+    return firings
+
+
+def _fail_abandoned(firings: list[Firing]) -> None:
+    """The scheduler fires no job that is still running, so a firing that it has followed with another has died.
+
+    Hermes 0.19 books that only when a gateway starts, and so never under `hermes cron tick`.
+    """
+    fired_since = set()
+    for firing in reversed(firings):
+        if firing.by_hand:
+            continue
+        if firing.status == RUNNING and firing.job_id in fired_since:
+            firing.status, firing.error = FAILED, "its process died before it ended"
+        fired_since.add(firing.job_id)
 
 
 def _execution_rows(connection: sqlite3.Connection) -> list[sqlite3.Row]:
-    delivery = "delivery_outcome" if "delivery_outcome" in columns_of(connection, "executions") else "NULL"
-    query = f"SELECT id, job_id, status, claimed_at, finished_at, error, {delivery} AS delivery FROM executions"
+    present = columns_of(connection, "executions")
+    optional = ", ".join(column if column in present else f"NULL AS {column}" for column in _OPTIONAL_COLUMNS)
+    query = f"SELECT id, job_id, status, claimed_at, finished_at, error, {optional} FROM executions"
     return connection.execute(query).fetchall()
 
 

@@ -13,6 +13,7 @@ from ..config import load_config
 from . import cron, kanban
 from .database import UnreadableStore
 from .hooks import profile_dirs
+from .unbooked import add_unbooked_failures
 
 T = TypeVar("T")
 
@@ -66,6 +67,7 @@ def read_stores(home: Home) -> HermesStores:
         if home.includes(profile):
             jobs = read(folder / "cron" / cron.JOBS, partial(cron.read_jobs, profile, folder))
             firings = read(folder / "cron" / cron.EXECUTIONS, partial(cron.read_firings, folder))
+            add_unbooked_failures(folder, jobs or [], firings or [])
             markers = (folder / "cron" / cron.HEARTBEAT, folder / "cron" / cron.LAST_GOOD_TICK)
             heartbeat, last_good_tick = (read(path, partial(cron.read_tick, path)) for path in markers)
             stores.schedulers.append(Scheduler(profile, jobs, firings or [], heartbeat, last_good_tick))

@@ -213,6 +213,48 @@ def test_a_firing_that_a_restart_cut_off_is_told(me, cron):
     assert found(me) == [("ended_badly", ID)]
 
 
+@pytest.mark.parametrize(("sources", "has_died"), [("builtin builtin", True), ("builtin direct", False)])
+def test_a_firing_that_never_ended_has_died_once_the_scheduler_fires_again(me, cron, sources, has_died):
+    for ago, source in zip((2 * HOUR, HOUR), sources.split(), strict=True):
+        fire(cron, ago, status="running", source=source)
+    details = [problem["detail"] for problem in problems(me)]
+    assert details == ["Failed by the scheduler: its process died before it ended"] * has_died
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_a_lost_delivery_of_a_script_is_known_after_its_booking_is_gone(me, cron, is_removed):
+    cron.change(ID, no_agent=True)
+    for hours in (3, 2, 1):
+        fire(cron, hours * HOUR)
+    if is_removed:
+        cron.remove(ID)
+    stamp = f"{datetime.fromtimestamp(NOW - 2 * HOUR + 68):%Y-%m-%d %H:%M:%S},000"
+    lines = [f"{stamp} ERROR cron.scheduler: Job '{job}': delivery error: token=hunter2" for job in (OTHER, ID)]
+    write(me.home / "logs" / "errors.log.1", lines)
+    (problem,) = problems(me)
+    assert (problem["job_id"], problem["summary"]) == (ID, "1 of 3 runs ended badly")
+    assert problem["detail"].startswith("Not delivered: delivery error") and "hunter2" not in problem["detail"]
+
+
+@pytest.mark.parametrize("has_executions", [True, False])
+@pytest.mark.parametrize("results", [["failed"], ["good"], ["failed", "good"]], ids=["own", "none", "another job's"])
+def test_a_failed_script_that_only_the_model_was_told_of(me, cron, results, has_executions):
+    blocks = {
+        "failed": f"## Script Error\nThe data-collection script failed. Report this.\n\n```\n{SCRIPT_ERROR}\n```\n",
+        "good": "## Script Output\nThe following data was collected.\n\n```\n7\n```\n",
+    }
+    cron.change(ID, script="gather.sh")
+    me.store([run(HOUR / 2)])
+    fire(cron, HOUR / 2)
+    if not has_executions:
+        cron.executions.path.unlink()
+    for ago, its_results in ((3 * HOUR, ["failed"]), (HOUR / 2 - 65, results)):
+        name = f"{datetime.fromtimestamp(NOW - ago, UTC):%Y-%m-%d_%H-%M-%S}.md"
+        write(cron.folder / "output" / ID / name, ["## Prompt", *map(blocks.get, its_results), "## Response", "Fine."])
+    details = [problem["detail"] for problem in problems(me)]
+    assert details == ["Script failed: exited with code 3: disk is full"] * (results == ["failed"])
+
+
 def test_a_scheduler_that_has_stopped_or_whose_ticks_fail(me, cron):
     cron.heartbeat(NOW - HOUR)
     assert "scheduler: stopped: no heartbeat for 1h" in me.text("check", code=1)

@@ -134,12 +134,12 @@ class Cron:
         content = {"jobs": list(self.jobs.values()), "updated_at": iso(time.time())}
         (self.folder / "jobs.json").write_text(json.dumps(content))
 
-    def fire(self, job_id, at, *, took=70, error=None, delivery_error=None, status=None):
+    def fire(self, job_id, at, *, took=70, error=None, delivery_error=None, status=None, source="builtin"):
         """Book one firing as Hermes does: in executions.db and, once it is over, in jobs.json."""
         status = status or ("failed" if error else "completed")
         end = None if status in ("claimed", "running") else at + took
         times = {"claimed_at": iso(at), "started_at": iso(at), "finished_at": iso(end)}
-        owner = {"source": "builtin", "process_id": "gateway", "pid": 4242}
+        owner = {"source": source, "process_id": "gateway", "pid": 4242}
         row = {"id": f"{next(_numbers):032x}", "job_id": job_id, "status": status, "error": error}
         self.executions.insert("executions", row | times | owner)
         if status in ("completed", "failed") and job_id in self.jobs:

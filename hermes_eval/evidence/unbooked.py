@@ -1,0 +1,97 @@
+"""Failures of cron jobs that Hermes books as successes, found in the files that it writes beside its stores."""
+
+import contextlib
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..scoring.clock import Clock, seconds
+from ..scoring.reader import read_log
+from ..store.run import moment
+from .cron import COMPLETED, DELIVERY_S, FAILED, CronJob, Firing
+
+ERROR_LOGS = ("errors.log.2", "errors.log.1", "errors.log")
+OUTPUT_BYTES = 1 << 20  # of a firing's output file; its prompt comes first
+# What Hermes puts into the prompt after a job's script. The result of another job's script may stand before it.
+_SCRIPT_RESULT = re.compile(
+    r"^## Script (?:Output\nThe following data|Error\nThe data-collection script failed.*\n+```\n([^`]*))", re.MULTILINE
+)
+
+
+def add_unbooked_failures(folder: Path, jobs: list[CronJob], firings: list[Firing]) -> None:
+    """Correct the completed firings of the profile whose home is `folder`. `firings` are in order."""
+    completed = defaultdict(list)
+    for firing in firings:
+        if firing.status == COMPLETED:
+            completed[firing.job_id].append(firing)
+    for job in jobs:
+        its_firings = completed[job.id]
+        if not job.script_only:
+            del completed[job.id]  # its runs tell of their deliveries
+        if job.has_script and not job.script_only:
+            if job.last_firing and job.last_firing.status == COMPLETED:
+                its_firings.append(job.last_firing)
+            _add_script_errors(folder / "cron" / "output" / job.id, its_firings)
+    if any(completed.values()):
+        _add_lost_deliveries(folder / "logs", completed)
+
+
+def _add_script_errors(outputs: Path, firings: list[Firing]) -> None:
+    """If the script that gathers a job's data fails, Hermes only tells the model so."""
+    saved = []
+    with contextlib.suppress(OSError, ValueError):
+        saved = sorted((_saved_at(path), path) for path in outputs.glob("*.md") if path.is_file())
+    for firing in firings:
+        index = bisect_right(saved, (firing.ended or 0) + firing.utc_offset_s, key=lambda output: output[0])
+        if not index:
+            continue
+        clock, path = saved[index - 1]
+        if clock - firing.utc_offset_s < int(firing.started or firing.at - DELIVERY_S):
+            continue
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            errors = _SCRIPT_RESULT.findall(file.read(OUTPUT_BYTES).decode(errors="replace"))
+            if errors and errors[-1]:
+                firing.status, firing.error, firing.script_failed = FAILED, errors[-1].strip(), True
+
+
+def _saved_at(output: Path) -> float:
+    """The time in a name such as 2026-03-14_09-30-00.md, read as if it were UTC; 0 if there is none."""
+    day, _, time = output.stem.partition("_")
+    return moment(f"{day}T{time.replace('-', ':')}Z") or 0
+
+
+def _add_lost_deliveries(logs: Path, firings_by_job: dict[str, list[Firing]]) -> None:
+    """Hermes 0.19 books only the last firing's delivery error, and a script leaves no run that could tell of it.
+
+    The log's times are in this machine's zone or in that of the bookings. A line comes just before its firing's end.
+    """
+    local = Clock()
+    for stamp, job_id, error in _delivery_errors(logs):
+        firings = firings_by_job.get(job_id)
+        if not firings or not seconds(stamp):
+            continue
+        fitting = []
+        for offset_s in {local.offset(stamp)[0], firings[0].utc_offset_s, firings[-1].utc_offset_s}:
+            at = seconds(stamp) - offset_s
+            index = bisect_right(firings, at, key=lambda firing: firing.at)
+            if index:
+                to_end_s = (firings[index - 1].ended or 0) - at
+                if 0 <= to_end_s <= DELIVERY_S:
+                    fitting.append((to_end_s, index - 1))
+        if fitting:
+            _, index = min(fitting)
+            firings[index].delivery_error = error
+
+
+def _delivery_errors(logs: Path) -> Iterator[tuple[str, str, str]]:
+    """Stamp, job id and text of each such line."""
+    with contextlib.suppress(OSError):
+        for block in read_log(logs / name for name in ERROR_LOGS if (logs / name).is_file()):
+            for event, fields in block.events:
+                if event == "quoted":  # it stands right after another line's free text
+                    event, fields = fields[-2:]
+                if event == "delivery_failed":
+                    stamp, _, job_id, error = fields
+                    yield stamp, job_id, error
