@@ -1,5 +1,7 @@
 """What the lines of the gateway, the cron scheduler and the kanban goal loop do to the runs."""
 
+import re
+
 from .clock import seconds
 from .handlers import Handlers
 from .jobs import IF_DONE, IF_FAILED, Job
@@ -9,6 +11,8 @@ from .run import Run, masked
 from .shapes import GOAL_ENDINGS, JOB_TIMEOUT
 
 _DELIVERY_S = 120  # after its run's last line, for which a job that the scheduler has ended may still be in flight
+_FAILED = "' failed: "
+_LONGEST_NAME = 300
 _SHUTDOWN = "marked interrupted by a gateway shutdown"
 
 
@@ -96,6 +100,7 @@ class DispatchHandlers(Handlers):
     def on_job_failed(self, stamp: str, tag: str | None, name: str, text: str) -> None:
         """The job failed: before its turn, which makes a run of its own, in it, or after it."""
         jobs = self.runs.jobs
+        name, text = self._whole_name(name, text)
         # Namesakes can fail at one moment for one cause. Without stamps, all lines are of one moment.
         may_fail_too = jobs.any_in(masked(name), "waiting", "stopping", "failed")
         may_fail_too = may_fail_too or (not stamp and jobs.any_in(masked(name), "running"))
@@ -118,6 +123,14 @@ class DispatchHandlers(Handlers):
                 self._end_in_error(run, stamp, "cron", signature(text))
         else:
             self._fail_if_no_bad_ending(self.runs.find(job.run, stamp), text)
+
+    def _whole_name(self, name: str, text: str) -> tuple[str, str]:
+        """The name and the cause of a failure, also for a known job whose name holds the words between the two."""
+        for found in re.finditer(_FAILED, text[:_LONGEST_NAME]):
+            longer = name + _FAILED + text[: found.start()]
+            if any(job.name == masked(longer) for job in self.runs.jobs.by_id.values()):
+                return longer, text[found.end() :]
+        return name, text
 
     def _fail_if_no_bad_ending(self, run: Run | None, cause: str) -> None:
         """After a turn that ended badly, the scheduler's word adds nothing."""

@@ -15,6 +15,7 @@ from tests.support.schemas import validate
 
 A, B = "aaaaaaaaaaa1", "bbbbbbbbbbb2"
 NAMES = ["digest", 'Sam\'s "late" list', "Daily brief:\n\n- the 'news'\n- weather", "ends with a quote'"]
+NAMES += ["why 'sync' failed: report"]
 WORK = "work kanban task t_1"
 GO_ON = "[Continuing toward this kanban task — judge says it is not done yet] Reason: the..."
 
