@@ -157,13 +157,14 @@ SHAPES = (
     # And about one that it names by name
     Shape("job_start", "Running job '", _NAME_AND_ID, "Running job 'digest' (ID: j1)"),
     Shape("job_done", "Job '", rf"{_NAME} completed successfully *$", "Job 'digest' completed successfully"),
-    Shape("job_failed", "Job '", rf"{_NAME} failed: (.*)", "Job 'digest' failed: KeyError: 7", FAILURE_TEXT),
-    Shape("job_idle", "Job '", rf"{_NAME} idle for \d", "Job 'digest' idle for 602s (inactivity limit 600s)"),
+    Shape("job_idle", "Job '", rf"(?!{_GOES_ON}{{0,300}}?' failed: \w*Error: ){_NAME} idle for \d",
+          "Job 'digest' idle for 602s (inactivity limit 600s)"),
     Shape("job_refused", "Job '",
           rf"{_NAME_AND_ID}: (blocked by prompt-injection scanner|BLOCKED by pre-dispatch .*)",
           "Job 'digest' (ID: j1): BLOCKED by pre-dispatch config validation — no key (no LLM call was made)"),
     Shape("job_not_dispatched", "Job '", rf"{_NAME} (not dispatched.*)",
           "Job 'digest' not dispatched — interpreter is shutting down"),
+    Shape("job_failed", "Job '", rf"{_NAME} failed: (.*)", "Job 'digest' failed: KeyError: 7", FAILURE_TEXT),
     Shape("skill_missing", "Cron job '", rf"{_NAME}: (?:skill not found|skill '|bundle '|Ambiguous skill name)",
           "Cron job 'digest': skill not found, skipping — Skill 'gone' not found."),
 
