@@ -17,11 +17,11 @@ from ..evidence.work import Survey, take_survey
 from ..record import HEADLINE_METRICS
 from ..reports import words
 from ..reports.figures import Tally
-from ..reports.health import find_problems
+from ..reports.health import NO_RUNS, find_problems
 from ..reports.jobs import build_jobs
 from ..reports.modes import modes_of
 from ..reports.policy import policies
-from ..reports.problems import BLOCKED, CLOCK, COLLECTOR, KINDS, STORE, WINDOW_S, Problem, Situation, Subject
+from ..reports.problems import BLOCKED, CLOCK, KINDS, STORE, WINDOW_S, Problem, Situation, Subject
 from ..reports.report import build_report
 from ..reports.undone import add_leads
 from ..store import Selection, Store, load
@@ -98,7 +98,7 @@ def overview(
     situation = Situation(survey, selection, end - WINDOW_S, lasting=True)
     found = find_problems(situation)
     if not (store.stored or store.newer or survey.jobs or survey.cards):  # the page itself says how to begin
-        found = [problem for problem in found if problem.kind != COLLECTOR]
+        found = [problem for problem in found if problem.summary != NO_RUNS]
     day = Tally.of(between(store.history, end - WINDOW_S, selection.until))
     unlogged = [run for run in survey.unlogged if end - WINDOW_S <= (run.at or 0) <= end]
     state, headline = _headline(found, store, day.runs + len(unlogged))

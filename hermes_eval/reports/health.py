@@ -17,6 +17,8 @@ from .policy import policy_problems
 from .problems import CLOCK, COLLECTOR, JOBS_COMMAND, KINDS, STORE, Problem, Situation, Subject
 from .words import plural, span, when
 
+NO_RUNS = "has stored no runs"
+
 
 @dataclass
 class Health:
@@ -47,7 +49,7 @@ def collector_problems(situation: Situation) -> Iterator[Problem]:
         for message in status.problems:
             yield problem("reports a problem", message)
     elif not store.stored and not store.newer:
-        yield problem("has stored no runs", "Run `hermes-eval collect` now, and `hermes-eval install` for the timer")
+        yield problem(NO_RUNS, "Run `hermes-eval collect` now, and `hermes-eval install` for the timer")
     elif not selection.stores:  # it left no state, so the files' ages must tell
         written = (selection.home.eval_dir / "eval.jsonl").stat().st_mtime
         logs = [folder / "logs" / "agent.log" for folder in profile_dirs(selection.home).values()]

@@ -1,6 +1,7 @@
 """Each way in which a cron job can be undone is told, once, and each harmless silence is not."""
 
 import json
+import os
 import re
 from datetime import UTC, datetime
 
@@ -95,6 +96,16 @@ def test_a_home_with_script_jobs_alone(me):
     assert headline(me) == "All jobs are well"
     fire(cron, 600, error=SCRIPT_ERROR)
     assert headline(me) == "1 job needs attention"
+
+
+@pytest.mark.parametrize("has_job", [False, True])
+def test_a_dead_collector_shows_on_the_panel_before_any_run_is_stored(me, has_job):
+    write(me.home / "logs" / "agent.log", [])
+    me.run("collect")
+    if has_job:
+        Cron(me.home).job(ID, "digest")
+    os.utime(me.home / "eval" / "status.json", (NOW - DAY, NOW - DAY))
+    assert headline(me) == "The collector needs attention"
 
 
 def test_one_trouble_is_one_problem_and_is_told_once_whichever_source_is_first(me, cron):
