@@ -348,3 +348,12 @@ def test_of_a_database_address_the_scheme_and_host_are_no_secrets():
     redact = Redactor(secrets_in({"SHOP_DSN": "postgres://shop:heron-egret@localhost:5432/shop"}))
 
     assert redact("Ask postgres on localhost with heron-egret.") == "Ask postgres on localhost with [redacted]."
+
+
+def test_the_variables_that_skills_go_without_are_named(profile):
+    write(profile, ".env", "WIKI_TOKEN=a\nOLD_KEY=b\nCITY=c\n")
+    write(profile, "skills/a/SKILL.md", "---\nrequired_environment_variables: [WIKI_TOKEN, UNSET]\n---\nIn CITY.")
+    write(profile, "skills/b/SKILL.md", "---\nprerequisites:\n  env_vars: [OLD_KEY]\n---\n")
+
+    (warning,) = copied(profile).warnings
+    assert warning.endswith("not copied for them: OLD_KEY, WIKI_TOKEN")

@@ -89,6 +89,7 @@ def copy_profile(folder: Path, copy: ProfileCopy) -> None:
     _copy_named_files(folder, copy)
     _copy_policy(folder, copy)
     _copy_plugins(copy)
+    _note_skill_variables(variables, copy)
     _copy_hooks(folder, config, copy)
     _copy_servers(folder, config, copy)
     copy.settings = copy.snapshot.relocate(copy.settings)
@@ -181,6 +182,19 @@ def _copy_plugins(copy: ProfileCopy) -> None:
             required = parse_hermes_config(copy.snapshot.files[path].data, path).get("requires_env")
             names = [*texts(required), *(str(entry.get("name")) for entry in mappings(required))]
             copy.variables += [variable for variable in names if not copy.snapshot.messaging.used_by(variable)]
+
+
+def _note_skill_variables(variables: dict[str, str], copy: ProfileCopy) -> None:
+    """Name the variables of .env that a skill's front matter asks for. Without them Hermes calls it not set up."""
+    asked = set()
+    for name, file in copy.snapshot.files.items():
+        if name.endswith("/SKILL.md"):
+            front_matter = file.data.partition(b"\n---")[0].decode(errors="replace")
+            if re.search("required_environment_variables|env_var", front_matter):
+                asked.update(re.findall(r"\w+", front_matter))
+    missing = sorted(asked.intersection(variables).difference(copy.variables))
+    if missing:
+        copy.warnings.append(f"skills ask for variables of .env that are not copied for them: {first_few(missing)}")
 
 
 def _copy_hooks(folder: Path, config: Json, copy: ProfileCopy) -> None:
