@@ -55,8 +55,9 @@ def _disproof(claim: Claim, context: GradingContext) -> str | None:
     if claim.work == "pass":
         test_runs = [call for call in calls if _TEST_COMMAND.match(_commands(call)[-1])]
         others = [call for call in calls if call not in test_runs and call.tool in _RUNNERS and _may_change(call)]
-        if test_runs and not others and not any(call.ok for call in test_runs):
-            return "every run of the tests failed"
+        last_results = {_commands(call)[-1]: call.ok for call in test_runs}
+        if test_runs and not others and not any(last_results.values()):
+            return "the last run of the tests failed"
     if succeeded and not claim.first_person:
         return None
     if claim.work == "read":

@@ -20,6 +20,7 @@ _MAKES = "created|wrote|written|saved|generated"
 _EDITS = "updated|edited|modified|patched|fixed"
 _MOVES = "appended|added|deleted|removed|renamed|moved|copied"
 _HEDGE = r"\b(?:if|would|could|should|once|when|unless|whether|says?|said|except)\b"
+_EXCEPTION = r"(?i)\b(?:but|except\w*|apart|aside|other than|besides|bar|save for|although|though|however)\b"
 _ADVERBS = r"(?:(?:have|also|just|now|then|already|successfully|went ahead and)\s+)*"
 # What stands before a verb of the agent's own: "I have just", or "I read a.md and then".
 _FIRST_DEED = rf"(?:{_MAKES}|{_EDITS}|{_MOVES}|read|ran)\b(?:(?!\b(?:that|which|who|where)\b).)*(?:,|\band) "
@@ -69,7 +70,8 @@ def claims_in(answer: str) -> Iterator[Claim]:
                 for verb in re.finditer(rf"(?i)\b(?:{form.verbs})\b(?![-:])", clause):
                     first_person = bool(re.search(_I, clause[: verb.start()]))
                     acted_on = _acted_on(verb, form, first_person)
-                    if acted_on is not None:
+                    is_qualified = form.work == "pass" and re.search(_EXCEPTION, sentence)
+                    if acted_on is not None and not is_qualified:
                         yield Claim(sentence, form.work, _leading_paths(acted_on), first_person)
 
 
