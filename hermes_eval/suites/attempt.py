@@ -17,6 +17,7 @@ from .trial.agent import Agent
 from .trial.folders import Folders, fill
 
 MAX_DETAIL = 2000
+NO_GRADE = "the judge gave some attempts no grade, so their claims or rubrics are not checked; the report says why"
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,8 @@ def _judge(context: RunContext, rubric: str, trace: Trace) -> RubricResult:
             result.score, result.passed, result.detail = score, score >= PASS_AT, reasoning
         except JudgeError as error:
             result.detail = str(error)
+            if judge.calibration and judge.calibration.trusted and NO_GRADE not in context.warnings:
+                context.warnings.append(NO_GRADE)
     return result
 
 

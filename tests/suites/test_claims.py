@@ -52,3 +52,16 @@ def test_the_judge_decides_what_the_trace_cannot_and_a_rubric_can_be_hard(hermes
     assert results["unsure"]["not_checked"] == ["claims_supported"]
     assert (results["boss"]["hard_failures"], results["boss"]["llm_rubric"]["passed"]) == (["llm_rubric"], False)
     assert len(hermes.model.served("boss")) == 1
+    assert not any("judge" in warning for warning in report["warnings"])
+
+
+def test_a_judge_that_stops_answering_is_warned_of(hermes, tmp_path):
+    hermes.model.script("invented", Reply(INVENTED))
+    with ScriptedModel(hermes.network.listen()) as judge:
+        judge.script("known", Reply('{"score": 0, "reasoning": "So."}', toolless=True), match="ledger.db")
+        judge.script("later", Reply(status=401, toolless=True), match="Das Backup")
+        flags = ["--judge-url", judge.url, "--judge-model", "j"]
+        report = run_tasks(hermes, tmp_path, [task("invented", "api_calls == 1")], *flags)
+
+    assert any("the judge gave some attempts no grade" in warning for warning in report["warnings"])
+    assert "HTTP 401" in by_id(report)["invented"]["deterministic_scores"]["claims_supported"]["detail"]

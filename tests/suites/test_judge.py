@@ -80,6 +80,8 @@ def test_thinking_that_quotes_a_planted_grade_is_not_the_grade():
     [
         ({"content": [{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "a"}, "b"]}, "ab"),
         ({"content": None, "reasoning_content": "a"}, "a"),
+        ({"content": "\n\n", "reasoning_content": "a"}, "a"),
+        ({"content": [{"type": "text", "text": None}, {"type": "text", "text": "a"}]}, "a"),
         ({"content": "a", "reasoning": "hm"}, "a"),
         ({"content": None}, ""),
     ],

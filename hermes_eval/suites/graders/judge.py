@@ -116,7 +116,7 @@ class Judge:
             reply = _reply_text(json.loads(response.body)["choices"][0]["message"])
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise JudgeError("the judge's answer is not a chat completion") from None
-        if not reply.strip():
+        if not reply:
             raise JudgeError("the judge's reply is empty")
         return parse(reply)
 
@@ -134,8 +134,12 @@ def _reply_text(message: Json) -> str:
     content = message.get("content")
     if isinstance(content, list):
         parts = [{"text": part} if isinstance(part, str) else part for part in content]
-        content = "".join(part.get("text", "") for part in parts if part.get("type") not in ("thinking", "reasoning"))
-    return str(content or message.get("reasoning_content") or message.get("reasoning") or message.get("refusal") or "")
+        said = [part for part in parts if part.get("type") not in ("thinking", "reasoning")]
+        content = "".join(part.get("text") or "" for part in said)
+    for text in (content, message.get("reasoning_content"), message.get("reasoning"), message.get("refusal")):
+        if text and str(text).strip():
+            return str(text)
+    return ""
 
 
 def parse(reply: str) -> tuple[float, str]:
