@@ -1,6 +1,7 @@
 """The `run` command."""
 
 import contextlib
+import math
 import os
 import signal
 import sys
@@ -25,7 +26,16 @@ from .outfile import write_output
 
 _PATH = click.Path(path_type=Path)
 _FILE = click.Path(path_type=Path, dir_okay=False, readable=False, writable=True)
-_RATE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "RATE"}
+
+
+def _refuse_nan(_context: click.Context, _option: click.Parameter, rate: float | None) -> float | None:
+    """click takes `nan` to be in any range, and no pass rate would be under it."""
+    if rate is not None and math.isnan(rate):
+        raise click.BadParameter("expected a number from 0 to 1")
+    return rate
+
+
+_RATE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "RATE", "callback": _refuse_nan}
 
 
 @click.command()

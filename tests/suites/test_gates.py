@@ -154,3 +154,9 @@ def test_a_lenient_eval_does_not_lower_the_default_gate_of_another(tmp_path, gro
 
     write(tmp_path, "evals/suites/s.json", {"evals": ["lenient", "plain"], "gate": {group: 0.5}})
     assert "Gate: passed" in run_eval(tmp_path, *flags).stdout
+
+
+@pytest.mark.parametrize("flag", ["--min-pass-rate", "--min-holdout-rate"])
+def test_a_threshold_that_is_no_number_is_refused(tmp_path, flag):
+    write(tmp_path, "evals/e.json", {"tasks": [probe("a", "false")]})
+    assert "expected a number from 0 to 1" in run_eval(tmp_path, flag, "nan", code=2).stderr
