@@ -121,6 +121,8 @@ class Sender:
         time.sleep(seconds)
 
     def _require_success(self, url: str, response: http.Response) -> None:
+        if response.ok and response.body.lstrip().lower().startswith((b"<!doctype html", b"<html")):
+            raise ProblemFound(f"{http.shown(url)} answered with a web page, as for a sign-in; check the address")
         if not response.ok:
             raise ProblemFound(
                 self.redact(f"{http.shown(url)} answered {response}\nRun the export again to send the rest.")

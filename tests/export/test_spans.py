@@ -230,6 +230,13 @@ def test_keys_do_not_follow_a_redirect(server, tmp_path, status):
     assert len(server.requests) == 1
 
 
+def test_a_web_page_is_no_receipt(server, tmp_path):
+    store(tmp_path, 1)
+    server.planned = [(200, {}, b"\n<!DOCTYPE html><title>Sign in</title>")]
+    assert "answered with a web page" in otlp(tmp_path, server, code=1).stderr
+    assert json.loads(otlp(tmp_path, server, "--json").stdout)["traces"] == 1
+
+
 def test_an_older_server_gets_single_scores_and_a_small_one_smaller_batches(server, tmp_path):
     store(tmp_path, 4)
     server.answer = lambda path, body: (
