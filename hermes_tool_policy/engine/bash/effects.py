@@ -7,6 +7,7 @@ import re
 
 from ..paths import MAX_PATH, Unresolved, Workspace
 from ..targets import Targets
+from .file_names import FileNames
 from .options import program_name
 from .parser import parse
 from .syntax import MAX_CHARS, MAX_DEPTH, Block, Command, Computed, Node, Notes, Unreadable, Word
@@ -77,10 +78,11 @@ def effects_of(line: str, workspace: Workspace, directory: str | None) -> Effect
     except Unreadable as error:
         effects.unreadable = str(error)
     effects.doubts = walker.notes.doubts
-    if walker.notes.assignments or walker.notes.evaluated:
+    if walker.notes.assignments or walker.notes.evaluated or walker.notes.tested:
         effects.doubts += variable_doubts(walker.notes)
+    names = walker.file_names.certain(walker.notes, [run.words[0] for run in effects.runs]) if walker.writes else {}
     for target, directories in walker.writes:
-        walker.resolve(target, directories)
+        walker.resolve(names.get(target, target), directories)
     return effects
 
 
@@ -89,6 +91,7 @@ class _Walker:
         self.workspace = workspace
         self.effects, self.notes = Effects(), Notes()
         self.writes: list[tuple[Word, Directories]] = []
+        self.file_names = FileNames()
         self.functions: set[str] = set()  # those that are surely defined by now
         self.maybe_functions: set[str] = set()  # all that were met by now
         self.aborted_in = _NOWHERE  # where the shell may be if bash gives up the present row
@@ -113,7 +116,11 @@ class _Walker:
             assert isinstance(row, Block)
             self.aborted_in = _NOWHERE
             skippable: set[str] = set()
+            skippable_variables: list[str] = []
             for part in row.parts:
+                variable = self.file_names.assign(part) if is_top else None
+                if variable and self.aborted_in:
+                    skippable_variables.append(variable)
                 succeeded, failed = self.walk(part, here)
                 here = succeeded | failed
                 if is_top and isinstance(part, Block) and part.kind == "function":
@@ -122,6 +129,8 @@ class _Walker:
                         skippable.add(part.name)
             here |= self.aborted_in
             self.functions -= skippable
+            for variable in skippable_variables:
+                self.file_names.values.pop(variable, None)
         self.aborted_in = outer
         return here
 
@@ -201,8 +210,9 @@ class _Walker:
             self._subshells(command.substitutions, here)
         for target in command.writes:
             self.writes.append((target, here))
+            self.file_names.add(target)
         words = command.words
-        exits = words[:1] == ["exit"] and not command.redirected and _is_status(words[1:])
+        exits = words[:1] == ["exit"] and not command.redirected and _at_most_a_number(words[1:])
         if command.can_abort or (words and not exits and (words[0] in _ABORTING or words[0] in self.maybe_functions)):
             self.aborted_in = _either(self.aborted_in, here or _UNKNOWN)
         if not words or words[0] in self.functions:  # a function's commands were listed where it was defined
@@ -253,9 +263,10 @@ class _Walker:
         self.nested_chars += len(script)
         if self.nested_chars > 2 * MAX_CHARS:
             raise Unreadable(f"the lines inside it are longer than {2 * MAX_CHARS:,} characters")
-        functions, self.functions = self.functions, set()
+        outer = self.functions, self.file_names.values
+        self.functions, self.file_names.values = set(), {}
         self._deferred(parse(script, self.notes, depth))
-        self.functions = functions
+        self.functions, self.file_names.values = outer
 
     def _cd(self, command: Command, here: Directories) -> Outcome:
         """Where `cd` leads. It is taken to succeed if the directory can be entered now."""
@@ -309,7 +320,7 @@ class _Walker:
                 writes.add(path, self.workspace)
 
 
-def _is_status(arguments: list[Word]) -> bool:
+def _at_most_a_number(arguments: list[Word]) -> bool:
     return re.fullmatch(r"[0-9]*", " ".join(map(str, arguments))) is not None
 
 
@@ -320,6 +331,8 @@ def _either(one: Directories, other: Directories) -> Directories:
 
 def _only_harmless_settings(words: list[Word]) -> bool:
     """Whether it is `set -euo pipefail`, `jobs -l`, `hash -r` or the like."""
+    if words[0] == "history":
+        return _at_most_a_number(words[1:])
     if words[0] not in ("set", "shopt"):
         return words[1:] in ([], ["-l"], ["-r"]) and words[0] in ("alias", "hash", "jobs")
     settings = words[1 : words.index("--")] if words[0] == "set" and "--" in words else words[1:]

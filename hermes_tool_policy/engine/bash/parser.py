@@ -13,7 +13,7 @@ import re
 
 from .simple import SimpleParser
 from .syntax import MAX_CHARS, Block, Command, Computed, Node, Notes, Unreadable, Word
-from .variables import prints_number
+from .variables import printed_date, prints_number
 from .words import Expansion
 
 _KEYWORD = re.compile(
@@ -126,7 +126,9 @@ class Parser(SimpleParser):
     def _output_of(self, script: Block) -> Expansion:
         self.command.substitutions.append(script)
         self.command.can_abort = True
-        return Expansion(number_if=[] if prints_number(script) else None)
+        output = Expansion(number_if=[] if prints_number(script) else None)
+        output.date = printed_date(script)
+        return output
 
     def _and_or(self, keyword: str) -> Node:
         first = self._pipeline(keyword)

@@ -204,7 +204,8 @@ class Scanner(ABC):
         if self.take("}"):
             if prefix == "#":
                 return Expansion(number_if=[])
-            value.is_home = value.is_home and not (prefix or whole_array or has_index)
+            if prefix or whole_array or has_index:
+                value.variable = ""
             return value
         operator = self.match(re.compile(_BRACED_OPERATOR))
         if not operator:
@@ -284,7 +285,7 @@ class Scanner(ABC):
             self.command.can_abort = True  # under `set -u`
         if name in _NUMBER_PARAMETERS:
             return Expansion(number_if=[])
-        return Expansion(number_if=[name], many=name == "@", is_home=name == "HOME")
+        return Expansion(number_if=[name], many=name == "@", variable=name)
 
 
 def _is_read_once(piece: str) -> bool:

@@ -115,16 +115,20 @@ class SimpleParser(Scanner):
             return False
         name = found[1]
         self.command.can_abort = True
+        is_plain = self.sees("=")
         if self.take("["):
             self.notes.arrays.add(name)
             self.arithmetic("]")
         if not (self.take("=") or self.take("+=")):
             raise self.error("an unknown kind of assignment")
         if self.take("("):
+            self.command.assigned.append((name, None))
             self.notes.arrays.add(name)
             self.notes.assignments += [(name, value) for value in self._array()]
             return True
-        self.notes.assignments.append((name, self.word() or ""))
+        value = self.word() or ""
+        self.notes.assignments.append((name, value))
+        self.command.assigned.append((name, value if is_plain else None))
         if declared:
             self.notes.declared.add(name)
         return True

@@ -19,6 +19,7 @@ class Computed:
         self.many = many  # it can become no word, or several
         self.number_if = number_if  # it is a number if these variables are; None if it can be any text
         self.sketch = source  # its value with `${_}` for each expansion, for a word that is run as a line
+        self.template: list[str] | None = None  # text and names of variables by turns, if it has no other expansion
 
     def __str__(self) -> str:
         return self.source
@@ -43,6 +44,7 @@ class Command:
         self.writes: list[Word] = []  # the files that its redirections open for writing
         self.redirected = False
         self.stdin: Word | None = None  # the text of its here-document or here-string
+        self.assigned: list[tuple[str, Word | None]] = []  # what it sets; None for an array, an element or `+=`
         self.can_abort = False  # it has an assignment or an expansion whose error makes bash skip the rest of the row
 
 
@@ -76,5 +78,6 @@ class Notes:
         self.arrays: set[str] = set()  # `*` if any variable may be one
         self.declared: set[str] = set()  # variables that `declare` or its like gives a text
         self.evaluated: list[Word] = []  # words that bash reads as arithmetic, which can run commands
+        self.tested: list[Word] = []  # words of `[ ]` that can split, and so become `-v` and a name to evaluate
         self.doubts: list[tuple[str, str]] = []  # what cannot be judged: why, and the part of the line
         self.moves_descriptors = False  # so /dev/stdout may be a file that was opened only for reading

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import itertools
 import re
+import time
 
 from .options import is_many, may_be_option, start_of
-from .syntax import Block, Computed, Node, Notes, Word
+from .syntax import Block, Command, Computed, Node, Notes, Word
 
 _STEERING = (  # slow to compile, so that is left to a line with a variable
     # bash and the loader
@@ -28,21 +29,54 @@ _STEERING = (  # slow to compile, so that is left to a line with a variable
 _OWN_NUMBERS = ("RANDOM", "SRANDOM", "SECONDS", "EPOCHSECONDS", "LINENO", "OPTIND", "HISTCMD", "UID", "EUID", "PPID")
 _OWN_ARRAYS = ("PIPESTATUS", "FUNCNAME", "GROUPS", "MAPFILE")
 _NUMBER = re.compile(r"-?[0-9]*")
+_PLAIN_TEXT = re.compile(r"[\w./~-]*")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _NAMED_BY_TEXT = "it takes a variable's name from text, which bash evaluates"
 COUNTERS = ("wc", "date", "nproc", "seq", "grep", "stat", "id")  # the programs that `prints_number` trusts
 ANY_TEXT = Computed("")
 
 
-def prints_number(node: Node) -> bool:
-    """Whether commands can print nothing but numbers, as `date +%s` or `ls | wc -l`."""
+def _printing_command(node: Node) -> Command | None:
+    """The one command whose output is all that a substitution prints; None if there may be more."""
     while isinstance(node, Block):
         if not (node.kind == "subshell" or (node.kind in ("sequence", "rows") and len(node.parts) == 1)):
-            return False
+            return None
         node = node.parts[-1]
     if not node.words or node.substitutions or (node.redirected and node.words[0] != "wc"):
+        return None
+    return node
+
+
+def _date_format(words: list[Word]) -> str:
+    """The format of `date [-u] [-d WHEN] +FORMAT`; "" for any other command."""
+    if words[0] != "date":
+        return ""
+    options = [word for word in words[1:-1] if word != "-u"]
+    if options and not (len(options) == 2 and options[0] in ("-d", "-r") and not is_many(options[1])):
+        return ""
+    last = "+%F" if words[-1] == "-I" else words[-1]
+    return last[1:] if isinstance(last, str) and last.startswith("+") else ""
+
+
+def printed_date(node: Node) -> str | None:
+    """What `date +%F` or its like prints now, if only digits depend on the time; otherwise None."""
+    command = _printing_command(node)
+    if not command or "-d" in command.words or "-r" in command.words:
+        return None
+    date_format = _date_format(command.words)
+    if not re.fullmatch(r"(?:%[YymdHMSFTVGjus]|[A-Za-z0-9_:-]){1,40}", date_format):
+        return None
+    return time.strftime(date_format, time.gmtime() if "-u" in command.words else time.localtime())
+
+
+def prints_number(node: Node) -> bool:
+    """Whether commands can print nothing but numbers, as `date +%s` or `ls | wc -l`."""
+    command = _printing_command(node)
+    if not command:
         return False
-    program, *arguments = node.words
+    program, *arguments = command.words
+    if program == "date":
+        return re.fullmatch(r"(?:%[-3]?[YymdHMSVGjuwsN])+", _date_format(command.words)) is not None
     if program == "seq":
         return all(isinstance(word, str) and word.isdigit() for word in arguments)
     if program == "grep":  # of several files it also prints the names
@@ -50,7 +84,13 @@ def prints_number(node: Node) -> bool:
         return arguments[:1] == ["-c"] and len(arguments) <= 3 and plain
     if program == "stat":  # the size or time of one file
         return arguments[:-1] in (["-c", "%s"], ["-c%s"], ["-c", "%Y"], ["-c%Y"]) and not is_many(arguments[-1])
-    return node.words in (["wc", "-l"], ["wc", "-c"], ["wc", "-w"], ["date", "+%s"], ["nproc"], ["id", "-u"])
+    return command.words in (["wc", "-l"], ["wc", "-c"], ["wc", "-w"], ["nproc"], ["id", "-u"])
+
+
+def is_set_by_bash(name: str) -> bool:
+    """Whether a variable can change, or refuse a value, without an assignment in the line."""
+    others = r"_|REPLY|OPT\w+|HIST\w+|EPOCH\w+|COMP_\w+|COLUMNS|LINES|MAILCHECK"
+    return name in _OWN_NUMBERS + _OWN_ARRAYS or re.fullmatch(others, name) is not None
 
 
 def _set(name: Word, notes: Notes, value: Word = ANY_TEXT) -> None:
@@ -117,7 +157,7 @@ def _printf(arguments: list[Word], notes: Notes) -> None:
 
 def _test(arguments: list[Word], notes: Notes) -> None:
     """`test -v NAME` evaluates the name's index, and an expansion outside quotes could become both words."""
-    notes.evaluated += [word for word in arguments if is_many(word)]
+    notes.tested += [word for word in arguments if is_many(word)]
     for word, following in itertools.pairwise(arguments):
         may_be_v = word == "-v" or (isinstance(word, Computed) and may_be_option(word))
         if may_be_v and (isinstance(following, Computed) or "[" in following):
@@ -170,7 +210,7 @@ def variable_doubts(notes: Notes) -> list[tuple[str, str]]:
     values: dict[str, list[Word]] = {}
     for name, value in notes.assignments:
         values.setdefault(name, []).append(value)
-        if re.fullmatch(_STEERING, name) and not (name.endswith("PAGER") and value in ("cat", "")):
+        if re.fullmatch(_STEERING, name) and not _turns_off(name, value):
             doubts.append(("it sets a variable that changes what programs run or load", name))
         elif isinstance(value, str) and re.search(r"\$[({]|`", value.partition("[")[2]):
             doubts.append(("it stores text that bash would run as an index", name))
@@ -179,23 +219,32 @@ def variable_doubts(notes: Notes) -> list[tuple[str, str]]:
         if is_array and any(start_of(value)[:1] in ("", "(") and value != "" for value in values.get(name, ())):
             doubts.append(("it declares an array from text, which bash evaluates", name))
     evaluated = notes.evaluated + [value for name in _OWN_NUMBERS for value in values.get(name, ())]
-    unsafe = _first_not_number(evaluated, values)
+    unsafe = _first_unsafe(evaluated, values, _NUMBER)
     if unsafe is not None:
-        why = 'bash may evaluate it, and it is not sure to be a number (inside `[ ]`, "quotes" prevent that)'
-        doubts.append((why, unsafe))
+        doubts.append(('bash evaluates it, and it may not be a number (`[ "$a" -gt 1 ]` evaluates nothing)', unsafe))
+    unsafe = _first_unsafe(notes.tested, values, _PLAIN_TEXT)
+    if unsafe is not None:
+        doubts.append(('bash may evaluate it inside `[ ]`, unless it is in "quotes"', unsafe))
     return doubts
 
 
-def _first_not_number(words: list[Word], values: dict[str, list[Word]]) -> str | None:
-    """The first word or variable that may hold more than a number.
+def _turns_off(name: str, value: Word) -> bool:
+    """Whether an assignment only keeps a program from starting a pager or an editor."""
+    if name.endswith("PAGER"):
+        return value in ("cat", "")
+    return name.endswith("EDITOR") and value in ("true", ":")
+
+
+def _first_unsafe(words: list[Word], values: dict[str, list[Word]], safe: re.Pattern[str]) -> str | None:
+    """The first word or variable that may hold other text than a number, or what fits `safe`.
 
     A variable that the line does not set counts as empty if it is in lower case, unlike those of the environment.
     """
-    ahead = [(word, str(word)) for word in reversed(words)]  # each with what to show for it
+    ahead = [(word, str(word) or "a variable") for word in reversed(words)]  # each with what to show for it
     seen = {*_OWN_NUMBERS, "PIPESTATUS"}
     while ahead:
         word, shown = ahead.pop()
-        if isinstance(word, str) and _NUMBER.fullmatch(word):
+        if isinstance(word, str) and safe.fullmatch(word):
             continue
         if isinstance(word, str) or word.number_if is None:
             return shown

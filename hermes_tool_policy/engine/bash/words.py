@@ -14,8 +14,15 @@ _ESCAPED = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=Tr
 class Expansion:
     """A piece of a word that bash replaces with a value. See `Computed` for `number_if` and `many`."""
 
-    def __init__(self, *, number_if: list[str] | None = None, many: bool = False, is_home: bool = False) -> None:
-        self.number_if, self.many, self.is_home = number_if, many, is_home
+    def __init__(self, *, number_if: list[str] | None = None, many: bool = False, variable: str = "") -> None:
+        self.number_if, self.many = number_if, many
+        self.variable = variable  # the name, if it is a variable's plain value
+        self.date: str | None = None  # its present value, if it is a date in digits
+
+    @property
+    def is_home(self) -> bool:
+        """Whether it is `$HOME`."""
+        return self.variable == "HOME"
 
 
 class WordBuilder:
@@ -67,7 +74,24 @@ class WordBuilder:
             return "~" + text
         word = Computed(source, self._start(), many=self.splits, number_if=self._number_if(text))
         word.sketch = "".join([piece if isinstance(piece, str) else "${_}" for piece in self.pieces])
+        word.template = self._template(shape)
         return word
+
+    def _template(self, shape: str) -> list[str] | None:
+        """See `Computed`. A leading `~/` becomes the variable HOME, and any other `~` is not followed."""
+        template, pieces = [""], self.pieces
+        if shape.startswith("~/"):
+            template, pieces = ["", "HOME", ""], [str(pieces[0])[1:], *pieces[1:]]
+        for piece in pieces:
+            if isinstance(piece, str):
+                template[-1] += piece
+            elif piece.date:
+                template[-1] += piece.date
+            elif piece.variable:
+                template += [piece.variable, ""]
+            else:
+                return None
+        return None if "~" in "".join(template) else template
 
     def _start(self) -> str:
         """The text before the first expansion. Nothing is sure of a word that splits."""

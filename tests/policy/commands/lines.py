@@ -3,7 +3,13 @@
 import re
 from pathlib import Path
 
-ORDINARY = Path(__file__).with_name("ordinary.txt").read_text("utf-8").removesuffix("\n").split("\n----\n")
+
+def read_set(name):
+    return Path(__file__).with_name(name).read_text("utf-8").removesuffix("\n").split("\n----\n")
+
+
+ORDINARY = read_set("ordinary.txt")
+SCRIPTED = read_set("scripted.txt")  # with more variables, arithmetic and computed file names
 
 # <name> is replaced by a random item of that rule. `ok` and `vcs log` are allowed; `bad` and `vcs push` are not.
 # The first two items of each rule end the recursion.
@@ -13,7 +19,8 @@ GRAMMAR = {
         "<command> || <list>", "<command> | <list>", "<command> |& <list>", "<command> & <list>", "! <command>",
         "time <command>", "<command> # <text>\n<list>", "<command> &&\n<list>", "<command> \\\n && <list>",
         "<cd>; <list>", "<cd> && <list>", "<cd> || <list>", "<set>; <list>", "<set>; <evaluate>",
-        "<error>; <cd>\n<simple> <redirection>", "<error>; bad() { ok; }\nbad",
+        "<error>; <cd>\n<simple> <redirection>", "<error>; bad() { ok; }\nbad", "x=<file>; <list>; ok > $x",
+        "<error>; x=Ⓐ⁄\nok > ${x}file", 'x=<folder> && ok > "$x"-file; <list>',
     ],
     "error": ["ok $((1/0))", "UID=1", "ok ${1:=a}", "z[-5]=1", "<set>", "<evaluate>", "<command>"],
     "command": [

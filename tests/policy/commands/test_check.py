@@ -12,9 +12,9 @@ from hermes_tool_policy.engine.bash.syntax import MAX_CHARS
 from hermes_tool_policy.engine.paths import Workspace
 from tests.policy.conftest import event
 
-from .lines import ORDINARY
+from .lines import ORDINARY, SCRIPTED
 
-ALLOW = "allow: [git log, git status, ls, cat, grep, head, wc, cd, echo, sort, stat, id, exit, '[', ~/bin/report]"
+ALLOW = "allow: [git log, git status, ls, cat, grep, head, wc, cd, echo, sort, stat, id, date, exit, '[', ~/bin/report]"
 
 
 def terminal(profile, commands, more=""):
@@ -41,6 +41,9 @@ def rule(profile, command, **args):
         "LC_ALL=C FOO=1 GIT_PAGER=cat git log",
         "n=$(ls | wc -l); echo $((n + 1)); [[ $n -gt 2 ]]",
         "time ls",
+        "GIT_EDITOR=true git status",
+        "f=notes.md; [ -f $f ] && wc -w $f",
+        'end=$(date -d "$day" +%s); echo $(((end - $(date +%s%N)) / 60))',
         "n=1\ncd /srv; show() { local=$1; }; twice() { show; }\nshow; twice",
         "n=1; show() { ls; }; show",
         'size=$(stat -c %s "$f"); echo $((size / 1024)); [ $(id -u) -eq 0 ]',
@@ -124,6 +127,11 @@ def test_words_match_whole(profile, line):
         "((PATH = 1)); ls",
         "a=$(cat f); echo $((a))",
         "a='b[$(touch x)]'",
+        "a=$(cat f); [ -f $a ]",
+        "a='-v b[c]'; [ $a ]",
+        "echo $(($(date +%a)))",
+        "echo $(($(date -f f +%s)))",
+        "GIT_EDITOR=vi git status",
         "cat f; echo $((_))",
         "echo ${!a}",
         "echo ${a@P}",
@@ -258,6 +266,32 @@ def test_without_paths_an_allow_list_lets_nothing_be_written(profile, line):
         ("cd ~/reports; for i in 1 2; do ls > a; cd ..; done", "paths"),
         ("up() { cd ..; }; cd ~/reports; up; ls > a", "paths"),
         ('cd "$a" && ls > a', "paths"),
+        ("ls > ~/reports/$(date +%F).md; ls > $HOME/reports/`date -u +%Y%m%d-%H%M`", ""),
+        ('OUT=~/reports/a.md\nif ls; then ls > "$OUT"; fi', ""),
+        ('day=$(date -I); dir="$HOME/reports"; out="$dir/my $day" && ls >> "${out}.md"', ""),
+        ("cd ~/reports; a=b; ls > $a", ""),
+        ("a=~/reports; ls > $a/../b", "paths.within"),
+        ("a=~/reports; ls > ${a}-old", "paths.within"),
+        ("a=.env; ls > ~/reports/$a", "paths.never"),
+        ("ls > ~/$(date +%F)", "paths.within"),
+        ("ls > ~/reports/$(date +../%F)", "paths"),
+        ("ls > ~/reports/$(date +%D)", "paths"),
+        ("ls > $a; a=~/reports/b", "paths"),
+        ("a=~/reports/b; for i in 1 2; do ls > $a; a=~/b; done", "paths"),
+        ("a=~/reports/b; for a in ~/b; do ls > $a; done", "paths"),
+        ("ls || a=~/reports; ls > $a/b", "paths"),
+        ("a=~/reports | ls; ls > $a/b", "paths"),
+        ("a=~/reports & ls > $a/b", "paths"),
+        ("a=~/reports ls; ls > $a/b", "paths"),
+        ("a+=~/reports; ls > $a/b", "paths"),
+        ("echo $((1/0)); a=~/reports\nls > $a/b", "paths"),
+        ("z[-5]=1 a=~/reports\nls > $a/b", "paths"),
+        ("a='~/reports'; ls > $a/b", "paths"),
+        ("a=l*; ls > ~/reports/$a/b", "paths"),
+        ("a='l*'; ls > ~/reports/$a/b", "paths"),
+        ("a=link+; IFS=+; ls > ~/reports/$a", "paths"),
+        ("a=1; ((a++)); ls > ~/reports/$a", "paths"),
+        ("_=b; echo ../b; ls > ~/reports/$_", "paths"),
         ("ls > ~/reports/$a", "paths"),
         ("ls > ~/reports/l*/a", "paths"),
         ("ls 63< ~/a > /dev/fd/63", "paths"),
@@ -300,10 +334,11 @@ def test_a_line_past_a_limit_is_refused(profile, commands):
     assert "nested more than" in profile.call("terminal", {"command": line})
 
 
-def test_few_ordinary_lines_are_beyond_judging(tmp_path):
-    effects = [effects_of(line, Workspace(str(tmp_path)), str(tmp_path)) for line in ORDINARY]
+@pytest.mark.parametrize(("lines", "figure"), [(ORDINARY, (1, 218)), (SCRIPTED, (11, 210))])
+def test_few_ordinary_lines_are_beyond_judging(tmp_path, lines, figure):
+    effects = [effects_of(line, Workspace(str(tmp_path)), str(tmp_path)) for line in lines]
     refused = [found for found in effects if found.unreadable or found.doubts or found.writes.unresolved]
-    assert (len(refused), len(ORDINARY)) == (2, 218)  # the figure in docs/policy-commands.md
+    assert (len(refused), len(lines)) == figure  # as in docs/policy-commands.md
 
 
 @pytest.mark.parametrize("entry", ["git *", "ls | head", "ls > f", "A=1 ls", "$a", "", "ls, cat", "'open"])
