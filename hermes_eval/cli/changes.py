@@ -7,9 +7,10 @@ import click
 from hermes_tool_policy.common.commands import echo, echo_json, json_option, say
 from hermes_tool_policy.common.homes import Home
 
+from ..reports.arms import Split, split_at
 from ..reports.changes import CHANGE_ID, Change, find_change, find_changes
 from ..reports.words import clip, job_name, plural, when
-from ..store import Selection, Store, StoredRun
+from ..store import Selection, Store
 from ..store.marks import Mark, resolve
 from .options import read_store, selection_options
 from .text import echo_wrapped
@@ -42,13 +43,16 @@ def changes(selection: Selection, full: bool, as_json: bool) -> None:
         say(f"No change shows in {plural(len(store.runs), 'run')}.")
 
 
-def point_and_runs(typed: str, store: Store, home: Home) -> tuple[Mark, list[StoredRun]]:
-    """What `compare --at` means, and the runs that it concerns: for a change, those of the jobs that it touched."""
-    words = typed.strip().lower()
+def split_at_typed(typed: str, store: Store, selection: Selection) -> Split:
+    """The arms of `compare --at`. For a change, they are of the jobs that it touched, up to their other changes."""
+    words, home = typed.strip().lower(), selection.home
     if not CHANGE_ID.fullmatch(words):
-        return resolve(home, typed, time.time()), store.runs
-    change = find_change(_find(store, home), words)
-    return Mark(change.at, change.summary), [run for run in store.runs if change.touched(run)]
+        return split_at(store.runs, resolve(home, typed, time.time()), selection)
+    found = _find(store, home)
+    change = find_change(found, words)
+    runs = [run for run in store.runs if change.touched(run)]
+    others = [other for other in found if other is not change]
+    return split_at(runs, Mark(change.at, change.summary), selection, others)
 
 
 def _find(store: Store, home: Home) -> list[Change]:

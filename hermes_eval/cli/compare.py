@@ -9,7 +9,7 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
 from ..config import load_config
-from ..reports.arms import split_at, split_models
+from ..reports.arms import split_models
 from ..reports.compare import Comparison, compare_arms
 from ..reports.figures import Pricing
 from ..reports.verdict import MetricChange
@@ -17,7 +17,7 @@ from ..reports.words import LABELS, change, count, figure, job_name, percent, pl
 from ..store import Selection
 from ..store.marks import add_mark, read_marks
 from ..store.times import parse_time
-from .changes import point_and_runs
+from .changes import split_at_typed
 from .options import read_corrected_store, selection_options
 from .text import echo_heading, echo_wrapped
 
@@ -95,8 +95,7 @@ def compare(
         raise Error("say what to compare: --at TIME-OR-MARK or --models A B")
     else:
         store = read_corrected_store(selection, strict=True)
-        point, runs = point_and_runs("last" if at is None else at, store, home)
-        split = split_at(runs, point, selection)
+        split = split_at_typed("last" if at is None else at, store, selection)
     answer = compare_arms(split, home, pricing, across_profiles=across_profiles, typed=_typed_command())
     if as_json:
         echo_json(answer)

@@ -1,6 +1,7 @@
 """Split runs into the two arms of a comparison: before and after a change, or by model."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hermes_tool_policy.common.errors import Error
@@ -9,6 +10,7 @@ from hermes_tool_policy.common.yamlfile import suggest
 from ..store.marks import Mark, read_marks
 from ..store.run import Job, StoredRun
 from ..store.selection import Selection, between, matches, start
+from .changes import Change
 from .words import plural, when
 
 
@@ -24,10 +26,11 @@ class Split:
     ends: tuple[list[Mark], list[Mark]] = field(default_factory=lambda: ([], []))  # the marks that cut each arm short
 
 
-def split_at(runs: list[StoredRun], mark: Mark, selection: Selection) -> Split:
+def split_at(runs: list[StoredRun], mark: Mark, selection: Selection, changes: Sequence[Change] = ()) -> Split:
     """The runs that started before a moment, and those from it on.
 
     Each arm ends at the neighbouring mark, unless the selection has a `since` or an `until` for that side.
+    Each of `changes` is a mark too, for the jobs that it touched.
     """
     split = Split(("before", "after"), [], [], [], mark)
     if mark.profile and not selection.home.profile:
@@ -38,8 +41,7 @@ def split_at(runs: list[StoredRun], mark: Mark, selection: Selection) -> Split:
         split.notes.append(f"Left out {plural(undated, 'run')} without a time.")
     marks = read_marks(selection.home, [])
     groups: dict[Job, list[StoredRun]] = defaultdict(list)
-    for run in runs:
-        profile, agent_type = run.labels.job
+    for run, (profile, agent_type) in zip(runs, latest_names(runs), strict=True):
         # A time or a found change may be a marked one, which each job meets at its own next run.
         groups[profile, "" if mark in marks else agent_type].append(run)
 
@@ -47,6 +49,9 @@ def split_at(runs: list[StoredRun], mark: Mark, selection: Selection) -> Split:
     spanned: set[Mark] = set()
     for (profile, _), own_runs in groups.items():
         own_marks = [other for other in marks if other.profile in (None, profile)]
+        found = [change for change in changes if change.mark is None and change.touched(own_runs[-1])]
+        own_marks += [Mark(change.at, f"{change.id}, {change.summary}") for change in found]
+        own_marks.sort(key=lambda other: other.at)
         before, after = between(own_runs, None, mark.at), between(own_runs, mark.at, None)
         # A mark with no run between it and this one belongs to the same change, so it ends no arm.
         earlier = [other for other in own_marks if before and start(before[0]) < other.at <= start(before[-1])]
@@ -70,9 +75,23 @@ def split_at(runs: list[StoredRun], mark: Mark, selection: Selection) -> Split:
     for end in split.ends[1]:
         split.notes.append(f'"After" ends at the mark {_named(end)}; --until widens it.')
     if spanned:
-        names = [repr(other.text) for other in marks if other in spanned]
+        names = [repr(other.text) for other in sorted(spanned, key=lambda other: other.at)]
         split.notes.append(f"These runs also span {', '.join(names[-5:])}, which the verdict cannot tell apart.")
     return split
+
+
+def latest_names(runs: list[StoredRun]) -> list[Job]:
+    """The job of each run. A cron job that was renamed goes by the name of its latest run."""
+    latest = {_identity(run): run.labels.job for run in sorted(runs, key=start)}
+    return [latest[_identity(run)] for run in runs]
+
+
+def _identity(run: StoredRun) -> Job:
+    """An agent type of config.yaml is the user's own grouping, which a job's id does not override."""
+    profile, agent_type = run.labels.job
+    if run.labels.job_id and agent_type.startswith("cron:"):
+        return profile, run.labels.job_id
+    return profile, agent_type
 
 
 def _named(mark: Mark) -> str:

@@ -5,7 +5,7 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
@@ -36,7 +36,8 @@ class Change:
     at: float  # when that run started; the edit itself was made after `not_before`
     not_before: float
     lines: tuple[str, ...]  # that went and came, each after a `-` or `+`
-    jobs: list[str]  # agent types
+    jobs: list[str] = field(default_factory=list)  # agent types
+    job_ids: set[str] = field(default_factory=set)  # of those that are cron jobs
     mark: str | None = None  # of a mark made between the two times
 
     @property
@@ -64,9 +65,17 @@ class Change:
         return f"{_TEXTS[self.kind]}: {', '.join(parts)}"
 
     def touched(self, run: StoredRun) -> bool:
-        """Whether the run is of one of its jobs."""
+        """Whether the run is of one of its jobs, also under another name."""
         profile, agent_type = run.labels.job
-        return profile == self.profile and agent_type in self.jobs
+        return profile == self.profile and (agent_type in self.jobs or run.labels.job_id in self.job_ids)
+
+    def add_job(self, run: StoredRun) -> None:
+        """Note that the run's job has met it."""
+        agent_type = run.labels.job[1]
+        if agent_type not in self.jobs:
+            self.jobs.append(agent_type)
+        if run.labels.job_id:
+            self.job_ids.add(run.labels.job_id)
 
     def to_json(self) -> dict[str, object]:
         """As JSON output gives it."""
@@ -175,7 +184,7 @@ def _without_switching(edits: list[Edit]) -> list[Edit]:
 
 def _merge(edit: Edit, changes: list[Change]) -> None:
     """Add the job to those changes since its previous run that explain its edit. What they leave is a new change."""
-    profile, agent_type = edit.after.labels.job
+    profile = edit.after.labels.job[0]
     previous_run = start(edit.before)
     meanwhile = [
         change
@@ -189,10 +198,10 @@ def _merge(edit: Edit, changes: list[Change]) -> None:
         if all_at_once or known <= own or (own and own <= known):
             unexplained = [line for line in unexplained if line not in known]
             change.not_before = max(change.not_before, previous_run)
-            if agent_type not in change.jobs:
-                change.jobs.append(agent_type)
+            change.add_job(edit.after)
     if unexplained and not all_at_once:
-        changes.append(Change(edit.kind, edit.after, start(edit.after), previous_run, tuple(unexplained), [agent_type]))
+        changes.append(Change(edit.kind, edit.after, start(edit.after), previous_run, tuple(unexplained)))
+        changes[-1].add_job(edit.after)
 
 
 def _net(diff: Iterable[str]) -> Counter[str]:
@@ -209,15 +218,15 @@ def _policy_changes(home: Home, runs: list[StoredRun]) -> list[Change]:
     revisions: dict[str, tuple[str, float]] = {}  # by profile: the latest, and when it judged a call
     in_force: dict[str, Change] = {}
     for run, line in decisions_of(home, runs):
-        profile, agent_type = run.labels.job
+        profile = run.labels.job[0]
         revision, at = text(line.get("policy_rev")) or "none", moment(line.get("ts")) or start(run)
         old, last_used = revisions.get(profile, (revision, at))
         revisions[profile] = revision, at
         if revision != old:
             if start(run) > last_used:
                 at = start(run)
-            in_force[profile] = Change("policy", run, at, last_used, (f"-revision {old}", f"+revision {revision}"), [])
+            in_force[profile] = Change("policy", run, at, last_used, (f"-revision {old}", f"+revision {revision}"))
             changes.append(in_force[profile])
-        if profile in in_force and agent_type not in in_force[profile].jobs:
-            in_force[profile].jobs.append(agent_type)
+        if profile in in_force:
+            in_force[profile].add_job(run)
     return changes

@@ -13,9 +13,9 @@ from ..record import REPORTED_METRICS
 from ..store.marks import Mark
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, UNKNOWN, Job, StoredRun, number
 from ..store.times import iso
-from .arms import Split
+from .arms import Split, latest_names
 from .figures import Pricing, finished
-from .verdict import RATES, Arms, MetricChange, Observation, arm_sizes, find_changes, verdict
+from .verdict import FEWEST_TO_TEST, RATES, Arms, MetricChange, Observation, arm_sizes, find_changes, verdict
 from .words import job_name, plural
 
 HOOK_METRICS = ("approx_input_tokens", "tool_count")
@@ -77,12 +77,15 @@ def compare_arms(
     """The findings and the verdict on the second arm. `typed` is the command line, on which advice builds."""
     runs = split.before + split.after
     jobs: dict[Job, Arms] = defaultdict(lambda: ([], []))
+    names = latest_names(runs)
     for index, hooked in enumerate(join(home, runs, decisions=False)):
-        profile, agent_type = runs[index].labels.job
+        profile, agent_type = names[index]
         before, after = jobs[ANY_PROFILE if across_profiles else profile, agent_type]
         arm = before if index < len(split.before) else after
         arm.append(_observe(runs[index], hooked, pricing))
     shared = {job: arms for job, arms in sorted(jobs.items()) if all(arms)}
+    for before, _ in shared.values():
+        _count_work_of_failed_runs(before)
     left_out = []
     for job, (before, after) in sorted(jobs.items()):
         if job not in shared:
@@ -150,6 +153,17 @@ def _fair_comparison(split: Split, left_out: list[LeftOut], *, any_shared: bool)
     return advice, ["--agent-type", busiest.agent_type]
 
 
+def _count_work_of_failed_runs(before: list[Observation]) -> None:
+    """Where hardly a run finished, those that failed must show that the job needs tools.
+
+    Otherwise a job that stops failing because it stops working would be `better`.
+    """
+    if sum("no_tool_calls" in run for run in before) < FEWEST_TO_TEST:
+        for index, run in enumerate(before):
+            if run.get("failed_at_work"):
+                before[index] = {**run, "no_tool_calls": False}
+
+
 def _observe(run: StoredRun, hooked: Hooked, pricing: Pricing) -> Observation:
     """A run's value of each metric. One that ended badly counts for that alone: its small usage is no saving."""
     labels = run.labels
@@ -157,6 +171,7 @@ def _observe(run: StoredRun, hooked: Hooked, pricing: Pricing) -> Observation:
     if labels.result != UNKNOWN:
         seen["ended_badly"] = labels.result == ENDED_BADLY
         seen["job_not_done"] = labels.result == ENDED_BADLY and labels.outcome == "completed"
+        seen["failed_at_work"] = labels.result == ENDED_BADLY and bool(run.metric("tool_calls"))
     if finished(labels):
         seen |= run.figures()
         seen["finished_with_tool_errors"] = labels.result == TOOL_ERRORS

@@ -120,10 +120,22 @@ def test_compare_takes_a_change_and_a_regression_names_it(me, history):
     assert (change["mark"], later["mark"]) == ("longer prompt", None)
     for typed in (change["id"], change["at"]):
         assert me.json("compare", "--at", typed)["verdict"] == "worse"
-    assert [arm["runs"] for arm in me.json("compare", "--at", change["id"])["arms"]] == [12, 13]
+    assert [arm["runs"] for arm in me.json("compare", "--at", change["id"])["arms"]] == [12, 12]
     assert me.json("compare", "--at", "last-change")["at"] == later["at"]
     assert "fits 0 changes" in me.refused("compare", "--at", "c-00000000")
     assert me.json("show", "r20")["lead"]["diff"] == "+Read it all"
     assert {run["lead"]["at"] for run in me.json("report")["regressions"]} == {change["at"]}
     for command in (["show", "r20"], ["report"]):
         assert "A lead, not proof" in me.text(*command)
+
+
+def test_the_arms_at_a_change_end_at_the_jobs_other_changes(me, history):
+    for soul, tokens, job in (("A", 9000, "cron:a"), ("B", 24_000, "cron:a"), ("C", 15_000, "cron:renamed")):
+        for number in range(9):
+            history.run(job, soul, job_id="a1", input_tokens=tokens + number)
+    first, last = (change["id"] for change in me.json("changes"))
+    for change, verdict, neighbour in ((first, "worse", last), (last, "better", first)):
+        answer = me.json("compare", "--at", change)
+        assert (answer["verdict"], [arm["runs"] for arm in answer["arms"]]) == (verdict, [9, 9])
+        assert neighbour in answer["notes"][0]
+    assert me.json("compare", "--at", last, "--since", "30d")["arms"][0]["runs"] == 18

@@ -42,6 +42,13 @@ CASES = {
     "jobs not done": ("worse", arm(0), arm(1, tokens=2000, **NOT_DONE)),
     "a saving, and some jobs not done": ("mixed", arm(0), arm(1, 15, 6000), arm(1, 5, **NOT_DONE)),
     "jobs not done that crash instead": ("no_clear_change", arm(0, **NOT_DONE), arm(1, **ended())),
+    "a job that stops failing as it stops working": ("mixed", arm(0, tool_calls=7, **ended()), arm(1, **IDLE)),
+    "a job without tools that stops failing": ("better", arm(0, **IDLE, **ended()), arm(1, **IDLE)),
+    "a job that stops failing": ("better", arm(0, **ended()), arm(1)),
+    "a rise in a job that was renamed": (
+        "worse",
+        *(arm(0, agent_type="cron:old", job_id="a1"), arm(1, tokens=20_000, agent_type="cron:new", job_id="a1")),
+    ),
     "a rise": ("worse", arm(0), arm(1, tokens=13_000)),
     "a fall": ("better", arm(0), arm(1, tokens=7000)),
     "a rise and a fall": ("mixed", arm(0), arm(1, tokens=15_000, wall_s=30)),
