@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from .targets import PATH_OR_URL
+
 MAX_VALUES = 100_000  # in the arguments of one call
 MAX_HOSTS = 1000
 MAX_URL_HEAD = 2000  # characters up to the end of the host
@@ -11,6 +13,7 @@ MAX_URL_HEAD = 2000  # characters up to the end of the host
 _URL_ARGUMENT = r"(?:^|[_-])(?:urls?|uris?|href|links?|endpoint)$|[a-z](?:Url|URL|Uri)s?$"
 _WEB_SCHEME = r"(?i)(?:https?|wss?|ftp):[/\\]*|[a-z][a-z0-9+.-]{0,30}://|//"  # browsers take any number of slashes
 _OTHER_SCHEME = r"(?i)[a-z][a-z0-9+-]*:(?![0-9]+(?:[/?#]|$)|[^/?#]*@)"  # about:blank; not host:80 or me:pw@host
+_NEVER_A_USER = r"(?i)(?:file|javascript|vbscript|data|mailto|about|blob|view-source):"  # schemes, even before an @
 _IN_TEXT = r"(?<=[A-Za-z0-9])://(?=([^\s/?#<>|]*))"
 
 
@@ -24,9 +27,10 @@ class Hosts:
 
     def add_url(self, url: str) -> None:
         """Add an argument that is one URL. Without a scheme it is read as a browser's address bar would."""
+        self.add_text("".join(re.split(r"\s", url.strip(), maxsplit=1)[1:]))  # a tool may take it for a list
         url = re.sub(r"[\t\r\n]", "", url).strip().lstrip("".join(map(chr, range(33))))
         scheme = re.match(_WEB_SCHEME, url)
-        if url.lower().startswith("file:") or (not scheme and re.match(_OTHER_SCHEME, url)):
+        if re.match(_NEVER_A_USER, url) or (not scheme and re.match(_OTHER_SCHEME, url)):
             self.hostless = True
             self.add_text(url)  # as in view-source:https://example.org
             return
@@ -84,7 +88,9 @@ def _holds_url(name: str, value: str) -> bool:
         return True
     if name == "command" or not (re.search(_URL_ARGUMENT, name) or re.search(_URL_ARGUMENT, name.lower())):
         return False
-    return value.startswith("//") or not value.startswith(("/", "~", "./", "../"))  # `image_url` may be a file
+    if name in PATH_OR_URL and ":" not in value:  # Hermes takes it for a file
+        return value.startswith("//")
+    return value.startswith("//") or not value.startswith(("/", "~", "./", "../"))
 
 
 def normal_host(host: str) -> str | None:
@@ -126,8 +132,8 @@ def _punycode(host: str) -> str:
     import unicodedata
     from encodings.idna import nameprep
 
-    if "\u200c" in host or "\u200d" in host:
-        raise ValueError("some programs drop a joiner, and some keep it")
+    if "\u200c" in host or "\u200d" in host or "ẞ" in host:
+        raise ValueError("programs differ on a joiner and on the capital ß")
     labels = []
     for written in unicodedata.normalize("NFKC", host).replace("。", ".").split("."):
         label = re.sub("[^ßς]+", lambda part: nameprep(part[0]), written)

@@ -18,7 +18,7 @@ _NOT_ON_DISK = {
     "kanban_attach": "filename",
     "kanban_attach_url": "filename",
 }
-_PATH_OR_URL = {"image_url", "video_url", "reference_image_urls"}
+PATH_OR_URL = {"image_url", "video_url", "reference_image_urls"}
 
 
 class Targets:
@@ -120,12 +120,12 @@ def _artifacts(args: dict[str, object], workspace: Workspace, targets: Targets) 
 def _other_tool(args: dict[str, object], workspace: Workspace, targets: Targets) -> None:
     """Arguments that are named like paths. Each tool has its own idea of `~` and of the working directory."""
     for name, value in args.items():
-        if not (name in _PATH_NAMES or name in _PATH_OR_URL or str(name).endswith(_PATH_ENDINGS)) or not value:
+        if not (name in _PATH_NAMES or name in PATH_OR_URL or str(name).endswith(_PATH_ENDINGS)) or not value:
             continue
         items = value if isinstance(value, list) else [value]
         for item in items[: MAX_PATHS + 1]:
             text = item.removeprefix("file://") if isinstance(item, str) else ""
-            if name in _PATH_OR_URL and text.startswith(("http://", "https://", "data:")):
+            if name in PATH_OR_URL and text.startswith(("http://", "https://", "data:")):
                 continue
             if text.startswith("/") and text.isprintable():
                 targets.add(text, workspace)
