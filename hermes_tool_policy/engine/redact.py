@@ -80,7 +80,9 @@ def shorten(text: str) -> str:
             kept.append(word[:2] + GAP)
         else:
             kept.append(_word(word))
-        if word in ("echo", "printf") or (not program and "=" not in word and word != "sudo"):
+        if word.endswith(("(echo", "`echo", "(printf", "`printf")):
+            program = "echo"
+        elif word in ("echo", "printf") or before == "-exec" or (not program and "=" not in word and word != "sudo"):
             program = word.rpartition("/")[2]
         elif ";" in word or "|" in word or "&" in word:
             program = "echo" if word.endswith(("echo", "printf")) or program in ("echo", "printf") else "?"
@@ -101,7 +103,10 @@ def announces_secret(word: str, program: str) -> bool:
     """Whether the word after this one, in a command of this program, may be a secret."""
     if (word in _SECRET_OPTIONS or word.startswith(("--data", "--json", "--form"))) and _takes_secrets(program):
         return True
-    return "/" not in word and _has_secret_word(word) and "=" not in word[:-1]
+    if re.fullmatch(r"-[A-Za-z]{2,3}", word) and f"-{word[-1]}" in _SECRET_OPTIONS and _takes_secrets(program):
+        return True
+    name = word.rpartition("/:")[2]  # as in npm's //host/:_authToken
+    return "/" not in name and _has_secret_word(name) and "=" not in word[:-1]
 
 
 def _word(word: str) -> str:
@@ -110,6 +115,9 @@ def _word(word: str) -> str:
         return word
     if "://" in word and " " not in word:
         return _url(word)
+    place, _, query = word.partition("?")
+    if query and "." in place and "/" in place:  # a URL without a scheme
+        return f"{_word(place)}?{GAP}"
     if "=" in word:
         name, _, value = word.partition("=")
         plain = value.isdigit() and len(value) < 4 and not _has_secret_word(name)
@@ -119,6 +127,8 @@ def _word(word: str) -> str:
     if "'" in word or '"' in word:  # quoted text stays only if it is a few plain words, such as a glob
         letters = word.translate(_PUNCTUATION)
         plain = not letters or (letters.isascii() and letters.islower() and letters.isalpha())
+        if any(f" {option}" in word for option in _SECRET_OPTIONS):  # a command for `sh -c` or `ssh`
+            return GAP
         return word if plain and len(word) <= 42 and not _has_secret_word(word) else GAP
     if ":" in word:
         name, _, value = word.partition(":")

@@ -81,6 +81,8 @@ def _shown(words: list[Word]) -> str:
             operands -= 1
         if text in _PRINTS:  # as in `sudo echo`
             program = text
+        elif before == "-exec":
+            program = program_name(text)
         elif text in _EDITS:
             operands = 0
         if kept != text or word == "":
