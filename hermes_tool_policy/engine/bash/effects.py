@@ -24,9 +24,9 @@ _MAX_DIRECTORIES = 8
 _STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2", "/dev/fd/63")
 _NO_FILES = ("/dev/null", "/dev/tty")
 _MOVERS = ("cd", "pushd", "popd")
-_SAME_SHELL = ("command", "builtin", "eval", "trap")  # they run their command in this shell, so a `cd` in it lasts
+_SAME_SHELL = ("command", "builtin", "eval", "trap", "source", ".")  # a `cd` in what they run lasts
 # Wrong arguments for these, or an error in what they run, can make bash skip the rest of the row.
-_ABORTING = frozenset([*BUILTINS, *_SAME_SHELL, "source", ".", "exit", "return", "break", "continue", "shift"])
+_ABORTING = frozenset([*BUILTINS, *_SAME_SHELL, "exit", "return", "break", "continue", "shift"])
 # After these, a later word may no longer mean what it says.
 _REDEFINING = (
     "eval",
@@ -218,7 +218,7 @@ class _Walker:
         if not words or words[0] in self.functions:  # a function's commands were listed where it was defined
             return here, here
         moves = self.moves
-        self._run(Run(words), command.stdin, command.depth)
+        self._run(Run(words), command.input_text(), command.depth)
         if words[0] in ("cd", "pushd"):
             return self._cd(command, here)
         if self.moves != moves:

@@ -34,6 +34,14 @@ WRITING_OPTIONS = (
     "systemctl status -H",
     "systemctl status --host",
 )
+# Spellings of one option, by the program and operands of a deny entry.
+_SAME_OPTIONS: dict[str, list[tuple[str, ...]]] = {
+    "rm": [("-r", "-R", "--recursive"), ("-f", "--force")],
+    "git push": [("-f", "--force"), ("-d", "--delete")],
+    "git clean": [("-f", "--force")],
+    "chmod": [("-R", "--recursive")],
+    "chown": [("-R", "--recursive")],
+}
 
 
 class AllowList:
@@ -89,6 +97,8 @@ class DenyEntry:
                 self.options += [f"-{letter}" for letter in word[1:]]
             else:
                 self.options.append(word)
+        same = _SAME_OPTIONS.get(" ".join([self.program, *self.operands]), [])
+        self.spellings = {option: spellings for spellings in same for option in spellings}
 
     def fit(self, arguments: list[Word], options: list[Word]) -> int:
         """NO, MAYBE or YES, for the arguments of its program. `options` are those of them that may be options."""
@@ -102,9 +112,8 @@ class DenyEntry:
     def _fit_option(self, option: str, given: list[Word]) -> int:
         best = NO
         for word in given:
-            fit = self._has_option(word, option)
-            if fit > best:
-                best = fit
+            for spelling in self.spellings.get(option) or (option,):
+                best = max(best, self._has_option(word, spelling))
         return best
 
     def _fit_operands(self, arguments: list[Word]) -> int:

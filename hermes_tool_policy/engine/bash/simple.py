@@ -155,6 +155,8 @@ class SimpleParser(Scanner):
         if operator == "<<" and self.sees("\\\n"):
             raise self.error("a line break inside an operator")
         self.command.redirected = True
+        if operator.startswith("<") or descriptor == "0":
+            self.command.inputs.append(descriptor)
         if operator in ("<<", "<<-"):
             self.blanks()
             delimiter = self.match(re.compile(_DELIMITER))

@@ -44,8 +44,13 @@ class Command:
         self.writes: list[Word] = []  # the files that its redirections open for writing
         self.redirected = False
         self.stdin: Word | None = None  # the text of its here-document or here-string
+        self.inputs: list[str] = []  # the descriptor of each redirection that reads; "" for the standard input
         self.assigned: list[tuple[str, Word | None]] = []  # what it sets; None for an array, an element or `+=`
         self.can_abort = False  # it has an assignment or an expansion whose error makes bash skip the rest of the row
+
+    def input_text(self) -> Word | None:
+        """The text on its standard input; None if that is not known, as when another redirection may replace it."""
+        return self.stdin if self.inputs in ([""], ["0"]) else None
 
 
 class Block:

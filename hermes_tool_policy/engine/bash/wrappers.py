@@ -5,7 +5,7 @@ from __future__ import annotations
 from .options import is_many, may_be_option, start_of
 from .syntax import Computed, Word
 
-SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash")
+SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash", "rbash", "mksh")
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 _START_SHELL = ("sudo", "doas", "su", "runuser", "chroot")  # when given no command
 _ONLY_ASKS = ("-v", "-k", "--version", "--help")
@@ -46,7 +46,7 @@ WRAPPERS = {
     **dict.fromkeys(("chroot", "chrt", "taskset"), Wrapper(operands=1)),
     **dict.fromkeys(("builtin", "nohup", "setsid", "busybox", "unbuffer"), Wrapper()),
 }
-RUNNERS = frozenset([*WRAPPERS, *SHELLS, "find", "eval", "trap"])
+RUNNERS = frozenset([*WRAPPERS, *SHELLS, "find", "eval", "trap", "source", "."])
 
 
 class Inner:
@@ -63,6 +63,9 @@ def inner_of(program: str, arguments: list[Word], stdin: Word | None) -> Inner:
     inner = Inner()
     if program in SHELLS:
         inner.scripts = _shell_script(arguments, stdin)
+    elif program in ("source", "."):
+        files = [word for word in arguments if word != "--"]
+        inner.scripts = _streamed_script(files[0], stdin) if files else []
     elif program == "find":
         inner.commands = _find_commands(arguments)
     elif program in ("eval", "trap"):
@@ -92,14 +95,19 @@ def _shell_script(arguments: list[Word], stdin: Word | None) -> list[Word]:
             return []
         short = "" if operand.startswith("--") else operand
         letters.update(short)
-        if "o" in short.lower() or operand in ("--rcfile", "--init-file"):
+        for _ in range(short.lower().count("o") + (operand in ("--rcfile", "--init-file"))):  # each takes a value
             next(words, None)
         operand = next(words, None)
     if operand is not None and ("c" in letters or may_be_option(operand)):
         return [operand]
-    if operand is None or "s" in letters or start_of(operand).startswith("/dev/"):
-        return [_UNKNOWN if stdin is None else stdin]
-    return []
+    return _streamed_script("/dev/stdin" if operand is None or "s" in letters else operand, stdin)
+
+
+def _streamed_script(file: Word, stdin: Word | None) -> list[Word]:
+    """The script in a file that is really a stream, such as /dev/stdin or `<(...)`; none for any other file."""
+    if file == "/dev/stdin" and stdin is not None:
+        return [stdin]
+    return [_UNKNOWN] if start_of(file).startswith(("/dev/std", "/dev/fd/", "/proc/")) else []
 
 
 def _find_commands(arguments: list[Word]) -> list[tuple[int, list[Word]]]:

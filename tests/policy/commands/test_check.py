@@ -112,6 +112,11 @@ def test_words_match_whole(profile, line):
         'bash -c "$a"',
         "echo ls | bash",
         "echo ls | sudo -s",
+        "source <(echo ls)",
+        "bash <<< ls < script",
+        "cat script | bash 3<<< ls",
+        "bash <(cat script) <<< ls",
+        "bash /proc/self/fd/0 < script",
         "cat script | sudo su - deploy",
         "xargs --process-slot-var=PATH ls",
         "echo $((http_proxy))",
@@ -148,7 +153,7 @@ def test_words_match_whole(profile, line):
     ],
 )
 def test_what_cannot_be_judged_never_passes_an_allow_list(profile, line):
-    terminal(profile, ALLOW.replace("[git", "[eval, bash, env, export, sudo, su, xargs, git"))
+    terminal(profile, ALLOW.replace("[git", "[eval, source, bash, env, export, sudo, su, xargs, git"))
     assert rule(profile, line) == "commands"
 
 
@@ -185,6 +190,10 @@ def test_what_cannot_be_judged_never_passes_an_allow_list(profile, line):
         "trap 'git push' EXIT",
         "PATH=. git push",
         "rm -fr a",
+        "rm -Rf a",
+        "rm --recursive --force a",
+        "bash -oo pipefail errexit -c 'git push'",
+        ". /dev/stdin <<< 'git push'",
         "rm a -r -v -f",
         "kubectl -n prod delete pod a",
         "docker system --debug prune",
@@ -207,6 +216,8 @@ def test_a_deny_list_sees_through(profile, line):
         "command -v git push",
         "sudo -u git ls push",
         "sudo -v",
+        'source .venv/bin/activate; . "$HOME/.profile"; bash run.sh < in.txt',
+        "rm --recursive a",
         "rm -r a",
         "rm -r -- -f",
         "cat <<EOF\ngit push\nEOF",
