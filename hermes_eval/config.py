@@ -1,12 +1,15 @@
 """Read `<home>/eval/config.yaml`."""
 
+import math
 import os
 import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from hermes_tool_policy.common.files import StrPath
 from hermes_tool_policy.common.homes import Home
 
+from .durations import duration
 from .scoring.settings import EXACT_FACTS, SEARCHED_FACTS, AgentType, Expect, Limits, Settings
 
 if TYPE_CHECKING:
@@ -30,6 +33,7 @@ class Config(NamedTuple):
     panel: str = "off"  # off, full or compact
     hermes_stores: bool = True  # whether answers may read Hermes' own stores
     notify: "Node | None" = None  # notify/settings.py reads it
+    gates: Mapping[str, float] = {}  # the seconds between a suite's runs, by its name; infinite if it is `off`
 
 
 def load_config(home: Home) -> Config:
@@ -44,7 +48,7 @@ def read_config(path: StrPath) -> Config:
     """Read a config file. A mistake raises BadFile with its line and key."""
     from hermes_tool_policy.common import yamlfile  # not needed without a file
 
-    keys = (*Limits._fields, "agent_types", "prices", "currency", "panel", "hermes_stores", "notify")
+    keys = (*Limits._fields, "agent_types", "prices", "currency", "panel", "hermes_stores", "notify", "gates")
     top = yamlfile.load(path).fields(keys)
     limits = _limits(top, Limits())
     types = top["agent_types"].mapping() if "agent_types" in top else {}
@@ -57,6 +61,9 @@ def read_config(path: StrPath) -> Config:
         config = config._replace(panel=_panel(top["panel"]))
     if "hermes_stores" in top:
         config = config._replace(hermes_stores=top["hermes_stores"].boolean())
+    if "gates" in top:
+        gates = {name.strip(): _gate(node) for name, node in top["gates"].mapping().items()}
+        config = config._replace(gates=gates)
     return config
 
 
@@ -117,3 +124,16 @@ def _panel(node: "Node") -> str:
     if word in ("full", "compact"):
         return word
     return "full" if node.boolean() else "off"
+
+
+def _gate(node: "Node") -> float:
+    if node.text().strip().lower() in ("off", "false", "no", "never"):
+        return math.inf
+    return _seconds(node)
+
+
+def _seconds(node: "Node") -> float:
+    seconds = duration(node.text())
+    if not seconds or seconds >= 2**53:
+        raise node.error(f"{node.text()[:60]!r} is not a length of time; write it like 90m, 24h or 7d, or `off`")
+    return seconds

@@ -5,7 +5,8 @@ from collections import defaultdict
 from ..collector.regressions import is_as_usual
 from ..collector.status import read_status
 from ..evidence.work import Work
-from ..reports.problems import CLOCK, REGRESSIONS, STORE, Problem, Situation, Subject
+from ..reports.gates import read_gates
+from ..reports.problems import CLOCK, GATE, REGRESSIONS, STORE, Problem, Situation, Subject
 from ..reports.reasons import rises
 from ..reports.undone import is_finished, runs_that_count
 from ..store import StoredRun
@@ -19,6 +20,7 @@ class Recovery:
 
     def __init__(self, situation: Situation) -> None:
         self.home = situation.selection.home
+        self.situation = situation
         self.hermes = situation.survey.hermes
         self.collector = read_status(self.home)
         self.works: dict[str, list[Work]] = defaultdict(list)  # by the id of a subject that they belong to
@@ -62,6 +64,9 @@ class Recovery:
         if alert.subject.name == "scheduler":
             own = [scheduler for scheduler in self.hermes.schedulers if scheduler.profile == alert.subject.profile]
             return any((scheduler.last_good_tick or scheduler.heartbeat or 0) > (alert.since or 0) for scheduler in own)
+        if alert.kind == GATE:
+            gates = read_gates(self.situation.selection, self.situation.now)
+            return any(gate.subject == alert.subject and gate.passed_since(alert.since or 0) for gate in gates)
         if alert.kind == STORE:
             return self.hermes.why_not_read is None
         return alert.kind != CLOCK  # wrongly dated runs only grow old

@@ -11,7 +11,7 @@ from ..scoring.masking import signature
 from ..store import StoredRun
 from ..store.reading import Skipped
 from ..store.selection import start
-from . import missing, undone
+from . import gates, missing, undone
 from .mutes import muted_until, read_mutes
 from .policy import policy_problems
 from .problems import CLOCK, COLLECTOR, JOBS_COMMAND, KINDS, STORE, Problem, Situation, Subject
@@ -104,6 +104,7 @@ SOURCES: list[Callable[[Situation], Iterable[Problem]]] = [
     missing.stuck_cards,
     undone.run_problems,
     undone.blocked_cards,
+    gates.gate_problems,
     unreadable_stores,
     wrong_times,
 ]

@@ -15,7 +15,7 @@ WINDOW_S = DAY
 JOBS_COMMAND = "hermes-eval jobs"
 COLLECTOR, MISSING, STORE, CLOCK = "collector", "missing", "store", "clock"
 BLOCKED, REGRESSIONS = "blocked", "regressions"
-POLICY = "policy"
+POLICY, GATE = "policy", "gate"
 
 
 class Kind(NamedTuple):
@@ -31,6 +31,7 @@ KINDS = {  # the gravest first
     POLICY: Kind("Policy off", "bad", recurs=True),
     MISSING: Kind("Missing", "late"),
     ENDED_BADLY: Kind("Ended badly", "bad"),
+    GATE: Kind("Suite gate", "bad"),
     REGRESSIONS: Kind("Regressed", "up"),
     STORE: Kind("Unreadable", "warn", recurs=True),
     CLOCK: Kind("Wrong time", "warn", recurs=True),

@@ -27,7 +27,7 @@ def overdue(runs: Sequence[StoredRun], now: float) -> float | None:
     longest_run = max(run.wall_s or 0 for run in runs[-RECENT:])
     silence = now - starts[-1] - COLLECTOR_LAG_S - longest_run
     late = 1.5 * usual < silence < max(RETIRED_AFTER_S, 5 * usual)
-    if late and not _is_planned_pause([run.at for run in runs if run.at], usual, silence):
+    if late and not is_planned_pause([run.at for run in runs if run.at], usual, silence):
         return usual
     return None
 
@@ -43,7 +43,7 @@ def _is_regular(run: StoredRun, gaps: list[float], usual: float) -> bool:
     return agent_type != run.labels.platform and punctual >= max(5, len(gaps) * 0.7)
 
 
-def _is_planned_pause(starts: list[float], usual: float, silence: float) -> bool:
+def is_planned_pause(starts: list[float], usual: float, silence: float) -> bool:
     """Whether it paused as long from the same time on an earlier week (a weekend), or yesterday (a night)."""
     leeway = min(usual / 2, 2 * HOUR)
     for paused, resumed in pairwise(starts):

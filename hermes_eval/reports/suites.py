@@ -1,12 +1,13 @@
 """What the eval suites left in suites.jsonl: pass rates over time, and failed trials."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermes_tool_policy.common.homes import DEFAULT_PROFILE
+import orjson
+
+from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 from hermes_tool_policy.common.jsonl import JsonObject, objects
 
 from ..store import Selection
@@ -16,6 +17,7 @@ from ..store.times import iso
 from .words import job_name
 
 SHOWN = 30  # of a suite's latest runs
+SOME_TASKS = " (some tasks)"  # ends the name of a run with --task
 
 
 @dataclass
@@ -73,7 +75,7 @@ def suite_runs(selection: Selection, notes: list[str]) -> list[tuple[float, Json
         at, profile = moment(line.get("ts")), text(line.get("profile"))
         of_profile = not profile or selection.home.includes(profile)
         if at and of_profile and matches(selection.models, [text(line.get("model")) or ""]):
-            runs.append((at, line))
+            runs.append((at, _completed(line, selection.home)))
     return sorted(runs, key=lambda pair: pair[0])
 
 
@@ -96,7 +98,7 @@ def suite_trends(selection: Selection, notes: list[str]) -> list[SuiteTrend]:
         suite = (suite_name(line, holdout=False), model)
         if "profile" in line:  # a line without the key joins the trend that follows it
             next_profile[suite] = text(line["profile"]) or ""
-        for result in _results(at, line) if selection.covers(at) else ():
+        for result in results_of(at, line) if selection.covers(at) else ():
             name = suite_name(line, result.holdout)
             rows[bool(line.get("experiment")), name, model, next_profile.get(suite, "")].append(result)
     trends = []
@@ -114,7 +116,7 @@ def suite_trends(selection: Selection, notes: list[str]) -> list[SuiteTrend]:
             profile=profile or None,
             holdout=latest.holdout,
             experiment=experiment,
-            partial=" (some tasks)" in name,
+            partial=SOME_TASKS in name,
             groups=latest.groups,
             report=text(latest.line.get("report")),
         )
@@ -122,14 +124,12 @@ def suite_trends(selection: Selection, notes: list[str]) -> list[SuiteTrend]:
     return trends
 
 
-def _results(at: float, line: JsonObject) -> list[SuiteResult]:
+def results_of(at: float, line: JsonObject) -> list[SuiteResult]:
     """One result for a run, or two if it had both holdout tasks and others."""
     gate = line["gate_passed"] if isinstance(line.get("gate_passed"), bool) else None
     groups = {name: mapping(group) for name, group in mapping(line.get("groups")).items()}
     if line.get("holdout") is not True:
         return [SuiteResult(at, line, False, _pass_rate(line), gate, _counts([line]), _pass_rates(groups))]
-    if "groups" not in line:
-        groups = _groups_in_report(line)
     if not groups:
         return [SuiteResult(at, line, True, None, gate, {}, {})]
     failed = {name for name, group in groups.items() if not group.get("passed")}
@@ -148,13 +148,33 @@ def _results(at: float, line: JsonObject) -> list[SuiteResult]:
     return results
 
 
-def _groups_in_report(line: JsonObject) -> dict[str, JsonObject]:
-    """The groups of a run whose line has none; empty if its report is gone. They share the verdict of the run."""
-    try:
-        groups = json.loads(Path(line["report"]).read_bytes())["gate"]["groups"]
-        return {name: {**group, "passed": line["gate_passed"]} for name, group in groups.items()}
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        return {}
+def read_report(line: JsonObject, home: Home) -> JsonObject:
+    """The report of a run, also if the home has been moved since. Empty if it is gone."""
+    written = Path(text(line.get("report")) or "")
+    for path in (written, home.eval_dir / "reports" / written.name):
+        try:
+            if path.is_file():
+                return mapping(orjson.loads(path.read_bytes()))
+        except (OSError, ValueError):
+            continue
+    return {}
+
+
+def _completed(line: JsonObject, home: Home) -> JsonObject:
+    """A line without `groups`, with what its report says of them and of --soul. The groups share the run's verdict."""
+    if "groups" in line:
+        return line
+    report = read_report(line, home)
+    groups = mapping(mapping(report.get("gate")).get("groups"))
+    if groups:
+        verdict = {"passed": line.get("gate_passed")}
+        line = line | {"groups": {name: mapping(group) | verdict for name, group in groups.items()}}
+    soul = Path(text(report.get("soul")) or "")
+    homes = (home.root, *Path(text(line.get("report")) or "").parents[2:3])  # where it is, and where it was
+    is_of_a_profile = soul.name == "SOUL.md" and (soul.parent in homes or soul.parent.parent.name == "profiles")
+    if soul.is_absolute() and not is_of_a_profile:
+        line = line | {"experiment": ["soul"]}
+    return line
 
 
 def _pass_rate(figures: JsonObject) -> float | None:

@@ -9,20 +9,13 @@ from datetime import date, datetime, time, timedelta
 
 from hermes_tool_policy.common.errors import Error
 
-HOUR, DAY, WEEK = 3600, 86400, 7 * 86400
-_UNITS = {
-    ("s", "sec", "second"): 1,
-    ("m", "min", "minute"): 60,
-    ("h", "hr", "hour"): HOUR,
-    ("d", "day"): DAY,
-    ("w", "wk", "week"): WEEK,
-    ("mo", "month"): 30 * DAY,
-    ("y", "yr", "year"): 365 * DAY,
-}
+from ..durations import DAY as DAY
+from ..durations import HOUR as HOUR
+from ..durations import WEEK as WEEK
+from ..durations import duration as duration
+
 _MONTHS = "january february march april may june july august september october november december"
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
-_AGE = re.compile(r"(?:last |past |-)?(\d+(?:\.\d+)?) ?([a-z]+?)s?(?: ago)?")
-_ONE_UNIT = re.compile(r"^(?:(?:the )?(?:last|past)|an?|one) (?=[a-z])")  # `last week` is `1 week`
 _CLOCK = re.compile(
     r"(?:^|(?:,? at |,? |(?<=\d)t))(\d\d?)(?=:| ?[ap]m)(?::(\d\d))?(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)?"
     r" ?(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?$"
@@ -31,15 +24,6 @@ _CLOCK = re.compile(
 
 class AmbiguousDate(Error):
     """A date that could be read two ways."""
-
-
-def duration(typed: str) -> float | None:
-    """The seconds in `7d`, `36 hours`, `2 weeks ago` or `last week`."""
-    found = _AGE.fullmatch(_ONE_UNIT.sub("1 ", " ".join(typed.lower().split())))
-    for spellings, seconds in _UNITS.items():
-        if found and found[2] in spellings:
-            return float(found[1]) * seconds
-    return None
 
 
 def parse_time(typed: str, now: float, *, end: bool = False) -> float:
