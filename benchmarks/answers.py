@@ -15,7 +15,7 @@ from tests.support.network import Network
 from tests.support.programs import ROOT
 from tests.support.scripted_model import ScriptedModel
 
-from .measure import BIN, best, cpu_of_children, finish, hold_to_one_core, peak_memory_mb, process, report
+from .measure import BIN, cpu_of_children, finish, hold_to_one_core, median_times, peak_memory_mb, process, report
 
 RUNS, DAYS, AGENT_TYPES = 100_000, 90, 24
 DECISION_FILES, DECISION_FILE_BYTES = 4, 32 << 20
@@ -94,7 +94,9 @@ def against_insights(folder: Path, home: Path, store: Path) -> None:
             if str(runs) not in (printed := hermes.command("insights")):
                 raise SystemExit(f"hermes insights does not see the {runs} sessions:\n{printed}")
             commands = [(hermes.executable, "insights"), (BIN / "hermes-eval", "report", "--home", home)]
-            theirs, ours = best([lambda c=command: hermes.execute(*c).check_returncode() for command in commands], 7)
+            theirs, ours = median_times(
+                [lambda c=command: hermes.execute(*c).check_returncode() for command in commands], 7
+            )
     finally:
         network.close()
     report(f"report / hermes insights, {runs} runs", ours / theirs, f"{ours:.3f} s, {theirs:.3f} s", at_most=0.5)
@@ -115,7 +117,7 @@ def main() -> None:
             "report": process(BIN / "hermes-eval", "report", "--home", home),
             "panel": process(BIN / "hermes-eval", "panel", "--home", home, "--out", page),
         }
-        bare, *times = best([process(sys.executable, "-c", BARE, store), *rivals.values()], 7, cpu_of_children)
+        bare, *times = median_times([process(sys.executable, "-c", BARE, store), *rivals.values()], 7, cpu_of_children)
         for name, took in zip(rivals, times, strict=True):
             report(f"{name} / orjson.loads, {RUNS:,} runs", took / bare, f"{took:.2f} s, {bare:.2f} s", at_most=3)
         report("panel size in KB", page.stat().st_size / 1000, f"{AGENT_TYPES} agent types", at_most=500)

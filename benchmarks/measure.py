@@ -2,6 +2,7 @@
 
 import os
 import resource
+import statistics
 import subprocess
 import sys
 import time
@@ -25,7 +26,7 @@ def hold_to_one_core() -> None:
 
 
 def cpu_of_children() -> float:
-    """The user and system seconds of all finished child processes: a clock for `best` that other load hardly moves."""
+    """The user and system seconds of all finished child processes: a clock that other load hardly moves."""
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
@@ -41,17 +42,17 @@ def process(*command: object, stdin: bytes = b"", env: dict[str, str] | None = N
     return lambda: subprocess.run(words, input=stdin, env=environment, stdout=subprocess.DEVNULL, check=True)
 
 
-def best(
+def median_times(
     rivals: Sequence[Callable[[], object]], rounds: int, clock: Callable[[], float] = time.perf_counter
 ) -> list[float]:
-    """The shortest time of each rival in seconds. They take turns, so that a busy moment hits all alike."""
-    times = [float("inf")] * len(rivals)
+    """The median time of each rival in seconds. They take turns, so that a busy moment hits all alike."""
+    times: list[list[float]] = [[] for _ in rivals]
     for _ in range(rounds):
         for index, rival in enumerate(rivals):
             began = clock()
             rival()
-            times[index] = min(times[index], clock() - began)
-    return times
+            times[index].append(clock() - began)
+    return [statistics.median(taken) for taken in times]
 
 
 def report(what: str, value: float, detail: str, *, at_least: float = 0, at_most: float = float("inf")) -> None:

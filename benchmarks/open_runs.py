@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.support.logs import Log
 
-from .measure import BIN, best, cpu_of_children, finish, hold_to_one_core, process, report
+from .measure import BIN, cpu_of_children, finish, hold_to_one_core, median_times, process, report
 
 RUNS = 4000
 STEPS = 4
@@ -37,7 +37,7 @@ def main() -> None:
             path = Path(folder, f"{at_once}.log")
             write_log(path, at_once)
             rivals.append(process(BIN / "score-run", "--home", folder, path))
-        few, many = best(rivals, rounds=3, clock=cpu_of_children)
+        few, many = median_times(rivals, rounds=3, clock=cpu_of_children)
     report("score-run: the same runs, 500 open at once over 50", many / few, f"{many:.2f} s of CPU", at_most=1.5)
     finish()
 

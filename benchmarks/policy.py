@@ -19,7 +19,7 @@ from hermes_tool_policy.engine.parse import parse
 from hermes_tool_policy.logs import read_decisions
 from hermes_tool_policy.manifest.presets import preset_text
 
-from .measure import BIN, best, finish, process, report
+from .measure import BIN, finish, median_times, process, report
 
 BATCH = 50
 ROUNDS = 150
@@ -98,10 +98,10 @@ def command_lines(home: Path, manifest: dict, hook, ask_cedar) -> None:
         assert 190 <= len(line) <= 210
         cedar_call = ask_cedar("terminal", command=line)
         call = partial(hook, tool_name="terminal", args={"command": line}, session_id=SESSION, **IDS)
-        cedar, took = best([batch(cedar_call), batch(call)], ROUNDS // 3)
+        cedar, took = median_times([batch(cedar_call), batch(call)], ROUNDS // 3)
         ratios.append(took / cedar)
     shell_hooks = [shell_hook("terminal", {"command": line}) for line in LINES]
-    bare, *hooked = best([process(sys.executable, "-c", "import json"), *shell_hooks], ROUNDS // 5)
+    bare, *hooked = median_times([process(sys.executable, "-c", "import json"), *shell_hooks], ROUNDS // 5)
     os.environ["HERMES_HOME"] = first_profile
     assert {line["rule"] for line in read_decisions(profile)} == {"tools.terminal"}
     what = "whole plugin call for a 200-character command, over cedarpy's decision"
@@ -122,7 +122,7 @@ def time_middleware(profile: Path, manifest: dict, hooks: dict) -> None:
         hooks["llm_execution"](request={"model": "m"}, next_call=sent.append, **fields)
         hooks["post_api_request"](usage={"total_tokens": 4000}, **fields)
 
-    (seconds,) = best([batch(request)], ROUNDS)
+    (seconds,) = median_times([batch(request)], ROUNDS)
     assert len(sent) == BATCH * ROUNDS and tokens_today(str(profile)) > 0
     took = seconds / BATCH
     report("middleware and API events, % of a 100 ms request", took / 0.1 * 100, f"{took * 1e6:.0f} µs", at_most=1)
@@ -163,7 +163,7 @@ def main(home: Path) -> None:
         return batch(lambda: hook(tool_name=tool, args=calls[tool], session_id=SESSION, **IDS))
 
     rivals = [batch(ask_cedar("write_file", path=page)), *map(plugin_call, calls)]
-    cedar, *whole = (seconds / BATCH * 1e6 for seconds in best(rivals, ROUNDS))
+    cedar, *whole = (seconds / BATCH * 1e6 for seconds in median_times(rivals, ROUNDS))
     assert sum(line["decision"] == "allow" for line in read_decisions(profile)) == len(calls) * BATCH * ROUNDS
     for tool, took in zip(calls, whole, strict=True):
         detail = f"{took:.0f} and {cedar:.0f} µs"
@@ -173,7 +173,7 @@ def main(home: Path) -> None:
     time_middleware(profile, manifest, hooks)
 
     shell_hooks = [shell_hook(tool, args) for tool, args in calls.items()]
-    bare, *hooked = best([process(sys.executable, "-c", "import json"), *shell_hooks], ROUNDS)
+    bare, *hooked = median_times([process(sys.executable, "-c", "import json"), *shell_hooks], ROUNDS)
     assert sum(line["adapter"] == "shell" for line in read_decisions(profile)) == len(calls) * ROUNDS
     for tool, took in zip(calls, hooked, strict=True):
         detail = f"{took * 1e3:.1f} and {bare * 1e3:.1f} ms"

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
-from .measure import BIN, best, cpu_of_children, finish, hold_to_one_core, peak_memory_mb, process, report
+from .measure import BIN, cpu_of_children, finish, hold_to_one_core, median_times, peak_memory_mb, process, report
 
 RECORDED = Path(__file__).parents[1] / "examples" / "recorded"
 PLAIN_LOOP = r"""
@@ -82,7 +82,7 @@ def long_logs(folder: Path) -> None:
     }
     for program, command in commands.items():
         rivals = [afresh(home, process(*command(home))) for home in homes.values()]
-        loop, small, middle, large = best([plain, *rivals], rounds=5, clock=cpu_of_children)
+        loop, small, middle, large = median_times([plain, *rivals], rounds=5, clock=cpu_of_children)
         speeds = f"{100 / middle:.0f} MB/s against {100 / loop:.0f}"
         what = f"{program}: times as fast as the plain loop on 100 MB"
         if program == "score-run":
@@ -108,10 +108,14 @@ def large_store(folder: Path) -> None:
         collect(home)()
 
     for which, first in (("the latest", 200_000), ("older than the stored", -100)):
-        small, large = best([partial(with_a_new_run, home, itertools.count(first)) for home in homes.values()], 10)
+        small, large = median_times(
+            [partial(with_a_new_run, home, itertools.count(first)) for home in homes.values()], 10
+        )
         what = f"collect: a pass with one new run, {which}, 100,000 stored over 1,000"
         report(what, large / small, f"{large * 1000:.0f} ms", at_most=2)
-    base, idle = best([process(sys.executable, "-c", "import click, orjson"), collect(homes[100_000])], rounds=30)
+    base, idle = median_times(
+        [process(sys.executable, "-c", "import click, orjson"), collect(homes[100_000])], rounds=30
+    )
     what = "collect: a pass with nothing new and 100,000 runs, over importing click and orjson"
     report(what, idle / base, f"{idle * 1000:.0f} ms", at_most=2)
 
@@ -123,7 +127,7 @@ def many_backups(folder: Path) -> None:
         for number in range(count):
             text = "".join(one_run(number * 10 + run) for run in range(10))
             (home / "logs" / f"agent.log.{count - number}.gz").write_bytes(gzip.compress(text.encode()))
-    few, many = best([afresh(home, collect(home)) for home in homes.values()], rounds=5, clock=cpu_of_children)
+    few, many = median_times([afresh(home, collect(home)) for home in homes.values()], rounds=5, clock=cpu_of_children)
     report("collect: time per backup, 1,100 over 275", many / 4 / few, f"{many:.2f} s", at_most=1.2)
 
 

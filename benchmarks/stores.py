@@ -12,7 +12,7 @@ from hermes_eval.store.run import moment
 from tests.support.stores import Cron, Kanban, State, iso
 
 from .answers import RUNS, enlarge, example_home
-from .measure import BIN, best, cpu_of_children, finish, hold_to_one_core, process, report
+from .measure import BIN, cpu_of_children, finish, hold_to_one_core, median_times, process, report
 
 JOBS, FIRINGS, CARDS, STATE_BYTES = 200, 1000, 5000, 1 << 30
 
@@ -69,12 +69,12 @@ def main() -> None:
         listed = ask("jobs", home)
         if (len(listed["jobs"]), len(listed["cards"]), listed["notes"]) != (JOBS, CARDS, []):
             raise SystemExit("jobs did not read the stores")
-        bare, whole = best([lambda: ask("check", bare_home), lambda: ask("check", home)], 5, cpu_of_children)
+        bare, whole = median_times([lambda: ask("check", bare_home), lambda: ask("check", home)], 5, cpu_of_children)
         stores = f"{JOBS} jobs, {CARDS:,} cards, {(home / 'state.db').stat().st_size >> 20} MB state.db"
         detail = f"{whole:.2f} s, {bare:.2f} s; {stores}"
         report(f"check with / without Hermes' stores, {RUNS:,} runs", whole / bare, detail, at_most=1.5)
         page = home / "eval" / "panel.html"
-        took = best([process(BIN / "hermes-eval", "panel", "--home", home)], 1, cpu_of_children)[0]
+        took = median_times([process(BIN / "hermes-eval", "panel", "--home", home)], 1, cpu_of_children)[0]
         report("panel size in KB with those stores", page.stat().st_size / 1000, f"{took:.2f} s", at_most=1000)
     finish()
 

@@ -9,7 +9,7 @@ from tests.support.hermes import Hermes
 from tests.support.network import Network
 from tests.support.scripted_model import Call, Reply, ScriptedModel, use
 
-from .measure import BIN, best, finish, report
+from .measure import BIN, finish, median_times, report
 
 TRIALS = 4  # as many as the starter suite has tasks
 ROUNDS = 5
@@ -64,7 +64,7 @@ def measure(folder: Path, network: Network, model: ScriptedModel) -> None:
         lambda: [bare(fresh(1), "file") for _ in range(TRIALS)],
         lambda: suite(fresh(TRIALS), TRIALS),
     ]
-    one_bare, one, several_bare, several = best(rivals, ROUNDS)
+    one_bare, one, several_bare, several = median_times(rivals, ROUNDS)
     detail = f"{several:.2f} s for {TRIALS} trials, start-up included, against {several_bare:.2f} s"
     report("suite time / bare chat time", several / several_bare, detail, at_most=1.1)
     report("the same for a lone trial", one / one_bare, f"{one:.2f} s against {one_bare:.2f} s", at_most=1.1)
@@ -75,7 +75,7 @@ def measure(folder: Path, network: Network, model: ScriptedModel) -> None:
         lambda: [bare(profiles.pop(), "file,skills") for _ in range(TRIALS)],
         lambda: suite(live, TRIALS, "--like-profile", "--toolsets", "file,skills"),
     ]
-    in_profile, copied = best(rivals, ROUNDS)
+    in_profile, copied = median_times(rivals, ROUNDS)
     detail = f"{copied:.2f} s for {TRIALS} trials against {in_profile:.2f} s in such a profile"
     report(f"the same with --like-profile and {SKILLS} skills", copied / in_profile, detail, at_most=1.1)
 
