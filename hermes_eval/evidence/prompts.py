@@ -44,6 +44,12 @@ _JOB_DATA = re.compile(
     r"|\n## (?:Run Context|Monitor Baseline|MONITOR CHANGE)(?s:.*)"
 )
 _SKILL_HEADING = re.compile(r'^\[IMPORTANT: The user has invoked the "(.*?)" skill.*', re.MULTILINE)
+_SKILL_NAMES = re.compile(  # of one skill, of a bundle's, or of those that were not found
+    r'^\[IMPORTANT: The user has invoked the "(.*?)" skill(?! bundle)'
+    r"|^Skills (?:loaded|missing \(skipped\)): (.*)"
+    r"|^\[IMPORTANT: The following skill.* were skipped: (.*?)\. Start ",
+    re.MULTILINE,
+)
 
 
 class JobPrompt(NamedTuple):
@@ -62,7 +68,8 @@ def job_prompt(first_message: str) -> JobPrompt:
 def job_request(first_message: str) -> tuple[str, list[str]]:
     """Of the first message of a cron run: the prompt with the data that came with it, and the names of the skills."""
     *skills, request = _CRON_HINT.split(first_message, maxsplit=1)
-    return request, _SKILL_HEADING.findall("".join(skills))
+    lists = ["".join(groups) for groups in _SKILL_NAMES.findall("".join(skills))]
+    return request, [name for names in lists for name in names.split(", ")]
 
 
 def comparable(first: str, second: str) -> tuple[str, str]:

@@ -48,6 +48,7 @@ class Draft:
     id: str
     description: str
     input: str = ""
+    skills: list[str] = field(default_factory=list)  # that `input` asks to load
     toolsets: list[str] = field(default_factory=list)
     max_turns: int = Task.max_turns
     graders: list[str | Json] = field(default_factory=list)
@@ -107,9 +108,9 @@ def draft_task(run: StoredRun, history: list[StoredRun], home: Home) -> Draft:
 def _set_input(draft: Draft, run: StoredRun, transcript: Transcript) -> None:
     prompt = transcript.prompt or ""
     if run.cron:
-        prompt, skills = job_request(prompt)
-        if skills:  # by name, so that a trial tests today's skill and not the text that the run had
-            prompt = f"First load these skills, and follow them: {', '.join(skills)}.\n\n{prompt.strip()}"
+        prompt, draft.skills = job_request(prompt)
+        if draft.skills:  # by name, so that a trial tests today's skill and not the text that the run had
+            prompt = f"First load these skills, and follow them: {', '.join(draft.skills)}.\n\n{prompt.strip()}"
             draft.toolsets.append("skills")
     elif prompt.startswith("work kanban task "):
         shown = [result_fields(call.result) for call in transcript.calls if call.tool == "kanban_show"]
@@ -148,9 +149,14 @@ def _propose_graders(draft: Draft, run: StoredRun, calls: list[Call], needed_too
     """Graders that the run would have failed, and that doing nothing does not pass."""
     calls = [call for call in calls if not call.tool.startswith("kanban_")]
     draft.graders.append("outcome == completed")
+    for skill in draft.skills:
+        name = rf"(^|[/:]){re.escape(skill.rpartition('/')[2])}$"
+        draft.graders.append({"expect_tool": {"name": "skill_view", "args": {"name": name}, "ok": True}})
     draft.graders += [{"expect_tool": {"name": tool, "ok": True}} for tool in needed_tools]
     if calls or fewest:
-        draft.graders.append(f"tool_calls >= {max(fewest, 1)}")
+        draft.graders.append(
+            f"tool_calls >= {max(fewest, 1) + len(draft.skills)}"
+        )  # the job got its skills without a call
     for call in calls:
         forbidden = _forbidden(call)
         if forbidden and forbidden not in draft.graders:
@@ -188,7 +194,8 @@ def _note_what_a_trial_lacks(draft: Draft, run: StoredRun, calls: list[Call]) ->
     paths = list(dict.fromkeys(filter(None, read)))[:10]
     todo = "A trial starts in an empty folder. Put what the task needs under `files`"
     draft.todo.append(f"{todo}; the run read {', '.join(paths)}." if paths else f"{todo}.")
-    draft.todo.append(f"To test its skills and policy too, run with `--like-profile -p {run.labels.job[0]}`.")
+    purpose = "It needs the profile's skills, so" if draft.skills else "To test its skills and policy too,"
+    draft.todo.append(f"{purpose} run with `--like-profile -p {run.labels.job[0]}`.")
     record = run.record()
     sources = {text(error.get("source")) for error in mappings(record.get("errors"))}
     if sources & {"api", "cron", "delivery"} or "card_left_open" in texts(record.get("failed_reasons")):

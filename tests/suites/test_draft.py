@@ -83,7 +83,34 @@ def test_a_cron_job_that_did_nothing_must_do_what_it_is_expected_to_and_usually_
     assert task["id"].startswith("daily-digest-") and task["toolsets"] == ["file", "skills", "web"]
     assert task["input"] == "First load these skills, and follow them: digest.\n\nWrite the digest.\n"
     expected = [{"expect_tool": {"name": name, "ok": True}} for name in ("web_search", "read_file")]
-    assert task["grading"]["deterministic"] == ["outcome == completed", *expected, "tool_calls >= 2"]
+    loads = {"expect_tool": {"name": "skill_view", "args": {"name": "(^|[/:])digest$"}, "ok": True}}
+    assert task["grading"]["deterministic"] == ["outcome == completed", loads, *expected, "tool_calls >= 3"]
+
+
+def test_a_task_from_a_job_whose_skill_was_missing_fails_until_the_skill_is_there(hermes, tmp_path):
+    hermes.model.script("production", Reply("Nothing to say."), match="Stamp the digest")
+    for name in ("before", "after"):
+        loads = use(Call("skill_view", {"name": "stamps"}))
+        hermes.model.script(name, loads, Reply("Nothing to say."), match="follow them: stamps")
+    job = hermes.cron_job("digest", "Stamp the digest.")
+    hermes.command("cron", "edit", job, "--skill", "stamps")
+    hermes.fire(job)
+    hermes.execute(BIN / "hermes-eval", "collect")
+    hermes.execute(BIN / "hermes-eval", "draft-task", "last", "--out", tmp_path / "evals" / "e.yaml")
+    suite = command(hermes, tmp_path / "evals", "--eval", "e", "--like-profile", "--no-retry", "--json")
+
+    before = checked(hermes.execute(*suite).stdout)
+    write(hermes.home, "skills/stamps/SKILL.md", "---\nname: stamps\ndescription: Stamps.\n---\nUse `date`.\n")
+    after = checked(hermes.execute(*suite).stdout)
+
+    assert (before["results"][0]["status"], after["results"][0]["status"]) == ("FAIL", "PASS")
+
+
+def test_a_bundle_is_loaded_by_its_skills(me):
+    prompt = '[IMPORTANT: The user has invoked the "news" skill bundle, loading 2 skills together.]\n\nBundle: news\n'
+    prompt += "Skills loaded: fetch, digest\nSkills missing (skipped): post\n\n"
+    store_run(me, f"{prompt}[IMPORTANT: You are running as a scheduled cron job. Say so.]\n\nGo.", **CRON)
+    assert drafted(me)[1]["input"] == "First load these skills, and follow them: fetch, digest, post.\n\nGo.\n"
 
 
 def test_a_worker_gets_its_card_and_the_budget_that_it_ran_out_of(me):
