@@ -143,6 +143,8 @@ def _check_result_files(options: preparation.Options) -> None:
     for flag, path in (("--junit", options.junit), ("--markdown", options.markdown), ("--html", options.html)):
         if not path:
             continue
+        if path.is_dir():  # an empty name, as from a variable that is not set
+            raise Error(f"{flag}: expected the name of a file")
         if path.resolve() in taken or path.suffix == ".jsonl":
             raise Error(f"{flag} {path}: that file is used for something else; choose another")
         taken.append(path.resolve())

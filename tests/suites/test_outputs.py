@@ -79,6 +79,7 @@ def test_the_markdown_status_follows_the_run(tmp_path):
     ("flags", "message"),
     [
         (["--html", "evals"], "is a directory"),
+        (["--markdown", ""], "--markdown: expected the name of a file"),
         (["--html", "evals/e.json/run.html"], "cannot create a file"),
         (["--junit", "out", "--markdown", "out"], "used for something else"),
         (["--baseline", "old.json", "--html", "old.json"], "used for something else"),
