@@ -1,5 +1,6 @@
 """Make everything ready for a run, so that a mistake shows before the first model call."""
 
+import difflib
 import os
 import re
 import tempfile
@@ -202,8 +203,11 @@ def _agent(options: Options, tasks: list[Task], copy: ProfileCopy | None, warnin
     setup = model.resolve(home, options.model, options.base_url, options.soul, options.hermes_config, copy)
     warnings += _check_pins(options, tasks, setup.model)
     hermes = installation.find(options.hermes)
-    if hermes.toolsets and not setup.config.keys() & {"plugins", "mcp_servers"}:  # these add toolsets
-        _check_tools(tasks, hermes.toolsets, options.toolsets and "--toolsets", warnings)
+    if hermes.toolsets:
+        is_extended = bool(setup.config.keys() & {"plugins", "mcp_servers"})  # these add toolsets and tools
+        if not is_extended:
+            _check_toolsets(tasks, hermes.toolsets, options.toolsets and "--toolsets")
+        warnings += _unknown_tools(tasks, hermes.toolsets, is_extended)
     box = _sandbox(options, hermes, copy.programs if copy else [])
     if hermes.wrapped or not hermes.version:
         process = _ask_version(hermes, box)
@@ -222,14 +226,26 @@ def _agent(options: Options, tasks: list[Task], copy: ProfileCopy | None, warnin
     return Agent(hermes, setup, box, load_config(options.home).settings, copy)
 
 
-def _check_tools(tasks: list[Task], toolsets: dict[str, list[str]], flag: str | None, warnings: list[str]) -> None:
-    every = {tool for tools in toolsets.values() for tool in tools}
+def _check_toolsets(tasks: list[Task], toolsets: dict[str, list[str]], flag: str | None) -> None:
     for task in tasks:
         for name in set(task.toolsets) - {*toolsets, "all"}:
             raise Error(f"{flag or task.place}: this Hermes has no toolset {name!r}; {suggest(name, toolsets)}")
+
+
+def _unknown_tools(tasks: list[Task], toolsets: dict[str, list[str]], is_extended: bool) -> list[str]:
+    """A warning for each tool that a grader names and Hermes lacks, since forbidding it always passes.
+
+    Where plugins or servers add tools, only a name close to a built-in one is taken for a slip.
+    """
+    every = sorted({tool for tools in toolsets.values() for tool in tools})
+    warnings = []
+    for task in tasks:
         for name in {name for grader in task.graders for name in grader.tools}:
-            if not (is_glob(name) or builtin_access(name) or any(names_tool(name, tool) for tool in every)):
-                warnings.append(f"{task.place}: this Hermes has no tool {name!r}; {suggest(name, sorted(every))[:80]}")
+            if is_glob(name) or builtin_access(name) or any(names_tool(name, tool) for tool in every):
+                continue
+            if not is_extended or difflib.get_close_matches(name, every, cutoff=0.8):
+                warnings.append(f"{task.place}: this Hermes has no tool {name!r}; {suggest(name, every)[:80]}")
+    return warnings
 
 
 def _sandbox(options: Options, hermes: installation.Install, programs: list[Path]) -> sandbox.Sandbox:

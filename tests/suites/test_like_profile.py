@@ -300,6 +300,16 @@ def test_a_plugin_or_server_that_did_not_start_is_named_once(hermes, tmp_path):
     assert done.stderr.count("without the MCP server tickets, which did not start") == 1
 
 
+def test_a_misspelt_tool_is_pointed_out_also_if_the_profile_has_plugins(hermes, tmp_path):
+    hermes.configure(plugins={"enabled": []})
+    hermes.model.script("quiet", Reply("Hello."))
+    write(tmp_path, "evals/e.json", {"tasks": [task("quiet", {"forbid_tool": ["termnal", "file_a_ticket"]})]})
+
+    printed = hermes.execute(*command(hermes, tmp_path / "evals", "--eval", "e", "--like-profile")).stderr
+
+    assert "no tool 'termnal'; did you mean 'terminal'?" in printed and "file_a_ticket" not in printed
+
+
 def test_a_hash_changes_with_its_part_alone(profile):
     before = copied(profile).hashes()
     write(profile, "skills/.usage.json", "{}"), write(profile, "tool-policy/decisions.jsonl", "{}")
