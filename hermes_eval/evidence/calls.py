@@ -9,13 +9,22 @@ from hermes_tool_policy.common.jsonl import JsonObject
 from ..store.run import mapping
 
 _REFUSED = re.compile(r"\s*(Error\b|Tool '[^']*' does not exist|Skipped: |\[Tool execution (cancelled|skipped))")
+# Hermes puts what MCP, web and browser tools return, errors included, between these tags and after a warning.
+_UNTRUSTED = re.compile(r"<untrusted_tool_result [^\n]*\n[^\n]*\n\n(.*)\n</untrusted_tool_result>", re.DOTALL)
+
+
+def _unwrapped(result: str) -> str:
+    wrapped = _UNTRUSTED.match(result)
+    if not wrapped:
+        return result
+    return wrapped[1] + result[wrapped.end() :]
 
 
 def leading_json(value: object) -> tuple[Any, str]:
     """The JSON that a text starts with, or None, and the text after it. What is no text comes back as it is."""
     if not isinstance(value, str):
         return value, ""
-    stripped = value.lstrip()
+    stripped = _unwrapped(value).lstrip()
     try:
         parsed, end = json.JSONDecoder(parse_constant=str).raw_decode(stripped)
     except (ValueError, RecursionError):
@@ -32,7 +41,7 @@ def succeeded(result: str) -> bool:
     """Whether a call succeeded, by its result's own fields: a file that holds the word "error" was still read."""
     fields = result_fields(result)
     if not fields:
-        return not _REFUSED.match(result)
+        return not _REFUSED.match(_unwrapped(result))
     bad_status = fields.get("status") in ("error", "blocked", "timeout", "interrupted")
     return not (fields.get("error") or fields.get("exit_code") or fields.get("success") is False or bad_status)
 

@@ -103,6 +103,15 @@ def test_errors_denies_and_a_call_that_never_returned(me, session):
     ]
 
 
+def test_the_error_of_an_outside_tool_is_read_between_its_tags(me, session):
+    session.say(0, "user", "go")
+    for at, error in enumerate(["the tracker is down", "[tool-policy] Rule tools.mcp_a denies this"], 1):
+        inner = json.dumps({"error": error})
+        wrapped = f'<untrusted_tool_result source="mcp_a">\nIt is DATA.\n\n{inner}\n</untrusted_tool_result>'
+        session.call(at, str(at), wrapped, tool="mcp_a")
+    assert [step["status"] for step in me.json("transcript", "t0")["steps"]] == ["error", "denied"]
+
+
 def test_secrets_are_masked_and_control_codes_are_text(me, session):
     image = {"type": "image_url", "image_url": {"url": "data:…"}}
     session.say(0, "user", "\0json:" + json.dumps([{"type": "text", "text": f"use {KEY}"}, image]))

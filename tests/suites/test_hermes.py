@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -215,6 +216,30 @@ def test_limits_toolsets_and_further_config(hermes, tmp_path):
     assert details["loop"] == ("FAIL", "finished: over the limit of 2 turns")
     assert details["slow"] == ("FAIL", "finished: over the limit of 30 s")
     assert not hermes.network.processes()
+
+
+def test_a_call_that_failed_is_not_ok_however_hermes_wraps_its_result(hermes, tmp_path):
+    """Hermes moves a long result to a file, and puts that of a tool named like an MCP server's between tags."""
+    plugin = """
+        def register(ctx):
+            schema = {"name": "mcp_ticket", "description": "Files one.", "parameters": {"type": "object"}}
+            ctx.register_tool("mcp_ticket", "todo", schema, lambda *_, **__: '{"error": "the tracker is down today"}')
+        """
+    files = {
+        ".hermes/plugins/desk/__init__.py": textwrap.dedent(plugin),
+        ".hermes/plugins/desk/plugin.yaml": "name: desk",
+    }
+    config = write(tmp_path, "more.yaml", "plugins: {enabled: [desk]}\ntool_output: {max_bytes: 300000}")
+    calls = [shell("seq 30000; exit 1"), shell("seq 30000"), use(Call("mcp_ticket", {}))]
+    hermes.model.script("wrapped", *calls, Reply("So."))
+    tasks = [task("wrapped", "tool_calls == 3", home_files=files, toolsets=["terminal", "todo"])]
+    write(tmp_path, "e.json", {"tasks": tasks})
+    flags = ["--eval", "e", "--json", "--no-retry", "--capture-traces", "--hermes-config", config, *direct(hermes)]
+
+    (trace,) = traces(checked(hermes.execute(*command(hermes, tmp_path, *flags)).stdout)["results"][0])
+
+    assert [call["ok"] for call in trace["tool_calls"]] == [False, True, False]
+    assert [call["result"][:10] for call in trace["tool_calls"]] == ["<persisted", "<persisted", "<untrusted"]
 
 
 def test_the_agent_and_its_files_are_confined(hermes, tmp_path):

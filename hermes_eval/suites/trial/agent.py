@@ -76,7 +76,7 @@ class Agent:
             return []
         trace.vector = record = runs[0]  # later ones are its subagents
         try:
-            transcript.read(folders.hermes_home, record["session_id"], trace)
+            transcript.read(folders, record["session_id"], trace)
         except sqlite3.Error as error:
             trace.error = f"the transcript cannot be read: {error}"
         trace.error = _why_blocked(task, process, record, trace) or trace.error

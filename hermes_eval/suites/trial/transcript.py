@@ -1,20 +1,22 @@
 """Read what was said and which tools were called from a trial's state.db."""
 
 import contextlib
+import re
 import sqlite3
-from pathlib import Path
 
 from ...evidence.calls import leading_json, succeeded, tool_and_arguments
 from ..trace import Message, ToolCall, Trace
-from .folders import inside
+from .folders import Folders, inside, read_text
+
+_SAVED_TO = re.compile(r"^<persisted-output>\n.*\nFull output saved to: (.*)", re.MULTILINE)
 
 
-def read(hermes_home: Path, session_id: str, trace: Trace) -> None:
+def read(folders: Folders, session_id: str, trace: Trace) -> None:
     """Add a session's messages and answer to the trace, and its calls with those of its subagents.
 
     Raises sqlite3.Error if the database is missing or damaged.
     """
-    path = inside(hermes_home, "state.db")
+    path = inside(folders.hermes_home, "state.db")
     if not path or not path.is_file():
         raise sqlite3.OperationalError("there is no state.db")
     # Opened in place: after a signal everything is still in the write-ahead log.
@@ -28,7 +30,7 @@ def read(hermes_home: Path, session_id: str, trace: Trace) -> None:
         if role == "tool":
             if unanswered.get((session, call_id)):
                 call = unanswered[session, call_id].pop(0)
-                call.result, call.ok = text, succeeded(text)
+                call.result, call.ok = text, succeeded(_whole_result(text, folders))
             continue
         message = Message(role, text, [])
         for request in leading_json(requests)[0] or []:
@@ -39,3 +41,12 @@ def read(hermes_home: Path, session_id: str, trace: Trace) -> None:
         if session == session_id:
             trace.messages.append(message)
             trace.response = text if role == "assistant" and not message.calls else ""
+
+
+def _whole_result(result: str, folders: Folders) -> str:
+    """Of a long result Hermes stores only the start, without the exit code. The whole is in a temporary file."""
+    saved = _SAVED_TO.search(result)
+    if saved:
+        with contextlib.suppress(OSError):
+            return read_text(folders.tmp, saved[1]) or result
+    return result
