@@ -367,3 +367,16 @@ def test_the_variables_that_skills_go_without_are_named(profile):
 
     (warning,) = copied(profile).warnings
     assert warning.endswith("not copied for them: OLD_KEY, WIKI_TOKEN")
+
+
+def test_the_scripts_that_a_skill_refers_to_and_a_trial_lacks_are_named(profile):
+    for name in ("a.sh", "b.py", "c.sh", "unused.sh"):
+        write(profile, f"scripts/{name}", "true")
+    text = f"Run ~/.hermes/scripts/a.sh, ${{HERMES_HOME}}/scripts/b.py, {profile}/scripts/c.sh, ./scripts/unused.sh"
+    write(profile, "skills/a/SKILL.md", skill("a", text))
+
+    assert [note.split()[0] for note in copied(profile).snapshot.left_out] == [
+        "scripts/a.sh",
+        "scripts/b.py",
+        "scripts/c.sh",
+    ]

@@ -36,6 +36,7 @@ _SECTIONS = """
 """.split()  # noqa: SIM905
 _READ_ELSEWHERE = ["model", "providers", "custom_providers", "credential_pool_strategies", "mcp_servers", "hooks"]
 _READ_ELSEWHERE += ["provider", "base_url", "terminal", "hooks_auto_accept", "mcp_discovery_timeout", "_config_version"]
+_PROFILE_SCRIPT = re.compile(rf"(?:\.hermes|HERMES_HOME}}?|{TRIAL_HOME})/(scripts/[\w./-]*\w)")
 _TERMINAL_KEYS = ("timeout", "persistent_shell")
 _DROPPED_KEYS = {"memory": ("provider",), "delegation": ("model", "provider", "base_url", "api_key", "api_mode")}
 _PARTS = {
@@ -92,6 +93,7 @@ def copy_profile(folder: Path, copy: ProfileCopy) -> None:
     _note_skill_variables(variables, copy)
     _copy_hooks(folder, config, copy)
     _copy_servers(folder, config, copy)
+    _note_missing_scripts(folder, copy)
     copy.settings = copy.snapshot.relocate(copy.settings)
     for environment in sorted(copy.snapshot.environments):
         copy.programs += [environment, *paths_to_run(environment / "bin" / "python")]
@@ -242,6 +244,17 @@ def _copy_servers(folder: Path, config: Json, copy: ProfileCopy) -> None:
         copy.settings.setdefault("mcp_servers", {})[name] = server
         copy.settings["mcp_discovery_timeout"] = SERVER_START_S
         copy.toolsets.append(name)
+
+
+def _note_missing_scripts(folder: Path, copy: ProfileCopy) -> None:
+    """Name the profile's scripts that a skill, memory or plugin refers to, and that no hook or server has brought."""
+    named = set()
+    for file in copy.snapshot.files.values():
+        if b"/scripts/" in file.data:
+            named.update(_PROFILE_SCRIPT.findall(file.data.decode(errors="replace")))
+    for name in sorted(named - copy.snapshot.files.keys()):
+        if os.path.isfile(folder / name):
+            copy.snapshot.left_out.append(f"{name} (a copied file refers to it; give it as `home_files`)")
 
 
 def _bring(words: list[str], folder: Path, copy: ProfileCopy) -> list[str]:
