@@ -21,6 +21,7 @@ _HEADER = re.compile(rf"{_TIME}(?<![A-Za-z])\[?(?P<level>{LEVEL})\]?\s+(?:{_TAG}
 # That of `hermes -v`.
 _VERBOSE_HEADER = re.compile(rf"{_TIME}- (?P<logger>[\w.-]+) - (?P<level>{LEVEL})(?: {_TAG})? - ", re.ASCII)
 _CLOCK = r"\d\d:\d\d:\d\d[\d.,]*"
+_TIME_OF_DAY = re.compile(_CLOCK)
 _PREFIX = re.compile(
     r"(?:[\w./~-]*log[\w.-]*[:-])?(?:\s*\d+[:\t]|\d+-(?!\d\d-))?"  # grep -Hn, cat -n
     rf"(?:(?:[A-Z][a-z]{{2}} +\d+ {_CLOCK}|\d{{4}}-\d\d-\d\dT{_CLOCK}\S*) (?!{LEVEL} )\S+ \S+: )?"  # journalctl
@@ -135,6 +136,8 @@ def rewrite(block: str, dialect: str) -> str:
 
 def _among_native_lines(found: re.Match[str]) -> str:
     """Such a line is a record only if it has a whole header, as when two slices were pasted together."""
+    if not _TIME_OF_DAY.search(found[1]):  # as in most lines of a traceback, which are slow to parse
+        return found[0]
     line = _parse(found[1])
     if line.known_prefix:
         return f"\n{line.record}"

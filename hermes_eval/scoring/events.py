@@ -1,10 +1,11 @@
-"""Find the events in blocks of log text, with one pattern made of all the shapes."""
+"""Find the events in blocks of log text: first the lines that have a shape's head, then the shape that fits."""
 
+import functools
 import re
 from typing import Any, NamedTuple
 
 from .clock import seconds
-from .shapes import FAILURE_TEXT, SHAPES, STAMP, WITH_HEAD, Shape
+from .shapes import FAILURE_TEXT, NO_STAMP, SHAPES, STAMP, WITH_HEAD, Shape
 
 # An event's name, then its fields: the stamp ("" if there is none), the session tag or None, and the shape's groups.
 Event = tuple[str, tuple[Any, ...]]
@@ -12,32 +13,28 @@ Event = tuple[str, tuple[Any, ...]]
 DISORDER_S = 5  # how far lines of several threads and processes are out of order
 DAY_S = 86_400
 HEADER = re.compile(rf"\n({STAMP}) [A-Z]+ ")
-_SUBAGENT = r"(?:\[subagent-\d+\] ?|)"
-_GROUP_OPENERS = re.compile(r"\\.|\[.*?\]|\(\??")  # cheaper at start-up than compiling each shape to count them
+_FLAGS = re.ASCII | re.MULTILINE
 
 
-# By the group that closes a shape: its event, the groups of its fields, and the shape itself if it holds free text.
-_Rows = dict[int | None, tuple[str, tuple[int, ...], Shape | None]]
-
-
-def _compile() -> tuple[re.Pattern[str], _Rows]:
-    rows: _Rows = {}
-    branches, group = [], 3
-    for shape in SHAPES:
-        event, head, rest, _, spill = shape
-        count = _GROUP_OPENERS.findall(rest).count("(")
-        fields = (1, 2, *range(group + 1, group + count + 1), *([3] if event == "start" else []))
-        branches.append(f"{re.escape(head)}{rest}()")
-        group += count + 1
-        rows[group] = (event, fields, shape if spill or event in WITH_HEAD else None)
+def _line_start() -> re.Pattern[str]:
+    """A line up to the end of a shape's head. The groups are the stamp, the tag, the logger and the longest head."""
+    heads = sorted({shape.head for shape in SHAPES}, reverse=True)  # so `Turn ended: ` comes before `Turn ended`
+    any_head = "|".join(map(re.escape, heads))
+    beginnings = "|".join(dict.fromkeys(re.escape(head[:4]) for head in heads))
     # Most lines are of no interest. The look-ahead turns them down before anything is captured.
-    heads = "|".join(dict.fromkeys(re.escape(shape.head[:10]) for shape in SHAPES))
-    wanted = rf"(?=(?s:.{{29}})[^:]{{0,300}}+:(?: (?:{heads}|\[sub)|[^ ]))"
-    header = rf"({STAMP}|(?=-))-*+ [A-Z]++ (?:\[([^\]\n]++|.{{1,200}}?)\] |)([\w.-]++): "
-    return re.compile(rf"\n{wanted}{header}{_SUBAGENT}(?:{'|'.join(branches)})", re.ASCII | re.MULTILINE), rows
+    wanted = rf"(?=(?s:.{{29}})[^:]{{0,300}}+:(?: (?:{beginnings}|\[sub)|[^ ]))"
+    header = rf"({STAMP}|(?={NO_STAMP}))-*+ [A-Z]++ (?:\[([^\]\n]++|.{{1,200}}?)\] |)([\w.-]++): "
+    return re.compile(rf"\n{wanted}{header}(?:\[subagent-\d+\] ?|)({any_head})", _FLAGS)
 
 
-_EVENT, _ROWS = _compile()
+_LINE_START = _line_start()
+
+
+@functools.cache
+def _shapes_for(head: str) -> list[tuple[Shape, re.Pattern[str]]]:
+    """The shapes that a message with this head may have, each with the pattern of the whole message."""
+    shapes = [shape for shape in SHAPES if head.startswith(shape.head)]
+    return [(shape, re.compile(re.escape(shape.head) + shape.rest, _FLAGS)) for shape in shapes]
 
 
 def remark(text: str) -> Event:
@@ -69,12 +66,22 @@ class Scanner:
         text = "\n" + block
         events: list[Event] = []
         self._charged = 0
-        for found in _EVENT.finditer(text):
-            event, groups, with_text = _ROWS[found.lastindex]
-            if with_text or self.spill:
-                events.append(self._near_text(found, found.group(*groups), with_text or Shape(event, "", "", "")))
-            else:
-                events.append((event, found.group(*groups)))
+        for line in _LINE_START.finditer(text):
+            stamp, tag, logger, head = line.groups()
+            for shape, pattern in _shapes_for(head):
+                message = pattern.match(text, line.start(4))
+                if not message:
+                    continue
+                fields = (stamp, tag, *message.groups())
+                if shape.event == "start":
+                    fields += (logger,)
+                elif shape.event in WITH_HEAD:
+                    fields = (stamp, tag, shape.head + message[1])
+                if shape.spill or self.spill:
+                    events.append(self._near_text(shape, fields, text, line.start(), message.end()))
+                else:
+                    events.append((shape.event, fields))
+                break
         if self.spill:
             self._pass_over(text, self._charged, len(text) - 1)
         self.last_stamp = _last_stamp(text) or self.last_stamp
@@ -84,14 +91,12 @@ class Scanner:
         """The event for the end of what there is to read: how late it was in the log by then."""
         return "reached", ("", self.last_stamp)
 
-    def _near_text(self, found: re.Match[str], fields: tuple[Any, ...], shape: Shape) -> Event:
-        """An event that has free text, or follows some."""
-        if shape.event in WITH_HEAD:
-            fields = (*fields[:2], shape.head + fields[2])
+    def _near_text(self, shape: Shape, fields: tuple[Any, ...], text: str, start: int, end: int) -> Event:
+        """An event that has free text, or follows some. It stands in `text` from `start` to `end`."""
         event: Event = shape.event, fields
         if self.spill:
-            self._pass_over(found.string, self._charged, found.start())
-        self._charged, length = found.end(), len(found[0])
+            self._pass_over(text, self._charged, start)
+        self._charged, length = end, end - start
         if (spill := self.spill) and length <= spill.room:
             event = "quoted", (spill.stamp, spill.tag, spill.is_failure, *event)
             if not -DISORDER_S <= seconds(fields[0]) - seconds(spill.stamp) <= DAY_S:
