@@ -235,7 +235,7 @@ def _check_toolsets(tasks: list[Task], toolsets: dict[str, list[str]], flag: str
 def _unknown_tools(tasks: list[Task], toolsets: dict[str, list[str]], is_extended: bool) -> list[str]:
     """A warning for each tool that a grader names and Hermes lacks, since forbidding it always passes.
 
-    Where plugins or servers add tools, only a name close to a built-in one is taken for a slip.
+    Where plugins or servers add tools, only a toolset's name or one close to a built-in tool's is taken for a slip.
     """
     every = sorted({tool for tools in toolsets.values() for tool in tools})
     warnings = []
@@ -243,7 +243,7 @@ def _unknown_tools(tasks: list[Task], toolsets: dict[str, list[str]], is_extende
         for name in {name for grader in task.graders for name in grader.tools}:
             if is_glob(name) or builtin_access(name) or any(names_tool(name, tool) for tool in every):
                 continue
-            if not is_extended or difflib.get_close_matches(name, every, cutoff=0.8):
+            if not is_extended or name in toolsets or difflib.get_close_matches(name, every, cutoff=0.8):
                 warnings.append(f"{task.place}: this Hermes has no tool {name!r}; {suggest(name, every)[:80]}")
     return warnings
 

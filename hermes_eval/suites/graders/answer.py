@@ -6,7 +6,7 @@ import re
 from hermes_tool_policy.common.yamlfile import Node
 
 from ..trial.folders import Folders, inside, names
-from .base import Grader, GradingContext, Verdict, first_few
+from .base import Grader, GradingContext, Verdict, first_few, regex
 
 NEGATION = re.compile(
     r"n['’]t\b|\b(no|not|never|nothing|none|cannot|unable|missing|absent)\b(?![-./]\w| others?\b| else\b)",
@@ -49,7 +49,7 @@ def missing(paths: list[str], folders: Folders) -> list[str]:
 
 def answer_matches(node: Node, *, wanted: bool = True) -> Grader:
     """The answer holds the pattern, or lacks it if it is not `wanted`."""
-    pattern = node.pattern()
+    pattern = regex(node)
 
     def grade(context: GradingContext) -> Verdict:
         found = pattern.search(context.trace.response)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -83,6 +84,13 @@ def call_with_limit(function: Callable[[], T], limit_s: float, stop: threading.E
     if not future.done():
         raise TimeoutError(f"no result within {limit_s:g} s")
     return future.result()
+
+
+def regex(node: Node) -> re.Pattern[str]:
+    """A grader's regular expression. One with a backspace is refused: it would never find what it forbids."""
+    if "\b" in node.text():
+        raise node.error(r"in double quotes, \b is a backspace: write \\b, or use single quotes")
+    return node.pattern()
 
 
 def prose(node: Node) -> list[str]:

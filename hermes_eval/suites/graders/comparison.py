@@ -4,12 +4,12 @@ import operator
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from hermes_tool_policy.common.yamlfile import Node, suggest
 from hermes_tool_policy.engine.tools import canonical
 
-from ...record import METRICS
+from ...record import METRICS, Outcome
 from ..trace import Trace
 from .base import Grader, GradingContext, Verdict
 
@@ -17,6 +17,7 @@ from .base import Grader, GradingContext, Verdict
 _RECORD_FIELDS = {metric.name: "number" for metric in METRICS}
 _RECORD_FIELDS |= dict.fromkeys(["status", "outcome", "end_reason"], "text")
 _RECORD_FIELDS |= dict.fromkeys(["hard_stopped", "interrupted", "failed", "degraded"], "boolean")
+_VALUES = {"outcome": get_args(Outcome), "status": ("complete", "incomplete")}
 _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -59,6 +60,7 @@ def build(node: Node, states: Collection[str]) -> Grader:
     if not named:
         raise node.error("the comparison names nothing that is measured")
     problem = _mismatch({side.kind for side in sides if side.kind}, symbol)
+    problem = problem or _impossible(*sides) or _impossible(*reversed(sides))
     if problem:
         raise node.error(problem)
 
@@ -95,6 +97,15 @@ def _side(node: Node, word: str, states: Collection[str]) -> _Side:
     if name in _WORDS:
         return _Side("literal", _WORDS[name], _kind(_WORDS[name]))
     raise node.error(f"unknown name {word!r}; {suggest(word, [*_RECORD_FIELDS, *states])} (text goes in quotes)")
+
+
+def _impossible(field: _Side, other: _Side) -> str | None:
+    """Why a field can never have that value, which would make `!=` always pass. None if it can."""
+    if field.source != "vector" or field.value not in _VALUES or other.source != "literal":
+        return None
+    if other.value in _VALUES[field.value]:
+        return None
+    return f"{field.value} is never {other.value!r}; {suggest(other.value, _VALUES[field.value])}"
 
 
 def _kind(value: object) -> str:

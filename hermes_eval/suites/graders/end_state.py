@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 from collections.abc import Mapping
 from pathlib import PurePosixPath
@@ -12,7 +13,7 @@ from hermes_tool_policy.common.yamlfile import Node
 from ..registry import UserFunction
 from ..trace import Json
 from ..trial.folders import Folders, inside, names, read_text
-from .base import Grader, GradingContext, Verdict, first_few, found_any
+from .base import Grader, GradingContext, Verdict, first_few, found_any, regex
 
 CRON_STATE = ("cron_jobs", "cron_count", "cron_duplicates", "scripts")
 BUILT_IN_STATE = (*CRON_STATE, "files", "file_count")
@@ -88,6 +89,8 @@ def _pattern(node: Node) -> str:
     pattern = relative_path(node, node.text())
     if any("**" in part and part != "**" for part in pattern.split("/")):
         raise node.error("`**` must be a whole part of the path, as in docs/**/*.md")
+    if re.search(r"\{.*,.*\}|^\$\{?HOME\b", pattern):
+        raise node.error("braces and $HOME are not expanded: give each path in the workspace a grader of its own")
     return pattern
 
 
@@ -121,7 +124,7 @@ def file_absent(node: Node) -> Grader:
 def file_matches(node: Node) -> Grader:
     """A file of that name or glob holds the pattern."""
     fields = node.fields(["path", "pattern"], ["path", "pattern"])
-    path, pattern = _pattern(fields["path"]), fields["pattern"].pattern()
+    path, pattern = _pattern(fields["path"]), regex(fields["pattern"])
 
     def grade(context: GradingContext) -> Verdict:
         found = _found(context, path)

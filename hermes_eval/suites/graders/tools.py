@@ -7,7 +7,7 @@ from hermes_tool_policy.common.yamlfile import Node
 from hermes_tool_policy.engine.tools import names_tool
 
 from ..trace import ToolCall
-from .base import Grader, GradingContext, Verdict, first_few, found_any
+from .base import Grader, GradingContext, Verdict, first_few, found_any, regex
 
 
 class _CallPattern:
@@ -17,11 +17,11 @@ class _CallPattern:
         self.fields = {"name": node}
         if isinstance(node.value, dict):
             self.fields = node.fields(["name", "args", "ok", *more_keys], ["name"])
-        self.names = tuple(name.text().strip().lower() for name in self.fields["name"].sequence())
+        self.names = tuple(_tool_name(name) for name in self.fields["name"].sequence())
         if not self.names:
             raise node.error("expected a tool's name")
         args = self.fields["args"].mapping() if "args" in self.fields else {}
-        self.args = {key: value.pattern() for key, value in args.items()}
+        self.args = {key: regex(value) for key, value in args.items()}
         self.ok = self.fields["ok"].boolean() if "ok" in self.fields else None
 
     def is_named(self, call: ToolCall) -> bool:
@@ -39,6 +39,13 @@ class _CallPattern:
         if self.ok is not None:
             words.append("(ok)" if self.ok else "(failed)")
         return " ".join(words)
+
+
+def _tool_name(node: Node) -> str:
+    name = node.text().strip().lower()
+    if set(name) & set(" ,|"):
+        raise node.error(f"no tool can be named {name!r}; write several as a list, such as [terminal, write_file]")
+    return name
 
 
 def expect_tool(node: Node) -> Grader:
