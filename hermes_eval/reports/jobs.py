@@ -8,9 +8,9 @@ from ..scoring.masking import signature
 from ..store import Selection, StoredRun
 from ..store.run import ENDED_BADLY, OK, UNKNOWN
 from ..store.times import iso
-from .missing import card_absences, job_absence
+from .missing import card_absences, job_absence, jobs_out_of_rhythm
 from .modes import modes_of
-from .problems import BLOCKED, MISSING, WINDOW_S, Problem
+from .problems import BLOCKED, MISSING, WINDOW_S, Problem, Situation, Subject
 from .undone import block_reason, blocked_since, is_finished, is_given_up, runs_that_count
 
 
@@ -67,7 +67,12 @@ def build_jobs(survey: Survey, selection: Selection) -> Jobs:
         return any((run.ended or 0) >= since for run in work.runs[-1:] + work.future_runs)
 
     stuck = card_absences(survey)
-    jobs = [_job(work, selection, survey.now) for work in survey.jobs if is_listed(work)]
+    silent = {problem.subject: problem for problem in jobs_out_of_rhythm(Situation.of(survey, selection))}
+    jobs = []
+    for work in survey.jobs:
+        absence = job_absence(work, survey.now) or silent.get(Subject.of(work))
+        if absence or is_listed(work):
+            jobs.append(_job(work, selection, absence))
     cards = [_card(work, selection, stuck.get(work)) for work in survey.cards if is_listed(work)]
     jobs.sort(key=lambda job: (job.ok is not False, job.profile, job.name))
     cards.sort(key=lambda card: card.last_run or "", reverse=True)
@@ -75,7 +80,7 @@ def build_jobs(survey: Survey, selection: Selection) -> Jobs:
     return Jobs(1, jobs, cards, survey.notes())
 
 
-def _job(work: Work, selection: Selection, now: float) -> JobStatus:
+def _job(work: Work, selection: Selection, absence: Problem | None) -> JobStatus:
     name = work.agent_type.removeprefix("cron:")
     status = JobStatus(work.job_id, name, work.profile, work.agent_type, "removed" if work.removed else UNKNOWN)
     if work.job:
@@ -85,7 +90,7 @@ def _job(work: Work, selection: Selection, now: float) -> JobStatus:
     if work.running_since and not work.removed:
         status.state = RUNNING
     _add_attempts(status, work, selection)
-    _add_absence(status, job_absence(work, now))
+    _add_absence(status, absence)
     return status
 
 

@@ -109,20 +109,29 @@ def card_absences(survey: Survey) -> dict[Work, Problem]:
     return found
 
 
-def broken_rhythms(situation: Situation) -> Iterator[Problem]:
-    """By the rhythm of past runs: for jobs whose schedule is not known, and for agent types of config.yaml."""
-    survey = situation.survey
-    status = None if situation.selection.stores else read_status(situation.selection.home)
-    collected_until = min(situation.end, status.last_pass) if status else situation.end
-    for work in survey.jobs:
+def jobs_out_of_rhythm(situation: Situation) -> Iterator[Problem]:
+    """By the rhythm of past runs, for cron jobs whose schedule is not known."""
+    collected_until = _collected_until(situation)
+    for work in situation.survey.jobs:
         has_schedule = work.job is not None and (situation.end == situation.now or work.job.state != SCHEDULED)
         if not has_schedule and not work.removed and not work.running_since:
             absences = list(_absences(Subject.of(work), work.runs, collected_until))
-            if absences and not (status and _is_running(work, situation.selection.home)):
+            if absences and (situation.selection.stores or not _is_running(work, situation.selection.home)):
                 yield from absences
+
+
+def types_out_of_rhythm(situation: Situation) -> Iterator[Problem]:
+    """By the rhythm of past runs, for agent types of config.yaml."""
+    survey = situation.survey
+    collected_until = _collected_until(situation)
     named = [work for work in survey.cards + survey.others if work.agent_type != "kanban"]
     for (profile, agent_type), runs in by_job(run for work in named for run in work.runs).items():
         yield from _absences(Subject(agent_type, profile, agent_type), sorted(runs, key=start), collected_until)
+
+
+def _collected_until(situation: Situation) -> float:
+    status = None if situation.selection.stores else read_status(situation.selection.home)
+    return min(situation.end, status.last_pass) if status else situation.end
 
 
 def _is_running(work: Work, home: Home) -> bool:

@@ -172,6 +172,7 @@ def test_a_silence_that_the_schedule_explains_is_quiet(me, cron, change):
     assert [problem["kind"] for problem in answer["problems"]] == ["missing"]
     assert "learnt" in answer["problems"][0]["detail"]
     assert "hermes_stores: false" in answer["notes"][0]
+    assert [(job["ok"], job["result"]) for job in me.json("jobs")["jobs"]] == [(False, "missing")]
 
 
 def test_a_pause_settles_a_failure_unless_hermes_itself_paused_the_job(me, cron):
