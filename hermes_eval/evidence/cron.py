@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -139,8 +140,8 @@ def _encodable(words: str) -> str:
 
 
 def _utc_offset_s(stamp: str) -> float:
-    time = datetime.fromisoformat(stamp.strip())
-    offset = time.utcoffset() if time.tzinfo else time.astimezone().utcoffset()
+    at = datetime.fromisoformat(stamp.strip())
+    offset = at.utcoffset() if at.tzinfo else at.astimezone().utcoffset()
     return offset.total_seconds() if offset else 0
 
 
@@ -174,7 +175,7 @@ def _fail_abandoned(firings: list[Firing]) -> None:
     """
     fired_since = set()
     for firing in reversed(firings):
-        if firing.by_hand:
+        if firing.by_hand or firing.at > time.time():
             continue
         if firing.status == RUNNING and firing.job_id in fired_since:
             firing.status, firing.error = FAILED, "its process died before it ended"

@@ -8,7 +8,7 @@ from hermes_tool_policy.common.homes import Home
 from ..collector.state import read_state
 from ..collector.status import read_status
 from ..evidence.cron import SCHEDULED
-from ..evidence.work import Survey, Work
+from ..evidence.work import CLOCK_SLACK_S, Survey, Work
 from ..scoring import saved_state
 from ..store import StoredRun
 from ..store.run import ENDED_BADLY
@@ -38,7 +38,7 @@ def job_absence(work: Work, now: float) -> Problem | None:
         return None
     last = work.runs[-1].at if work.runs else None
     history = f"it last ran at {when(last)}" if last else "it has never run"
-    if work.running_since:
+    if work.running_since and work.running_since < now + CLOCK_SLACK_S:
         since = work.running_since
         if now - since < HUNG_S:
             return None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ..evidence.bookings import TERMINAL_DENIED, BookedRun
 from ..evidence.cron import PAUSED, SCHEDULED
 from ..evidence.kanban import FINISHED_STATUSES, Card
-from ..evidence.work import Work
+from ..evidence.work import CLOCK_SLACK_S, Work
 from ..scoring.masking import signature
 from ..store import StoredRun
 from ..store.run import ENDED_BADLY, TOOL_ERRORS
@@ -82,7 +82,8 @@ def run_problems(situation: Situation) -> Iterator[Problem]:
             flagged = [run for run in recent if _has(kind, run)]
             how_many = f"{len(flagged)} of {plural(len(recent), 'run')}"
             if kind == ENDED_BADLY and not flagged and _must_be_mended(work, situation):
-                flagged = [run for run in runs[-1:] if _has(kind, run)]
+                latest = between(runs, None, situation.now + CLOCK_SLACK_S)[-1:]
+                flagged = [run for run in latest if _has(kind, run)]
                 how_many = "its latest run"
             untold = [run for run in flagged if not any(key in situation.told for key in _keys(kind, run))]
             if len(untold) < len(flagged):

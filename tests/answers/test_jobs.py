@@ -307,6 +307,14 @@ def test_a_run_in_the_future_is_named_and_hides_nothing(me):
     assert [job["ok"] for job in me.json("jobs")["jobs"]] == [False]
 
 
+def test_a_firing_in_the_future_hides_neither_an_old_failure_nor_an_overdue_job(me, cron):
+    fire(cron, -20 * DAY)
+    fire(cron, 2 * DAY, error="no")
+    cron.job(OTHER, "overdue", next_run_at=iso(NOW - DAY))
+    fire(cron, -20 * DAY, OTHER, status="running")
+    assert found(me) == [("missing", OTHER), ("ended_badly", ID), ("clock", None)]
+
+
 @pytest.mark.parametrize(("hours", "words"), [(2, "2h too late"), (-9, "9h too early"), (5.5, "5h 30m too late")])
 def test_a_log_read_in_the_wrong_zone_is_named_and_counts_nothing_twice(me, cron, hours, words):
     runs = []
