@@ -21,6 +21,7 @@ RUNNING, COMPLETED, FAILED = "running", "completed", "failed"
 SCHEDULED, PAUSED, FINISHED = "scheduled", "paused", "finished"
 
 _STATUSES = {"claimed": RUNNING, "running": RUNNING, "completed": COMPLETED}  # `unknown` is a scheduler that died
+_GAVE_WAY = ("Fire claim lost;", "Fire claim was not acquired")
 _OPTIONAL_COLUMNS = ("source", "delivery_outcome")
 _GOOD_LAST_STATUSES = ("ok", "delivery_failed", "delivery_queued")  # the job itself went well
 
@@ -164,8 +165,23 @@ def read_firings(folder: Path) -> list[Firing]:
             firing.delivery_error = "delivery failed"
         firings.append(firing)
     firings.sort(key=lambda firing: firing.at)
+    firings = _without_needless(firings)
     _fail_abandoned(firings)
     return firings
+
+
+def _without_needless(firings: list[Firing]) -> list[Firing]:
+    """Newer releases book a firing as failed when it gives way to one of the same job that is under way."""
+    kept = []
+    latest: dict[str, Firing] = {}
+    for firing in firings:
+        other = latest.get(firing.job_id)
+        if not (firing.error or "").startswith(_GAVE_WAY):
+            latest[firing.job_id] = firing
+        elif other and firing.at <= (other.ended or firing.at):
+            continue
+        kept.append(firing)
+    return kept
 
 
 def _fail_abandoned(firings: list[Firing]) -> None:

@@ -267,6 +267,16 @@ def test_a_failed_script_that_only_the_model_was_told_of(me, cron, results, has_
     assert details == ["Script failed: exited with code 3: disk is full"] * (results == ["failed"])
 
 
+@pytest.mark.parametrize(
+    ("other", "kinds"), [({"status": "running"}, []), ({"took": 70}, []), ({"took": 1}, ["ended_badly"])]
+)
+def test_a_firing_that_gave_way_to_another_is_no_failure(me, cron, other, kinds):
+    fire(cron, HOUR - 30, took=0, error="Fire claim lost; execution was not started.")
+    cron.change(ID, last_run_at=None)
+    fire(cron, HOUR, **other)
+    assert [kind for kind, _ in found(me)] == kinds
+
+
 def test_a_scheduler_that_has_stopped_or_whose_ticks_fail(me, cron):
     cron.heartbeat(NOW - HOUR)
     assert "scheduler: stopped: no heartbeat for 1h" in me.text("check", code=1)
