@@ -164,6 +164,8 @@ SHAPES = (
           "Job 'digest' (ID: j1): BLOCKED by pre-dispatch config validation — no key (no LLM call was made)"),
     Shape("job_not_dispatched", "Job '", rf"{_NAME} (not dispatched.*)",
           "Job 'digest' not dispatched — interpreter is shutting down"),
+    Shape("job_not_dispatched", "Job '", rf"{_NAME} (missed its scheduled time) \(.{{0,80}}\)\. (?:Fast-forw|Skipping)",
+          "Job 'digest' missed its scheduled time (2026-03-14T03:00:00, grace=7200s). Fast-forwarding to next run: …"),
     Shape("job_failed", "Job '", rf"{_NAME} failed: (.*)", "Job 'digest' failed: KeyError: 7", FAILURE_TEXT),
     Shape("skill_missing", "Cron job '", rf"{_NAME}: (?:skill not found|skill '|bundle '|Ambiguous skill name)",
           "Cron job 'digest': skill not found, skipping — Skill 'gone' not found."),
@@ -193,7 +195,8 @@ WITH_HEAD = ("fatal", "miss")
 OPEN_RECORD = (
     r"(?s)Turn ended: reason=\w+\((?:(?! session=|\n\d{4}-\d\d-\d\d ).){0,500}\Z"
     r"|cron\.\w+: (?:Running job|Cron job|Job) '"
-    r"(?:(?!': |' (?:\(ID: |\(no_agent|completed s|failed: |idle for|not disp|already r)|\n\d{4}-\d\d-\d\d ).){0,300}\Z"
+    r"(?:(?!': |' (?:\(ID: |\(no_agent|completed s|failed: |idle for|not disp|already r|missed its)"
+    r"|\n\d{4}-\d\d-\d\d ).){0,300}\Z"
 )
 
 REVIEW_PROMPT = "Review the conversation above"

@@ -200,6 +200,11 @@ def test_a_job_that_a_shutdown_cuts_off_is_handed_out_at_once():
         ],
         ["Job '{name}' (ID: {id}): blocked by prompt-injection scanner — x"],
         ["Job '{name}' not dispatched: cannot start new thread"],
+        ["Job '{name}' missed its scheduled time (2026-03-01T03:00:00+00:00, grace=120s). Fast-forwarding to x"],
+        [
+            "Job '{name}' missed its scheduled time (2026-03-01T03:00:00+00:00, grace=120s). Running now; next run x",
+            "Job '{name}' missed its scheduled time (2026-03-01T04:00:00+00:00, grace=120s). Skipping",
+        ],
         ["Job '{id}': Restart-safe cron worker dispatch failed: no scope", "Job '{id}': delivery error: x"],
         ["Job '{id}': monitor source failed: exit 1"],
     ],
