@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
 
 from hermes_tool_policy.common.homes import Home
 
 from ..collector.state import read_state
 from ..collector.status import read_status
 from ..evidence.cron import SCHEDULED
+from ..evidence.kanban import Card
 from ..evidence.work import CLOCK_SLACK_S, Survey, Work
 from ..scoring import saved_state
 from ..store import StoredRun
@@ -22,7 +25,17 @@ from .words import span, when
 LATE_S = 15 * 60  # the scheduler and the dispatcher tick once a minute
 STOPPED_S = 10 * 60
 HUNG_S = 12 * HOUR  # while a firing runs, Hermes skips the job's later ones
+HUNG_CARD_S = DAY
 UNCLAIMED_S = DAY
+MOST_BLOCKS = 10  # fewer may be a worker that hands out work and waits for it
+
+
+class Stall(NamedTuple):
+    """How a card gets nowhere, as the fields of a problem."""
+
+    since: float
+    summary: str
+    detail: str
 
 
 def overdue_jobs(situation: Situation) -> Iterator[Problem]:
@@ -76,37 +89,61 @@ def stopped_schedulers(situation: Situation) -> Iterator[Problem]:
 def stuck_cards(situation: Situation) -> Iterator[Problem]:
     """Cards that show that no dispatcher looks after them."""
     if situation.end == situation.now:
-        yield from card_absences(situation.survey).values()
+        yield from card_absences(situation.survey, situation.selection.since).values()
 
 
-def card_absences(survey: Survey) -> dict[Work, Problem]:
-    """The cards that are long ready while their assignee is idle, or that run on past their claim or time limit."""
+def card_absences(survey: Survey, since: float | None = None) -> dict[Work, Problem]:
+    """The cards that get nowhere, less those whose latest attempt failed after `since`: that is their problem."""
     now = survey.now
     cards = (card for card in survey.hermes.cards if card.attempts)
     busy = {card.assignee for card in cards if now - (card.attempts[-1].ended or now) < UNCLAIMED_S}
     found = {}
     for work in survey.cards:
         card = work.card
-        if card is None or card.status not in ("ready", "running"):
+        if card is None or card.status not in ("todo", "ready", "running"):
             continue
-        if work.runs and work.runs[-1].labels.result == ENDED_BADLY:
-            continue  # that is its problem
-        if card.status == "ready":
-            since = max([card.changed, *(attempt.ended or 0 for attempt in card.attempts)])
-            is_stuck = card.assignee is not None and card.assignee not in busy and now - since > UNCLAIMED_S
-            summary = f"ready for {span(now - since)}, and no worker has taken it"
-            detail = f"Check that the gateway runs, and that {card.assignee} is a profile"
-        else:
-            since = card.claim_expires or now
-            if card.max_runtime_s and card.attempts:
-                since = min(since, card.attempts[-1].started + card.max_runtime_s)
-            is_stuck = now - since > HOUR
-            summary = f"still marked as running, {span(now - since)} after its time ran out"
-            detail = "No dispatcher has taken it back: check that the gateway runs"
-        if is_stuck:
-            keys = [f"{MISSING} {card.id} {since:.0f}"]
-            found[work] = Problem(MISSING, Subject.of(work), since, summary, detail, keys, JOBS_COMMAND)
+        if work.runs and work.runs[-1].labels.result == ENDED_BADLY and (work.runs[-1].ended or 0) >= (since or 0):
+            continue
+        stall = _going_round(card) or _unclaimed(card, busy, now) or _overrun(card, now)
+        if stall:
+            keys = [f"{MISSING} {card.id} {stall.since:.0f}"]
+            found[work] = Problem(MISSING, Subject.of(work), *stall, keys, JOBS_COMMAND)
     return found
+
+
+def _going_round(card: Card) -> Stall | None:
+    """A worker that waits for a card that does not exist is started again at once, for ever."""
+    ended = [attempt for attempt in card.attempts if attempt.ended]
+    blocks = list(takewhile(lambda attempt: attempt.outcome == "blocked", reversed(ended)))
+    if len(blocks) < MOST_BLOCKS:
+        return None
+    summary = f"blocked by its worker {len(blocks)} times in a row, and started again each time"
+    return Stall(blocks[-1].started, summary, "Link it to the card that it waits for, or block it by hand")
+
+
+def _unclaimed(card: Card, busy: set[str | None], now: float) -> Stall | None:
+    if card.status != "ready" or card.assignee is None or card.assignee in busy:
+        return None
+    since = max([card.changed, *(attempt.ended or 0 for attempt in card.attempts)])
+    if now - since <= UNCLAIMED_S:
+        return None
+    summary = f"ready for {span(now - since)}, and no worker has taken it"
+    return Stall(since, summary, f"Check that the gateway runs, and that {card.assignee} is a profile")
+
+
+def _overrun(card: Card, now: float) -> Stall | None:
+    if card.status != "running":
+        return None
+    started = card.attempts[-1].started if card.attempts else now
+    time_up = card.claim_expires or now
+    if card.max_runtime_s:
+        time_up = min(time_up, started + card.max_runtime_s)
+    if now - time_up > HOUR:
+        summary = f"still marked as running, {span(now - time_up)} after its time ran out"
+        return Stall(time_up, summary, "No dispatcher has taken it back: check that the gateway runs")
+    if not card.max_runtime_s and now - started > HUNG_CARD_S:
+        return Stall(started, f"no result after {span(now - started)}", "It has no time limit, and its worker may hang")
+    return None
 
 
 def jobs_out_of_rhythm(situation: Situation) -> Iterator[Problem]:

@@ -152,3 +152,26 @@ def test_a_worker_read_in_the_wrong_zone_is_one_attempt(me, board):
         "1 of 1 run ended badly",
         "read in the wrong time zone: runs are dated 6h too early",
     ]
+
+
+@pytest.mark.parametrize(("blocks", "problem"), [(9, []), (10, [("missing", "t_1")])])
+def test_a_worker_that_blocks_its_card_and_is_started_again_for_ever(me, board, blocks, problem):
+    board.card("t_1", "Waits for nothing", "todo")
+    for number in range(blocks):
+        board.attempt("t_1", NOW - HOUR + number * 120, "blocked", summary="waits")
+    assert found(me) == problem
+
+
+@pytest.mark.parametrize(
+    ("ago", "limit", "problem"), [(20 * HOUR, None, []), (2 * DAY, None, [("missing", "t_1")]), (2 * DAY, 3 * DAY, [])]
+)
+def test_a_worker_that_hangs_while_the_dispatcher_renews_its_claim(me, board, ago, limit, problem):
+    board.card("t_1", "Hangs", "running", claim_expires=int(NOW + HOUR), max_runtime_seconds=limit)
+    board.attempt("t_1", NOW - ago, None)
+    assert found(me) == problem
+
+
+def test_a_card_that_nobody_took_again_is_a_problem_in_a_period_after_its_failure(me, board):
+    board.card("t_1", "Forgotten", "ready", created_at=int(NOW - 9 * DAY))
+    board.attempt("t_1", NOW - 8 * DAY, "crashed")
+    assert (found(me), found(me, "--since", "2h")) == ([("ended_badly", "t_1")], [("missing", "t_1")])
