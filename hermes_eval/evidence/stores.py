@@ -13,7 +13,7 @@ from ..config import load_config
 from . import cron, kanban
 from .database import UnreadableStore
 from .hooks import profile_dirs
-from .unbooked import add_unbooked_failures
+from .unbooked import add_unbooked_failures, read_removed_jobs
 
 T = TypeVar("T")
 
@@ -27,6 +27,7 @@ class Scheduler:
     firings: list[cron.Firing]  # oldest first
     heartbeat: float | None  # when it last ticked
     last_good_tick: float | None  # when it last did so without an error
+    removed_names: dict[str, str]  # of jobs that jobs.json no longer has, by id
 
 
 @dataclass
@@ -66,11 +67,13 @@ def read_stores(home: Home) -> HermesStores:
     for profile, folder in profile_dirs(home).items():
         if home.includes(profile):
             jobs = read(folder / "cron" / cron.JOBS, partial(cron.read_jobs, profile, folder))
-            firings = read(folder / "cron" / cron.EXECUTIONS, partial(cron.read_firings, folder))
-            add_unbooked_failures(folder, jobs or [], firings or [])
+            firings = read(folder / "cron" / cron.EXECUTIONS, partial(cron.read_firings, folder)) or []
+            add_unbooked_failures(folder, jobs or [], firings)
+            removed_names, missed = read_removed_jobs(folder, jobs or [])
+            firings = sorted(firings + missed, key=lambda firing: firing.at)
             markers = (folder / "cron" / cron.HEARTBEAT, folder / "cron" / cron.LAST_GOOD_TICK)
             heartbeat, last_good_tick = (read(path, partial(cron.read_tick, path)) for path in markers)
-            stores.schedulers.append(Scheduler(profile, jobs, firings or [], heartbeat, last_good_tick))
+            stores.schedulers.append(Scheduler(profile, jobs, firings, heartbeat, last_good_tick, removed_names))
     unreadable_before = len(stores.unreadable)
     for board, path in kanban.board_files(home.root).items():
         cards = read(path, partial(kanban.read_cards, board, path))

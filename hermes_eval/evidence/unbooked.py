@@ -1,23 +1,59 @@
-"""Failures of cron jobs that Hermes books as successes, found in the files that it writes beside its stores."""
+"""What Hermes does not book of its cron jobs, but leaves in their output files and in errors.log."""
 
 import contextlib
 import re
+import time
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from ..scoring.clock import Clock, seconds
+from ..scoring.masking import mask_secrets
 from ..scoring.reader import read_log
 from ..store.run import moment
+from ..store.times import DAY
 from .cron import COMPLETED, DELIVERY_S, FAILED, CronJob, Firing
 
 ERROR_LOGS = ("errors.log.2", "errors.log.1", "errors.log")
+REMEMBERED_S = 30 * DAY
+HEADER_BYTES = 2000
 OUTPUT_BYTES = 1 << 20  # of a firing's output file; its prompt comes first
+_JOB_NAME = re.compile(r"^(?:# Cron Job|- name): (.+?)(?: \(FAILED\))?$", re.MULTILINE)
+_NEVER_FIRED = "# Cron job removed before firing"
 # What Hermes puts into the prompt after a job's script. The result of another job's script may stand before it.
 _SCRIPT_RESULT = re.compile(
     r"^## Script (?:Output\nThe following data|Error\nThe data-collection script failed.*\n+```\n([^`]*))", re.MULTILINE
 )
+
+
+def read_removed_jobs(folder: Path, jobs: list[CronJob]) -> tuple[dict[str, str], list[Firing]]:
+    """The masked names of the jobs that Hermes has lately removed, by id, and a failed firing for each that never ran.
+
+    `folder` is the profile's home, and `jobs` are those that it still has.
+    """
+    present = {job.id for job in jobs}
+    names, missed = {}, []
+    for outputs in folder.glob("cron/output/*"):
+        with contextlib.suppress(OSError):
+            if outputs.name in present or time.time() - outputs.stat().st_mtime > REMEMBERED_S:
+                continue
+            latest = max((path for path in outputs.glob("*.md") if path.is_file()), default=None)
+            if latest is None:
+                continue
+            head = _head(latest, HEADER_BYTES)
+            named = _JOB_NAME.search(head)
+            if named:
+                names[outputs.name] = mask_secrets(named[1])
+            if head.startswith(_NEVER_FIRED):
+                error = "its time passed while the scheduler was down, and it was removed without running"
+                missed.append(Firing("missed", outputs.name, FAILED, None, latest.stat().st_mtime, 0, error))
+    return names, missed
+
+
+def _head(path: Path, size: int) -> str:
+    with path.open("rb") as file:
+        return file.read(size).decode(errors="replace")
 
 
 def add_unbooked_failures(folder: Path, jobs: list[CronJob], firings: list[Firing]) -> None:
@@ -50,16 +86,16 @@ def _add_script_errors(outputs: Path, firings: list[Firing]) -> None:
         clock, path = saved[index - 1]
         if clock - firing.utc_offset_s < int(firing.started or firing.at - DELIVERY_S):
             continue
-        with contextlib.suppress(OSError), path.open("rb") as file:
-            errors = _SCRIPT_RESULT.findall(file.read(OUTPUT_BYTES).decode(errors="replace"))
+        with contextlib.suppress(OSError):
+            errors = _SCRIPT_RESULT.findall(_head(path, OUTPUT_BYTES))
             if errors and errors[-1]:
                 firing.status, firing.error, firing.script_failed = FAILED, errors[-1].strip(), True
 
 
 def _saved_at(output: Path) -> float:
     """The time in a name such as 2026-03-14_09-30-00.md, read as if it were UTC; 0 if there is none."""
-    day, _, time = output.stem.partition("_")
-    return moment(f"{day}T{time.replace('-', ':')}Z") or 0
+    day, _, clock = output.stem.partition("_")
+    return moment(f"{day}T{clock.replace('-', ':')}Z") or 0
 
 
 def _add_lost_deliveries(logs: Path, firings_by_job: dict[str, list[Firing]]) -> None:

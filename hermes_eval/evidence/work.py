@@ -181,7 +181,9 @@ def _job_key(labels: Labels, jobs: list[CronJob]) -> JobKey:
 def _jobs(runs_by_job: dict[JobKey, list[StoredRun]], hermes: HermesStores, selection: Selection) -> list[Work]:
     jobs = {(job.profile, job.id): job for job in hermes.jobs}
     firings: dict[JobKey, list[Firing]] = defaultdict(list)
+    removed_names: dict[str, str] = {}
     for scheduler in hermes.schedulers:
+        removed_names |= scheduler.removed_names
         for firing in scheduler.firings:
             firings[scheduler.profile, firing.job_id].append(firing)
     profiles_read = {scheduler.profile for scheduler in hermes.schedulers if scheduler.jobs is not None}
@@ -189,7 +191,7 @@ def _jobs(runs_by_job: dict[JobKey, list[StoredRun]], hermes: HermesStores, sele
     for key in sorted({*runs_by_job, *jobs, *firings}):
         profile, job_id = key
         runs, job = runs_by_job.get(key, []), jobs.get(key)
-        work = Work(profile, runs[-1].labels.job[1] if runs else f"cron:{job_id}", job=job)
+        work = Work(profile, runs[-1].labels.job[1] if runs else f"cron:{removed_names.get(job_id, job_id)}", job=job)
         if job_id != work.agent_type:
             work.job_id = job_id
         if job and work.agent_type.startswith("cron:"):

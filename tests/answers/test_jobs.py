@@ -136,7 +136,18 @@ def test_a_one_off_job_that_failed_and_was_removed_is_told(me, cron):
     fire(cron, HOUR, error=SCRIPT_ERROR)
     cron.remove(ID)
     assert found(me) == [("ended_badly", ID)]
-    assert [(job["state"], job["ok"]) for job in me.json("jobs")["jobs"]] == [("removed", False)]
+    write(cron.folder / "output" / ID / "2026-03-14_09-30-00.md", ["# Cron Job: renew token=hunter2 (FAILED)"])
+    (job,) = me.json("jobs")["jobs"]
+    assert (job["state"], job["ok"], job["name"]) == ("removed", False, "renew token= <secret>")
+
+
+def test_a_one_off_job_that_hermes_dropped_without_running_it_is_told(me, cron):
+    note = ["# Cron job removed before firing (run time outside grace window)", "", f"- job id: {OTHER}", "- name: pay"]
+    write(cron.folder / "output" / OTHER / "2026-03-14_09-30-00.md", note)
+    (problem,) = problems(me, "--once")
+    assert (problem["job_id"], problem["name"], problem["kind"]) == (OTHER, "cron:pay", "ended_badly")
+    assert "removed without running" in problem["detail"]
+    assert problems(me, "--once") == []
 
 
 @pytest.mark.parametrize("past_runs", [[], [3, 4], range(960, 980)], ids=["never ran", "ran twice", "dead for 40 days"])
