@@ -1,7 +1,5 @@
 """What the lines of the gateway, the cron scheduler and the kanban goal loop do to the runs."""
 
-import re
-
 from .clock import seconds
 from .handlers import Handlers
 from .jobs import IF_DONE, IF_FAILED, Job
@@ -100,7 +98,10 @@ class DispatchHandlers(Handlers):
     def on_job_failed(self, stamp: str, tag: str | None, name: str, text: str) -> None:
         """The job failed: before its turn, which makes a run of its own, in it, or after it."""
         jobs = self.runs.jobs
-        name, text = self._whole_name(name, text)
+        name, rest = self._name_and_rest(name, text)
+        if not rest.startswith(_FAILED):
+            return
+        text = rest.removeprefix(_FAILED)
         # Namesakes can fail at one moment for one cause. Without stamps, all lines are of one moment.
         may_fail_too = jobs.any_in(masked(name), "waiting", "stopping", "failed")
         may_fail_too = may_fail_too or (not stamp and jobs.any_in(masked(name), "running"))
@@ -124,13 +125,14 @@ class DispatchHandlers(Handlers):
         else:
             self._fail_if_no_bad_ending(self.runs.find(job.run, stamp), text)
 
-    def _whole_name(self, name: str, text: str) -> tuple[str, str]:
-        """The name and the cause of a failure, also for a known job whose name holds the words between the two."""
-        for found in re.finditer(_FAILED, text[:_LONGEST_NAME]):
-            longer = name + _FAILED + text[: found.start()]
-            if any(job.name == masked(longer) for job in self.runs.jobs.by_id.values()):
-                return longer, text[found.end() :]
-        return name, text
+    def _name_and_rest(self, name: str, text: str) -> tuple[str, str]:
+        """A line that reads as a failure, split after its job's name. A known job's name may hold `' failed: `."""
+        line = name + _FAILED + text
+        known = {job.name for job in self.runs.jobs.by_id.values()}
+        for end in range(len(name) + 1, min(len(line), _LONGEST_NAME)):
+            if line[end] == "'" and masked(line[:end]) in known:
+                return line[:end], line[end:]
+        return name, _FAILED + text
 
     def _fail_if_no_bad_ending(self, run: Run | None, cause: str) -> None:
         """After a turn that ended badly, the scheduler's word adds nothing."""
