@@ -20,6 +20,9 @@ def known_jobs(home: Home) -> tuple[JobName, ...]:
     if stores.cards:
         agent_types.append("kanban")
     cron_jobs = [JobName(job.profile, job.id, job.agent_type) for job in stores.jobs]
+    for scheduler in stores.schedulers:
+        for job_id, name in scheduler.removed_names.items():
+            cron_jobs.append(JobName(scheduler.profile, job_id, f"cron:{name}"))
     return (*cron_jobs, *(JobName(profile, None, name) for profile in profile_dirs(home) for name in agent_types))
 
 

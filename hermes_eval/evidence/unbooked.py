@@ -36,7 +36,8 @@ def read_removed_jobs(folder: Path, jobs: list[CronJob]) -> tuple[dict[str, str]
     names, missed = {}, []
     for outputs in folder.glob("cron/output/*"):
         with contextlib.suppress(OSError):
-            if outputs.name in present or time.time() - outputs.stat().st_mtime > REMEMBERED_S:
+            is_removed_job = outputs.name.isprintable() and outputs.name not in present
+            if not is_removed_job or time.time() - outputs.stat().st_mtime > REMEMBERED_S:
                 continue
             latest = max((path for path in outputs.glob("*.md") if path.is_file()), default=None)
             if latest is None:

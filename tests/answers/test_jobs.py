@@ -144,6 +144,8 @@ def test_a_one_off_job_that_failed_and_was_removed_is_told(me, cron):
 def test_a_one_off_job_that_hermes_dropped_without_running_it_is_told(me, cron):
     note = ["# Cron job removed before firing (run time outside grace window)", "", f"- job id: {OTHER}", "- name: pay"]
     write(cron.folder / "output" / OTHER / "2026-03-14_09-30-00.md", note)
+    write(cron.folder / "output" / os.fsdecode(b"\xff") / "no job.md", note)
+    assert found(me, "--type", "cron:pay") == [("ended_badly", OTHER)]
     (problem,) = problems(me, "--once")
     assert (problem["job_id"], problem["name"], problem["kind"]) == (OTHER, "cron:pay", "ended_badly")
     assert "removed without running" in problem["detail"]
