@@ -1,6 +1,8 @@
 """What Hermes does not book of its cron jobs, but leaves in their output files and in errors.log."""
 
 import contextlib
+import io
+import os
 import re
 import time
 from bisect import bisect_right
@@ -11,7 +13,6 @@ from pathlib import Path
 from ..scoring.clock import Clock, seconds
 from ..scoring.masking import mask_secrets
 from ..scoring.reader import read_log
-from ..store.run import moment
 from ..store.times import DAY
 from .cron import COMPLETED, DELIVERY_S, FAILED, CronJob, Firing
 
@@ -53,8 +54,12 @@ def read_removed_jobs(folder: Path, jobs: list[CronJob]) -> tuple[dict[str, str]
 
 
 def _head(path: Path, size: int) -> str:
-    with path.open("rb") as file:
-        return file.read(size).decode(errors="replace")
+    """The beginning of a file; nothing if it cannot be read."""
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(size).decode(errors="replace")
+    return ""
 
 
 def add_unbooked_failures(folder: Path, jobs: list[CronJob], firings: list[Firing]) -> None:
@@ -77,26 +82,23 @@ def add_unbooked_failures(folder: Path, jobs: list[CronJob], firings: list[Firin
 
 def _add_script_errors(outputs: Path, firings: list[Firing]) -> None:
     """If the script that gathers a job's data fails, Hermes only tells the model so."""
-    saved = []
-    with contextlib.suppress(OSError, ValueError):
-        saved = sorted((_saved_at(path), path) for path in outputs.glob("*.md") if path.is_file())
+    try:
+        names = sorted(os.listdir(outputs))
+    except (OSError, ValueError):  # the latter for an id that is no file name
+        return
     for firing in firings:
-        index = bisect_right(saved, (firing.ended or 0) + firing.utc_offset_s, key=lambda output: output[0])
-        if not index:
+        first = _output_name(firing.started or firing.at - DELIVERY_S, firing)
+        index = bisect_right(names, _output_name(firing.ended or firing.at, firing))
+        if not index or names[index - 1] < first:
             continue
-        clock, path = saved[index - 1]
-        if clock - firing.utc_offset_s < int(firing.started or firing.at - DELIVERY_S):
-            continue
-        with contextlib.suppress(OSError):
-            errors = _SCRIPT_RESULT.findall(_head(path, OUTPUT_BYTES))
-            if errors and errors[-1]:
-                firing.status, firing.error, firing.script_failed = FAILED, errors[-1].strip(), True
+        errors = _SCRIPT_RESULT.findall(_head(outputs / names[index - 1], OUTPUT_BYTES))
+        if errors and errors[-1]:
+            firing.status, firing.error, firing.script_failed = FAILED, errors[-1].strip(), True
 
 
-def _saved_at(output: Path) -> float:
-    """The time in a name such as 2026-03-14_09-30-00.md, read as if it were UTC; 0 if there is none."""
-    day, _, clock = output.stem.partition("_")
-    return moment(f"{day}T{clock.replace('-', ':')}Z") or 0
+def _output_name(at: float, firing: Firing) -> str:
+    """The name of an output that is saved at this moment of the firing."""
+    return time.strftime("%Y-%m-%d_%H-%M-%S.md", time.gmtime(at + firing.utc_offset_s))
 
 
 def _add_lost_deliveries(logs: Path, firings_by_job: dict[str, list[Firing]]) -> None:
@@ -124,11 +126,16 @@ def _add_lost_deliveries(logs: Path, firings_by_job: dict[str, list[Firing]]) ->
 
 def _delivery_errors(logs: Path) -> Iterator[tuple[str, str, str]]:
     """Stamp, job id and text of each such line."""
-    with contextlib.suppress(OSError):
-        for block in read_log(logs / name for name in ERROR_LOGS if (logs / name).is_file()):
-            for event, fields in block.events:
-                if event == "quoted":  # it stands right after another line's free text
-                    event, fields = fields[-2:]
-                if event == "delivery_failed":
-                    stamp, _, job_id, error = fields
-                    yield stamp, job_id, error
+    lines = []
+    for path in (logs / name for name in ERROR_LOGS):
+        with contextlib.suppress(OSError):
+            if path.is_file():
+                with path.open("rb") as file:
+                    lines += [line for line in file if b" cron.scheduler: " in line]
+    for block in read_log([io.BytesIO(b"".join(lines))]):
+        for event, fields in block.events:
+            if event == "quoted":  # it stands right after another line's free text
+                event, fields = fields[-2:]
+            if event == "delivery_failed":
+                stamp, _, job_id, error = fields
+                yield stamp, job_id, error
