@@ -23,10 +23,11 @@ from ..scoring.score import score_files
 from ..store.run import StoredRun, moment
 from ..store.selection import start
 from ..store.times import DAY
-from .hooks import undecided
+from .hooks import is_plainly_decided, undecided
 
 MANIFEST, UNDECIDED = "manifest", "undecided"  # causes of troubles
 RECENT_S = 7 * DAY  # before a profile's newest run with tools; older silence no longer counts
+FEW = 20  # runs; for more, one pass over a log is quicker than a search for each
 NAMED = 10  # sessions
 
 _HEAD = r"(\d{4}-\d\d-\d\d [\d:]{8}(?:,\d+)?) [A-Z]+ (?:\[\S+\] )?[\w.-]+: "
@@ -140,10 +141,16 @@ def _still_silent(home: Home, watched: list[StoredRun], turns: list[StoredRun]) 
 
     A good chat in a terminal says nothing of the gateway that runs the cron jobs. A subagent goes with its parent.
     """
-    runs = [run for run in watched if run.labels.platform != "subagent"]
-    latest = {run.labels.platform: run for run in runs}
-    platforms = {run.labels.platform for run in undecided(home, list(latest.values()), turns)}
-    runs = [run for run in runs if run.labels.platform in platforms]
+    runs: list[StoredRun] = []  # the latest first
+    well = set()  # platforms
+    for run in reversed(watched):
+        if run.labels.platform in well or run.labels.platform == "subagent":
+            continue
+        if len(runs) < FEW and is_plainly_decided(home, run, turns):
+            well.add(run.labels.platform)
+        else:
+            runs.append(run)
+    runs.reverse()
     without_decision = set(undecided(home, runs, turns))
     last_good = {run.labels.platform: start(run) for run in runs if run not in without_decision}
     return [run for run in runs if run in without_decision and start(run) >= last_good.get(run.labels.platform, 0)]

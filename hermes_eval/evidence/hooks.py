@@ -9,14 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from hermes_tool_policy.common.homes import Home
-from hermes_tool_policy.logs import Line, Period, read_decisions, read_metrics
+from hermes_tool_policy.logs import Line, read_decisions, read_metrics
 
 from ..store.run import StoredRun, moment, text
 from ..store.selection import start
 
 SLACK_S = 1.0  # a hook and the log do not read the clock at the same instant
 OVERLAPPING = 8  # more turns of one session than ever run at once
-FEW = 50  # runs; for more, one pass over a log is quicker than a search for each
 
 LogReader = Callable[[Path], Iterable[Line]]
 
@@ -56,26 +55,20 @@ def replies_of(home: Home, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRu
 
 
 def undecided(home: Home, runs: Sequence[StoredRun], turns: Sequence[StoredRun]) -> list[StoredRun]:
-    """Those of `runs` that have no decision. `turns` holds them, and the other turns of their sessions.
+    """Those of `runs` that have no decision. `turns` holds them, and the other turns of their sessions."""
+    decided = {run for run, _ in _join(home, _of_same_sessions(runs, turns), read_decisions, anywhere=True)}
+    return [run for run in runs if run not in decided]
 
-    A few runs are first looked for at their own times, which spares reading the logs whole when all is well.
-    """
+
+def is_plainly_decided(home: Home, run: StoredRun, turns: Sequence[StoredRun]) -> bool:
+    """Whether a run has a decision, from the part of the logs at its own time. Only `undecided` can say no for sure."""
+    read = partial(read_decisions, period=(start(run) - SLACK_S, _end(run) + SLACK_S))
+    return any(owner is run for owner, _ in _join(home, _of_same_sessions([run], turns), read, anywhere=True))
+
+
+def _of_same_sessions(runs: Sequence[StoredRun], turns: Sequence[StoredRun]) -> list[StoredRun]:
     sessions = {session for run in runs for session in run.sessions()}
-    turns = [turn for turn in turns if not turn.labels.review and not sessions.isdisjoint(turn.sessions())]
-    waiting = set(runs)
-
-    def look(period: Period | None, wanted: set[StoredRun]) -> None:
-        for run, _ in _join(home, turns, partial(read_decisions, period=period), anywhere=True):
-            waiting.discard(run)
-            if waiting.isdisjoint(wanted):
-                return
-
-    if len(runs) <= FEW:
-        for run in runs:
-            look((start(run) - SLACK_S, _end(run) + SLACK_S), {run})
-    if waiting:
-        look(None, waiting)
-    return [run for run in runs if run in waiting]
+    return [turn for turn in turns if not sessions.isdisjoint(turn.sessions()) and not turn.labels.review]
 
 
 def is_denial(line: Line) -> bool:

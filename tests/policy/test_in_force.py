@@ -11,6 +11,8 @@ from click.testing import CliRunner
 
 from hermes_eval import cli
 from hermes_eval.doctor import hook
+from hermes_eval.evidence import hooks
+from hermes_eval.evidence.enforcement import enforcement
 from hermes_tool_policy import logs
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.wiring.loader import PACKAGE
@@ -213,9 +215,9 @@ def without_package(profile):
     profile.command("install")
     loader = profile.home / "plugins" / "tool-policy" / "__init__.py"
     loader.write_text(loader.read_text().replace(str(PACKAGE), str(profile.user / "gone")))
-    hooks = {}
-    runpy.run_path(str(loader), run_name="lost")["register"](SimpleNamespace(register_hook=hooks.__setitem__))
-    return lambda session="s": bool(hooks["pre_tool_call"](tool_name="terminal", args={}, session_id=session))
+    added = {}
+    runpy.run_path(str(loader), run_name="lost")["register"](SimpleNamespace(register_hook=added.__setitem__))
+    return lambda session="s": bool(added["pre_tool_call"](tool_name="terminal", args={}, session_id=session))
 
 
 DENY = "mode: enforce\non_error: deny\n"
@@ -266,3 +268,23 @@ def test_status_says_that_the_released_loader_needs_an_install_for_on_error(prof
     assert "so that on_error also holds" in profile.command("status").stdout
     profile.command("install")
     assert "so that on_error also holds" not in profile.command("status").stdout
+
+
+def test_when_all_is_well_the_decision_log_is_not_read_whole(profile, monkeypatch):
+    install(profile)
+    log_run(profile, "chat", -30, seen_by=profile.home)
+    periods = []
+    monkeypatch.setattr(
+        hooks,
+        "read_decisions",
+        lambda folder, period=None: periods.append(period) or logs.read_decisions(folder, period),
+    )
+    assert not enforcement(Home(profile.home), "default").troubles and periods and all(periods)
+
+
+def test_a_run_whose_log_is_in_another_time_zone_is_no_alarm(profile):
+    install(profile)
+    log_run(profile, "chat", -30)
+    assert "no decision" in told(profile)
+    profile.call("read_file", session_id="chat")
+    assert not told(profile)
