@@ -40,6 +40,7 @@ def review(policy: Policy, profile_dir: Path) -> list[ManifestWarning]:
     found = [warning for entry in policy.entries for warning in _slips(entry)]
     if "mode" not in policy.settings:
         found.append(ManifestWarning("mode", None, "there is no `mode`, so it is observe and nothing is blocked"))
+    found += _never_asked(policy)
     gaps = [*_hollow(policy), *_rewritable(policy, profile_dir)]
     found += [*gaps, *_kanban(policy.for_run("kanban"))]
     for index, override in enumerate(policy.overrides):
@@ -53,6 +54,19 @@ def review(policy: Policy, profile_dir: Path) -> list[ManifestWarning]:
             ManifestWarning(kind, line or override.line, f"overrides[{index}]: {text}") for kind, line, text in own
         ]
     return found
+
+
+def _never_asked(policy: Policy) -> Iterator[ManifestWarning]:
+    """Warnings about an entry whose `commands` or `domains` seem to allow something, while `defaults` deny its tool."""
+    policies = [policy, *map(policy.overridden, range(len(policy.overrides)))]
+    for entry in policy.entries:
+        keys = [check.KEY for check in entry.checks if check.KEY in ("commands", "domains")]
+        if not keys or entry.action or tools.is_glob(entry.key):
+            continue
+        if all(each.rules_for(entry.key).by_name.action == "deny" for each in policies):
+            rule = policy.rules_for(entry.key).by_name.rule
+            text = f"{entry.name}: {rule} denies every call, whatever `{keys[0]}` allows; add `action: allow`"
+            yield ManifestWarning("shadowed", entry.line, text)
 
 
 def _fits_no_run(policy: Policy, index: int, profile_dir: Path) -> Iterator[ManifestWarning]:

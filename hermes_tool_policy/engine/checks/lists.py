@@ -13,6 +13,8 @@ AllowDeny = dict[str, list[str]]  # under `allow` and `deny`
 
 def parse_lists(node: Node, noun: str, parse_item: Callable[[Node], str]) -> AllowDeny:
     """The lists at a node that restrict something. `noun` names their items in an error."""
+    if isinstance(node.value, list):
+        raise node.error(f"put the list of {noun} under `allow` or `deny`")
     value = {}
     for name, items in node.fields(("allow", "deny")).items():
         if items.is_null and name == "allow":

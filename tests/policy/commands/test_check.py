@@ -358,6 +358,19 @@ def test_an_entry_must_be_plain_words(profile, entry):
     assert "commands.allow" in profile.command("check", code=1).output
 
 
+def test_a_bare_list_is_told_where_it_belongs(profile):
+    profile.write("tools: {terminal: {commands: [ls]}}")
+    assert "put the list of commands under `allow` or `deny`" in profile.command("check", code=1).output
+
+
+@pytest.mark.parametrize(
+    ("more", "warns"), [("", True), ("overrides: [{when: {kind: chat}, defaults: {write: allow}}]", False)]
+)
+def test_check_warns_of_an_allow_list_that_is_never_asked(profile, more, warns):
+    profile.write(f"defaults: {{write: deny}}\ntools: {{terminal: {{commands: {{allow: [ls]}}}}}}\n{more}")
+    assert ("defaults.write denies every call" in profile.command("check").output) == warns
+
+
 def test_check_warns_of_programs_that_can_do_anything(profile):
     risky = ["python3.12", "/usr/bin/find", "sed", "awk", "tee", "bash", "git", "git config", "sudo python", "npm run"]
     terminal(profile, f"allow: {[*risky, 'ls', 'git log', 'timeout', 'sudo systemctl status']}")
