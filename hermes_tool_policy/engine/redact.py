@@ -101,12 +101,15 @@ def _takes_secrets(program: str) -> bool:
 
 def announces_secret(word: str, program: str) -> bool:
     """Whether the word after this one, in a command of this program, may be a secret."""
-    if (word in _SECRET_OPTIONS or word.startswith(("--data", "--json", "--form"))) and _takes_secrets(program):
-        return True
-    if re.fullmatch(r"-[A-Za-z]{2,3}", word) and f"-{word[-1]}" in _SECRET_OPTIONS and _takes_secrets(program):
-        return True
+    if word.startswith("-") and _takes_secrets(program):
+        is_cluster = len(word) <= 4 and word[1:].isalpha()  # in `-xw` the last letter takes the value
+        option = f"-{word[-1]}" if is_cluster else word
+        if option in _SECRET_OPTIONS or option.startswith(("--data", "--json", "--form")):
+            return True
+    if not _has_secret_word(word):
+        return False
     name = word.rpartition("/:")[2]  # as in npm's //host/:_authToken
-    return "/" not in name and _has_secret_word(name) and "=" not in word[:-1]
+    return "/" not in name and "=" not in word[:-1]
 
 
 def _word(word: str) -> str:
@@ -127,7 +130,7 @@ def _word(word: str) -> str:
     if "'" in word or '"' in word:  # quoted text stays only if it is a few plain words, such as a glob
         letters = word.translate(_PUNCTUATION)
         plain = not letters or (letters.isascii() and letters.islower() and letters.isalpha())
-        if any(f" {option}" in word for option in _SECRET_OPTIONS):  # a command for `sh -c` or `ssh`
+        if " -" in word and any(f" {option}" in word for option in _SECRET_OPTIONS):  # a command for `sh -c` or `ssh`
             return GAP
         return word if plain and len(word) <= 42 and not _has_secret_word(word) else GAP
     if ":" in word:

@@ -111,9 +111,11 @@ class DenyEntry:
 
     def _fit_option(self, option: str, given: list[Word]) -> int:
         best = NO
-        for word in given:
-            for spelling in self.spellings.get(option) or (option,):
-                best = max(best, self._has_option(word, spelling))
+        for spelling in self.spellings.get(option) or (option,):
+            for word in given:
+                fit = self._has_option(word, spelling)
+                if fit > best:
+                    best = fit
         return best
 
     def _fit_operands(self, arguments: list[Word]) -> int:
@@ -180,6 +182,8 @@ class DenyList:
         arguments = words[1:]
         options = split(program, arguments)[0]
         for entry in self.by_program[program]:
+            if entry.options and not options:
+                continue
             fit = entry.fit(arguments, options)
             if fit > best[0]:
                 best = fit, entry
