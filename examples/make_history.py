@@ -167,6 +167,8 @@ def run_suite(now):
         failures = [broken | {"detail": "cron_count is 10"}] if ago < CHANGED_DAYS_AGO else []
         counts = {"PASS": 8 - len(failures), "FAIL": len(failures)}
         result = {"counts": counts, "pass_rate": counts["PASS"] / 8, "gate_passed": not failures, "failures": failures}
+        group = {"passes": counts["PASS"], "graded": 8, "pass_rate": result["pass_rate"], "passed": not failures}
+        result["groups"] = {"regression": group | {"threshold": 0.95, "counts": counts}}
         at = now - ago * DAY - 3 * HOUR
         add_json(Path("eval/suites.jsonl"), at, name="regression", holdout=False, model=LOCAL, report=None, **result)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from hermes_tool_policy.common.files import StrPath
 from hermes_tool_policy.common.homes import Home
 
-from .durations import duration
+from .durations import HOUR, duration
 from .scoring.settings import EXACT_FACTS, SEARCHED_FACTS, AgentType, Expect, Limits, Settings
 
 if TYPE_CHECKING:
@@ -24,6 +24,24 @@ class Price(NamedTuple):
     cached: float
 
 
+class Level(NamedTuple):
+    """Where a figure should be, and from where it is an alert. Rates are from 0 to 1, and times in seconds."""
+
+    target: float | None  # None for "rising"
+    alert: float
+    check: bool = True  # whether the alert level fails `check`
+    runs: int = 1  # of a suite, before its pass rate can be an alert
+
+
+LEVELS = {
+    "regression_pass_rate": Level(0.95, 0.9),
+    "holdout_pass_rate": Level(0.9, 0.8),
+    "capability_pass_rate": Level(None, 0.5, runs=3),
+    "time_to_tell": Level(24 * HOUR, 48 * HOUR, check=False),
+    "recurrence_rate": Level(0.1, 0.2, check=False),
+}
+
+
 class Config(NamedTuple):
     """The whole file."""
 
@@ -34,6 +52,7 @@ class Config(NamedTuple):
     hermes_stores: bool = True  # whether answers may read Hermes' own stores
     notify: "Node | None" = None  # notify/settings.py reads it
     gates: Mapping[str, float] = {}  # the seconds between a suite's runs, by its name; infinite if it is `off`
+    levels: Mapping[str, Level] = LEVELS
 
 
 def load_config(home: Home) -> Config:
@@ -48,8 +67,8 @@ def read_config(path: StrPath) -> Config:
     """Read a config file. A mistake raises BadFile with its line and key."""
     from hermes_tool_policy.common import yamlfile  # not needed without a file
 
-    keys = (*Limits._fields, "agent_types", "prices", "currency", "panel", "hermes_stores", "notify", "gates")
-    top = yamlfile.load(path).fields(keys)
+    keys = (*Limits._fields, "agent_types", "prices", "currency", "panel", "hermes_stores", "notify")
+    top = yamlfile.load(path).fields((*keys, "gates", "levels"))
     limits = _limits(top, Limits())
     types = top["agent_types"].mapping() if "agent_types" in top else {}
     prices = top["prices"].mapping() if "prices" in top else {}
@@ -64,6 +83,9 @@ def read_config(path: StrPath) -> Config:
     if "gates" in top:
         gates = {name.strip(): _gate(node) for name, node in top["gates"].mapping().items()}
         config = config._replace(gates=gates)
+    if "levels" in top:
+        levels = {name: _level(name, node) for name, node in top["levels"].fields(LEVELS).items()}
+        config = config._replace(levels=LEVELS | levels)
     return config
 
 
@@ -135,5 +157,38 @@ def _gate(node: "Node") -> float:
 def _seconds(node: "Node") -> float:
     seconds = duration(node.text())
     if not seconds or seconds >= 2**53:
-        raise node.error(f"{node.text()[:60]!r} is not a length of time; write it like 90m, 24h or 7d, or `off`")
+        raise node.error(f"{node.text()[:60]!r} is not a length of time; write it like 90m, 24h or 7d")
     return seconds
+
+
+def _level(name: str, node: "Node") -> Level:
+    """The figure's default level, with what is given replaced."""
+    is_pass_rate = name.endswith("_pass_rate")
+    given = node.fields(Level._fields if is_pass_rate else ("target", "alert", "check"))
+    read = _seconds if name == "time_to_tell" else _rate
+    target, alert, check, runs = LEVELS[name]
+    if "target" in given:
+        is_rising = is_pass_rate and given["target"].text().strip().lower() == "rising"
+        target = None if is_rising else read(given["target"])
+    if "alert" in given:
+        alert = read(given["alert"])
+    if "check" in given:
+        check = given["check"].boolean()
+    if "runs" in given:
+        runs = given["runs"].integer(1)
+    if target is not None and is_pass_rate and alert > target:
+        raise node.error(f"`alert` ({alert:.0%}) must not be above `target` ({target:.0%}); set both")
+    if target is not None and not is_pass_rate and alert < target:
+        raise node.error("`alert` must not be below `target`; set both")
+    return Level(target, alert, check, runs)
+
+
+def _rate(node: "Node") -> float:
+    """`90%` or `0.9`."""
+    written = node.text().strip()
+    found = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(%?)", written, re.ASCII)
+    if found:
+        rate = float(found[1]) / 100 if found[2] else float(found[1])
+        if rate <= 1:
+            return rate
+    raise node.error(f"{written[:60]!r} is not a share from 0 to 100%; write it like 90% or 0.9")

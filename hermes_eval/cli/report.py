@@ -61,6 +61,8 @@ def report(selection: Selection, as_json: bool) -> None:
             print_section(answer)
         _table("Marks", [{"When": when(mark.at), "Change": mark.text or ""} for mark in answer.marks[-10:]], left=2)
     _suites(answer.suites)
+    levels = answer.levels
+    _table("Levels", [level.cells() for level in levels], left=5, notes=[level.detail for level in levels])
 
 
 def _table(title: str, rows: list[Row], left: int = 1, notes: Sequence[str] = ()) -> None:

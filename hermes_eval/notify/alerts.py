@@ -11,6 +11,7 @@ from ..reports.health import find_problems
 from ..reports.mutes import Mute, muted_until, read_mutes
 from ..reports.once import KEPT_S
 from ..reports.problems import REGRESSIONS, WINDOW_S, Problem, Situation
+from ..reports.telling import FAILURES, Wait
 from ..store import Selection, load
 from ..store.run import ENDED_BADLY, TOOL_ERRORS
 from ..store.selection import start
@@ -81,7 +82,7 @@ def _update(state: NotifyState, situation: Situation) -> None:
     for problem_id, alert in state.alerts.items():
         if problem_id in problems and problems[problem_id].ongoing:
             continue
-        if recovery.is_shown(alert):
+        if recovery.is_shown(problem_id, alert):
             alert.status = RECOVERED
         elif problem_id not in problems:
             alert.status = UNSEEN
@@ -115,6 +116,7 @@ def _drop_needless(state: NotifyState, mutes: list[Mute], now: float) -> None:
         if is_needless:
             del state.alerts[problem_id]
     state.known = {key: at for key, at in state.known.items() if now - at < KEPT_S}
+    state.waits = [wait for wait in state.waits if now - (wait.told_at or 0) < KEPT_S]
 
 
 def _is_due(alert: Alert, now: float, remind_after_s: float) -> bool:
@@ -126,6 +128,8 @@ def _is_due(alert: Alert, now: float, remind_after_s: float) -> bool:
 def _note_delivery(state: NotifyState, message: Message, now: float) -> None:
     for problem_id, alert in list(state.alerts.items()):
         if alert in message.alerts:
+            if alert.told_at is None and alert.since and alert.kind in FAILURES:
+                state.waits.append(Wait(alert.subject, alert.since, now))
             alert.told_at = now
             if alert.status == RECOVERED:
                 del state.alerts[problem_id]

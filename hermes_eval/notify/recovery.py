@@ -6,7 +6,8 @@ from ..collector.regressions import is_as_usual
 from ..collector.status import read_status
 from ..evidence.work import Work
 from ..reports.gates import read_gates
-from ..reports.problems import CLOCK, GATE, REGRESSIONS, STORE, Problem, Situation, Subject
+from ..reports.levels import ALERT, NOT_MEASURED, checked_figures, level_problem
+from ..reports.problems import CLOCK, GATE, LEVEL, REGRESSIONS, STORE, Problem, Situation, Subject
 from ..reports.reasons import rises
 from ..reports.undone import is_finished, runs_that_count
 from ..store import StoredRun
@@ -42,11 +43,11 @@ class Recovery:
                     medians = {rise.metric: rise.median for rise in rises(run) if rise.median is not None} | medians
         return medians
 
-    def is_shown(self, alert: Alert) -> bool:
+    def is_shown(self, problem_id: str, alert: Alert) -> bool:
         """Whether the subject of an alert, whose problem is not ongoing, is known to be well again."""
         subject = alert.subject
         if subject.agent_type is None:
-            return self._part_works(alert)
+            return self._part_works(problem_id, alert)
         if self._has_unreadable_store(subject):
             return False
         if subject.card_id:
@@ -60,13 +61,23 @@ class Recovery:
             return True  # a late line of the log has corrected the same run
         return start(run) > alert.last_run
 
-    def _part_works(self, alert: Alert) -> bool:
+    def _mended_levels(self) -> set[str]:
+        """The ids that the problems would have of the figures that are measured, and not at their alert level."""
+        return {
+            level_problem(subject, figure).id
+            for subject, figure, _ in checked_figures(self.situation)
+            if figure.status not in (ALERT, NOT_MEASURED)
+        }
+
+    def _part_works(self, problem_id: str, alert: Alert) -> bool:
         if alert.subject.name == "scheduler":
             own = [scheduler for scheduler in self.hermes.schedulers if scheduler.profile == alert.subject.profile]
             return any((scheduler.last_good_tick or scheduler.heartbeat or 0) > (alert.since or 0) for scheduler in own)
         if alert.kind == GATE:
             gates = read_gates(self.situation.selection, self.situation.now)
             return any(gate.subject == alert.subject and gate.passed_since(alert.since or 0) for gate in gates)
+        if alert.kind == LEVEL:
+            return problem_id in self._mended_levels()
         if alert.kind == STORE:
             return self.hermes.why_not_read is None
         return alert.kind != CLOCK  # wrongly dated runs only grow old

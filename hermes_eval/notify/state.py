@@ -10,6 +10,7 @@ from hermes_tool_policy.common.files import write_atomic
 from hermes_tool_policy.common.homes import Home
 
 from ..reports.problems import Subject
+from ..reports.telling import Wait
 
 # Where an alert's problem stands.
 ONGOING = "ongoing"
@@ -43,6 +44,7 @@ class NotifyState:
     error: str | None = None  # why the last pass delivered nothing
     alerts: dict[str, Alert] = field(default_factory=dict)  # by the id of the problem
     known: dict[str, float] = field(default_factory=dict)  # the keys of problems, each with when it was last seen
+    waits: list[Wait] = field(default_factory=list)  # of the failures that were told
 
 
 def state_path(home: Home) -> Path:
@@ -60,7 +62,11 @@ def read_state(path: Path) -> NotifyState:
         for problem_id, alert in saved["alerts"].items():
             alerts[problem_id] = Alert(**alert | {"subject": Subject(**alert["subject"])})
         known = {key: float(at) for key, at in saved["known"].items()}
-        return NotifyState(float(saved["last_pass"]), saved["error"], alerts, known)
+        waits = [
+            Wait(Subject(**wait["subject"]), float(wait["since"]), float(wait["told_at"]))
+            for wait in saved.get("waits", [])
+        ]
+        return NotifyState(float(saved["last_pass"]), saved["error"], alerts, known, waits)
     except FileNotFoundError:
         return NotifyState()
     except (ValueError, LookupError, TypeError, AttributeError):

@@ -122,6 +122,17 @@ def build_failures(survey: Survey, selection: Selection, notes: list[str]) -> Fa
     )
 
 
+def recurring_modes(survey: Survey, period: Selection) -> tuple[int, int]:
+    """How many of the modes of a period's runs had occurred before it, and how many there are."""
+    failed = [run for run in survey.store.history + survey.unlogged if run.failed]
+    modes = {mode for run in failed if period.covers(run.at) for mode in modes_of(run)}
+    new = set(modes)
+    for run in reversed(failed):
+        if new and run.at and run.at < (period.since or 0):
+            new.difference_update(modes_of(run))
+    return len(modes) - len(new), len(modes)
+
+
 def _mode_report(
     mode: Mode, failures: list[_Failure], selection: Selection, runs: int, titles: dict[str, str]
 ) -> ModeReport:

@@ -11,7 +11,7 @@ from ..scoring.masking import signature
 from ..store import StoredRun
 from ..store.reading import Skipped
 from ..store.selection import start
-from . import gates, missing, undone
+from . import gates, levels, missing, undone
 from .mutes import muted_until, read_mutes
 from .policy import policy_problems
 from .problems import CLOCK, COLLECTOR, JOBS_COMMAND, KINDS, STORE, Problem, Situation, Subject
@@ -106,6 +106,7 @@ SOURCES: list[Callable[[Situation], Iterable[Problem]]] = [
     undone.run_problems,
     undone.blocked_cards,
     gates.gate_problems,
+    levels.level_problems,
     unreadable_stores,
     wrong_times,
 ]

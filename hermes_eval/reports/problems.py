@@ -15,7 +15,7 @@ WINDOW_S = DAY
 JOBS_COMMAND = "hermes-eval jobs"
 COLLECTOR, MISSING, STORE, CLOCK = "collector", "missing", "store", "clock"
 BLOCKED, REGRESSIONS = "blocked", "regressions"
-POLICY, GATE = "policy", "gate"
+POLICY, GATE, LEVEL = "policy", "gate", "level"
 
 
 class Kind(NamedTuple):
@@ -32,6 +32,7 @@ KINDS = {  # the gravest first
     MISSING: Kind("Missing", "late"),
     ENDED_BADLY: Kind("Ended badly", "bad"),
     GATE: Kind("Suite gate", "bad"),
+    LEVEL: Kind("Alert level", "bad", recurs=True),
     REGRESSIONS: Kind("Regressed", "up"),
     STORE: Kind("Unreadable", "warn", recurs=True),
     CLOCK: Kind("Wrong time", "warn", recurs=True),

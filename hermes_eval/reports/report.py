@@ -17,6 +17,7 @@ from ..store.times import iso
 from .changes import Lead, leads
 from .figures import Bill, Pricing, Spread, Tally
 from .jobs import CardStatus, JobStatus, build_jobs
+from .levels import Figure, build_levels
 from .reasons import Rise, rises
 from .suites import SuiteTrend, suite_trends
 from .trend import Trend, step_edges, step_name, trend
@@ -100,6 +101,7 @@ class Report:
     skipped: Skipped  # the store's lines that were not used
     jobs: list[JobStatus]  # the cron jobs that are not ok, or had a failed attempt in the period
     cards: list[CardStatus]  # the cards that are not ok
+    levels: list[Figure]
 
     def side_by_side(self) -> list[ModelReport]:
         """The model rows worth showing: those of agent types that used several models, else all if they differ."""
@@ -154,6 +156,7 @@ def build_report(
         skipped=store.skipped(),
         jobs=[job for job in statuses.jobs if job.ok is False or job.failed_attempts],
         cards=[card for card in statuses.cards if card.ok is False],
+        levels=build_levels(survey, selection, config.levels),
     )
 
 
