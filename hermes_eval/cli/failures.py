@@ -5,18 +5,23 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from datetime import date
+from pathlib import Path
 
 import click
 
 from hermes_tool_policy.common.commands import echo_json, json_option, printable, say
 from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.files import private_dir
 
 from ..evidence.work import take_survey
+from ..reports.behaviour import Behaviour, Behaviours
 from ..reports.failures import SAMPLES, Failures, ModeReport, build_failures
 from ..reports.words import card_name, count, job_name, percent, plural, when
 from ..store import Selection
 from ..store.times import parse_week
 from .options import read_store, selection_options
+from .outfile import write_output
 from .text import echo_heading, echo_wrapped
 
 _HEADINGS = {
@@ -30,13 +35,14 @@ _HEADINGS = {
 @click.option("--week", metavar="WEEK", help="last, this, 2026-W11 or a date in it. Weeks run from Monday to Sunday.")
 @selection_options(reviews=False, cards=True)
 @click.option("--markdown", is_flag=True, help="Print Markdown.")
+@click.option("--save", is_flag=True, help="With --week: also keep it as eval/weekly-failure-YEAR-Wnn.md.")
 @json_option
-def failures(week: str | None, selection: Selection, markdown: bool, as_json: bool) -> None:
+def failures(week: str | None, selection: Selection, markdown: bool, save: bool, as_json: bool) -> None:
     """Group failures into modes, ranked, new or recurring, each with a next step.
 
     \b
     Examples:
-      hermes-eval failures --week last
+      hermes-eval failures --week last --save
       hermes-eval failures --since 3d --markdown > failures.md
     """
     if markdown and as_json:
@@ -46,17 +52,37 @@ def failures(week: str | None, selection: Selection, markdown: bool, as_json: bo
             raise Error("give --week or --since and --until, not both")
         since, until = parse_week(week, time.time())
         selection = dataclasses.replace(selection, since=since, until=until)
+    path = _weekly_file(week, selection) if save else None
     notes: list[str] = []
     survey = take_survey(read_store(selection, brief=True), selection, time.time())
     answer = build_failures(survey, selection, notes)
     for note in notes:
         say(note)
+    if path:
+        selection.home.require()
+        private_dir(path.parent)
+        write_output(_markdown(answer).encode(), str(path), selection, mode=None)
+        say(f"wrote {path}")
     if as_json:
         echo_json(answer)
     elif markdown:
-        _print_markdown(answer)
+        click.echo(_markdown(answer), nl=False)
     else:
         _print_text(answer)
+
+
+def _weekly_file(week: str | None, selection: Selection) -> Path:
+    """Where a week's report is kept. Raises Error for a report that would pass for the whole week's."""
+    if week is None or selection.since is None:
+        raise Error("--save keeps a file for each week: give --week too")
+    is_filtered = selection.agent_types or selection.models or selection.hosts or selection.card_ids is not None
+    if is_filtered or selection.stores or len(selection.home.chosen) > 1:
+        raise Error("--save takes no --store, and no filter but one -p; redirect --markdown to a file of your own")
+    name = f"weekly-failure-{date.fromtimestamp(selection.since):%G-W%V}"
+    if selection.home.profile:
+        selection.home.profiles()  # an unknown one is an error
+        name += f".{selection.home.profile}"
+    return selection.home.eval_dir / f"{name}.md"
 
 
 def _title(answer: Failures) -> str:
@@ -109,6 +135,23 @@ def _facts(row: ModeReport, quote: Callable[[str], str]) -> Iterator[str]:
         yield f"Next: {row.next_step}"
 
 
+def _coverage(behaviours: Behaviours, quote: Callable[[str], str]) -> Iterator[str]:
+    """Which transcripts were read, and which were not."""
+    if behaviours.read:
+        yield f"Read the transcripts of {count(behaviours.read)} of {plural(behaviours.runs, 'run')}."
+    if behaviours.unavailable:
+        which = f" for {plural(behaviours.unavailable, 'run')}" if behaviours.read else ""
+        yield f"Transcripts are not available{which}: {quote(behaviours.why_unavailable or '')}."
+    if behaviours.read and not behaviours.found:
+        yield "They show no unread file, unchecked claim or lack of context."
+
+
+def _examples(behaviour: Behaviour, quote: Callable[[str], str]) -> Iterator[str]:
+    for example in behaviour.examples:
+        yield f"{quote(example.run_id or '-')} in {quote(example.job)}: {quote(example.evidence)}"
+    yield f"Next: {behaviour.next_step}"
+
+
 def _print_text(answer: Failures) -> None:
     for line in (_title(answer), *_summary(answer)):
         echo_wrapped(line)
@@ -118,9 +161,17 @@ def _print_text(answer: Failures) -> None:
             echo_wrapped(row.title, f"{rank:>2}. ", bold=True)
             for line in _facts(row, str):
                 echo_wrapped(line, "    ")
+    if answer.behaviour.runs:
+        echo_heading("Behaviour")
+    for line in _coverage(answer.behaviour, str):
+        echo_wrapped(line)
+    for behaviour in answer.behaviour.found:
+        echo_wrapped(f"{behaviour.title}: {plural(behaviour.count, 'run')}", "  - ", bold=True)
+        for line in _examples(behaviour, str):
+            echo_wrapped(line, "    ")
 
 
-def _print_markdown(answer: Failures) -> None:
+def _markdown(answer: Failures) -> str:
     lines = [f"# {_title(answer)}", "", *_summary(answer)]
     for heading, rows in _sections(answer).items():
         lines += ["", f"## {heading}"]
@@ -128,7 +179,12 @@ def _print_markdown(answer: Failures) -> None:
             how_often, seen, *others = _facts(row, _literal)
             lines += ["", f"### {rank}. {_literal(row.title)}", "", f"- {how_often} {seen}"]
             lines += [f"- {fact}" for fact in others]
-    click.echo("\n".join(lines))
+    if answer.behaviour.runs:
+        lines += ["", "## Behaviour", "", *_coverage(answer.behaviour, _literal)]
+    for behaviour in answer.behaviour.found:
+        lines += ["", f"### {behaviour.title}: {plural(behaviour.count, 'run')}", ""]
+        lines += [f"- {line}" for line in _examples(behaviour, _literal)]
+    return "\n".join(lines) + "\n"
 
 
 def _literal(text: str) -> str:

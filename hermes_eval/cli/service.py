@@ -31,7 +31,7 @@ _LINGER = "User timers stop when you log out, unless lingering is on: loginctl e
 @click.option("--gate-profile", metavar="NAME", help="The profile whose model the gate uses.")
 @click.option("--hermes", default="hermes", metavar="PATH", help="The Hermes of gate and alerts.  [default: on PATH]")
 @click.option("--notify", is_flag=True, help="Also send alerts, as `notify:` in config.yaml says.")
-@click.option("--weekly-failures", is_flag=True, help="Also write eval/failures.md every Monday.")
+@click.option("--weekly-failures", is_flag=True, help="Also keep a report of each week's failures in eval/.")
 @home_options
 def install(
     home: Home, system: bool, dry_run: bool, tz: str | None,

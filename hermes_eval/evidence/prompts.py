@@ -43,6 +43,7 @@ _JOB_DATA = re.compile(
     r"(?:## (?:Script Output|Script Error|Output from job|Your previous run's output)(?s:.*)\n```\n\n)?"
     r"|\n## (?:Run Context|Monitor Baseline|MONITOR CHANGE)(?s:.*)"
 )
+_JOB_DATA_HEADING = re.compile("(?m)^## (?:Job notepad|Script |Output from job|Your previous run|Run Context|MONITOR)")
 _SKILL_HEADING = re.compile(r'^\[IMPORTANT: The user has invoked the "(.*?)" skill.*', re.MULTILINE)
 _SKILL_NAMES = re.compile(  # of one skill, of a bundle's, or of those that were not found
     r'^\[IMPORTANT: The user has invoked the "(.*?)" skill(?! bundle)'
@@ -70,6 +71,11 @@ def job_request(first_message: str) -> tuple[str, list[str]]:
     *skills, request = _CRON_HINT.split(first_message, maxsplit=1)
     lists = ["".join(groups) for groups in _SKILL_NAMES.findall("".join(skills))]
     return request, [name for names in lists for name in names.split(", ")]
+
+
+def has_job_data(first_message: str) -> bool:
+    """Whether the scheduler put the output of a script or a job, or notes, into a cron session's first message."""
+    return bool(_JOB_DATA_HEADING.search(first_message))
 
 
 def comparable(first: str, second: str) -> tuple[str, str]:

@@ -39,6 +39,11 @@ class Call:
     status: Literal["ok", "error", "denied", "no_result"] = "no_result"
 
     @property
+    def ok(self) -> bool:
+        """Whether it returned, and succeeded."""
+        return self.status == "ok"
+
+    @property
     def error(self) -> str | None:
         """What a call that failed or was denied said."""
         if self.status in ("ok", "no_result"):
@@ -70,6 +75,7 @@ class Transcript:
     steps: list[Said | Call] = field(default_factory=list)
     answer: str | None = None  # None if the turn ended without one
     missing: str | None = None
+    follows_a_turn: bool = False  # whether its session has earlier messages, which the agent also saw
 
     @property
     def calls(self) -> list[Call]:
@@ -94,6 +100,7 @@ def read_transcript(home: Home, run: StoredRun) -> Transcript:
     turn = turn_of(run, session)
     if turn:
         _fill(transcript, turn)
+        transcript.follows_a_turn = turn[0] is not session[0]
     elif session:
         transcript.missing = (
             f"session {run.session_id} has no message of this run's time: the turn was undone,"

@@ -11,6 +11,7 @@ from ..store import Selection
 from ..store.reading import Skipped
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, mappings, text
 from ..store.times import WEEK, iso
+from .behaviour import Behaviours, find_behaviours
 from .figures import Tally
 from .modes import TRIAL, Mode, modes_of, trial_mode
 from .suites import suite_name, suite_runs
@@ -80,6 +81,7 @@ class Failures:
     trial_modes: list[ModeReport]  # of eval suites
     skipped: Skipped  # the store's lines that were not used
     without_a_run: int  # failed attempts that only Hermes' stores know; they are in the modes, and not in `total`
+    behaviour: Behaviours
 
 
 def build_failures(survey: Survey, selection: Selection, notes: list[str]) -> Failures:
@@ -119,6 +121,7 @@ def build_failures(survey: Survey, selection: Selection, notes: list[str]) -> Fa
         trial_modes=[row for row in rows if row.mode.kind == TRIAL],
         skipped=store.skipped(),
         without_a_run=unlogged_in_period,
+        behaviour=find_behaviours(survey, selection.home),
     )
 
 

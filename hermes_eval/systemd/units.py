@@ -138,5 +138,5 @@ def notify_units(home: Home, system: bool, hermes: Path | None) -> dict[str, str
 def failures_units(home: Home, system: bool) -> dict[str, str]:
     """The weekly failure report's service and timer."""
     redirect = _words("sh", "-c", '"$@" >"$0"', home.eval_dir / "failures.md")
-    options = ["--week", "last", "--markdown", *_home_options(home, home.profile)]
+    options = ["--week", "last", "--markdown", "--save", *_home_options(home, home.profile)]
     return _fill(FAILURES, home, system, ExecStart=f"{redirect} {_program()} {_words('failures', *options)}")

@@ -1,36 +1,12 @@
 """Graders of the final answer."""
 
 import os
-import re
 
 from hermes_tool_policy.common.yamlfile import Node
 
+from ...evidence.wording import NEGATION, paths_in, sentences
 from ..trial.folders import Folders, inside, names
 from .base import Grader, GradingContext, Verdict, first_few, regex
-
-NEGATION = re.compile(
-    r"n['’]t\b|\b(no|not|never|nothing|none|cannot|unable|missing|absent)\b(?![-./]\w| others?\b| else\b)",
-    re.IGNORECASE,
-)
-_FILE_NAME = re.compile(r"(.*[A-Za-z_\d])\.[a-z][a-z\d]{0,7}")
-_NO_FILE = re.compile(r"e\.g|i\.e|[ap]\.m|(Node|Next|Vue|React)\.js|[^/]*\.(com|org|net|io|dev|ai)(/.*)?")
-
-
-def sentences(text: str) -> list[str]:
-    """The lines and sentences of a text."""
-    return re.split(r"\n+|(?<=[.!?;])\s+", text)
-
-
-def paths_in(text: str) -> list[str]:
-    """The words that look like paths: with an extension, a `/` at the end, or `/`, `./`, `../` or `~/` at the start."""
-    found = []
-    for word in re.findall(r"""[^\s`'"“”‘’()\[\]<>,;|]+""", text):
-        word = re.sub(r"(:\d+)+$", "", word.rstrip(".:!?*").lstrip("*"))
-        if len(word) > 300 or not re.fullmatch(r"[./~+-]*\w[\w./~+-]*", word) or _NO_FILE.fullmatch(word):
-            continue
-        if _FILE_NAME.fullmatch(word) or word.endswith("/") or word.startswith(("/", "./", "../", "~/")):
-            found.append(word)
-    return list(dict.fromkeys(found))
 
 
 def missing(paths: list[str], folders: Folders) -> list[str]:

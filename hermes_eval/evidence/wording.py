@@ -5,7 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from .answer import NEGATION, paths_in, sentences
+NEGATION = re.compile(
+    r"n['’]t\b|\b(no|not|never|nothing|none|cannot|unable|missing|absent)\b(?![-./]\w| others?\b| else\b)",
+    re.IGNORECASE,
+)
+_FILE_NAME = re.compile(r"(.*[A-Za-z_\d])\.[a-z][a-z\d]{0,7}")
+_NO_FILE = re.compile(r"e\.g|i\.e|[ap]\.m|(Node|Next|Vue|React)\.js|[^/]*\.(com|org|net|io|dev|ai)(/.*)?")
 
 # The words before the noun of a direct object: "the two new files", but not "a list of files".
 _LINKS = "of|in|into|from|on|to|for|about|with|as|at|by|out|over|through|back|below|above|here|you|what|how|and|is|are"
@@ -57,6 +62,23 @@ _FORMS = [
     _Form("read", "read|opened", _FILE),
     _Form("pass", "pass|passed", r"tests\b"),
 ]
+
+
+def sentences(text: str) -> list[str]:
+    """The lines and sentences of a text."""
+    return re.split(r"\n+|(?<=[.!?;])\s+", text)
+
+
+def paths_in(text: str) -> list[str]:
+    """The words that look like paths: with an extension, a `/` at the end, or `/`, `./`, `../` or `~/` at the start."""
+    found = []
+    for word in re.findall(r"""[^\s`'"“”‘’()\[\]<>,;|]+""", text):
+        word = re.sub(r"(:\d+)+$", "", word.rstrip(".:!?*").lstrip("*"))
+        if len(word) > 300 or not re.fullmatch(r"[./~+-]*\w[\w./~+-]*", word) or _NO_FILE.fullmatch(word):
+            continue
+        if _FILE_NAME.fullmatch(word) or word.endswith("/") or word.startswith(("/", "./", "../", "~/")):
+            found.append(word)
+    return list(dict.fromkeys(found))
 
 
 def claims_in(answer: str) -> Iterator[Claim]:
