@@ -21,7 +21,7 @@ from ..reports.health import NO_RUNS, find_problems
 from ..reports.jobs import build_jobs
 from ..reports.modes import modes_of
 from ..reports.policy import policies
-from ..reports.problems import BLOCKED, CLOCK, KINDS, STORE, WINDOW_S, Problem, Situation, Subject
+from ..reports.problems import BLOCKED, CLOCK, GATE, KINDS, LEVEL, STORE, WINDOW_S, Problem, Situation, Subject
 from ..reports.report import build_report
 from ..reports.undone import add_leads
 from ..store import Selection, Store, load
@@ -130,7 +130,9 @@ def overview(
 
 def _headline(found: list[Problem], store: Store, recent_runs: int) -> tuple[str, str]:
     """The page's state (bad, warn, good or idle) and the same in words."""
-    grave = [problem.subject for problem in found if KINDS[problem.kind].icon != "warn"]
+    red = [problem for problem in found if KINDS[problem.kind].icon != "warn"]
+    of_real_work = [problem for problem in red if problem.kind not in (GATE, LEVEL)]
+    grave = [problem.subject for problem in of_real_work or red]
     parts = [subject for subject in grave if subject.agent_type is None]  # such as the scheduler
     if parts:
         return "bad", f"The {parts[0].name} needs attention"

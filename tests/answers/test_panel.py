@@ -53,9 +53,9 @@ def test_the_top_says_what_is_wrong_with_which_job_and_since_when(view, demo):
     page = view(demo)
     assert page.inner_text("h1").endswith("jobs need attention")
     rows, problems = page.locator(".problems li").all_inner_texts(), demo.json("check", code=1)["problems"]
-    assert {"missing", "ended_badly", "tool_errors"} <= {problem["kind"] for problem in problems}
+    assert {"missing", "ended_badly", "gate", "tool_errors"} <= {problem["kind"] for problem in problems}
     for row, problem in zip(rows, problems, strict=True):
-        assert problem["agent_type"] in row
+        assert problem["name"] in row
         assert problem["detail"] in row
         assert row.endswith(problem["since"][11:16])
     assert page.locator(".now").bounding_box()["height"] < 600
