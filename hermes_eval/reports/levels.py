@@ -64,7 +64,7 @@ def build_levels(survey: Survey, selection: Selection, levels: Mapping[str, Leve
     for name, group in _GROUPS.items():
         found = [_pass_rate(name, levels[name], gate) for gate in gates if _results(gate, group)]
         if not found:
-            figures.append(_figure(name, levels[name], f"No run of a live profile's suite has {group} tasks"))
+            figures.append(_figure(name, levels[name], f"No latest run of a live profile's suite shows {group} tasks"))
             continue
         worst = min(found, key=lambda figure: (_WORST_FIRST.index(figure.status), figure.value or 0))
         if len(found) > 1:
