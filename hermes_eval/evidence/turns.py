@@ -12,6 +12,7 @@ from .sessions import Message
 
 SLACK_S = 2.0  # a turn that fails at once may store its prompt after its last line in the log
 ONE_WRITE_S = 0.01  # copies are written together; a new message waits for the model or a tool
+LONGEST_WAIT_S = 60  # from sending a prompt to the start of its turn, if no other turn is under way
 LONGEST_HEAD = 20  # messages that compression keeps from the start of a session
 
 
@@ -35,8 +36,8 @@ def _by_time(run: StoredRun, messages: list[Message]) -> list[Message]:
     if run.wall_s is None:
         end = moment(run.record().get("last_seen_at")) or end
     during = [index for index, message in enumerate(messages) if run.at <= message.at <= end + SLACK_S]
-    if not during:
-        return []
+    if not during or _is_answered_after(messages[during[0] :], end + SLACK_S):
+        return _unanswered_prompt(messages, run.at)
     first = during[0]
     if messages[first].is_summary and during[1:]:  # the session was compressed before the prompt was stored
         first = during[1]
@@ -49,6 +50,17 @@ def _by_time(run: StoredRun, messages: list[Message]) -> list[Message]:
         if messages[index].is_from_user and any(message.at > end for message in messages[index : index + 2]):
             return messages[first:index]
     return messages[first:]
+
+
+def _is_answered_after(messages: list[Message], end: float) -> bool:
+    """Whether they begin with the prompt of a later turn, which was sent while this one ran."""
+    return len(messages) > 1 and messages[0].is_from_user and messages[1].role == "assistant" and messages[1].at > end
+
+
+def _unanswered_prompt(messages: list[Message], began: float) -> list[Message]:
+    """All that a turn without a reply leaves: its prompt, which a gateway dates a little before the turn."""
+    earlier = [message for message in messages if message.at < began][-1:]
+    return [message for message in earlier if message.is_from_user and message.at >= began - LONGEST_WAIT_S]
 
 
 def _without_copies(session: list[Message]) -> list[Message]:

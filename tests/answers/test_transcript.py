@@ -66,6 +66,15 @@ def test_a_nudge_stays_in_its_turn_and_a_queued_prompt_goes_to_its_own(me, sessi
     assert "no message of this run's time" in me.refused("transcript", "t2")
 
 
+@pytest.mark.parametrize("sent_at", [30, 61, 99])
+def test_a_turn_without_a_reply_does_not_show_the_next_one(me, session, sent_at):
+    session.say(-3, "user", "first")
+    session.say(sent_at, "user", "are you there?")
+    session.say(159, "assistant", "two")
+    assert outline(me, "t0") == ["first", None]
+    assert outline(me, "t1") == ["are you there?", "two"]
+
+
 def test_copies_that_compression_dates_anew_are_left_out(me, session):
     session.say(0, "user", "first")
     session.call(5, "a", "long result")
