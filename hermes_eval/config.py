@@ -50,7 +50,6 @@ class Config(NamedTuple):
     currency: str = "USD"
     panel: str = "off"  # off, full or compact
     hermes_stores: bool = True  # whether answers may read Hermes' own stores
-    notify: "Node | None" = None  # notify/settings.py reads it
     gates: Mapping[str, float] = {}  # the seconds between a suite's runs, by its name; infinite if it is `off`
     levels: Mapping[str, Level] = LEVELS
 
@@ -73,7 +72,7 @@ def read_config(path: StrPath) -> Config:
     types = top["agent_types"].mapping() if "agent_types" in top else {}
     prices = top["prices"].mapping() if "prices" in top else {}
     settings = Settings(limits, tuple(_agent_type(name, node, limits) for name, node in types.items()))
-    config = Config(settings, {model: _price(node) for model, node in prices.items()}, notify=top.get("notify"))
+    config = Config(settings, {model: _price(node) for model, node in prices.items()})
     if "currency" in top:
         config = config._replace(currency=top["currency"].text().strip())
     if "panel" in top:

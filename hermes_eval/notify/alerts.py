@@ -3,15 +3,18 @@
 import time
 from dataclasses import replace
 
+from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.files import locked
 from hermes_tool_policy.common.homes import Home
 
+from ..config import load_config
 from ..evidence.work import take_survey
 from ..reports.health import find_problems
 from ..reports.mutes import Mute, muted_until, read_mutes
 from ..reports.once import KEPT_S
-from ..reports.problems import REGRESSIONS, WINDOW_S, Problem, Situation
+from ..reports.problems import COLLECTOR, REGRESSIONS, WINDOW_S, Problem, Situation, Subject
 from ..reports.telling import FAILURES, Wait
+from ..scoring.masking import mask_secrets
 from ..store import Selection, load
 from ..store.run import ENDED_BADLY, TOOL_ERRORS
 from ..store.selection import start
@@ -29,29 +32,49 @@ def look(home: Home, now: float) -> Situation:
 
 
 def notify_once(home: Home, channel: Channel, remind_after_s: float) -> Message | None:
-    """Send one message if anything is due, and return it. After NotDelivered, all of it is still due."""
+    """Send one message if anything is due, and return it. After NotDelivered, all of it is still due.
+
+    An error that keeps it from looking at the jobs is an alert too, and is raised once that has been sent.
+    """
     path = state_path(home)
     with locked(f"{path}.lock"):
         now = time.time()
         state = read_state(path)
         mutes = read_mutes(home, now)
-        _update(state, look(home, now))
+        failure = None
+        try:
+            load_config(home)
+            _update(state, look(home, now))
+            state.last_pass = now
+        except (Error, OSError) as error:
+            failure = error
+            _note_failure(state, error, now)
         _drop_needless(state, mutes, now)
         due = [alert for alert in state.alerts.values() if _is_due(alert, now, remind_after_s)]
         due = [alert for alert in due if not muted_until(alert.subject, mutes)]
-        state.last_pass, state.error = now, None
+        state.error = None
         write_state(path, state)  # first, so that what is due outlasts a crash and its own problem
-        if not due:
-            return None
-        message = write_message(due)
-        try:
-            channel.send(message.text)
-        except NotDelivered as error:
-            write_state(path, replace(state, error=str(error)))
-            raise
-        _note_delivery(state, message, now)
-        write_state(path, state)
+        message = None
+        if due:
+            message = write_message(due)
+            try:
+                channel.send(message.text)
+            except NotDelivered as error:
+                write_state(path, replace(state, error=str(error)))
+                raise
+            _note_delivery(state, message, now)
+            write_state(path, state)
+        if failure:
+            raise failure
         return message
+
+
+def _note_failure(state: NotifyState, error: Exception, now: float) -> None:
+    """Open an alert about ourselves, or keep it open. The next pass that works ends it."""
+    subject, cause = Subject("hermes-eval"), mask_secrets(str(error))
+    first = Alert(COLLECTOR, subject, now, "cannot check the jobs", cause, "hermes-eval check", now)
+    state.alerts[subject.id] = replace(state.alerts.get(subject.id, first), detail=cause, seen_at=now, status=ONGOING)
+    state.last_pass = state.last_pass or now  # it stays, so that the runs since are still news
 
 
 def _update(state: NotifyState, situation: Situation) -> None:

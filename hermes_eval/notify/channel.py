@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from hermes_tool_policy.common.errors import Error, ProblemFound
 from hermes_tool_policy.common.homes import Home
 
+from ..config import load_config
 from ..scoring.masking import mask_secrets
 from .settings import NotifySettings
 
@@ -77,6 +78,7 @@ def channel_of(settings: NotifySettings, home: Home, hermes: str) -> Channel:
         program, *arguments = settings.command
         return Channel(program, [os.path.expanduser(program), *arguments], dict(os.environ), settings.timeout)
     if not settings.to:
+        load_config(home)  # which names a misspelt `notify:`
         config = home.eval_dir / "config.yaml"
         raise Error(
             f"alerts have nowhere to go: put `notify: {{to: TARGET}}` or `notify: {{command: CMD}}` in {config}"

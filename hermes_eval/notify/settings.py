@@ -1,14 +1,15 @@
-"""The `notify:` section of config.yaml. Only its users read it, so that a mistake in it does not stop the collector."""
+"""The `notify:` section of config.yaml. It is read apart from the rest, so that a mistake in one spares the other."""
 
 import math
+import os
 import shlex
 from dataclasses import dataclass
 
+from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 from hermes_tool_policy.common.yamlfile import Node
 
-from ..config import load_config
 from ..outbound.http import checked_url
 from ..store.times import DAY, duration
 
@@ -30,7 +31,7 @@ class NotifySettings:
 def read_settings(home: Home) -> NotifySettings:
     """The home's settings. A mistake raises BadFile with its line and key."""
     settings = NotifySettings(via=home.profile or DEFAULT_PROFILE)
-    section = load_config(home).notify
+    section = _section(home)
     if section is None:
         return settings
     given = section.fields(("to", "command", "via", "remind_after", "timeout", "heartbeat_url"))
@@ -49,6 +50,14 @@ def read_settings(home: Home) -> NotifySettings:
     if "heartbeat_url" in given:
         settings.heartbeat_url = _url(given["heartbeat_url"])
     return settings
+
+
+def _section(home: Home) -> Node | None:
+    path = home.eval_dir / "config.yaml"
+    if not os.path.lexists(path):
+        return None
+    sections = {key.strip().lower(): node for key, node in yamlfile.load(path).mapping().items()}
+    return sections.get("notify")
 
 
 def split_command(line: str) -> list[str]:

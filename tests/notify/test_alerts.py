@@ -272,3 +272,25 @@ def test_a_new_failure_is_not_told_with_the_time_and_cause_of_one_that_is_over(m
     second = me.notify()
     assert "503" in first and "401" in second and "503" not in second
     assert re.search("since .*", first)[0] != re.search("since .*", second)[0]
+
+
+def test_a_mistake_that_stops_the_checks_is_an_alert_itself(me):
+    def notify(rest, code):
+        me.configure(f"notify: {{command: {json.dumps(me.sender)}}}\n{rest}")
+        me.phone.write_text("")
+        me.run("notify", code=code)
+        return me.phone.read_text()
+
+    assert notify("", 0) == ""
+    message = notify("agent_typs: {}", 2)
+    assert "hermes-eval: cannot check the jobs" in message and "agent_typs" in message
+    me.failed(), me.ran()
+    assert notify("agent_typs: {}", 2) == ""
+    me.wait(3 * DAY)
+    message = notify("", 0)
+    assert "Recovered: hermes-eval" in message and "cron:digest: 1 of 3 runs ended badly" in message
+
+
+def test_a_misspelt_section_is_named(me):
+    me.configure("notfy: {to: telegram}")
+    assert "did you mean 'notify'" in me.refused("notify")
