@@ -16,6 +16,7 @@ from .prompts import comparable, job_prompt
 from .sessions import openings_of
 
 Kind = Literal["system_prompt", "job_prompt", "skills", "model", "tools", "policy"]
+_MASKED_EDIT = ("-<secret>", "+<secret>")  # all that differs is a key, or an id that looks like one
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,8 @@ def _diff(old: str, new: str) -> tuple[str, ...]:
     if _lines(old) == _lines(new):
         return ()
     diff = list(difflib.unified_diff(_lines(mask_secrets(old)), _lines(mask_secrets(new)), n=0, lineterm=""))
-    return tuple(line for line in diff[2:] if not line.startswith("@@"))
+    lines = tuple(line for line in diff[2:] if not line.startswith("@@"))
+    return lines or _MASKED_EDIT
 
 
 def _lines(text: str) -> list[str]:

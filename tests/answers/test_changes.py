@@ -139,3 +139,9 @@ def test_the_arms_at_a_change_end_at_the_jobs_other_changes(me, history):
         assert (answer["verdict"], [arm["runs"] for arm in answer["arms"]]) == (verdict, [9, 9])
         assert neighbour in answer["notes"][0]
     assert me.json("compare", "--at", last, "--since", "30d")["arms"][0]["runs"] == 18
+
+
+def test_an_edit_of_nothing_but_masked_text_is_still_a_change(history):
+    for commit in ("3f9a" * 10, "3f9a" * 10, "77b1" * 10):
+        history.run(sent=f"{HINT}Review commit {commit}")
+    assert history.changes() == [("r2", ["cron:a"], "-<secret>\n+<secret>")]
