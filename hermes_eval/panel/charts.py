@@ -2,6 +2,7 @@
 
 import math
 import string
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..reports.changes import Change
@@ -14,6 +15,8 @@ from ..store.run import moment
 
 BARS_HEIGHT = 26  # pixels
 THINNEST = 4  # one failure among many runs stays visible
+LABEL_WIDTH = 5  # of a mark's number or a change's letter, in percent of the narrowest chart
+LABEL_ROWS = 4
 
 Point = tuple[float, float]  # in percent, from the top left
 
@@ -107,8 +110,18 @@ def job_chart(job: JobReport, marks: list[PlacedMark], changes: list[PlacedChang
 
 def _touched(job: JobReport, change: Change) -> bool:
     """By its id too, as the job may have had another name then."""
-    began_with_it = job.job_id is not None and job.job_id == change.first_run.labels.job_id
-    return change.profile == job.profile and (job.agent_type in change.jobs or began_with_it)
+    return change.profile == job.profile and (job.agent_type in change.jobs or job.job_id in change.job_ids)
+
+
+def label_rows(placed: Sequence[PlacedMark | PlacedChange]) -> list[int]:
+    """For each label from left to right, the row in which it hides the least of an earlier one."""
+    last_x = [-math.inf] * LABEL_ROWS
+    rows = []
+    for label in placed:
+        free = [row for row, x in enumerate(last_x) if label.x - x >= LABEL_WIDTH]
+        rows.append(min(free, default=last_x.index(min(last_x))))
+        last_x[rows[-1]] = label.x
+    return rows
 
 
 def step_bars(steps: list[timeline.Step], most: int) -> list[StepBar]:

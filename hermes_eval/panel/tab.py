@@ -5,6 +5,7 @@ from markupsafe import Markup
 from hermes_tool_policy.common.homes import Home
 
 from ..config import load_config
+from ..evidence.prompts import job_request
 from ..evidence.transcript import read_transcript
 from ..evidence.work import take_survey
 from ..reports.detail import describe, find
@@ -30,7 +31,11 @@ def run_page(home: Home, run_id: str, now: float) -> Markup:
     run = find(store.runs, run_id)
     detail = describe(run, store, home, config)
     view = RunView.of(run, config.settings, detail.lead)
-    return _styled(fill("transcript.html", view=view, detail=detail, transcript=read_transcript(home, run)))
+    transcript = read_transcript(home, run)
+    sent = transcript.prompt or ""
+    prompt, _ = job_request(sent)  # a cron job's own words stand last, often after pages of skills
+    texts = {"preamble": sent.removesuffix(prompt), "prompt": prompt.lstrip("\n")}
+    return _styled(fill("transcript.html", view=view, detail=detail, transcript=transcript, **texts))
 
 
 def _styled(content: Markup) -> Markup:

@@ -134,7 +134,10 @@ def test_the_tab_in_a_real_dashboard(hermes, page, tmp_path):
         expect(tab.locator(":popover-open .cause")).to_contain_text(f"Bad key {MARKUP}")
         page.screenshot(path=tmp_path / f"{theme}-1.png")
         tab.locator(":popover-open a").click()
-        expect(tab.locator("pre", has_text=f"Write the digest {MARKUP}")).to_be_visible()
+        expect(tab.locator("pre:visible", has_text="Write the digest")).to_have_text(
+            f"[[digest]] Write the digest {MARKUP}"
+        )
+        expect(tab.locator("details pre", has_text="scheduled cron job")).to_be_hidden()
         assert page.url == f"{TAB}?run={run['run_id']}"
         assert tab.locator("img").count() == 0
         assert tab.evaluate("tab => tab.scrollWidth <= tab.clientWidth")

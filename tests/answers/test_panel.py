@@ -1,3 +1,4 @@
+import itertools
 import os
 import time
 from datetime import datetime
@@ -287,6 +288,16 @@ def test_a_change_shows_on_its_job_s_chart_and_is_the_lead_of_a_regression(view,
     assert lead in open_run(page, ".problems button:has-text('changed')", "Regressed")
     me.run("mark", "a bigger model", "--at", "50h")
     assert view(me).locator(".change").count() == 0
+
+
+def test_labels_that_are_close_in_time_do_not_hide_each_other(view, me):
+    me.store([record(9 * DAY), *(record(DAY - minute * 60, models=[f"m{minute}"]) for minute in range(3))])
+    for minutes in (7000, 7001):
+        me.run("mark", f"edit {minutes}", "--at", f"{minutes}m")
+    page = view(me)
+    for labels, number in ((".chart .change rect", 3), (".chart .mark circle", 2)):
+        tops = sorted(label.bounding_box()["y"] for label in page.locator(labels).all())
+        assert len(tops) == number and all(lower - upper >= 14 for upper, lower in itertools.pairwise(tops))
 
 
 def test_among_very_many_runs_a_change_has_its_exact_time(view, me):
