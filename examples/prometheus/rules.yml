@@ -3,12 +3,15 @@ groups:
   - name: hermes-eval
     rules:
       - alert: HermesRunEndedBadly
-        # A series that begins at 1 has no increase, so the second half catches a job whose first run fails.
+        # A series that begins at 1 has no increase, nor has one that rose while it was not scraped. The second half
+        # sets it against the last value known an hour ago, or else against 0.
         expr: |
           increase(hermes_eval_runs_total{result="ended_badly"}[1h]) > 0
           or
-          (hermes_eval_runs_total{result="ended_badly"} > 0
-            unless hermes_eval_runs_total{result="ended_badly"} offset 1h)
+          hermes_eval_runs_total{result="ended_badly"} > (
+            last_over_time(hermes_eval_runs_total{result="ended_badly"}[7d] offset 1h)
+            or 0 * hermes_eval_runs_total{result="ended_badly"}
+          )
         labels:
           severity: warning
         annotations:

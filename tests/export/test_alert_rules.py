@@ -60,6 +60,14 @@ def test_a_first_failure_fires_for_an_hour(tmp_path, job):
     assert_firing(tmp_path, series, {100: [], 125: both, 170: both, 190: ["HermesProblem"]})
 
 
+@pytest.mark.parametrize(("gap", "after", "fires"), [(10, 3, False), (90, 3, False), (90, 4, True)])
+def test_a_gap_in_the_scrapes_neither_repeats_a_failure_nor_hides_one(tmp_path, gap, after, fires):
+    failures = {"series": 'hermes_eval_runs_total{result="ended_badly"}', "values": f"3x100 stale _x{gap} {after}x200"}
+    calm = {"series": "hermes_eval_problems", "values": "0x400"}
+    firing = ["HermesRunEndedBadly"] if fires else []
+    assert_firing(tmp_path, [failures, calm], {90: [], 165: [], 200: firing, 290: []})
+
+
 def test_silence_fires_too(tmp_path):
     stalled = [{"series": "hermes_eval_collector_last_pass_timestamp_seconds", "values": "0x120"}]
     assert_firing(tmp_path, stalled, {30: [], 70: ["HermesEvalStalled", "HermesEvalAbsent"]})
