@@ -291,7 +291,7 @@ def test_a_change_shows_on_its_job_s_chart_and_is_the_lead_of_a_regression(view,
 
 
 def test_labels_that_are_close_in_time_do_not_hide_each_other(view, me):
-    me.store([record(9 * DAY), *(record(DAY - minute * 60, models=[f"m{minute}"]) for minute in range(3))])
+    me.store([record(9 * DAY), *(record(DAY - minute * 60, models=[f"m{minute}"]) for minute in range(4))])
     for minutes in (7000, 7001):
         me.run("mark", f"edit {minutes}", "--at", f"{minutes}m")
     page = view(me)
