@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from hermes_tool_policy.common.errors import BadFile
+
 from ..collector.status import STALLED_S, read_status
 from ..evidence.bookings import BookedRun
 from ..evidence.hooks import profile_dirs
@@ -114,7 +116,15 @@ SOURCES: list[Callable[[Situation], Iterable[Problem]]] = [
 
 def find_problems(situation: Situation) -> list[Problem]:
     """The problems of all sources, the gravest first, less those whose keys have all been told."""
-    found = [problem for source in SOURCES for problem in source(situation)]
+    config = situation.selection.home.eval_dir / "config.yaml"
+    has_bad_config = any(error.path == config for error in situation.survey.hermes.unreadable)
+    found: list[Problem] = []
+    for source in SOURCES:
+        try:
+            found += source(situation)
+        except BadFile:
+            if not has_bad_config:  # which is a problem of its own, and must not hide the others
+                raise
     untold = [problem for problem in found if any(key not in situation.told for key in problem.keys)]
     mutes = read_mutes(situation.selection.home, situation.now)
     for problem in untold:
