@@ -88,7 +88,7 @@ def _booked(run: StoredRun, result: str | None = None) -> BookedRun:
     else:
         copy = BookedRun(**{field.name: getattr(run, field.name) for field in fields(run)}, original=run)
     if result:
-        copy.labels = run.labels._replace(result=result)
+        copy.labels = replace(run.labels, result=result)
     return copy
 
 

@@ -151,12 +151,12 @@ def _sort_runs(
 ) -> tuple[dict[JobKey, list[StoredRun]], dict[str, list[StoredRun]], dict[Job, list[StoredRun]]]:
     """The runs of each cron job, of each card, and the rest by agent type."""
     cron_runs, card_runs, other_runs = defaultdict(list), defaultdict(list), defaultdict(list)
-    keys: dict[int, JobKey | None] = {}  # runs share their Labels, which are slow to hash
+    keys: dict[Labels, JobKey | None] = {}
     for run in runs:
         labels = run.labels
-        if id(labels) not in keys:
-            keys[id(labels)] = _job_key(labels, jobs) if run.cron else None
-        key = keys[id(labels)]
+        if labels not in keys:
+            keys[labels] = _job_key(labels, jobs) if run.cron else None
+        key = keys[labels]
         if key:
             cron_runs[key].append(run)
         elif run.card_id and not labels.review:

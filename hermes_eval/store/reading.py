@@ -14,7 +14,7 @@ from hermes_tool_policy.common.jsonl import JsonLines, JsonObject
 from hermes_tool_policy.common.words import counted
 
 from ..record import SCHEMA
-from .run import LABEL_KEYS, OK, KeptLines, Labels, StoredRun
+from .run import OK, KeptLines, Labels, StoredRun, label_values
 from .selection import Selection, between, start
 
 AMENDMENTS, SUPERSEDED = "amendments.jsonl", "superseded.jsonl"
@@ -110,8 +110,8 @@ def _select(store: Store, runs: list[StoredRun], admitted: set[Labels], selectio
     store.hosts = {labels.host for labels in admitted}
     store.history = [run for run in runs if run.labels in shown]
     store.runs = between(store.history, selection.since, selection.until)
-    in_period = between(runs, selection.since, selection.until)
-    store.reviews_left_out = sum(run.labels in reviews for run in in_period if run.labels.review)
+    hidden = [run for run in runs if run.labels in reviews]
+    store.reviews_left_out = len(between(hidden, selection.since, selection.until))
 
 
 def _nothing_matches(runs: list[StoredRun], stored: set[Labels], selection: Selection) -> str:
@@ -179,14 +179,18 @@ class _Reader:
 
     def _runs_in(self, lines: JsonLines) -> Iterator[StoredRun]:
         for record in lines:
-            if record.keys().isdisjoint(_RUN_KEYS):
-                lines.count_as_damaged()
-            elif record.get("run_id") or not _says_no_run(record):
-                run = StoredRun.of(record, self._labels_of(record))
-                if not self.brief or run.regressed or run.labels.result != OK or run.labels.degraded:
-                    run.kept = self._kept
-                    run.position = self._kept.add(lines.line)
-                yield run
+            if not record.get("run_id"):
+                if record.keys().isdisjoint(_RUN_KEYS):
+                    lines.count_as_damaged()
+                    continue
+                if _says_no_run(record):
+                    continue
+            labels = self._labels_of(record)
+            run = StoredRun.of(record, labels)
+            if not self.brief or run.regressed or labels.result != OK or labels.degraded:
+                run.kept = self._kept
+                run.position = self._kept.add(lines.line)
+            yield run
         self.store.damaged += lines.damaged
         self.store.newer += lines.newer
         self.store.notes += lines.notes("record")
@@ -204,12 +208,13 @@ class _Reader:
     def _labels_of(self, record: JsonObject) -> Labels:
         """Runs with the same values share one Labels, which saves most of the time and memory of checking them."""
         try:
-            values = orjson.dumps(list(map(record.get, LABEL_KEYS)))
+            values = orjson.dumps(label_values(record))
         except TypeError:  # nested too deep to write
             return Labels.of(record)
-        if values not in self._labels:
-            self._labels[values] = Labels.of(record)
-        return self._labels[values]
+        labels = self._labels.get(values)
+        if labels is None:
+            labels = self._labels[values] = Labels.of(record)
+        return labels
 
 
 def _says_no_run(record: JsonObject) -> bool:

@@ -3,9 +3,11 @@
 import re
 import tempfile
 import weakref
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any
 
 import orjson
 
@@ -83,8 +85,27 @@ def plain(value: float) -> float:
     return int(value) if value % 1 == 0 else value
 
 
-class Labels(NamedTuple):
-    """What runs are filtered and grouped by. Many runs have the same labels."""
+def values_of(keys: Iterable[str]) -> Callable[[JsonObject], tuple[object, ...]]:
+    """A function that gives a record's values for two or more keys, with None for each that it lacks."""
+    names = tuple(keys)
+    get_all = itemgetter(*names)
+
+    def values(record: JsonObject) -> tuple[object, ...]:
+        try:
+            return tuple(get_all(record))
+        except KeyError:
+            return tuple(map(record.get, names))
+
+    return values
+
+
+label_values = values_of(LABEL_KEYS)
+_metric_values = values_of(METRIC_INDEX)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Labels:
+    """What runs are filtered and grouped by. Many runs share one of these, and it is equal only to itself."""
 
     job: Job
     host: str | None
@@ -187,9 +208,8 @@ class StoredRun:
                 at = max(end - (number(record.get("wall_s")) or 0), 1)
         regressions = record.get("regressions")
         regressed = bool(regressions and mappings(regressions))
-        values = tuple(map(record.get, METRIC_INDEX))
-        run = cls(at, text(record.get("run_id")), labels or Labels.of(record), regressed, values)
-        run.session_id = text(record.get("session_id"))
+        run_id, session_id = text(record.get("run_id")), text(record.get("session_id"))
+        run = cls(at, run_id, labels or Labels.of(record), regressed, _metric_values(record), session_id)
         if record.get("later_session_ids"):
             run.later_session_ids = texts(record["later_session_ids"])
         if record.get("card_id"):
@@ -200,8 +220,10 @@ class StoredRun:
     def metric(self, metric_name: str) -> float | None:
         """The value of one of record.METRICS, if it is known."""
         stored = self.values[METRIC_INDEX[metric_name]]
-        if type(stored) is int and 0 <= stored < LARGEST:  # nearly always
+        if type(stored) is int and 0 <= stored < LARGEST:
             return stored
+        if type(stored) is float and 0 <= stored < LARGEST:
+            return plain(stored)
         value = spelt_number(stored)
         return None if value is None else plain(value)
 
