@@ -153,6 +153,8 @@ def nearest_before(changes: list[Change], run: StoredRun) -> Change | None:
 
 def leads(regressed: list[StoredRun], store: Store, home: Home) -> dict[StoredRun, Lead]:
     """The nearest change before each of these runs, if there is one. Only their jobs' recent runs are read."""
+    if not regressed:
+        return {}
     jobs = {run.labels.job for run in regressed}
     by_job: dict[Job, list[StoredRun]] = defaultdict(list)
     for run in store.unfiltered:

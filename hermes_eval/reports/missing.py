@@ -7,12 +7,10 @@ from typing import NamedTuple
 
 from hermes_tool_policy.common.homes import Home
 
-from ..collector.state import read_state
 from ..collector.status import read_status
 from ..evidence.cron import SCHEDULED
 from ..evidence.kanban import Card
 from ..evidence.work import CLOCK_SLACK_S, Survey, Work
-from ..scoring import saved_state
 from ..store import StoredRun
 from ..store.run import ENDED_BADLY
 from ..store.selection import between, start
@@ -173,6 +171,9 @@ def _collected_until(situation: Situation) -> float:
 
 def _is_running(work: Work, home: Home) -> bool:
     """Whether the collector saw a run of this job under way. One that fell silent is stored, and does not count."""
+    from ..collector.state import read_state  # these load the whole scorer
+    from ..scoring import saved_state
+
     state = read_state(home.eval_dir / "state.json")
     profile = state.profiles.get(work.profile) if state else None
     if profile is None or profile.tracker is None or work.job_id is None:

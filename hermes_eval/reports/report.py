@@ -115,7 +115,10 @@ class Report:
 def build_report(
     survey: Survey, selection: Selection, config: Config, notes: list[str], metrics: Sequence[Metric] = REPORTED_METRICS
 ) -> Report:
-    """All figures of the report. What had to be skipped in other files than the store is added to `notes`."""
+    """All figures of the report. What had to be skipped in other files than the store is added to `notes`.
+
+    `metrics` are those to sum up for each agent type. They include the headline ones.
+    """
     store = survey.store
     statuses = build_jobs(survey, selection)
     notes += survey.unreadable_notes()
@@ -127,15 +130,19 @@ def build_report(
         by_model = defaultdict(list)
         for run in runs:
             by_model[run.labels.models].append(run)
+        spreads = {metric.name: Spread.of(runs, metric.name) for metric in metrics}
         job_costs = []
         for names, model_runs in sorted(by_model.items()):
-            if names:
-                costs = pricing.costs(names, model_runs)
-                job_costs += costs
-                spreads = {metric.name: Spread.of(model_runs, metric.name) for metric in HEADLINE_METRICS}
-                models.append(ModelReport(*job, " → ".join(names), _totals(model_runs, costs), spreads))
+            if not names:
+                continue
+            costs = pricing.costs(names, model_runs)
+            job_costs += costs
+            if len(by_model) == 1:
+                headlines = {metric.name: spreads[metric.name] for metric in HEADLINE_METRICS}
+            else:
+                headlines = {metric.name: Spread.of(model_runs, metric.name) for metric in HEADLINE_METRICS}
+            models.append(ModelReport(*job, " → ".join(names), _totals(model_runs, costs), headlines))
         all_costs += job_costs
-        spreads = {metric.name: Spread.of(runs, metric.name) for metric in metrics}
         jobs.append(JobReport(*job, _totals(runs, job_costs), spreads, iso(runs[-1].at), trend(runs, edges)))
     regressed = [run for run in reversed(store.runs) if run.regressed][:LATEST_REGRESSIONS]
     lead_of = leads(regressed, store, selection.home)

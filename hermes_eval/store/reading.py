@@ -198,12 +198,11 @@ class _Reader:
     def _add(self, run: StoredRun) -> None:
         """Of two records with one id the first counts, unless only the second is complete, or was amended."""
         key = run.run_id or run
-        first = self.runs.get(key)
-        if first is not None:
+        first = self.runs.setdefault(key, run)
+        if first is not run:
             self.store.duplicates += 1
-            if (first.labels.complete, len(first.earlier)) >= (run.labels.complete, len(run.earlier)):
-                return
-        self.runs[key] = run
+            if (run.labels.complete, len(run.earlier)) > (first.labels.complete, len(first.earlier)):
+                self.runs[key] = run
 
     def _labels_of(self, record: JsonObject) -> Labels:
         """Runs with the same values share one Labels, which saves most of the time and memory of checking them."""
