@@ -25,6 +25,8 @@ class Verdict:
 
 def _unmet(figures: Mapping[str, Any], expect: Expect) -> list[str]:
     """How a run broke `expect`. Only one that answered is judged, and only if the log shows all its tool calls."""
+    if not expect.tools and not expect.min_tool_calls:
+        return []
     tools = figures.get("tools")
     if figures.get("status") != "complete" or figures.get("outcome") != "completed" or tools is None:
         return []
