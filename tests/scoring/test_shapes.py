@@ -51,6 +51,10 @@ def test_lines_after_which_the_run_goes_on(line):
     assert (column(log, "failed"), column(log, "api_calls"), column(log, "notes")) == ([False], [2], [[]])
 
 
+def test_an_item_of_a_list_is_no_line_without_a_stamp():
+    assert Scanner().scan("- INFO [a] agent.tool_executor.notes: tool patch completed (0.10s, 5 chars)\n") == []
+
+
 def test_an_untagged_5xx_goes_to_the_run_that_speaks_next():
     log = Log().start("a").start("b").start("c").line(ANSWERED).reply("a", after=0.03)
     log.line("Non-streaming unmask probe surfaced the underlying error: Error code: 400").line(FAILED, "b")
