@@ -88,11 +88,11 @@ def plain(value: float) -> float:
 def values_of(keys: Iterable[str]) -> Callable[[JsonObject], tuple[object, ...]]:
     """A function that gives a record's values for two or more keys, with None for each that it lacks."""
     names = tuple(keys)
-    get_all = itemgetter(*names)
+    get_all: Callable[[JsonObject], tuple[object, ...]] = itemgetter(*names)
 
     def values(record: JsonObject) -> tuple[object, ...]:
         try:
-            return tuple(get_all(record))
+            return get_all(record)
         except KeyError:
             return tuple(map(record.get, names))
 
