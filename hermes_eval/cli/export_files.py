@@ -29,7 +29,8 @@ def prometheus(out: str, mode: int | None, selection: Selection) -> None:
     """
     config = load_config(selection.home)
     notes: list[str] = []
-    text = render_prometheus(read_store(selection, brief=True), selection, config, time.time(), notes)
+    store = read_store(selection, brief=True)
+    text = render_prometheus(store, selection, config, time.time(), notes, remember=out != "-")
     for note in notes:
         say(note)
     write_output(text.encode(), out, selection, mode, new_mode=0o644)  # node_exporter runs as another user

@@ -38,8 +38,8 @@ def versions_by_job(store: Store, selection: Selection) -> dict[Job, list[Versio
 class Results:
     """The results under which runs count, by their records and by what the survey knows beyond the log."""
 
-    def __init__(self, survey: Survey, selection: Selection) -> None:
-        self._booked = _booked_failures(survey, selection.home.eval_dir / BOOKED)
+    def __init__(self, survey: Survey, selection: Selection, remember: bool) -> None:
+        self._booked = _booked_failures(survey, selection.home.eval_dir / BOOKED, remember)
         self._undecided = {run.run_id for run in _undecided_runs(survey) if run.run_id}
 
     def of(self, versions: Versions) -> set[str]:
@@ -51,7 +51,7 @@ class Results:
         return results | self._booked.get(run_id, set())
 
 
-def _booked_failures(survey: Survey, path: Path) -> dict[str | None, set[str]]:
+def _booked_failures(survey: Survey, path: Path, remember: bool) -> dict[str | None, set[str]]:
     """The failures that the log does not show, by run id. Hermes prunes its stores, so the file remembers them."""
     booked: dict[str | None, set[str]] = defaultdict(set)
     with contextlib.suppress(FileNotFoundError):
@@ -63,7 +63,7 @@ def _booked_failures(survey: Survey, path: Path) -> dict[str | None, set[str]]:
         if run.run_id and run.failed and run.is_overruled and run.labels.result not in booked[run.run_id]:
             booked[run.run_id].add(run.labels.result)
             new_lines.append(orjson.dumps({"schema": SCHEMA, "run_id": run.run_id, "result": run.labels.result}))
-    if new_lines:
+    if new_lines and remember:
         with contextlib.suppress(OSError):  # the export also works on a read-only mount
             append_line(path, b"\n".join(new_lines))
     return booked

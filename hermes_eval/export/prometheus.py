@@ -66,13 +66,16 @@ class _Samples:
             self.families[family][series] = value
 
 
-def render(store: Store, selection: Selection, config: Config, now: float, notes: list[str]) -> str:
-    """The whole file. A figure that is not known has no sample. `notes` gets the stores that cannot be read."""
+def render(store: Store, selection: Selection, config: Config, now: float, notes: list[str], remember: bool) -> str:
+    """The whole file. A figure that is not known has no sample. `notes` gets the stores that cannot be read.
+
+    With `remember`, the failures that only Hermes' stores show are noted in our folder, for when Hermes prunes them.
+    """
     survey = take_survey(store, selection, now)
     notes += survey.unreadable_notes()
     samples = _Samples()
     current = by_job(store.runs)
-    results = Results(survey, selection)
+    results = Results(survey, selection, remember)
     for job, runs in sorted(versions_by_job(store, selection).items()):
         counts = Counter(result for versions in runs for result in results.of(versions))
         for result in RESULT_WORDS:

@@ -21,7 +21,9 @@ def cron(me):
 
 
 def counters(me):
-    found = samples(me.text("export", "prometheus"))
+    out = me.home.parent / "hermes.prom"
+    me.run("export", "prometheus", "--out", str(out))
+    found = samples(out.read_text())
     return [sum(value(found, "runs_total", result=result)) for result in ("ok", "ended_badly")]
 
 
