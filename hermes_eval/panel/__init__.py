@@ -13,12 +13,13 @@ from hermes_tool_policy.common.homes import Home
 
 from ..collector.status import STALLED_S
 from ..config import Config
+from ..evidence.cron import PAUSED
 from ..evidence.work import Survey, take_survey
 from ..record import HEADLINE_METRICS
 from ..reports import words
 from ..reports.figures import Tally
 from ..reports.health import NO_RUNS, find_problems
-from ..reports.jobs import build_jobs
+from ..reports.jobs import Jobs, build_jobs
 from ..reports.modes import modes_of
 from ..reports.policy import policies
 from ..reports.problems import BLOCKED, CLOCK, GATE, KINDS, LEVEL, STORE, WINDOW_S, Problem, Situation, Subject
@@ -101,7 +102,8 @@ def overview(
         found = [problem for problem in found if problem.summary != NO_RUNS]
     day = Tally.of(between(store.history, end - WINDOW_S, selection.until))
     unlogged = [run for run in survey.unlogged if end - WINDOW_S <= (run.at or 0) <= end]
-    state, headline = _headline(found, store, day.runs + len(unlogged))
+    statuses = build_jobs(survey, selection)
+    state, headline = _headline(found, statuses, store, day.runs + len(unlogged))
     sheets = Sheets(survey, found, selection.home, config.settings, links)
     details = {}
     if not compact:
@@ -110,6 +112,7 @@ def overview(
     content = fill(
         "overview.html",
         **details,
+        statuses=statuses,
         sheets=sheets,
         now=now,
         zone=time.localtime(now).tm_zone,
@@ -128,7 +131,7 @@ def overview(
     return Overview(headline, content + sheets.write(room))
 
 
-def _headline(found: list[Problem], store: Store, recent_runs: int) -> tuple[str, str]:
+def _headline(found: list[Problem], statuses: Jobs, store: Store, recent_runs: int) -> tuple[str, str]:
     """The page's state (bad, warn, good or idle) and the same in words."""
     red = [problem for problem in found if KINDS[problem.kind].icon != "warn"]
     of_real_work = [problem for problem in red if problem.kind not in (GATE, LEVEL)]
@@ -148,6 +151,10 @@ def _headline(found: list[Problem], store: Store, recent_runs: int) -> tuple[str
             CLOCK: "Some runs have a wrong time",
         }
         return "warn", warnings.get(found[0].kind, f"{found[0].subject.title}: {found[0].summary}")
+    jobs = sum(job.ok is False and job.state not in (PAUSED, "removed") for job in statuses.jobs)
+    cards = sum(card.ok is False and card.state != "removed" for card in statuses.cards)
+    if jobs or cards:
+        return "warn", f"Nothing new, but {_jobs_and_cards(jobs, cards)} last ended with a failure"
     if recent_runs:
         return "good", "All jobs are well"
     if not store.history:
@@ -156,9 +163,13 @@ def _headline(found: list[Problem], store: Store, recent_runs: int) -> tuple[str
 
 
 def _how_many(subjects: set[Subject]) -> str:
-    """`2 jobs and 1 card`."""
     cards = sum(subject.card_id is not None for subject in subjects)
-    counts = {"job": len(subjects) - cards, "card": cards}
+    return _jobs_and_cards(len(subjects) - cards, cards)
+
+
+def _jobs_and_cards(jobs: int, cards: int) -> str:
+    """`2 jobs and 1 card`."""
+    counts = {"job": jobs, "card": cards}
     return " and ".join(words.plural(number, noun) for noun, number in counts.items() if number)
 
 
@@ -185,7 +196,6 @@ def _details(
     return {
         "report": report,
         "jobs": jobs,
-        "statuses": build_jobs(survey, selection),
         "gravest": gravest,
         "marks": charts.placed_marks(report, MOST["marks"]),
         "changes": charts.placed_changes(report, changes[-MOST["changes"] :]),

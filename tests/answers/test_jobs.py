@@ -87,6 +87,15 @@ def test_every_answer_knows_what_only_the_stores_know(me, cron, has_run, booked,
     assert (value(exported, "job_ok", job_id=ID), value(exported, "problems", kind="ended_badly")) == ([0], [1])
 
 
+def test_an_old_failure_that_jobs_still_lists_is_no_alert_and_no_calm(me, cron):
+    me.store([run(3 * DAY, **ended()), record()])
+    cron.change(ID, state="completed", enabled=False, next_run_at=None)
+    assert [job["ok"] for job in me.json("jobs")["jobs"] if job["id"] == ID] == [False]
+    assert (found(me), headline(me)) == ([], "Nothing new, but 1 job last ended with a failure")
+    cron.change(ID, state="paused")
+    assert (found(me), headline(me)) == ([], "All jobs are well")
+
+
 def test_a_home_with_script_jobs_alone(me):
     write(me.home / "logs" / "agent.log", [])
     me.run("collect")
