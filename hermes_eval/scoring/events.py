@@ -12,6 +12,7 @@ Event = tuple[str, tuple[Any, ...]]
 
 DISORDER_S = 5  # how far lines of several threads and processes are out of order
 DAY_S = 86_400
+OPENS_A_RUN = ("start", "job_start", "job_refused", "job_not_run", "job_not_dispatched")
 HEADER = re.compile(rf"\n({STAMP}) [A-Z]+ ")
 _FLAGS = re.ASCII | re.MULTILINE
 
@@ -35,6 +36,12 @@ def _shapes_for(head: str) -> list[tuple[Shape, re.Pattern[str]]]:
     """The shapes that a message with this head may have, each with the pattern of the whole message."""
     shapes = [shape for shape in SHAPES if head.startswith(shape.head)]
     return [(shape, re.compile(re.escape(shape.head) + shape.rest, _FLAGS)) for shape in shapes]
+
+
+def may_follow(event: str, shift_s: float) -> bool:
+    """Whether an event can be the log's next record, given the seconds since the one before it."""
+    longest_pause_s = 30 * DAY_S if event in OPENS_A_RUN else DAY_S
+    return -DISORDER_S <= shift_s <= longest_pause_s
 
 
 def remark(text: str) -> Event:
@@ -99,7 +106,7 @@ class Scanner:
         self._charged, length = end, end - start
         if (spill := self.spill) and length <= spill.room:
             event = "quoted", (spill.stamp, spill.tag, spill.is_failure, *event)
-            if not -DISORDER_S <= seconds(fields[0]) - seconds(spill.stamp) <= DAY_S:
+            if not may_follow(shape.event, seconds(fields[0]) - seconds(spill.stamp)):
                 quoted = spill.quoted + (-1 if spill.in_traceback else 1)
                 self.spill = spill._replace(room=spill.room - length, quoted=quoted)
                 return event

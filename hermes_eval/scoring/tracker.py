@@ -10,7 +10,7 @@ from typing import Any
 from . import saved_state
 from .clock import Clock, seconds
 from .dispatch import DispatchHandlers
-from .events import DAY_S, DISORDER_S, Event
+from .events import OPENS_A_RUN, Event, may_follow
 from .run import Run
 from .settings import Settings
 
@@ -173,12 +173,10 @@ class Tracker(DispatchHandlers):
         """An event within reach of the free text of the record before it. It is real unless it is out of place."""
         stamp, tag = fields[:2]
         shift = seconds(stamp) - seconds(after)
-        opens_a_run = event in ("start", "job_start", "job_refused", "job_not_run", "job_not_dispatched")
         if tag in self.runs.by_session:
             if shift < 0:
                 shift = min((seconds(stamp) - seconds(run.last) for run in self.runs.by_session[tag]), key=abs)
-        elif tag and not opens_a_run and not after_failure and self._has_started(after_tag):
+        elif tag and event not in OPENS_A_RUN and not after_failure and self._has_started(after_tag):
             return  # a session that never started, inside the text of one that did
-        latest = 30 * DAY_S if opens_a_run else DAY_S
-        if -DISORDER_S <= shift <= latest or self.clock.went_back(after, stamp):
+        if may_follow(event, shift) or self.clock.went_back(after, stamp):
             self._handlers[event](*fields)

@@ -176,3 +176,10 @@ def test_a_turn_that_is_stopped_in_a_tool_after_the_next_has_begun():
 def test_a_call_that_began_before_the_run_is_not_its_own():
     log = Log().start("b").line('tool web_extract failed (429.00s): {"error": "late"}', after=5).reply("b").end("b")
     assert column(log, "tool_calls") == [0]
+
+
+def test_a_run_that_comes_days_after_a_failure_with_nothing_between_is_whole():
+    log = Log().cron("Running job 'weekly' (ID: a1a1a1a1a1a1)").cron("Job 'weekly' failed: OSError: no disk", "ERROR")
+    log.wait(7 * 86400).cron("Running job 'weekly' (ID: a1a1a1a1a1a1)")
+    log.run("cron_a1a1a1a1a1a1_20260309_080000", platform="cron")
+    assert [(run["outcome"], run["api_calls"]) for run in score_text(log.text)] == [("error", 0), ("completed", 2)]
