@@ -21,7 +21,7 @@ from .options import read_store, selection_options
 from .text import echo_wrapped
 
 FOLDED_LINES, FOLDED_CHARACTERS = 20, 1500
-_STATUS_WORDS = {"ok": "ok", "error": "FAILED", "denied": "DENIED", "no_result": "no result"}
+_STATUS_WORDS = {"ok": "ok", "error": "FAILED", "denied": "DENIED", "no_result": "no result", "unknown": "cut short"}
 
 
 @click.command()

@@ -37,6 +37,12 @@ def result_fields(result: object) -> JsonObject:
     return mapping(leading_json(result)[0])
 
 
+def is_cut_short(result: str) -> bool:
+    """Whether Hermes stored only the start of a long result, which lacks the exit code and the error."""
+    start = _unwrapped(result)
+    return start.startswith("<persisted-output>") or start.endswith("Full output could not be saved to sandbox.]")
+
+
 def succeeded(result: str) -> bool:
     """Whether a call succeeded, by its result's own fields: a file that holds the word "error" was still read."""
     fields = result_fields(result)

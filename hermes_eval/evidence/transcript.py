@@ -12,7 +12,7 @@ from hermes_tool_policy.common.jsonl import JsonObject
 from ..scoring.masking import mask_secrets
 from ..scoring.shapes import DENY_MARKER
 from ..store.run import StoredRun, mapping, text
-from .calls import leading_json, result_fields, succeeded, tool_and_arguments
+from .calls import is_cut_short, leading_json, result_fields, succeeded, tool_and_arguments
 from .database import UnreadableStore
 from .sessions import Message, messages_of
 from .turns import turn_of
@@ -30,23 +30,23 @@ class Said:
 
 @dataclass
 class Call:
-    """One tool call. `no_result` means that the run ended before it did."""
+    """One tool call. `no_result` means that the run ended before it did, and `unknown` that its result is cut short."""
 
     kind: Literal["call"]
     tool: str
     arguments: JsonObject
     result: str | None = None
-    status: Literal["ok", "error", "denied", "no_result"] = "no_result"
+    status: Literal["ok", "error", "denied", "no_result", "unknown"] = "no_result"
 
     @property
     def ok(self) -> bool:
-        """Whether it returned, and succeeded."""
-        return self.status == "ok"
+        """Whether it returned, and is not known to have failed."""
+        return self.status in ("ok", "unknown")
 
     @property
     def error(self) -> str | None:
         """What a call that failed or was denied said."""
-        if self.status in ("ok", "no_result"):
+        if self.status not in ("error", "denied"):
             return None
         fields = result_fields(self.result)
         return text(fields.get("error")) or text(fields.get("output")) or self.result
@@ -157,7 +157,9 @@ def _set_result(call: Call, result: str) -> None:
     else:
         call.result = _masked(result)
     error = str(mapping(fields).get("error") or result)
-    if succeeded(result):
+    if is_cut_short(result):
+        call.status = "unknown"
+    elif succeeded(result):
         call.status = "ok"
     elif error.startswith((DENY_MARKER, "BLOCKED")) or mapping(fields).get("status") == "blocked":
         call.status = "denied"

@@ -54,6 +54,20 @@ def test_each_turn_stands_alone_even_if_all_say_the_same(me, session):
     assert fingerprints(me.home) == before
 
 
+@pytest.mark.parametrize(
+    "result",
+    [
+        '<persisted-output>\nThis tool result was too large.\n{"output": "FAILED a\n...\n</persisted-output>',
+        '{"output": "FAILED a\n\n[Truncated: 200,000 chars. Full output could not be saved to sandbox.]',
+    ],
+)
+def test_a_result_that_was_stored_without_its_exit_code_is_not_called_ok(me, session, result):
+    session.say(0, "user", "run the tests")
+    session.call(5, "call_0", result)
+    assert [step["status"] for step in me.json("transcript", "t0")["steps"]] == ["unknown"]
+    assert "cut short" in me.text("transcript", "t0")
+
+
 def test_a_nudge_stays_in_its_turn_and_a_queued_prompt_goes_to_its_own(me, session):
     session.say(0, "user", "first")
     session.say(10, "assistant", "I will get to it")
