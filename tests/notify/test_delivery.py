@@ -73,7 +73,7 @@ def test_a_hanging_sender_is_killed_with_its_children(me):
 
 def test_a_notifier_that_is_stopped_takes_its_sender_along(me):
     me.failed(ago=600)
-    notifier = start_notify(me, "sleep 600 & echo $! > new; mv new pid; wait")
+    notifier = start_notify(me, "sleep 1; sleep 600 & echo $! > new; mv new pid; wait")  # once notify is waiting
     until((me.home / "pid").exists)
     notifier.terminate()
     assert notifier.wait() == 1
