@@ -56,6 +56,7 @@ def page(home: Home, run: str | None) -> None:
     Example:
       hermes-eval dashboard page --run 3f9a
     """
+    home.require()
     if run:
         click.echo(tab.run_page(home, run, time.time()))
     else:

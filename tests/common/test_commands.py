@@ -31,7 +31,7 @@ COMMANDS = [
     for name, program in (("hermes-eval", hermes_eval), ("hermes-tool-policy", tool_policy))
     for words, command in walk(program)
 ]
-NEED_NO_HOME = {("run",), ("transcript",)}
+NEED_NO_HOME = {("run",), ("transcript",), ("review",)}  # these take a suite or a report by its path
 
 
 def invoke(program, *args):
