@@ -28,11 +28,11 @@ def amend(store, *records):
 def test_an_amended_store_answers_as_one_that_was_right_at_once(me, command):
     good, lost = record(2 * HOUR), record(HOUR, **NOT_DELIVERED, models=["other"])
     me.store([good, lost])
-    right = me.text(*command)
+    right, right_by_path = me.text(*command), me.text(*command, "--store", me.file)
     me.store([good | DEAD, record(HOUR) | {"run_id": lost["run_id"]}])
     amend(me.file, good | DEAD | {"api_calls": 5}, lost, record(), good)
     assert me.text(*command) == right
-    assert me.text(*command, "--store", me.file) == right
+    assert me.text(*command, "--store", me.file) == right_by_path
 
 
 def test_check_is_calm_once_a_dead_run_has_ended_well(me):

@@ -77,7 +77,7 @@ def test_a_stalled_collector_is_told_and_makes_no_job_missing(me):
     assert me.run("check").output == ""
     me.store([record(hour * HOUR, **CRON) for hour in range(9, 19)])
     assert kinds(me) == ["missing"]
-    os.utime(me.home / "eval" / "status.json", (NOW - 8.5 * HOUR,) * 2)
+    os.utime(me.home / "eval" / "status.json", (time.time() - 8.5 * HOUR,) * 2)
     assert kinds(me) == ["collector"]
     assert "stalled: no pass for 8h" in me.text("check", "--once", code=1)
     assert kinds(me, "--once") == []

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -177,10 +178,9 @@ def test_an_overdue_job_is_missing(me, cron, past_runs):
         {"enabled": False, "state": "paused", "next_run_at": iso(NOW - 8 * HOUR)},
         {"enabled": False, "state": "completed", "next_run_at": None},
         {"next_run_at": iso(NOW + 2 * DAY)},
-        {"next_run_at": iso(NOW - 120)},
         None,
     ],
-    ids=["paused", "finished", "weekend", "just due", "removed"],
+    ids=["paused", "finished", "weekend", "removed"],
 )
 def test_a_silence_that_the_schedule_explains_is_quiet(me, cron, change):
     me.store([run(hours * HOUR) for hours in range(9, 19)])
@@ -299,11 +299,16 @@ def test_a_firing_that_gave_way_to_another_is_no_failure(me, cron, other, kinds)
     assert [kind for kind, _ in found(me)] == kinds
 
 
+def test_a_job_that_is_just_due_is_quiet(me, cron):
+    cron.change(ID, next_run_at=iso(time.time() - 120))
+    assert found(me) == []
+
+
 def test_a_scheduler_that_has_stopped_or_whose_ticks_fail(me, cron):
-    cron.heartbeat(NOW - HOUR)
+    cron.heartbeat(time.time() - 1.5 * HOUR)
     assert "scheduler: stopped: no heartbeat for 1h" in me.text("check", code=1)
     assert headline(me) == "The scheduler needs attention"
-    cron.heartbeat(f"{NOW} 4242", success=NOW - HOUR)
+    cron.heartbeat(f"{time.time()} 4242", success=NOW - HOUR)
     assert "every tick has failed" in me.text("check", code=1)
     cron.change(ID, enabled=False)
     assert found(me) == []
