@@ -113,7 +113,9 @@ def stores_for(selection: Selection) -> HermesStores:
     try:
         return read_stores(selection.home)
     except BadFile as error:  # it may say hermes_stores: false
-        return HermesStores(unreadable=[UnreadableStore(selection.home.eval_dir / "config.yaml", str(error))])
+        config = selection.home.eval_dir / "config.yaml"
+        why = str(error).removeprefix(f"{config.parent}/")
+        return HermesStores(unreadable=[UnreadableStore(config, why)])
 
 
 def take_survey(store: Store, selection: Selection, now: float) -> Survey:
