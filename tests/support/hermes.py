@@ -6,7 +6,7 @@ import subprocess
 
 from .programs import BIN, ROOT
 
-TIMEOUT_S = 240
+TIMEOUT_S = 600  # a step of the guide starts Hermes eight times
 
 
 def executable(release):
