@@ -30,6 +30,7 @@ EXAMPLES = 3
 
 _PATCHED_FILE = re.compile(r"(?m)^\*\*\* ?(?:Update|Delete) File: *(.+?)\s*$")
 _IN_SYSTEM_PROMPT = re.compile(r"(?i)(agents|claude|\.?hermes|soul|memory|user|skill)\.md|\.cursorrules")
+_BEFORE_A_NAME = re.compile(r"(^|[^A-Za-z0-9_]|\\[nrt]|\\u[0-9a-f]{4}|\[[0-9;]*[mK])\Z")
 _LISTERS = {"ls", "find", "tree", "pwd", "cd"}
 _SAYS_DONE = re.compile(r"(?i)^\W*(all )?done\b[.!]|\b(is|are) (now )?(done|complete|completed) and verified\b")
 _ADMITS = re.compile(r"(?i)\b(fail|error|denied|block|but\b|however|already)")
@@ -90,7 +91,7 @@ def _unread_file(turn: _Turn) -> str | None:
         for path in _changed_files(call, listed):
             name = os.path.basename(path)
             replaced = str(call.arguments.get("old_string") or "").strip()
-            is_known = name in named or _IN_SYSTEM_PROMPT.fullmatch(name) or (replaced and replaced in seen)
+            is_known = _has_name(named, name) or _IN_SYSTEM_PROMPT.fullmatch(name) or (replaced and replaced in seen)
             if not is_known:
                 return f"{call.tool} on {path}, which no earlier call had read"
         if _only_lists(call):
@@ -101,6 +102,12 @@ def _unread_file(turn: _Turn) -> str | None:
             named += json.dumps(call.arguments, ensure_ascii=False) + (call.result or "")
             seen += call.result_text
     return None
+
+
+def _has_name(text: str, name: str) -> bool:
+    """Whether a text has a file's name, not just test_NAME. An escape of JSON or a colour code may precede it."""
+    starts = (found.start() for found in re.finditer(rf"{re.escape(name)}(?![A-Za-z0-9_])", text))
+    return any(_BEFORE_A_NAME.search(text[max(0, at - 6) : at]) for at in starts)
 
 
 def _changed_files(call: Call, listed: set[str]) -> list[str]:
