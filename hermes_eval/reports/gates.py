@@ -9,7 +9,7 @@ from statistics import median_high
 
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
-from hermes_tool_policy.common.jsonl import JsonObject
+from hermes_tool_policy.common.jsonl import JsonLines, JsonObject
 
 from ..config import load_config
 from ..evidence.hooks import profile_dirs
@@ -18,7 +18,7 @@ from ..store.run import mapping, mappings, text, texts
 from ..store.selection import matches
 from ..store.times import DAY, HOUR
 from ..systemd.gate import DailyGate, daily_gates
-from .problems import GATE, Problem, Situation, Subject
+from .problems import GATE, STORE, Problem, Situation, Subject
 from .schedule import FEWEST_RUNS, RECENT, RETIRED_AFTER_S, is_planned_pause
 from .suites import SOME_TASKS, SuiteResult, read_report, results_of, suite_name, suite_runs
 from .words import clip, span, when
@@ -111,7 +111,8 @@ def _gates_that_ran(home: Home, end: float) -> list[Gate]:
                 profile = text(line["profile"]) or DEFAULT_PROFILE
             gate = gates.setdefault((name, profile or DEFAULT_PROFILE), Gate(name, profile, []))
             gate.runs.insert(0, results_of(at, line))
-    return [gates[key] for key in sorted(gates)]
+    profiles = profile_dirs(home)  # no run can mend the gate of one that was deleted or renamed
+    return [gate for (_, profile), gate in sorted(gates.items()) if profile in profiles]
 
 
 def _without_other_models(runs: list[tuple[float, JsonObject]], home: Home) -> list[tuple[float, JsonObject]]:
@@ -143,6 +144,19 @@ def gate_problems(situation: Situation) -> Iterator[Problem]:
         problem = _failure(gate, situation.selection.home) or _absence(gate, situation.end)
         if problem:
             yield problem
+
+
+def unread_results(situation: Situation) -> Iterator[Problem]:
+    """Lines at the end of suites.jsonl that cannot be read: the gates would stand as they did before those runs."""
+    path = situation.selection.home.eval_dir / "suites.jsonl"
+    if not path.exists():
+        return
+    lines = JsonLines(path)
+    earlier = max((lines.damaged + lines.newer.total() for _ in lines), default=0)
+    if lines.damaged + lines.newer.total() > earlier:
+        summary = "its latest line cannot be read, and may be of a failed gate"
+        detail = "Upgrade hermes-eval" if lines.newer else "Run the suite again"
+        yield Problem(STORE, Subject("eval/suites.jsonl"), None, summary, detail, [f"{STORE} {path}"], REPORT_COMMAND)
 
 
 def _problem(gate: Gate, topic: str, since: float | None, summary: str, detail: str) -> Problem:

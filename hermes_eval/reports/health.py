@@ -110,6 +110,7 @@ SOURCES: list[Callable[[Situation], Iterable[Problem]]] = [
     gates.gate_problems,
     levels.level_problems,
     unreadable_stores,
+    gates.unread_results,
     wrong_times,
 ]
 

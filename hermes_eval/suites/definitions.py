@@ -75,6 +75,7 @@ class Plan:
     tasks: list[Task]
     thresholds: dict[str, float]  # by kind, and for "holdout"; only those that the files set
     states: dict[str, registry.UserFunction]
+    shares_name: bool = False  # whether it is an eval, and a suite with other evals is called the same
 
 
 def load(evals_dir: Path, name: str, *, suite: bool) -> Plan:
@@ -84,7 +85,8 @@ def load(evals_dir: Path, name: str, *, suite: bool) -> Plan:
     path = _find(evals_dir / "suites" if suite else evals_dir, name, "suite" if suite else "eval")
     users = registry.load(evals_dir / "graders")
     if not suite:
-        return _eval(path, users, {}, "")
+        plan = _eval(path, users, {}, "")
+        return replace(plan, shares_name=_is_name_of_another_suite(plan.name, path, evals_dir))
     fields = yamlfile.load(path).fields(_SUITE_KEYS, ["evals"])
     inherited = {"kind": fields["kind"]} if "kind" in fields else {}
     _settings(inherited)  # checked even if every eval overrides it
@@ -102,6 +104,23 @@ def load(evals_dir: Path, name: str, *, suite: bool) -> Plan:
     tasks = [task for plan in plans for task in plan.tasks]
     name, description = _text(fields, "name") or path.stem, _text(fields, "description")
     return Plan(name, description, tasks, _strictest(plans) | _thresholds(fields), users.states)
+
+
+def _is_name_of_another_suite(name: str, eval_path: Path, evals_dir: Path) -> bool:
+    """Whether a suite has this name, and is more or other than that one eval."""
+    for path in (evals_dir / "suites").glob("*"):
+        if path.suffix.lower() not in _SUFFIXES:
+            continue
+        try:
+            fields = yamlfile.load(path).fields(_SUITE_KEYS, ["evals"])
+            if (_text(fields, "name") or path.stem).lower() != name.lower():
+                continue
+            is_another = [_find(evals_dir, node.text(), "eval") for node in fields["evals"].sequence()] != [eval_path]
+        except (OSError, Error):  # a broken suite does not stop an eval
+            is_another = path.stem.lower() == name.lower()
+        if is_another:
+            return True
+    return False
 
 
 def _strictest(plans: list[Plan]) -> dict[str, float]:

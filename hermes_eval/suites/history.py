@@ -18,12 +18,13 @@ def history_path(home: Home) -> Path:
     return home.eval_dir / "suites.jsonl"
 
 
-def append_run(home: Home, report: Report) -> None:
-    """Add the run's line."""
+def append_run(home: Home, report: Report, shares_name: bool = False) -> None:
+    """Add the run's line. An eval that shares its name with a suite must not pass for it."""
+    name = f"{report.name} (eval)" if shares_name else report.name
     line = {
         "schema": 1,
         "ts": report.started_at,
-        "name": f"{report.name} (some tasks)" if report.partial else report.name,  # or it would pass for the whole
+        "name": f"{name} (some tasks)" if report.partial else name,  # or it would pass for the whole
         "holdout": report.holdout,
         "model": report.conditions.model,
         "counts": report.counts(),

@@ -43,7 +43,7 @@ class Runner:
         report.gate = gates.decide(report, self.selection.thresholds, self.selection.baseline)
         try:
             report.promote = history.to_promote(self.options.home, report)
-            history.append_run(self.options.home, report)
+            history.append_run(self.options.home, report, self.selection.plan.shares_name)
         except OSError as error:
             report.warnings.append(f"the run is missing from the trends: {error}")
         self.files.write_report(report)

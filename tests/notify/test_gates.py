@@ -79,6 +79,40 @@ def test_a_new_live_model_mends_it_and_another_profile_does_not(me):
     assert problems(me) == []
 
 
+def test_an_eval_does_not_mend_a_suite_of_the_same_name(me, tmp_path, monkeypatch):
+    monkeypatch.undo()
+    write(tmp_path / "evals/more.json", [{"tasks": [probe("b", "false")]}])
+    write(tmp_path / "evals/suites/daily.yaml", ["name: e", "evals: [e, more]"])
+    report_of(tmp_path, [probe("a")], "--suite", "daily", code=1)
+    assert report_of(tmp_path, [probe("a")])["eval_name"] == "e"
+    assert problems(me) == ["e gate: failed"]
+    assert [row["name"] for row in me.json("report")["suites"]] == ["e", "e (eval)"]
+    write(tmp_path / "evals/suites/daily.yaml", ["name: e", "evals: [e]"])
+    write(tmp_path / "evals/suites/broken.yaml", ["evals: ["])
+    report_of(tmp_path, [probe("a")])
+    assert problems(me) == []
+
+
+def test_a_deleted_profile_has_no_gate(me):
+    (me.home / "profiles" / "docs").mkdir(parents=True)
+    suite_ran(me, regression=0.5, changes={"profile": "docs"}), suite_ran(me)
+    assert len(problems(me)) == 1
+    (me.home / "profiles" / "docs").rmdir()
+    assert (problems(me), me.json("report")["levels"][0]["value"]) == ([], 1)
+
+
+@pytest.mark.parametrize("line", ['{"schema": 1, "name": "nightly", "gate_pa', '{"schema": 2}'])
+def test_a_latest_result_that_cannot_be_read_is_no_calm(me, line):
+    suite_ran(me)
+    with (me.home / "eval" / "suites.jsonl").open("a") as file:
+        print(line, file=file)
+    assert problems(me) == ["eval/suites.jsonl: its latest line cannot be read, and may be of a failed gate"]
+    assert "suites.jsonl" in me.notify()
+    suite_ran(me)
+    assert problems(me) == []
+    assert "Recovered" in me.notify()
+
+
 def test_only_holdout_tasks_mend_holdout_tasks(me):
     suite_ran(me, regression=0.5, holdout=0.5)
     assert problems(me) == ["nightly gate: failed"]
