@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hermes_tool_policy.common.errors import Error
-from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.homes import Home, policy_command
 from hermes_tool_policy.common.words import counted
 from hermes_tool_policy.status import status
 
@@ -36,7 +36,8 @@ def _check_profile(home: Home, profile: str) -> Iterator[Finding]:
     for problem in dict.fromkeys([*troubles, *state.problems]):
         yield Finding("problem", "hook", problem)
     if not state.adapters and not troubles:
-        yield Finding("note", "hook", "the hook is not installed; `hermes-tool-policy install` does that")
+        install = policy_command(home.profile_dir(profile), "install")
+        yield Finding("note", "hook", f"the hook is not installed; {install} does that")
         if not found.watched:
             return
 

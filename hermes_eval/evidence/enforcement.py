@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hermes_tool_policy import logs
-from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.homes import Home, policy_command
 from hermes_tool_policy.common.words import counted
 from hermes_tool_policy.engine import in_force
 from hermes_tool_policy.engine.journal import DECISIONS, METRICS
 from hermes_tool_policy.wiring.loader import PLUGIN, loaded_package
-from hermes_tool_policy.wiring.profile import CONFIG, Trouble, read_record, read_wiring
+from hermes_tool_policy.wiring.profile import CONFIG, Trouble, install_advice, read_record, read_wiring
 
 from ..collector.logfiles import log_paths
 from ..scoring.score import score_files
@@ -84,7 +84,7 @@ def _enforcement(home: Home, profile: str, runs: Sequence[StoredRun] | None) -> 
     if not found.troubles and "shell" in wiring.adapters:
         found.troubles += _failed_calls(folder, since, found)
     if not found.troubles and found.silent:
-        found.troubles.append(_silence(found, installed))
+        found.troubles.append(_silence(folder, found, installed))
     if manifest.error:
         what = f"the manifest is broken: {manifest.error}"
         found.troubles.append(Trouble(MANIFEST, what, "until it is mended the last good one counts, if there is one"))
@@ -156,10 +156,10 @@ def _still_silent(home: Home, watched: list[StoredRun], turns: list[StoredRun]) 
     return [run for run in runs if run in without_decision and start(run) >= last_good.get(run.labels.platform, 0)]
 
 
-def _silence(found: Enforcement, installed: bool) -> Trouble:
+def _silence(folder: Path, found: Enforcement, installed: bool) -> Trouble:
     advice = "Usual causes: a gateway that was not restarted, safe mode, a surface without shell hooks, or a full disk"
     if not installed:
-        advice = "The manifest is in enforce mode, but the hook is not installed: run `hermes-tool-policy install`"
+        advice = f"The manifest is in enforce mode, but the hook is not installed: {install_advice(folder, 'plugin')}"
     share = f"{len(found.silent)} of {counted(len(found.watched), 'run')}"
     advice = f"the hook was silent in {share} whose tools ran: {session_names(found.silent)}. {advice}"
     return Trouble(UNDECIDED, "tools ran with no decision", advice, found.silent[0].at)
@@ -192,7 +192,8 @@ def _failed_load(folder: Path, since: float) -> Iterator[Trouble]:
     at = moment(failure[1]) or 0
     fired = [moment(logs.last_time(folder, name)) or 0 for name in (DECISIONS, METRICS)]
     if at >= max(since, *fired):
-        advice = f'it said "{failure[2][:300]}". Mend that or run `hermes-tool-policy install`, and restart Hermes'
+        install = policy_command(folder, "install")
+        advice = f'it said "{failure[2][:300]}". Mend that or run {install}, and restart Hermes'
         yield Trouble("load", "Hermes logged that the plugin failed to load", advice, at)
 
 
@@ -204,4 +205,5 @@ def _failed_calls(folder: Path, since: float, found: Enforcement) -> Iterator[Tr
     times = [warning[1] for warning in warnings if (moment(warning[1]) or 0) >= last_good]
     if times:
         what = f"Hermes could not run the shell hook and let a call through (times: {len(times)})"
-        yield Trouble("calls", what, f"see agent.log at {times[-1]}", moment(times[0]))
+        advice = f"see agent.log at {times[-1]}. If its venv is damaged, rebuild that and "
+        yield Trouble("calls", what, advice + install_advice(folder, "shell"), moment(times[0]))

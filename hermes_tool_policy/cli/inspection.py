@@ -8,7 +8,7 @@ import click
 from .. import status as profile_status
 from ..common.commands import echo, echo_json, home_options, json_option
 from ..common.errors import BadFile, Error, ProblemFound
-from ..common.homes import Home
+from ..common.homes import Home, policy_command
 from ..common.words import counted
 from ..engine import in_force
 from ..manifest.examples import Result, run_examples
@@ -88,7 +88,7 @@ def _find_manifest(home: Home, file: Path | None) -> tuple[Path, Path]:
     profile_dir = home.root if file and not home.profile else home.one_profile()[1]
     path = file or profile_dir / in_force.FOLDER / in_force.MANIFEST
     if not file and not os.path.lexists(path):
-        raise Error(f"there is no manifest at {path}; `hermes-tool-policy init` writes one")
+        raise Error(f"there is no manifest at {path}; {policy_command(profile_dir, 'init')} writes one")
     return profile_dir, path
 
 
@@ -131,7 +131,8 @@ def status(home: Home, as_json: bool) -> None:
             used = "" if limit.used is None else f" ({limit.used} used today)"
             rows.append(("limit", f"{limit.limit} {limit.max}{scope}{used}: {limit.how}"))
         if found.on_error == "deny" and "plugin" in found.adapters and not honours_on_error(profile_dir):
-            rows.append(("note", "run `hermes-tool-policy install`, so that on_error also holds if the venv is lost"))
+            install = policy_command(profile_dir, "install")
+            rows.append(("note", f"run {install}, so that on_error also holds if the venv is lost"))
         if found.error:
             kept = "the last good manifest stays in force" if found.revision else "there is no earlier good manifest"
             if found.mode and not found.revision:

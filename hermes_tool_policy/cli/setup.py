@@ -7,7 +7,7 @@ import click
 from ..common.commands import echo, home_options
 from ..common.errors import Error
 from ..common.files import private_dir, write_atomic
-from ..common.homes import Home
+from ..common.homes import Home, policy_command
 from ..engine import in_force
 from ..engine.parse import MODES
 from ..manifest.presets import PRESETS, preset_text
@@ -38,7 +38,7 @@ def init(home: Home, preset: str, mode: str | None, force: bool) -> None:
         write_atomic(f"{path}.bak", path.read_bytes())
     write_atomic(path, preset_text(preset, mode).encode())
     echo(f"Wrote {path} in {in_force.load(str(profile_dir), save=True).policy.mode} mode.")
-    echo("Hermes applies it once the hook is in place: `hermes-tool-policy install`.")
+    echo(f"Hermes applies it once the hook is in place: {policy_command(profile_dir, 'install')}.")
 
 
 @click.command()
@@ -64,7 +64,7 @@ def install(home: Home, shell_hook: bool) -> None:
     if shell_hook:
         echo("Hermes runs no shell hooks in the TUI, the desktop app, the dashboard chat or hermes-acp.")
     if not (profile_dir / in_force.FOLDER / in_force.MANIFEST).exists():
-        echo("There is no manifest yet, so every call is allowed: `hermes-tool-policy init` writes one.")
+        echo(f"There is no manifest yet, so every call is allowed: {policy_command(profile_dir, 'init')} writes one.")
 
 
 @click.command()

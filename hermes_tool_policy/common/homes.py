@@ -1,6 +1,7 @@
 """Where Hermes keeps its root home and its profiles: the one rule for finding the home."""
 
 import os
+import shlex
 from pathlib import Path
 
 from .errors import Error
@@ -90,3 +91,12 @@ class Home:
     def one_profile(self) -> tuple[str, Path]:
         """Name and directory of the chosen profile, or of the default one."""
         return next(iter(self.profiles().items()))
+
+
+def policy_command(profile_dir: Path, words: str) -> str:
+    """A command of `hermes-tool-policy` to give as advice, in backticks. As written it acts on this profile alone."""
+    home = Home.find(profile_dir)
+    options = ["-p", home.profile or DEFAULT_PROFILE]
+    if home.root != Home.find().root:
+        options += ["--home", str(home.root)]
+    return f"`hermes-tool-policy {words} {shlex.join(options)}`"

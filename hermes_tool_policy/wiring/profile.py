@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..common.errors import BadFile, Error
 from ..common.hermes_config import parse_hermes_config
+from ..common.homes import policy_command
 from ..engine.events import EVENTS, TOOL_EVENT
 from ..engine.in_force import FOLDER, read_regular
 from .config_text import ConfigText
@@ -21,8 +22,6 @@ ALLOWLIST = "shell-hooks-allowlist.json"
 RECORD = f"{FOLDER}/install.json"
 
 _CODEX_RUNTIME = "codex_app_server"
-_INSTALL = "run `hermes-tool-policy install`, and restart a running gateway"
-_INSTALL_SHELL_HOOK = "run `hermes-tool-policy install --shell-hook`, and restart a running gateway"
 
 
 def owns(profile_dir: Path) -> bool:
@@ -113,6 +112,12 @@ class Wiring(NamedTuple):
     flaws: list[str]  # what is wrong although they do see them
 
 
+def install_advice(profile_dir: Path, adapter: str) -> str:
+    """How to wire this adapter, `plugin` or `shell`, afresh."""
+    command = policy_command(profile_dir, "install --shell-hook" if adapter == "shell" else "install")
+    return f"run {command}, and restart a running gateway"
+
+
 def inspect(profile_dir: Path) -> tuple[list[str], list[str]]:
     """The adapters that Hermes' config names, and all that is wrong with them, in words."""
     wiring = read_wiring(profile_dir)
@@ -134,10 +139,10 @@ def read_wiring(profile_dir: Path) -> Wiring:
         wiring.troubles.extend(_plugin_troubles(profile_dir, config))
     if hooks:
         wiring.adapters.append("shell")
-        _check_shell_hook(wiring, hooks, approvals, config)
+        _check_shell_hook(wiring, hooks, approvals, config, install_advice(profile_dir, "shell"))
     if len(wiring.adapters) == 2:
         twice = "both the plugin and the shell hook are installed, so every event is logged twice"
-        wiring.flaws.append(f"{twice}; run `hermes-tool-policy install`")
+        wiring.flaws.append(f"{twice}; run {policy_command(profile_dir, 'install')}")
     if not wiring.adapters:
         wiring.troubles.extend(_dropped(profile_dir, config))
     elif _uses_codex(config.data):
@@ -149,44 +154,48 @@ def read_wiring(profile_dir: Path) -> Wiring:
 def _dropped(profile_dir: Path, config: ConfigText) -> Iterator[Trouble]:
     """For a config that names no adapter: the one that was installed, unless `uninstall` took it out."""
     installed = read_record(profile_dir).get("adapter")
-    leave = "If that was meant, run `hermes-tool-policy uninstall`"
+    leave = f"If that was meant, run {policy_command(profile_dir, 'uninstall')}"
     if installed == "shell":
-        yield Trouble("off", "the shell hook is no longer in config.yaml", f"{_INSTALL_SHELL_HOOK}. {leave}")
+        what = "the shell hook is no longer in config.yaml"
+        yield Trouble("off", what, f"{install_advice(profile_dir, 'shell')}. {leave}")
     elif installed or loaded_package(profile_dir):
         what = "the plugin is no longer in plugins.enabled"
         if PLUGIN in config.items("plugins", "disabled"):
             what += ", but in plugins.disabled"
-        yield Trouble("off", what, f"{_INSTALL}. {leave}")
+        yield Trouble("off", what, f"{install_advice(profile_dir, 'plugin')}. {leave}")
 
 
 def _plugin_troubles(profile_dir: Path, config: ConfigText) -> Iterator[Trouble]:
     folder, package = plugin_dir(profile_dir), loaded_package(profile_dir)
+    advice = install_advice(profile_dir, "plugin")
     if PLUGIN in config.items("plugins", "disabled"):
-        yield Trouble("off", "the plugin is listed under plugins.disabled, which wins", _INSTALL)
+        yield Trouble("off", "the plugin is listed under plugins.disabled, which wins", advice)
     if package is None or not os.path.isfile(folder / "plugin.yaml"):
-        yield Trouble("gone", f"the plugin is enabled, but {folder} does not hold it", _INSTALL)
+        yield Trouble("gone", f"the plugin is enabled, but {folder} does not hold it", advice)
     elif not os.path.isfile(package / "plugin.py"):
-        yield Trouble("gone", f"the plugin loads {package}, which is gone: its venv was moved or removed", _INSTALL)
+        yield Trouble("gone", f"the plugin loads {package}, which is gone: its venv was moved or removed", advice)
 
 
-def _check_shell_hook(wiring: Wiring, hooks: list[tuple[str, Any]], approvals: list[Any], config: ConfigText) -> None:
+def _check_shell_hook(
+    wiring: Wiring, hooks: list[tuple[str, Any]], approvals: list[Any], config: ConfigText, advice: str
+) -> None:
     """Add what is wrong with our entries under `hooks`, which are given with their events."""
     approved = [(entry.get("event"), entry["command"]) for entry in approvals if our_command(entry)]
     if not any(event == TOOL_EVENT for event, _ in hooks):
         what = f"the shell hook is not listed under hooks.{TOOL_EVENT}"
-        wiring.troubles.append(Trouble("unlisted", what, _INSTALL_SHELL_HOOK))
+        wiring.troubles.append(Trouble("unlisted", what, advice))
     skipped = [event for event, entry in hooks if (event, entry["command"]) not in approved]
     if skipped and not accepts_all_hooks(config.data):
         what = f"the shell hook is not approved for {', '.join(skipped)}, so Hermes skips it"
         if TOOL_EVENT in skipped:
-            wiring.troubles.append(Trouble("unapproved", what, _INSTALL_SHELL_HOOK))
+            wiring.troubles.append(Trouble("unapproved", what, advice))
         else:
-            wiring.flaws.append(f"{what}; {_INSTALL_SHELL_HOOK}")
+            wiring.flaws.append(f"{what}; {advice}")
     programs = sorted({our_command(entry)[0] for _, entry in hooks})
     gone = [program for program in programs if "/" in program and not os.access(program, os.X_OK)]
     if gone:
-        what = f"the shell hook {' and '.join(gone)} cannot be run, so calls go through whatever `on_error` says"
-        wiring.troubles.append(Trouble("unrunnable", what, _INSTALL_SHELL_HOOK))
+        what = f"the shell hook {' and '.join(gone)} cannot be run, so tools run unchecked, even with `on_error: deny`"
+        wiring.troubles.append(Trouble("unrunnable", what, advice))
 
 
 def _uses_codex(settings: dict[str, Any]) -> bool:

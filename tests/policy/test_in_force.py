@@ -1,7 +1,9 @@
 """Check, the panel, doctor, status and explain agree on whether a policy is in force."""
 
 import json
+import re
 import runpy
+import shlex
 import shutil
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
@@ -288,3 +290,28 @@ def test_a_run_whose_log_is_in_another_time_zone_is_no_alarm(profile):
     assert "no decision" in told(profile)
     profile.call("read_file", session_id="chat")
     assert not told(profile)
+
+
+def follow(profile, text, verb):
+    """Run the command that a message advises, word for word."""
+    profile.command(*shlex.split(re.search(rf"`hermes-tool-policy ({verb}\b.*?)`", text)[1]))
+
+
+@pytest.mark.parametrize("verb", ["install", "uninstall"])
+@pytest.mark.parametrize("root", [".hermes", "another home"])
+@pytest.mark.parametrize("name", ["docs", "default"])
+def test_advice_acts_on_the_profile_that_it_is_about(profile, adapter, monkeypatch, verb, root, name):
+    bystander = profile.home / "profiles" / "mine"
+    bystander.mkdir(parents=True)
+    monkeypatch.setenv("HERMES_HOME", str(bystander))
+    profile.command("install")
+    config = (bystander / "config.yaml").read_bytes()
+    folder = Home(profile.user / root).profile_dir(name)
+    folder.mkdir(parents=True, exist_ok=True)
+    chosen = ["--home", profile.user / root, "-p", name]
+    follow(profile, profile.command("install", *chosen, *["--shell-hook"] * (adapter == "shell")).stdout, "init")
+    assert (folder / "tool-policy" / "policy.yaml").exists()
+    (folder / "config.yaml").write_text("")
+    follow(profile, profile.json("status", *chosen, code=1)["problems"][0], verb)
+    assert profile.json("status", *chosen)["adapters"] == [adapter] * (verb == "install")
+    assert (bystander / "config.yaml").read_bytes() == config

@@ -77,7 +77,7 @@ def test_a_shell_hook_whose_venv_is_gone_lets_calls_through(hermes):
         path.write_text(path.read_text().replace("/hermes-tool-policy-hook", "/gone/hermes-tool-policy-hook"))
     assert writes(hermes, "through")
     (problem,) = told(hermes)
-    assert "cannot be run" in problem and "whatever `on_error` says" in problem
+    assert "cannot be run" in problem and "even with `on_error: deny`" in problem
 
 
 @every_release
