@@ -4,7 +4,6 @@ Three things are asked in turn: the profile's files, Hermes' warnings, and wheth
 that finds a trouble explains what the later ones would find, so that one trouble is one problem.
 """
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ from hermes_tool_policy.common.words import counted
 from hermes_tool_policy.engine import in_force
 from hermes_tool_policy.engine.journal import DECISIONS, METRICS
 from hermes_tool_policy.wiring.loader import PLUGIN, loaded_package
-from hermes_tool_policy.wiring.profile import CONFIG, Trouble, install_advice, read_record, read_wiring
+from hermes_tool_policy.wiring.profile import CONFIG, Trouble, install_advice, may_have_policy, read_record, read_wiring
 
 from ..collector.logfiles import log_paths
 from ..scoring.score import score_files
@@ -64,7 +63,7 @@ def enforcement(home: Home, profile: str, runs: Sequence[StoredRun] | None = Non
 
 def _enforcement(home: Home, profile: str, runs: Sequence[StoredRun] | None) -> Enforcement:
     folder = home.profile_dir(profile)
-    if not (os.path.isdir(folder / in_force.FOLDER) or loaded_package(folder)):
+    if not may_have_policy(folder):
         return Enforcement()
     wiring, record, manifest = read_wiring(folder), read_record(folder), in_force.load(str(folder))
     installed = bool(wiring.adapters or record.get("adapter") or loaded_package(folder))
@@ -85,6 +84,8 @@ def _enforcement(home: Home, profile: str, runs: Sequence[StoredRun] | None) -> 
         found.troubles += _failed_calls(folder, since, found)
     if not found.troubles and found.silent:
         found.troubles.append(_silence(folder, found, installed))
+    if wiring.adapters:
+        found.troubles += _lost_manifest(folder)
     if manifest.error:
         what = f"the manifest is broken: {manifest.error}"
         found.troubles.append(Trouble(MANIFEST, what, "until it is mended the last good one counts, if there is one"))
@@ -163,6 +164,19 @@ def _silence(folder: Path, found: Enforcement, installed: bool) -> Trouble:
     share = f"{len(found.silent)} of {counted(len(found.watched), 'run')}"
     advice = f"the hook was silent in {share} whose tools ran: {session_names(found.silent)}. {advice}"
     return Trouble(UNDECIDED, "tools ran with no decision", advice, found.silent[0].at)
+
+
+def _lost_manifest(folder: Path) -> Iterator[Trouble]:
+    """A manifest that enforced something and is gone. The hook still fires, so nothing else would show it."""
+    lost = in_force.lost_manifest(str(folder))
+    if lost is None:
+        return
+    layers = [lost, *(override.layer for override in lost.overrides)]
+    modes = [layer.mode for layer in layers] + [entry.mode for layer in layers for entry in layer.entries]
+    if "enforce" in modes:
+        path = folder / in_force.FOLDER / in_force.MANIFEST
+        advice = f"put back {path}. If that was meant, run {policy_command(folder, 'uninstall')}"
+        yield Trouble("no-manifest", "the manifest is gone, so every call is allowed", advice)
 
 
 def _lines_with(folder: Path, since: float, word: bytes) -> Iterator[str]:

@@ -99,6 +99,13 @@ def load(profile_dir: str, *, save: bool = False, known: InForce | None = None) 
     return InForce(good or _stand_in(source), error, source, on_disk)
 
 
+def lost_manifest(profile_dir: str) -> Policy | None:
+    """The last good manifest of a profile whose manifest has since been removed. It is not in force."""
+    if os.path.lexists(f"{profile_dir}/{FOLDER}/{MANIFEST}"):
+        return None
+    return _read_saved(f"{profile_dir}/{FOLDER}/{LAST_GOOD}")[1]
+
+
 def read_policy(path: str | os.PathLike[str]) -> Policy:
     """The policy in any file, or in a stream such as /dev/stdin. A mistake raises BadFile."""
     name = os.fspath(path)

@@ -61,6 +61,17 @@ def read_record(profile_dir: Path) -> dict[str, Any]:
     return record if isinstance(record, dict) else {}
 
 
+def may_have_policy(profile_dir: Path) -> bool:
+    """Whether anything in a profile names us; no YAML is parsed. A clone of a profile has only its config."""
+    if os.path.isdir(profile_dir / FOLDER) or loaded_package(profile_dir):
+        return True
+    try:
+        config = read_regular(str(profile_dir / CONFIG))
+    except OSError:
+        return False
+    return any(name.encode() in config for name in (PLUGIN, HOOK_MODULE))
+
+
 def read_allowlist(profile_dir: Path) -> dict[str, Any]:
     """Hermes' approvals of shell hooks."""
     path = profile_dir / ALLOWLIST
@@ -171,7 +182,8 @@ def _plugin_troubles(profile_dir: Path, config: ConfigText) -> Iterator[Trouble]
     if PLUGIN in config.items("plugins", "disabled"):
         yield Trouble("off", "the plugin is listed under plugins.disabled, which wins", advice)
     if package is None or not os.path.isfile(folder / "plugin.yaml"):
-        yield Trouble("gone", f"the plugin is enabled, but {folder} does not hold it", advice)
+        leave = f"If the profile needs no policy, run {policy_command(profile_dir, 'uninstall')}"
+        yield Trouble("gone", f"the plugin is enabled, but {folder} does not hold it", f"{advice}. {leave}")
     elif not os.path.isfile(package / "plugin.py"):
         yield Trouble("gone", f"the plugin loads {package}, which is gone: its venv was moved or removed", advice)
 

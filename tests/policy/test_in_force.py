@@ -315,3 +315,44 @@ def test_advice_acts_on_the_profile_that_it_is_about(profile, adapter, monkeypat
     follow(profile, profile.json("status", *chosen, code=1)["problems"][0], verb)
     assert profile.json("status", *chosen)["adapters"] == [adapter] * (verb == "install")
     assert (bystander / "config.yaml").read_bytes() == config
+
+
+@pytest.mark.parametrize("verb", ["install", "uninstall"])
+def test_a_config_that_came_without_our_files_is_told(profile, adapter, verb):
+    install(profile, adapter)
+    shutil.rmtree(profile.folder)
+    shutil.rmtree(profile.home / "plugins", ignore_errors=True)
+    (profile.home / "shell-hooks-allowlist.json").unlink(missing_ok=True)
+    assert told(profile)
+    profile.command(verb)
+    assert not told(profile)
+
+
+@pytest.mark.parametrize("config", ["# tool-policy\n", "plugins: {disabled: [tool-policy]}", "tool-policy: ["])
+def test_a_config_that_only_mentions_us_is_no_alarm(profile, config):
+    shutil.rmtree(profile.folder)
+    (profile.home / "config.yaml").write_text(config)
+    assert not enforcement(Home(profile.home), "default").troubles
+
+
+@pytest.mark.parametrize(
+    ("manifest", "enforced"),
+    [
+        ("mode: enforce", True),
+        ("mode: observe\ntools: {terminal: {action: deny, mode: enforce}}", True),
+        ("mode: observe\noverrides: [{when: {kind: cron}, mode: enforce}]", True),
+        ("mode: observe\noverrides: [{when: {kind: cron}, tools: {terminal: deny}}]", False),
+        ("mode: describe", False),
+    ],
+)
+def test_a_lost_manifest_is_told_if_it_enforced_anything(profile, adapter, manifest, enforced):
+    install(profile, adapter)
+    profile.manifest.write_text(manifest)
+    profile.call("read_file")
+    profile.manifest.unlink()
+    assert ("manifest is gone" in (told(profile) or "")) == enforced
+    profile.manifest.write_text(manifest)
+    assert not told(profile)
+    profile.manifest.unlink()
+    profile.command("uninstall")
+    assert not told(profile)
