@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from itertools import pairwise
 from statistics import median_high
 
@@ -28,6 +29,22 @@ SHORTEST_RHYTHM_S = HOUR  # closer runs are someone at work on the suite
 REPORT_COMMAND = "hermes-eval report"
 
 
+class Likeness(IntEnum):
+    """How much of the profile a run's trials had."""
+
+    NOTHING = 0
+    MODEL_AND_SOUL = 1
+    COPY = 2
+
+
+def _likeness(result: SuiteResult) -> Likeness:
+    if result.line.get("copied") is True:
+        return Likeness.COPY
+    if result.line.get("profile") and result.line.get("model"):
+        return Likeness.MODEL_AND_SOUL
+    return Likeness.NOTHING
+
+
 @dataclass
 class Gate:
     """One suite on one live profile. Experiments and runs of a part of the suite are not among its runs."""
@@ -43,13 +60,11 @@ class Gate:
         return Subject(f"{self.name} gate", self.profile or DEFAULT_PROFILE)
 
     def failures(self) -> list[SuiteResult]:
-        """The failed results that no later run has mended, oldest first. Only holdout tasks mend holdout tasks."""
+        """The failed results that no later run has mended, oldest first."""
         unmended: list[SuiteResult] = []
         for results in self.runs:
-            if all(result.gate_passed for result in results):
-                unmended = [result for result in unmended if _failed_its_holdout(result)]
-            if any(result.holdout and result.gate_passed for result in results):
-                unmended = [result for result in unmended if not result.holdout]
+            if any(result.gate_passed for result in results):
+                unmended = [failure for failure in unmended if not _mends(results, failure)]
             unmended += [result for result in results if result.gate_passed is False]
         return unmended
 
@@ -58,6 +73,15 @@ class Gate:
         if not self.runs or self.failures():
             return False
         return all(result.gate_passed and result.at >= moment for result in self.runs[-1])
+
+
+def _mends(results: list[SuiteResult], failure: SuiteResult) -> bool:
+    """Whether a later run passed what had failed. It needs as much of the profile, and the failed holdout tasks."""
+    if _likeness(results[0]) < _likeness(failure):
+        return False
+    if failure.holdout and any(result.holdout and result.gate_passed for result in results):
+        return True
+    return all(result.gate_passed for result in results) and not _failed_its_holdout(failure)
 
 
 def _failed_its_holdout(result: SuiteResult) -> bool:
@@ -172,6 +196,8 @@ def _failure(gate: Gate, home: Home) -> Problem | None:
     summary = "failed"
     if all(result.holdout for result in failures):
         summary = "failed on its holdout tasks"
+    if _likeness(gate.runs[-1][0]) < _likeness(latest):  # say which run would mend it
+        summary += " with --like-profile" if _likeness(latest) is Likeness.COPY else " with the profile's SOUL"
     reasons = list(texts(mapping(read_report(latest.line, home).get("gate")).get("reasons")))
     task_ids = dict.fromkeys(texts([trial.get("task_id") for trial in mappings(latest.line.get("failures"))]))
     if task_ids:

@@ -35,6 +35,7 @@ def append_run(home: Home, report: Report, shares_name: bool = False) -> None:
         "capability": _capability(report),
         "profile": report.profile,
         "experiment": report.experiment,
+        "copied": report.copied is not None,
         "groups": {name: asdict(group) for name, group in report.gate.groups.items()},
     }
     append_line(history_path(home), json.dumps(line, separators=(",", ":")).encode())

@@ -124,6 +124,24 @@ def test_only_holdout_tasks_mend_holdout_tasks(me):
     assert problems(me) == []
 
 
+@pytest.mark.parametrize(
+    ("more", "less", "summary"),
+    [
+        ({"copied": True}, {}, "failed with --like-profile"),
+        ({"copied": True}, {"profile": None}, "failed with --like-profile"),
+        ({}, {"profile": None}, "failed with the profile's SOUL"),
+    ],
+)
+def test_a_run_with_less_of_the_profile_mends_nothing(me, more, less, summary):
+    suite_ran(me, regression=0.5, changes=more)
+    assert "nightly gate: failed" in me.notify()
+    suite_ran(me, changes=less)
+    assert (problems(me), me.notify()) == ([f"nightly gate: {summary}"], "")
+    suite_ran(me, regression=0.5, changes=less), suite_ran(me, changes=more)
+    assert problems(me) == []
+    assert RECOVERED in me.notify()
+
+
 def test_what_the_release_wrote_counts(me):
     shutil.copytree(ROOT / "tests/released/v1/suites", me.home / "eval", dirs_exist_ok=True)
     me.now = max(me.now, 1_800_000_000)

@@ -107,6 +107,8 @@ def test_a_task_that_needs_a_skill_and_a_deny_rule_fails_bare_and_passes_like_th
     served = hermes.model.served("release")[-3:]
     assert compared["after"]["tokens"] == sum(one.prompt_tokens + one.completion_tokens for one in served)
     assert (compared["after"]["api_calls"], compared["before"]["pass_rate"]) == (3, 0)
+    history = (hermes.home / "eval" / "suites.jsonl").read_text().splitlines()
+    assert [json.loads(line)["copied"] for line in history] == [False, True]
 
 
 @pytest.mark.parametrize("isolation", ["bubblewrap", "none"])
