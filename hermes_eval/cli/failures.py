@@ -75,6 +75,8 @@ def _weekly_file(week: str | None, selection: Selection) -> Path:
     """Where a week's report is kept. Raises Error for a report that would pass for the whole week's."""
     if week is None or selection.since is None:
         raise Error("--save keeps a file for each week: give --week too")
+    if selection.since > time.time():
+        raise Error(f"--save: the week {week} has not begun")
     is_filtered = selection.agent_types or selection.models or selection.hosts or selection.card_ids is not None
     if is_filtered or selection.stores or len(selection.home.chosen) > 1:
         raise Error("--save takes no --store, and no filter but one -p; redirect --markdown to a file of your own")

@@ -126,15 +126,16 @@ def test_a_busy_job_does_not_use_up_the_limit(me, monkeypatch):
 
 def test_each_iso_week_keeps_its_file(me):
     me.store([record(at=datetime(2025, 12, 30).timestamp(), **ended())])
-    for week in ("2025-12-30", "2021-01-03", "2026-W24"):
+    for week in ("2025-12-30", "2021-01-03", "2025-W24"):
         printed = me.text("failures", "--week", week, "--markdown", "--save")
     files = {path.name: path.read_text() for path in me.file.parent.glob("*.md")}
-    assert sorted(files) == [f"weekly-failure-{week}.md" for week in ("2020-W53", "2026-W01", "2026-W24")]
-    assert files["weekly-failure-2026-W24.md"] == printed
+    assert sorted(files) == [f"weekly-failure-{week}.md" for week in ("2020-W53", "2025-W24", "2026-W01")]
+    assert files["weekly-failure-2025-W24.md"] == printed
     assert "1 ended badly" in files["weekly-failure-2026-W01.md"]
     assert "--week" in me.refused("failures", "--since", "7d", "--save")
+    assert "has not begun" in me.refused("failures", "--week", "2099-W01", "--save")
     assert "no filter" in me.refused("failures", "--week", "last", "--type", "cli", "--save")
-    assert "W24.default.md" in me.run("failures", "--week", "2026-W24", "-p", "default", "--save").stderr
+    assert "W24.default.md" in me.run("failures", "--week", "2025-W24", "-p", "default", "--save").stderr
 
 
 def test_the_unit_writes_the_latest_report_and_that_of_its_week(me):
