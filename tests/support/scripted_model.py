@@ -7,7 +7,6 @@ the next reply of the first unfinished script that matches it. Requests without 
 
 from __future__ import annotations
 
-import contextlib
 import json
 import re
 import socket
@@ -162,7 +161,7 @@ class ScriptedModel:
         if reply.status != 200:
             kind, message = ERRORS.get(reply.status, SERVER_ERROR)
             error = {"error": {"message": reply.text or message, "type": kind}}
-            send(reply.status, "application/json", json.dumps(error).encode())
+            content_type, body = "application/json", json.dumps(error).encode()
         else:
             entry.finish_reason = reply.finish_reason or ("tool_calls" if reply.calls else "stop")
             entry.usage_sent = reply.usage
@@ -170,8 +169,12 @@ class ScriptedModel:
             entry.completion_tokens = 17 + 23 * len(reply.calls) + (base + 5 * step) % 41
             entry.cached_tokens = reply.cached_tokens
             entry.calls = [{"id": f"call_{serial}_{i}", **asdict(c)} for i, c in enumerate(reply.calls)]
-            send(200, *_completion(entry, reply.text))
-        entry.status = reply.status
+            content_type, body = _completion(entry, reply.text)
+        entry.status = reply.status  # before it is sent: a test may read the ledger as soon as it has the answer
+        try:
+            send(reply.status, content_type, body)
+        except ConnectionError:  # the client left
+            entry.status = None
 
     def _choose(self, request: Json) -> Script | None:
         """The first unfinished script matching the latest user message that matches any."""
@@ -249,8 +252,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not self.path.endswith("/chat/completions"):
             self._send(404, "application/json", b"{}")
             return
-        with contextlib.suppress(ConnectionError):  # the client left; the entry stays unanswered
-            self.server.model.answer(json.loads(body), self._send)
+        self.server.model.answer(json.loads(body), self._send)
 
     def _send(self, status: int, content_type: str, body: bytes) -> None:
         self.send_response(status)
