@@ -176,8 +176,10 @@ def unread_results(situation: Situation) -> Iterator[Problem]:
     if not path.exists():
         return
     lines = JsonLines(path)
-    earlier = max((lines.damaged + lines.newer.total() for _ in lines), default=0)
-    if lines.damaged + lines.newer.total() > earlier:
+    skipped_before_latest = 0
+    for _ in lines:  # it counts what it skips as it goes
+        skipped_before_latest = lines.damaged + lines.newer.total()
+    if lines.damaged + lines.newer.total() > skipped_before_latest:
         summary = "its latest line cannot be read, and may be of a failed gate"
         detail = "Upgrade hermes-eval" if lines.newer else "Run the suite again"
         yield Problem(STORE, Subject("eval/suites.jsonl"), None, summary, detail, [f"{STORE} {path}"], REPORT_COMMAND)
