@@ -190,7 +190,7 @@ def test_config_says_how_often(me):
     suite_ran(me, ago=2.5 * HOUR)
     assert problems(me) == []
     me.configure("gates: {nightly: often}")
-    assert "'often' is not a length of time" in problems(me)[0]
+    assert "'often' is not a length of time" in me.json("check", code=1)["problems"][0]["summary"]
 
 
 def test_an_installed_gate_that_never_runs_is_overdue(me, tmp_path, monkeypatch):
