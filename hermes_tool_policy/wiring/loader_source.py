@@ -11,6 +11,7 @@ import json
 import logging
 import os
 import re
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,8 @@ PACKAGE = ""
 KEYS = {"mode", "on_error", "defaults", "tools", "limits", "log", "overrides", "tests"}
 MESSAGE = (
     "[tool-policy] Rule on_error denies this call. It could not be checked: the policy cannot be loaded, and the"
-    " operator must run `hermes-tool-policy install` again. Do not retry it or work around it: say that it failed."
+    " operator must run `hermes-tool-policy install` again for this profile. Do not retry it or work around it: say"
+    " that it failed."
 )
 
 
@@ -35,9 +37,8 @@ def register(ctx: Any) -> None:
             sys.modules[name] = package
         importlib.import_module(name + ".plugin").register(ctx)
     except Exception as error:
-        logging.getLogger(__name__).warning(
-            "tool-policy is not in force: %r. Run `hermes-tool-policy install` again.", error
-        )
+        command = shlex.join(["hermes-tool-policy", "install", "--home", str(_home())])
+        logging.getLogger(__name__).warning("tool-policy is not in force: %r. Run `%s` again.", error, command)
         ctx.register_hook("pre_tool_call", on_error)
 
 

@@ -222,6 +222,19 @@ def without_package(profile):
     return lambda session="s": bool(added["pre_tool_call"](tool_name="terminal", args={}, session_id=session))
 
 
+@pytest.mark.parametrize("folder", [".hermes", "it's mine/profiles/docs"])
+def test_the_loaders_advice_mends_its_own_profile(profile, caplog, folder):
+    home = profile.user / folder
+    home.mkdir(parents=True, exist_ok=True)
+    profile.command("install", "--home", home)
+    loader = home / "plugins" / "tool-policy" / "__init__.py"
+    installed = loader.read_text()
+    loader.write_text(installed.replace(str(PACKAGE), str(profile.user / "gone")))
+    runpy.run_path(str(loader), run_name="lost")["register"](SimpleNamespace(register_hook=lambda *_: None))
+    profile.command(*shlex.split(re.search(r"Run `hermes-tool-policy (.*)`", caplog.text)[1]))
+    assert loader.read_text() == installed
+
+
 DENY = "mode: enforce\non_error: deny\n"
 CRON = "cron_ab12_20260101_090000"
 
