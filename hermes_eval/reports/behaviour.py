@@ -86,15 +86,22 @@ def _unread_file(turn: _Turn) -> str | None:
         return None
     seen = turn.transcript.prompt or ""  # the texts that the agent was given
     named = ""  # the calls and results that may have shown a file's text
+    opened: list[str] = []  # the paths that `read_file` was given
+    may_have_moved = False  # a command can change the folder that relative paths start from
     listed: set[str] = set()
     for call in turn.transcript.calls:
         for path in _changed_files(call, listed):
             name = os.path.basename(path)
             replaced = str(call.arguments.get("old_string") or "").strip()
             is_known = _has_name(named, name) or _IN_SYSTEM_PROMPT.fullmatch(name) or (replaced and replaced in seen)
-            if not is_known:
+            if not is_known and not any(_may_be_one_file(path, other, may_have_moved) for other in opened):
                 return f"{call.tool} on {path}, which no earlier call had read"
-        if _only_lists(call):
+        may_have_moved = may_have_moved or call.tool in RUNNERS
+        if call.tool == "read_file" and call.ok:
+            opened.append(str(call.arguments.get("path")))
+            named += call.result or ""
+            seen += call.result_text
+        elif _only_lists(call):
             listed.update(_listed_paths(call))
         elif call.tool in RUNNERS and (call.tool != "terminal" or re.search(r"[*$`]|xargs", call.arguments_text)):
             return None  # it may have read any file
@@ -102,6 +109,14 @@ def _unread_file(turn: _Turn) -> str | None:
             named += json.dumps(call.arguments, ensure_ascii=False) + (call.result or "")
             seen += call.result_text
     return None
+
+
+def _may_be_one_file(path: str, other: str, may_have_moved: bool) -> bool:
+    """Paths that start from the same folder are compared whole. Of any others, only the files' names are known."""
+    paths = [os.path.normpath(path), os.path.normpath(other)]
+    if may_have_moved or any(one.startswith(("/", "~", "..")) for one in paths):
+        return os.path.basename(path) == os.path.basename(other)
+    return paths[0] == paths[1]
 
 
 def _has_name(text: str, name: str) -> bool:

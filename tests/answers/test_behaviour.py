@@ -24,6 +24,10 @@ def shell(command, output="", code=0):
     return "terminal", {"command": command}, {"output": output, "exit_code": code}
 
 
+def read(path):
+    return "read_file", {"path": path}, {"content": "1|y"}
+
+
 def turn(me, calls, answer="Here it is.", prompt="Do it", earlier=False):
     me.store([record(at=START, run_id="r", session_id="s", tool_calls=len(calls))])
     session = Session(me.home)
@@ -49,13 +53,19 @@ def named(me):
         ([("read_file", {"path": "app.py"}, FAILED), PATCH], True),
         ([("patch", {"mode": "patch", "patch": "*** Begin Patch\n*** Update File: a.py\n"}, OK)], True),
         ([shell("ls", "notes.md"), WRITE], True),
-        ([("read_file", {"path": "tests/test_app.py"}, {"content": "1|y"}), PATCH], True),
+        ([read("tests/test_app.py"), PATCH], True),
         ([shell("cat src/app.pyi"), PATCH], True),
+        ([read("old/src/app.py"), PATCH], True),
+        ([read("app.py"), PATCH], True),
+        ([read("./src//app.py"), PATCH], False),
+        ([read("../work/src/app.py"), PATCH], False),
+        ([read("~/src/app.py"), PATCH], False),
+        ([read("old/src/app.py"), shell("cd old"), PATCH], False),
         ([shell("grep -r y .", "a.py:y\napp.py:y"), PATCH], False),
         ([shell("grep -r --color=always y .", "\x1b[35m\x1b[Kapp.py\x1b[m:y"), PATCH], False),
         ([WRITE], False),
         ([shell("ls old", "notes.md"), WRITE], False),
-        ([("read_file", {"path": "/work/src/app.py"}, {"content": "1|y"}), PATCH], False),
+        ([read("/work/src/app.py"), PATCH], False),
         ([("write_file", {"path": "src/app.py"}, OK), PATCH], False),
         ([shell("sed -n 1,9p src/app.py"), PATCH], False),
         ([shell("cat src/*"), PATCH], False),
