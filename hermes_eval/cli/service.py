@@ -29,14 +29,15 @@ _LINGER = "User timers stop when you log out, unless lingering is on: loginctl e
 @click.option("--gate", metavar="SUITE", help="Also run this eval suite every day.")
 @click.option("--evals-dir", type=Path, metavar="DIR", help="The gate's evals.  [default: HOME/evals]")
 @click.option("--gate-profile", metavar="NAME", help="The profile whose model the gate uses.")
+@click.option("--gate-like-profile", is_flag=True, help="Run the gate with --like-profile.")
 @click.option("--hermes", default="hermes", metavar="PATH", help="The Hermes of gate and alerts.  [default: on PATH]")
 @click.option("--notify", is_flag=True, help="Also send alerts, as `notify:` in config.yaml says.")
 @click.option("--weekly-failures", is_flag=True, help="Also keep a report of each week's failures in eval/.")
 @home_options
 def install(
     home: Home, system: bool, dry_run: bool, tz: str | None,
-    gate: str | None, evals_dir: Path | None, gate_profile: str | None, hermes: str, weekly_failures: bool,
-    notify: bool,
+    gate: str | None, evals_dir: Path | None, gate_profile: str | None, gate_like_profile: bool, hermes: str,
+    weekly_failures: bool, notify: bool,
 ) -> None:  # fmt: skip
     """Collect every 15 minutes, with a sandboxed systemd service.
 
@@ -52,9 +53,10 @@ def install(
     zone_of(tz)
     texts = units.collector_units(home, system, tz)
     if gate:
-        texts |= units.gate_units(home, system, _gate(home, gate, evals_dir, gate_profile, hermes))
-    elif evals_dir or gate_profile:
-        raise click.UsageError("--evals-dir and --gate-profile go with --gate")
+        daily = _gate(home, gate, evals_dir, gate_profile, gate_like_profile, hermes)
+        texts |= units.gate_units(home, system, daily)
+    elif evals_dir or gate_profile or gate_like_profile:
+        raise click.UsageError("--evals-dir, --gate-profile and --gate-like-profile go with --gate")
     if weekly_failures:
         texts |= units.failures_units(home, system)
     if notify:
@@ -80,12 +82,14 @@ def install(
             say(f"sandbox {finding.text}")
 
 
-def _gate(home: Home, suite: str, evals_dir: Path | None, profile: str | None, hermes: str) -> units.Gate:
+def _gate(
+    home: Home, suite: str, evals_dir: Path | None, profile: str | None, like_profile: bool, hermes: str
+) -> units.Gate:
     folder = (evals_dir or home.root / "evals").expanduser().absolute()
     if not any(path.stem == suite for path in (folder / "suites").glob("*")):
         raise Error(f"no suite {suite!r} in {folder / 'suites'}; pass --evals-dir DIR")
     Home(home.root, profile).profiles()
-    return units.Gate(suite, folder, _find(hermes, "pass --hermes PATH"), profile or home.profile)
+    return units.Gate(suite, folder, _find(hermes, "pass --hermes PATH"), profile or home.profile, like_profile)
 
 
 def _sender(home: Home, hermes: str) -> Path | None:

@@ -26,6 +26,7 @@ class Gate(NamedTuple):
     evals_dir: Path
     hermes: Path
     profile: str | None
+    like_profile: bool = False
 
 
 def _template(name: str) -> str:
@@ -124,6 +125,8 @@ def gate_units(home: Home, system: bool, gate: Gate) -> dict[str, str]:
     """The daily gate's service and timer. Its tools get the PATH of whoever installs it."""
     options = [f"--suite={gate.suite}", "--evals-dir", gate.evals_dir, "--hermes", gate.hermes, "--standalone"]
     options += _home_options(home, gate.profile)
+    if gate.like_profile:
+        options.append("--like-profile")
     return _fill(GATE, home, system, ExecStart=f"{_program()} {_words('run', *options)}", Environment=_path())
 
 

@@ -70,6 +70,7 @@ def test_without_systemd_install_says_what_is_left(machine):
         (["--tz", "Nowhere"], "unknown time zone"),
         (["-p", "ghost"], "no profile 'ghost'"),
         (["--gate", "x"], "no suite"),
+        (["--gate-like-profile"], "go with --gate"),
         (["--notify"], "alerts have nowhere to go"),
     ],
 )

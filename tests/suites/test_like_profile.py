@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 from urllib.parse import urlencode
 
 import pytest
@@ -118,6 +120,22 @@ def test_the_shell_hook_guards_a_trial_and_the_profile_stays_also_unconfined(her
     report, _, _ = run_release_task(hermes, tmp_path, "HERON", "--like-profile", "--isolation", isolation)
     assert statuses(report) == {"release": "PASS"}, report["results"][0]["detail"]
     assert state_of(profile) == before
+
+
+def test_the_daily_gate_is_like_the_profile_only_when_asked(hermes, tmp_path):
+    live_profile(hermes, tmp_path)
+    hermes.model.script("office", Reply("That is all."))
+    remembers = task("office", {"check": "grep Tromsø ~/.hermes/memories/MEMORY.md"})
+    write(tmp_path, "evals/e.json", {"tasks": [remembers]})
+    write(tmp_path, "evals/suites/daily.json", {"evals": ["e"]})
+    install = [BIN / "hermes-eval", "install", "--dry-run", "--gate", "daily", "--gate-profile", "docs"]
+    install += ["--evals-dir", tmp_path / "evals", "--hermes", hermes.executable]
+    for flags, code in ([], 1), (["--gate-like-profile"], 0):
+        units = hermes.execute(*install, *flags).stdout
+        done = hermes.execute(*shlex.split(re.search(r"(?m)^ExecStart=(.* run .*)", units)[1]))
+        assert done.returncode == code, done.stdout + done.stderr
+    history = (hermes.home / "eval" / "suites.jsonl").read_text().splitlines()
+    assert [json.loads(line)["copied"] for line in history] == [False, True]
 
 
 def test_candidates_take_the_place_of_the_live_skill_and_manifest(hermes, tmp_path):
