@@ -97,16 +97,16 @@ def _unread_file(turn: _Turn) -> str | None:
             if not is_known and not any(_may_be_one_file(path, other, may_have_moved) for other in opened):
                 return f"{call.tool} on {path}, which no earlier call had read"
         may_have_moved = may_have_moved or call.tool in RUNNERS
-        if call.tool == "read_file" and call.ok:
-            opened.append(str(call.arguments.get("path")))
-            named += call.result or ""
-            seen += call.result_text
-        elif _only_lists(call):
+        if _only_lists(call):
             listed.update(_listed_paths(call))
         elif call.tool in RUNNERS and (call.tool != "terminal" or re.search(r"[*$`]|xargs", call.arguments_text)):
             return None  # it may have read any file
         elif call.ok or call.tool in RUNNERS:
-            named += json.dumps(call.arguments, ensure_ascii=False) + (call.result or "")
+            if call.tool == "read_file":
+                opened.append(str(call.arguments.get("path")))
+            else:
+                named += json.dumps(call.arguments, ensure_ascii=False)
+            named += call.result or ""
             seen += call.result_text
     return None
 
