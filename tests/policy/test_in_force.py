@@ -17,7 +17,7 @@ from hermes_eval.evidence import hooks
 from hermes_eval.evidence.enforcement import enforcement
 from hermes_tool_policy import logs
 from hermes_tool_policy.common.homes import Home
-from hermes_tool_policy.wiring.loader import PACKAGE
+from hermes_tool_policy.wiring.loader import PACKAGE, plugin_dir, plugin_files
 from tests.policy.test_doctor import log_run
 from tests.policy.test_released import upgrade
 
@@ -212,10 +212,11 @@ def test_a_period_of_a_large_log_is_found_without_reading_the_rest(profile, monk
         assert [line["n"] for line in found] == list(range(since, since + 10)) and len(read) < 500
 
 
-def without_package(profile):
+def without_package(profile, home=None):
     """The hook that the installed loader registers when the package is gone."""
-    profile.command("install")
-    loader = profile.home / "plugins" / "tool-policy" / "__init__.py"
+    home = home or profile.home
+    profile.command("install", "--home", home)
+    loader = home / "plugins" / "tool-policy" / "__init__.py"
     loader.write_text(loader.read_text().replace(str(PACKAGE), str(profile.user / "gone")))
     added = {}
     runpy.run_path(str(loader), run_name="lost")["register"](SimpleNamespace(register_hook=added.__setitem__))
@@ -226,13 +227,9 @@ def without_package(profile):
 def test_the_loaders_advice_mends_its_own_profile(profile, caplog, folder):
     home = profile.user / folder
     home.mkdir(parents=True, exist_ok=True)
-    profile.command("install", "--home", home)
-    loader = home / "plugins" / "tool-policy" / "__init__.py"
-    installed = loader.read_text()
-    loader.write_text(installed.replace(str(PACKAGE), str(profile.user / "gone")))
-    runpy.run_path(str(loader), run_name="lost")["register"](SimpleNamespace(register_hook=lambda *_: None))
+    without_package(profile, home)
     profile.command(*shlex.split(re.search(r"Run `hermes-tool-policy (.*)`", caplog.text)[1]))
-    assert loader.read_text() == installed
+    assert (plugin_dir(home) / "__init__.py").read_bytes() == plugin_files()["__init__.py"]
 
 
 DENY = "mode: enforce\non_error: deny\n"
