@@ -42,10 +42,11 @@ def read_database(path: Path, read: Callable[[sqlite3.Connection], T]) -> T:
             if had_lock or _fingerprint(path) == before:
                 return result
         except (sqlite3.Error, OSError) as error:
-            if _is_locked(error) or _fingerprint(path) == before:
+            is_being_written = _awaits_index(error) or _fingerprint(path) != before
+            if _is_locked(error) or not is_being_written:
                 raise UnreadableStore(path, _why(error)) from None
         time.sleep(PAUSE_S)
-    raise UnreadableStore(path, "it changed during every read")
+    raise UnreadableStore(path, "it was being written during every read")
 
 
 def _read_once(path: Path, read: Callable[[sqlite3.Connection], T]) -> tuple[T, bool]:
@@ -106,6 +107,11 @@ def _fingerprint(path: Path) -> list[tuple[int, int, int] | None]:
 
 def _is_locked(error: Exception) -> bool:
     return "is locked" in str(error)
+
+
+def _awaits_index(error: Exception) -> bool:
+    """A writer has opened the -shm file but not yet filled it, which a reader may not do."""
+    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_READONLY_RECOVERY
 
 
 def _why(error: Exception) -> str:

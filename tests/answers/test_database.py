@@ -1,9 +1,10 @@
 """Hermes' databases are read whole and left as they are, whatever state they are in."""
 
 import shutil
+import sqlite3
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -70,6 +71,20 @@ def test_rows_in_the_wal_are_seen_under_a_live_writer_after_its_death_and_in_a_b
     assert read_and_leave_unchanged(board.path) == ["first", "second"]
     backup = shutil.copytree(board.path.parent, tmp_path / "backup", ignore=shutil.ignore_patterns("*-shm"))
     assert read_and_leave_unchanged(backup / "kanban.db") == ["first", "second"]
+
+
+def test_a_writer_that_has_not_yet_built_its_index_is_waited_for(board, monkeypatch):
+    def build_index(_seconds):
+        with closing(sqlite3.connect(board.path)) as connection:
+            connection.execute("SELECT 1 FROM tasks")
+
+    with writer(HOLD, board.path, ADD):
+        with open(f"{board.path}-shm", "r+b") as index:
+            index.write(bytes(96))  # both copies of its header
+        with pytest.raises(UnreadableStore, match="it was being written during every read"):
+            read_database(board.path, titles)
+        monkeypatch.setattr("hermes_eval.evidence.database.time.sleep", build_index)
+        assert read_database(board.path, titles) == ["first", "second"]
 
 
 def test_a_database_with_a_rollback_journal(board):
