@@ -1,3 +1,3 @@
 """A per-profile tool policy and API observers for Hermes Agent, run as hooks."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
