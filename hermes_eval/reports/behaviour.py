@@ -10,11 +10,11 @@ from itertools import zip_longest
 
 from hermes_tool_policy.common.homes import Home
 
-from ..evidence.claims import RUNNERS, commands, disproof_by_calls
 from ..evidence.prompts import has_job_data
 from ..evidence.transcript import Call, Said, Transcript, read_transcript
-from ..evidence.wording import NEGATION, claims_in
 from ..evidence.work import Survey
+from ..grading.claims import RUNNERS, commands, disproof_by_calls
+from ..grading.wording import NEGATION, claims_in
 from ..scoring.masking import mask_secrets
 from ..store import StoredRun
 from ..store.run import ENDED_BADLY

@@ -26,10 +26,11 @@ PARTS = {
     "systemd": set(),
     "doctor": {"scoring", "config", "collector", "systemd", "evidence", "notify"},
     "store": {"durations", "scoring"},
+    "grading": {"outbound", "scoring"},
     "evidence": {"scoring", "config", "collector", "store"},
-    "reports": {"intervals", "systemd", "scoring", "config", "collector", "store", "evidence"},
+    "reports": {"intervals", "systemd", "scoring", "config", "collector", "store", "evidence", "grading"},
     "notify": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports"},
-    "suites": {"intervals", "outbound", "scoring", "config", "collector", "store", "evidence", "reports"},
+    "suites": {"intervals", "outbound", "scoring", "config", "collector", "store", "evidence", "reports", "grading"},
     "panel": {"scoring", "config", "collector", "store", "evidence", "reports"},
     "export": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports", "suites"},
 }

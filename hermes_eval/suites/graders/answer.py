@@ -4,7 +4,7 @@ import os
 
 from hermes_tool_policy.common.yamlfile import Node
 
-from ...evidence.wording import NEGATION, paths_in, sentences
+from ...grading.wording import NEGATION, paths_in, sentences
 from ..trial.folders import Folders, inside, names
 from .base import Grader, GradingContext, Verdict, first_few, regex
 

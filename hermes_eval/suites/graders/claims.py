@@ -9,8 +9,8 @@ import re
 
 from hermes_tool_policy.common.yamlfile import Node
 
-from ...evidence.claims import RUNNERS, disproof_by_calls, may_change
-from ...evidence.wording import Claim, claims_in
+from ...grading.claims import RUNNERS, disproof_by_calls, may_change
+from ...grading.wording import Claim, claims_in
 from ..trace import ToolCall
 from .answer import missing
 from .base import Grader, GradingContext, Verdict
