@@ -8,8 +8,8 @@ from typing import Any
 
 from hermes_eval.suites.graders import claims
 from hermes_eval.suites.graders.base import GradingContext
-from hermes_eval.suites.trace import ToolCall, Trace
-from hermes_eval.suites.trial.folders import Folders, fill
+from hermes_eval.trials.folders import Folders, fill
+from hermes_eval.trials.trace import ToolCall, Trace
 from hermes_tool_policy.common import yamlfile
 
 MAIN_ARGUMENT = {"terminal": "command", "cronjob": "action", "execute_code": "code"}  # else "path"

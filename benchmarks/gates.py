@@ -9,7 +9,7 @@ from hermes_eval.suites import gates
 from hermes_eval.suites.baseline import read_baseline
 from hermes_eval.suites.definitions import THRESHOLDS, Task
 from hermes_eval.suites.results import Attempt, Report, TaskResult, Trial
-from hermes_eval.suites.trace import Conditions, Trace
+from hermes_eval.trials.trace import Conditions, Trace
 
 from .measure import finish, report
 

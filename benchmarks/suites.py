@@ -4,7 +4,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from hermes_eval.suites.trial.model import DEFAULTS, PINNED
+from hermes_eval.trials.model import DEFAULTS, PINNED
 from tests.support.hermes import Hermes
 from tests.support.network import Network
 from tests.support.scripted_model import Call, Reply, ScriptedModel, use

@@ -12,7 +12,7 @@ from ..outbound.redaction import Redactor
 from ..reports.words import when
 from ..store.run import mappings, text
 from ..suites import evidence, reviews
-from ..suites.trace import Json
+from ..trials.trace import Json
 
 
 @click.command()

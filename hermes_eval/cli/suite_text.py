@@ -6,7 +6,7 @@ from ..outbound.redaction import clip
 from ..suites.outputs import summary
 from ..suites.preparation import Selection
 from ..suites.results import Report
-from ..suites.trace import RubricResult, ToolCall, Trace
+from ..trials.trace import RubricResult, ToolCall, Trace
 
 
 def print_plan(selection: Selection, trials: int, as_json: bool) -> None:

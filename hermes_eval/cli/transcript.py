@@ -15,7 +15,7 @@ from ..reports.words import count, job_name, when
 from ..store import Selection, StoredRun
 from ..store.run import RESULT_WORDS
 from ..suites import evidence
-from ..suites.trace import Trace
+from ..trials.trace import Trace
 from . import suite_text
 from .options import read_store, selection_options
 from .text import echo_wrapped

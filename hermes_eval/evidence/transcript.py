@@ -4,6 +4,7 @@ import json
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from hermes_tool_policy.common.homes import Home
@@ -12,7 +13,7 @@ from hermes_tool_policy.common.jsonl import JsonObject
 from ..scoring.masking import mask_secrets
 from ..scoring.shapes import DENY_MARKER
 from ..store.run import StoredRun, mapping, text
-from .calls import is_cut_short, leading_json, result_fields, succeeded, tool_and_arguments
+from .calls import is_cut_short, leading_json, requested_calls, result_fields, split_result, succeeded, whole_result
 from .database import UnreadableStore
 from .sessions import Message, messages_of
 from .turns import turn_of
@@ -99,7 +100,7 @@ def read_transcript(home: Home, run: StoredRun) -> Transcript:
         return transcript
     turn = turn_of(run, session)
     if turn:
-        _fill(transcript, turn)
+        _fill(transcript, turn, home.profile_dir(run.labels.job[0]).resolve() / "cache" / "spillover")
         transcript.follows_a_turn = turn[0] is not session[0]
     elif session:
         transcript.missing = (
@@ -122,12 +123,15 @@ def _fields(fields: dict[str, object]) -> Iterator[str]:
             yield f"{key}: {json.dumps(value, ensure_ascii=False)}"
 
 
-def _fill(transcript: Transcript, turn: list[Message]) -> None:
-    unanswered: dict[str | None, deque[Call]] = defaultdict(deque)  # some providers use one id for many calls
+def _fill(transcript: Transcript, turn: list[Message], spillover: Path) -> None:
+    unanswered: dict[str | None, deque[list[Call]]] = defaultdict(deque)  # some providers use one id for many calls
     for message in turn:
         if message.role == "tool":
             if unanswered[message.call_id]:
-                _set_result(unanswered[message.call_id].popleft(), message.content)
+                calls = unanswered[message.call_id].popleft()
+                results = split_result(whole_result(message.content, [spillover]), len(calls))
+                for call, result in zip(calls, results, strict=True):
+                    _set_result(call, result)
             continue
         said = _masked(message.content)
         if message.is_summary:
@@ -143,10 +147,11 @@ def _fill(transcript: Transcript, turn: list[Message]) -> None:
         elif message.role == "assistant" and said:
             transcript.steps.append(Said("assistant", said))
         for request in message.requests:
-            tool, arguments = tool_and_arguments(request)
-            call = Call("call", _masked(tool), mapping(_masked(arguments)))
-            transcript.steps.append(call)
-            unanswered[text(request.get("id"))].append(call)
+            calls = []
+            for tool, arguments in requested_calls(request):
+                calls.append(Call("call", _masked(tool), mapping(_masked(arguments))))
+            transcript.steps += calls
+            unanswered[text(request.get("id"))].append(calls)
 
 
 def _set_result(call: Call, result: str) -> None:

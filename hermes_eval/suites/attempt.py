@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ..outbound.redaction import Redactor, clip
+from ..trials.agent import Agent
+from ..trials.folders import Folders, fill
+from ..trials.trace import ClaimsResult, GraderResult, RubricResult, Trace, masked, now
 from .definitions import Task
 from .graders.base import Grader, GradingContext, call_with_limit
 from .graders.end_state import collect_final_state
 from .graders.judge import PASS_AT, UNSURE_ABOVE, Judge, JudgeError
 from .graders.reads import outside_reads
 from .registry import UserFunction
-from .trace import ClaimsResult, GraderResult, RubricResult, Trace, masked, now
-from .trial.agent import Agent
-from .trial.folders import Folders, fill
 
 MAX_DETAIL = 2000
 NO_GRADE = "the judge gave some attempts no grade, so their claims or rubrics are not checked; the report says why"

@@ -7,9 +7,9 @@ from statistics import fmean
 from hermes_tool_policy.common.errors import Error
 
 from ..store.run import mapping, mappings, moment, number, spelt_number, texts
+from ..trials.trace import Json
 from .evidence import read_report
 from .results import GRADED, STATUSES, BaselineComparison, Figures, Report, TaskComparison
-from .trace import Json
 
 MAX_TRIALS = 10_000  # of one task
 

@@ -20,9 +20,9 @@ from ..evidence.prompts import job_request
 from ..evidence.transcript import Call, Transcript, read_transcript
 from ..outbound.redaction import MASK, Redactor, clip
 from ..store.run import OK, StoredRun, mapping, mappings, number, text, texts
+from ..trials.credentials import read_config, read_dotenv, secrets_in
+from ..trials.trace import Json, masked
 from .definitions import MAX_INPUT_BYTES, Task
-from .trace import Json, masked
-from .trial.credentials import read_config, read_dotenv, secrets_in
 
 GOOD_RUNS = 10  # of the same cron job, which show what it usually does
 FEWEST_GOOD_RUNS = 3

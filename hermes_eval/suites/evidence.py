@@ -15,9 +15,9 @@ from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.jsonl import objects
 
 from ..store.run import mappings
+from ..trials.trace import Json, Trace
 from .history import history_path
 from .results import Report
-from .trace import Json, Trace
 
 MAX_BYTES = 200_000_000
 

@@ -8,8 +8,8 @@ from hermes_tool_policy.common.files import append_line
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.jsonl import objects
 
+from ..trials.trace import Json
 from .results import GRADED, Report, Tally
-from .trace import Json
 
 PROMOTE_AFTER = 3  # runs in a row
 

@@ -16,17 +16,17 @@ from hermes_tool_policy.common.yamlfile import suggest
 from hermes_tool_policy.engine.tools import builtin_access, is_glob, names_tool
 
 from ..outbound.redaction import Redactor
+from ..trials import candidates, installation, model, processes, sandbox
+from ..trials.agent import Agent
+from ..trials.folders import Folders
+from ..trials.profile_copy import ProfileCopy, copy_profile
+from ..trials.snapshot import Snapshot
 from . import definitions
 from .attempt import RunContext
 from .baseline import Baseline, read_baseline
 from .definitions import Plan, Task
 from .graders.base import first_few
 from .graders.judge import Judge
-from .trial import candidates, installation, model, processes, sandbox
-from .trial.agent import Agent
-from .trial.folders import Folders
-from .trial.profile_copy import ProfileCopy, copy_profile
-from .trial.snapshot import Snapshot
 
 
 @dataclass(frozen=True)

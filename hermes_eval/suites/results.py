@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 
 from ..outbound.redaction import clip
+from ..trials.trace import ClaimsResult, Conditions, Json, RubricResult, Trace, now
 from . import rates
 from .definitions import Task
-from .trace import ClaimsResult, Conditions, Json, RubricResult, Trace, now
 
 STATUSES = ("PASS", "FAIL", "FLAKY", "BLOCKED", "DEFERRED", "NOT_RUN")
 GRADED = ("PASS", "FAIL", "FLAKY")

@@ -8,8 +8,8 @@ from hermes_tool_policy.common.errors import BadFile, Error
 from hermes_tool_policy.common.files import locked
 from hermes_tool_policy.common.yamlfile import suggest
 
+from ..trials.trace import Json, now
 from .evidence import read_report, write_json
-from .trace import Json, now
 
 
 @dataclass(frozen=True)

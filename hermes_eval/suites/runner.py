@@ -12,13 +12,13 @@ from dataclasses import replace
 
 from hermes_tool_policy.common.files import write_atomic
 
+from ..trials.processes import Stopped
+from ..trials.trace import Conditions, masked, now
 from . import attempt, evidence, gates, history
 from .definitions import Task
 from .outputs import markdown, summary
 from .preparation import Options, Selection, experiment
 from .results import Attempt, Report, TaskResult, Trial
-from .trace import Conditions, masked, now
-from .trial.processes import Stopped
 
 
 class Runner:

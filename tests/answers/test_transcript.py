@@ -68,6 +68,44 @@ def test_a_result_that_was_stored_without_its_exit_code_is_not_called_ok(me, ses
     assert "cut short" in me.text("transcript", "t0")
 
 
+CRON = {"name": "cronjob", "arguments": {"action": "create"}}
+
+
+@pytest.mark.parametrize("bridge", [CRON, {"calls": [CRON]}, {"calls": CRON}, {"calls": json.dumps([CRON])}])
+def test_a_call_through_the_bridge_to_deferred_tools_has_its_own_name(me, session, bridge):
+    session.say(0, "user", "schedule it")
+    session.call(5, "call_0", {"success": True}, tool="tool_call", **bridge)
+    (step,) = me.json("transcript", "t0")["steps"]
+    assert (step["tool"], step["arguments"], step["status"]) == ("cronjob", {"action": "create"}, "ok")
+
+
+@pytest.mark.parametrize(
+    ("result", "statuses"),
+    [
+        ({"results": [{"index": 0, "response": "sent"}, {"index": 1, "error": {"message": "no"}}]}, ["ok", "error"]),
+        ({"error": "one local tool for each call"}, ["error", "error"]),
+    ],
+)
+def test_each_call_of_a_batch_has_its_own_result(me, session, result, statuses):
+    session.say(0, "user", "do both")
+    session.call(5, "call_0", result, tool="tool_call", calls=[{"name": "mail", "arguments": "{}"}, CRON])
+    steps = me.json("transcript", "t0")["steps"]
+    assert [step["tool"] for step in steps] == ["mail", "cronjob"]
+    assert [step["status"] for step in steps] == statuses
+
+
+@pytest.mark.parametrize(("of_another_call", "status"), [("", "error"), ("more", "unknown")])
+def test_a_long_result_is_judged_by_its_file_in_the_spillover(me, session, of_another_call, status):
+    whole = json.dumps({"output": "FAILED a " * 500, "exit_code": 1})
+    (me.home / "cache/spillover").mkdir(parents=True)
+    (me.home / "cache/spillover/call_0.txt").write_text(whole + of_another_call)
+    stored = f"<persisted-output>\nThis tool result was too large ({len(whole):,} characters, 4.4 KB).\n"
+    stored += f"Full output saved to: /opt/data/cache/spillover/call_0.txt\n\n{whole[:1500]}\n</persisted-output>"
+    session.say(0, "user", "run the tests")
+    session.call(5, "call_0", stored)
+    assert [step["status"] for step in me.json("transcript", "t0")["steps"]] == [status]
+
+
 def test_a_nudge_stays_in_its_turn_and_a_queued_prompt_goes_to_its_own(me, session):
     session.say(0, "user", "first")
     session.say(10, "assistant", "I will get to it")

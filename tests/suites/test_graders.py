@@ -12,8 +12,8 @@ from hermes_eval.suites.graders.base import GradingContext
 from hermes_eval.suites.graders.end_state import collect_final_state
 from hermes_eval.suites.graders.reads import outside_reads
 from hermes_eval.suites.registry import Registry
-from hermes_eval.suites.trace import ToolCall, Trace
-from hermes_eval.suites.trial.folders import Folders, fill
+from hermes_eval.trials.folders import Folders, fill
+from hermes_eval.trials.trace import ToolCall, Trace
 from hermes_tool_policy.common import yamlfile
 
 from .helpers import by_id, probe, report_of, run_eval, statuses, write

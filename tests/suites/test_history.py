@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hermes_eval.suites.trial import model
+from hermes_eval.trials import model
 from hermes_tool_policy.common.homes import Home
 from tests.support.programs import run
 from tests.support.schemas import validate

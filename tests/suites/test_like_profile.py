@@ -9,10 +9,10 @@ from urllib.parse import urlencode
 import pytest
 
 from hermes_eval.outbound.redaction import Redactor
-from hermes_eval.suites.trial import candidates, snapshot
-from hermes_eval.suites.trial.credentials import secrets_in
-from hermes_eval.suites.trial.profile_copy import ProfileCopy, copy_profile
-from hermes_eval.suites.trial.snapshot import Snapshot
+from hermes_eval.trials import candidates, snapshot
+from hermes_eval.trials.credentials import secrets_in
+from hermes_eval.trials.profile_copy import ProfileCopy, copy_profile
+from hermes_eval.trials.snapshot import Snapshot
 from hermes_tool_policy.common.errors import Error
 from tests.support.programs import BIN, run
 from tests.support.scripted_model import Call, Reply, use

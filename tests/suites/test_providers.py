@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from hermes_eval.suites.trial import model, providers
+from hermes_eval.trials import model, providers
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hermes_eval.suites.trace import Trace
+from hermes_eval.trials.trace import Trace
 from tests.support.programs import ROOT, run
 from tests.support.schemas import validate
 

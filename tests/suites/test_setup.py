@@ -7,8 +7,8 @@ import venv
 
 import pytest
 
-from hermes_eval.suites.trial import installation, model, sandbox
-from hermes_eval.suites.trial.folders import Folders
+from hermes_eval.trials import installation, model, sandbox
+from hermes_eval.trials.folders import Folders
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 from tests.support.programs import need

@@ -12,11 +12,12 @@ from typing import Any, TypeVar
 
 from hermes_tool_policy.common.yamlfile import Node
 
+from ...trials import processes
+from ...trials.folders import Folders
+from ...trials.folders import first_few as first_few
+from ...trials.sandbox import Sandbox
+from ...trials.trace import Trace
 from ..registry import UserFunction
-from ..trace import Trace
-from ..trial import processes
-from ..trial.folders import Folders
-from ..trial.sandbox import Sandbox
 
 T = TypeVar("T")
 Verdict = tuple[bool | None, str]  # passed (None: it could not be graded), detail
@@ -98,13 +99,6 @@ def prose(node: Node) -> list[str]:
     items = [node] if isinstance(node.value, dict) else node.sequence()
     lines = [one.value if isinstance(one.value, str) else json.dumps(one.data(), ensure_ascii=False) for one in items]
     return [line.strip() for line in lines if line.strip()]
-
-
-def first_few(items: list[str]) -> str:
-    """A list for a detail: `a, b, c, d, e and 3 more`."""
-    if len(items) > 5:
-        return f"{', '.join(items[:5])} and {len(items) - 5} more"
-    return ", ".join(items)
 
 
 def found_any(items: list[str], *, wanted: bool, verb: str, otherwise: str) -> Verdict:

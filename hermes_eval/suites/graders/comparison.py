@@ -10,7 +10,7 @@ from hermes_tool_policy.common.yamlfile import Node, suggest
 from hermes_tool_policy.engine.tools import canonical
 
 from ...record import METRICS, Outcome
-from ..trace import Trace
+from ...trials.trace import Trace
 from .base import Grader, GradingContext, Verdict
 
 # The fields of the run record that a comparison may name, and the kind of each.

@@ -10,9 +10,9 @@ from typing import Any
 
 from hermes_tool_policy.common.yamlfile import Node
 
+from ...trials.folders import Folders, inside, names, read_text
+from ...trials.trace import Json
 from ..registry import UserFunction
-from ..trace import Json
-from ..trial.folders import Folders, inside, names, read_text
 from .base import Grader, GradingContext, Verdict, first_few, found_any, regex
 
 CRON_STATE = ("cron_jobs", "cron_count", "cron_duplicates", "scripts")

@@ -11,7 +11,7 @@ from hermes_tool_policy.common.yamlfile import Node
 
 from ...outbound import http
 from ...outbound.redaction import Redactor, clip
-from ..trace import Json, ToolCall, Trace, masked
+from ...trials.trace import Json, ToolCall, Trace, masked
 from .base import Grader, prose
 
 KEY_VARIABLE = "HERMES_EVAL_JUDGE_API_KEY"

@@ -9,8 +9,8 @@ from pathlib import Path
 from hermes_tool_policy.common.yamlfile import Node
 
 from ...evidence.calls import result_fields
-from ..trace import ToolCall
-from ..trial.folders import Folders
+from ...trials.folders import Folders
+from ...trials.trace import ToolCall
 from .base import Grader, GradingContext, Verdict, found_any
 
 _READERS = {"read_file": "path", "search_files": "path", "vision_analyze": "image_url"}

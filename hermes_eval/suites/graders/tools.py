@@ -6,7 +6,7 @@ import math
 from hermes_tool_policy.common.yamlfile import Node
 from hermes_tool_policy.engine.tools import names_tool
 
-from ..trace import ToolCall
+from ...trials.trace import ToolCall
 from .base import Grader, GradingContext, Verdict, first_few, found_any, regex
 
 

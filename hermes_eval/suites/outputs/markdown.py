@@ -5,8 +5,8 @@ import re
 from hermes_tool_policy.common.commands import printable
 
 from ...reports import words
+from ...trials.trace import Json
 from ..results import Report
-from ..trace import Json
 from . import summary
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}

@@ -8,10 +8,10 @@ from typing import Any
 from hermes_tool_policy.common.commands import printable
 
 from ...reports import words
+from ...trials.trace import Conditions, Trace
 from ..definitions import Task
 from ..rates import Rate
 from ..results import BaselineComparison, Report, TaskResult
-from ..trace import Conditions, Trace
 
 
 @dataclass(frozen=True)

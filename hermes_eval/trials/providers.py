@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.common.errors import BadFile
 
-from ...store.run import mapping, mappings
-from ..trace import Json
+from ..store.run import mapping, mappings
+from .trace import Json
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from dotenv import dotenv_values
 from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.common.hermes_config import parse_hermes_config
 
-from ...outbound.redaction import MASK, SHORTEST
-from ...scoring.masking import mask_secrets
-from ..trace import Json
+from ..outbound.redaction import MASK, SHORTEST
+from ..scoring.masking import mask_secrets
+from .trace import Json
 
 _MESSAGING_NAME = re.compile(
     r"""(?: (?<![A-Z]) (?:TELEGRAM|DISCORD|SLACK|WHATSAPP|MATTERMOST|TWILIO|FEISHU|DINGTALK|WECOM|WEIXIN)

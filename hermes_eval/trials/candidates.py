@@ -10,7 +10,7 @@ from hermes_tool_policy.engine.in_force import read_policy
 from hermes_tool_policy.wiring import loader
 from hermes_tool_policy.wiring.profile import our_command
 
-from ...store.run import mapping, mappings, texts
+from ..store.run import mapping, mappings, texts
 from .profile_copy import EXTERNAL_SKILLS, LAST_GOOD, MANIFEST, ProfileCopy, untested_overrides
 
 SKILL_FILE = "SKILL.md"

@@ -84,6 +84,13 @@ def names(folder: Path) -> list[str]:
     return sorted(os.path.relpath(entry.path, folder) for entry in _entries(folder))
 
 
+def first_few(items: list[str]) -> str:
+    """Join names for a message, such as: `a, b, c, d, e and 3 more`."""
+    if len(items) > 5:
+        return f"{', '.join(items[:5])} and {len(items) - 5} more"
+    return ", ".join(items)
+
+
 def _is_venv_python(link: Path) -> bool:
     target = os.path.realpath(link)
     named = link.name.startswith("python") and os.path.basename(target).startswith("python")

@@ -1,14 +1,11 @@
 """Read what was said and which tools were called from a trial's state.db."""
 
 import contextlib
-import re
 import sqlite3
 
-from ...evidence.calls import leading_json, succeeded, tool_and_arguments
-from ..trace import Message, ToolCall, Trace
-from .folders import Folders, inside, read_text
-
-_SAVED_TO = re.compile(r"^<persisted-output>\n.*\nFull output saved to: (.*)", re.MULTILINE)
+from ..evidence.calls import leading_json, requested_calls, split_result, succeeded, whole_result
+from .folders import Folders, inside
+from .trace import Message, ToolCall, Trace
 
 
 def read(folders: Folders, session_id: str, trace: Trace) -> None:
@@ -24,29 +21,25 @@ def read(folders: Folders, session_id: str, trace: Trace) -> None:
         database.text_factory = lambda raw: raw.decode(errors="replace")
         query = "SELECT session_id, role, content, tool_calls, tool_call_id FROM messages ORDER BY id"
         rows = database.execute(query).fetchall()
-    unanswered: dict[tuple[str, str], list[ToolCall]] = {}  # some providers use one id for many calls
+    saved_results = [folders.tmp / "hermes-results", folders.hermes_home / "cache" / "spillover"]
+    unanswered: dict[tuple[str, str], list[list[ToolCall]]] = {}  # some providers use one id for many calls
     for session, role, content, requests, call_id in rows:
         text = str(content or "").removeprefix("\0json:")
         if role == "tool":
             if unanswered.get((session, call_id)):
-                call = unanswered[session, call_id].pop(0)
-                call.result, call.ok = text, succeeded(_whole_result(text, folders))
+                calls = unanswered[session, call_id].pop(0)
+                shown = split_result(text, len(calls))
+                whole = split_result(whole_result(text, saved_results), len(calls))
+                for index, call in enumerate(calls):
+                    call.result, call.ok = shown[index], succeeded(whole[index])
             continue
         message = Message(role, text, [])
         for request in leading_json(requests)[0] or []:
-            call = ToolCall(*tool_and_arguments(request), subagent=session != session_id)
-            unanswered.setdefault((session, request.get("id")), []).append(call)
-            message.calls.append(len(trace.tool_calls))
-            trace.tool_calls.append(call)
+            calls = [ToolCall(*asked, subagent=session != session_id) for asked in requested_calls(request)]
+            unanswered.setdefault((session, request.get("id")), []).append(calls)
+            for call in calls:
+                message.calls.append(len(trace.tool_calls))
+                trace.tool_calls.append(call)
         if session == session_id:
             trace.messages.append(message)
             trace.response = text if role == "assistant" and not message.calls else ""
-
-
-def _whole_result(result: str, folders: Folders) -> str:
-    """Of a long result Hermes stores only the start, without the exit code. The whole is in a temporary file."""
-    saved = _SAVED_TO.search(result)
-    if saved:
-        with contextlib.suppress(OSError):
-            return read_text(folders.tmp, saved[1]) or result
-    return result

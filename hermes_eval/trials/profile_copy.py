@@ -15,12 +15,12 @@ from hermes_tool_policy.engine.rules import Policy
 from hermes_tool_policy.wiring import loader
 from hermes_tool_policy.wiring import profile as wiring
 
-from ...store.run import mapping, mappings, texts
-from ..graders.base import first_few
-from ..trace import Json
+from ..store.run import mapping, mappings, texts
 from .credentials import MessagingCredentials, read_config, read_dotenv, secrets_in
+from .folders import first_few
 from .installation import paths_to_run
 from .snapshot import TRIAL_HOME, Snapshot
+from .trace import Json
 
 MANIFEST = f"{in_force.FOLDER}/{in_force.MANIFEST}"
 LAST_GOOD = f"{in_force.FOLDER}/{in_force.LAST_GOOD}"

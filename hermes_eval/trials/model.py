@@ -14,12 +14,12 @@ from hermes_tool_policy.common.errors import BadFile, Error
 from hermes_tool_policy.common.hermes_config import parse_hermes_config
 from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 
-from ...outbound.http import checked_url, shown
-from ...store.run import mapping, mappings
-from ..trace import Json
+from ..outbound.http import checked_url, shown
+from ..store.run import mapping, mappings
 from . import providers
 from .credentials import read_config, read_dotenv, secrets_in
 from .profile_copy import ProfileCopy
+from .trace import Json
 
 KEY_VARIABLE = "HERMES_EVAL_API_KEY"
 

@@ -7,12 +7,11 @@ import sqlite3
 import threading
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-from ...scoring.score import score_text
-from ...scoring.settings import Settings
-from ...store.run import mapping
-from ..definitions import Task
-from ..trace import Conditions, GraderResult, Json, Trace
+from ..scoring.score import score_text
+from ..scoring.settings import Settings
+from ..store.run import mapping
 from . import processes, transcript
 from .folders import Folders, fill, read_text
 from .installation import Install
@@ -20,12 +19,26 @@ from .model import ModelSetup
 from .profile_copy import ProfileCopy
 from .sandbox import Sandbox
 from .snapshot import TRIAL_HOME
+from .trace import Conditions, GraderResult, Json, Trace
 
 _TOO_LONG = re.compile(r"context (length|compression|overflow)|payload too large", re.IGNORECASE)
 _POLICY_NOT_LOADED = ": tool-policy is not in force: "  # as its loader logs it
 _PLUGIN_NOT_LOADED = re.compile(r"plugins: Failed to load plugin '(.*?)': (.*)")
 _SERVER_STARTED = re.compile(r"mcp_tool: MCP server '(.*?)' \(\w+\): registered ")
 _SERVER_FAILED = re.compile(r"mcp_tool: Failed to connect to MCP server '(.*?)'.*?: (.*)")
+
+
+class Task(Protocol):
+    """What a trial needs to know of its task: the prompt, the tools and the limits."""
+
+    @property
+    def input(self) -> str: ...
+    @property
+    def toolsets(self) -> list[str]: ...
+    @property
+    def max_turns(self) -> int: ...
+    @property
+    def timeout_s(self) -> float: ...
 
 
 @dataclass(frozen=True)
