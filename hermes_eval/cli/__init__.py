@@ -5,37 +5,50 @@ import click
 from hermes_tool_policy import __version__
 from hermes_tool_policy.common.commands import Program
 
-_MODULES = {
-    "collect": "collect",
-    "rescore": "rescore",
-    "install": "service",
-    "uninstall": "service",
-    "doctor": "doctor",
-    "runs": "runs",
-    "show": "runs",
-    "report": "report",
-    "failures": "failures",
-    "changes": "changes",
-    "mark": "compare",
-    "compare": "compare",
-    "jobs": "jobs",
-    "check": "check",
-    "notify": "notify",
-    "mute": "notify",
-    "unmute": "notify",
-    "panel": "panel",
-    "dashboard": "dashboard",
-    "run": "suites",
-    "review": "suite_review",
-    "transcript": "transcript",
-    "draft-task": "draft",
-    "export": "export",
+# The headings of --help, each with its commands and the modules that define them.
+_SECTIONS = {
+    "Every day": {
+        "report": "report",
+        "show": "runs",
+        "mute": "notify",
+    },
+    "Look closer": {
+        "jobs": "jobs",
+        "runs": "runs",
+        "transcript": "transcript",
+        "failures": "failures",
+        "panel": "panel",
+    },
+    "Alerts": {
+        "check": "check",
+        "notify": "notify",
+        "unmute": "notify",
+    },
+    "Try a change": {
+        "changes": "changes",
+        "mark": "compare",
+        "compare": "compare",
+    },
+    "Evals": {
+        "run": "suites",
+        "draft-task": "draft",
+        "review": "suite_review",
+    },
+    "Data": {
+        "collect": "collect",
+        "rescore": "rescore",
+        "export": "export",
+    },
+    "Installation": {
+        "doctor": "doctor",
+        "install": "service",
+        "dashboard": "dashboard",
+        "uninstall": "service",
+    },
 }
 
 
-@click.group(
-    cls=Program, lazy={name: f"{__name__}.{module}:{name.replace('-', '_')}" for name, module in _MODULES.items()}
-)
+@click.group(cls=Program, package=__name__, sections=_SECTIONS)
 @click.version_option(__version__, prog_name="hermes-eval")
 def main() -> None:
     """How each Hermes Agent run went, and whether a change helped.

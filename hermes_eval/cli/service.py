@@ -13,8 +13,8 @@ from ..config import load_config
 from ..doctor.sandbox import check_sandbox
 from ..notify.channel import channel_of
 from ..notify.settings import read_settings
-from ..systemd import units
-from ..systemd.manager import Manager
+from ..setup import units
+from ..setup.systemd import Manager
 from .collect import tz_option, zone_of
 
 _system_option = click.option("--system", is_flag=True, help="System units, run as the home's owner. Needs root.")

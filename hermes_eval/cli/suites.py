@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from hermes_tool_policy.common.commands import echo_json, home_options, json_option, say
+from hermes_tool_policy.common.commands import SectionedCommand, echo_json, home_options, json_option, say
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
@@ -36,9 +36,18 @@ def _refuse_nan(_context: click.Context, _option: click.Parameter, rate: float |
 
 
 _RATE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "RATE", "callback": _refuse_nan}
+_HELP_SECTIONS = {
+    "What to run": "--suite --eval --evals-dir --task --holdout --dry-run",
+    "The agent": "--home --profile --like-profile --hermes --model --base-url --allow-other-model",
+    "A change to try": "--soul --skill --policy --toolsets --hermes-config",
+    "Trials": "--trials --jobs --no-retry --isolation --expose",
+    "The judge": "--judge-url --judge-model --judge-json-schema",
+    "The gate": "--min-pass-rate --min-holdout-rate --baseline",
+    "Output": "--out --html --markdown --junit --json --capture-traces --standalone",
+}
 
 
-@click.command()
+@click.command(cls=SectionedCommand, sections=_HELP_SECTIONS)
 @click.option("--eval", "eval_name", metavar="NAME", help="Run EVALS/NAME.yaml.")
 @click.option("--suite", metavar="NAME", help="Run EVALS/suites/NAME.yaml. Wins over --eval.")
 @click.option("--evals-dir", type=_PATH, metavar="DIR", help="[default: ./evals, else HOME/evals]")

@@ -9,8 +9,8 @@ from hermes_tool_policy.common.homes import Home
 from ..collector.status import STALLED_S
 from ..notify.settings import read_settings
 from ..notify.state import read_state, state_path
-from ..systemd.manager import Manager
-from ..systemd.units import NOTIFY
+from ..setup.systemd import Manager
+from ..setup.units import NOTIFY
 from .finding import Finding
 
 

@@ -18,7 +18,7 @@ from ..config import load_config
 from ..scoring.clock import Clock
 from ..scoring.settings import Settings
 from ..scoring.tracker import Tracker
-from ..systemd.manager import Manager
+from ..setup.systemd import Manager
 from .finding import Finding
 from .sandbox import check_sandbox
 

@@ -8,7 +8,7 @@ from hermes_tool_policy.common.homes import Home
 
 from ..collector.sandbox import read_sandbox
 from ..collector.status import STALLED_S
-from ..systemd.manager import Manager
+from ..setup.systemd import Manager
 from .finding import Finding
 
 # Kernel settings, each with the value at which an ordinary user gets no namespaces for a sandbox.

@@ -14,11 +14,11 @@ from hermes_tool_policy.common.jsonl import JsonLines, JsonObject
 
 from ..config import load_config
 from ..evidence.hooks import profile_dirs
+from ..setup.gate import DailyGate, daily_gates
 from ..store import Selection
 from ..store.run import mapping, mappings, text, texts
 from ..store.selection import matches
 from ..store.times import DAY, HOUR
-from ..systemd.gate import DailyGate, daily_gates
 from .problems import GATE, STORE, Problem, Situation, Subject
 from .schedule import FEWEST_RUNS, RECENT, RETIRED_AFTER_S, is_planned_pause
 from .suites import SOME_TASKS, SuiteResult, read_report, results_of, suite_name, suite_runs

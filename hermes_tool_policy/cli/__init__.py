@@ -5,20 +5,27 @@ import click
 from .. import __version__
 from ..common.commands import Program
 
-_MODULES = {
-    "init": "setup",
-    "install": "setup",
-    "uninstall": "setup",
-    "check": "inspection",
-    "test": "inspection",
-    "explain": "explain",
-    "status": "inspection",
-    "coverage": "evidence",
-    "replay": "evidence",
+# The headings of --help, each with its commands and the modules that define them.
+_SECTIONS = {
+    "Every day": {
+        "status": "inspection",
+        "explain": "explain",
+        "coverage": "evidence",
+        "check": "inspection",
+        "replay": "evidence",
+    },
+    "Write a manifest": {
+        "init": "setup",
+        "test": "inspection",
+    },
+    "Installation": {
+        "install": "setup",
+        "uninstall": "setup",
+    },
 }
 
 
-@click.group(cls=Program, lazy={name: f"{__name__}.{module}:{name}" for name, module in _MODULES.items()})
+@click.group(cls=Program, package=__name__, sections=_SECTIONS)
 @click.version_option(__version__, prog_name="hermes-tool-policy")
 def main() -> None:
     """Limit which tools a Hermes profile may use, in stages and on evidence.

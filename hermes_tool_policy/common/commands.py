@@ -3,6 +3,7 @@
 import copy
 import functools
 import importlib
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,22 +14,43 @@ from .homes import Home
 
 
 class Program(click.Group):
-    """A group that imports a subcommand when it is called, and turns our errors into a message and an exit code."""
+    """A group that imports a subcommand when it is called, and turns our errors into a message and an exit code.
 
-    def __init__(self, *args: Any, lazy: dict[str, str] | None = None, **kwargs: Any) -> None:
+    `sections` maps each heading of the help to its commands, and each command's name to the module of `package` that
+    defines it. The function there has the command's name, with `_` for `-`.
+    """
+
+    def __init__(
+        self, *args: Any, package: str = "", sections: dict[str, dict[str, str]] | None = None, **kwargs: Any
+    ) -> None:
         kwargs.setdefault("context_settings", {}).update(help_option_names=["-h", "--help"], max_content_width=100)
         super().__init__(*args, **kwargs)
-        self._lazy = lazy or {}  # command name -> "module:attribute"
+        self._sections = sections or {}
+        self._modules = {}
+        for section in self._sections.values():
+            for name, module in section.items():
+                self._modules[name] = f"{package}.{module}"
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*self._lazy, *self.commands]
+        return [*self._modules, *self.commands]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self._lazy:
+        if cmd_name not in self._modules:
             return super().get_command(ctx, cmd_name)
-        module, attribute = self._lazy[cmd_name].split(":")
-        command: click.Command = getattr(importlib.import_module(module), attribute)
+        module = importlib.import_module(self._modules[cmd_name])
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List the commands under their headings, each with the whole first sentence of its help."""
+        width = max(map(len, self.list_commands(ctx)))
+        for heading, names in {**self._sections, "Commands": self.commands}.items():
+            rows = []
+            for name in names:
+                command = self.get_command(ctx, name)
+                if command and not command.hidden:
+                    rows.append((name.ljust(width), command.get_short_help_str(limit=sys.maxsize)))
+            _write_section(formatter, heading, rows)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -50,6 +72,33 @@ class Program(click.Group):
         for line in f"{ctx.info_name}: {failure}".split("\n"):
             say(line)
         raise click.exceptions.Exit(failure.exit_code)
+
+
+class SectionedCommand(click.Command):
+    """A command whose help lists its options under headings.
+
+    `sections` maps each heading to its flags, separated by spaces. An option that it does not name comes last.
+    """
+
+    def __init__(self, *args: Any, sections: dict[str, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.sections = sections
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows = {}
+        for param in self.get_params(ctx):
+            row = param.get_help_record(ctx)
+            if row:
+                rows[max(param.opts, key=len)] = row
+        for heading, flags in self.sections.items():
+            _write_section(formatter, heading, [rows.pop(flag) for flag in flags.split()])
+        _write_section(formatter, "Other options", list(rows.values()))
+
+
+def _write_section(formatter: click.HelpFormatter, heading: str, rows: list[tuple[str, str]]) -> None:
+    if rows:
+        with formatter.section(heading):
+            formatter.write_dl(rows)
 
 
 def _refuse_repeats(ctx: click.Context, args: list[str]) -> None:

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from hermes_eval.reports import behaviour
-from hermes_eval.systemd import units
+from hermes_eval.setup import units
 from hermes_tool_policy.common.homes import Home
 from tests.support.scripted_model import Call, Reply, use
 from tests.support.stores import fingerprints

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from hermes_eval.systemd import units
+from hermes_eval.setup import units
 from hermes_tool_policy.common.homes import Home
 from tests.answers.stores import DAY, HOUR, stamp, write
 from tests.suites.helpers import probe, report_of

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
-from .manager import Manager
+from .systemd import Manager
 from .units import GATE, serves
 
 
