@@ -44,7 +44,8 @@ class Program(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """List the commands under their headings, each with the whole first sentence of its help."""
         width = max(map(len, self.list_commands(ctx)))
-        for heading, names in {**self._sections, "Commands": self.commands}.items():
+        sections: dict[str, Iterable[str]] = {**self._sections, "Commands": self.commands}
+        for heading, names in sections.items():
             rows = []
             for name in names:
                 command = self.get_command(ctx, name)
