@@ -71,12 +71,12 @@ _HELP_SECTIONS = {
 @click.option("--judge-json-schema", is_flag=True, help="Make the judge's server enforce the reply's form.")
 @click.option("--min-pass-rate", **_RATE, help="For all but holdout tasks.  [default: 0.95 for regression]")
 @click.option("--min-holdout-rate", **_RATE, help="[default: 0.9]")
-@click.option("--baseline", type=_PATH, metavar="REPORT", help="Fail on a drop from this earlier report.")
+@click.option("--baseline", type=_PATH, metavar="REPORT", help="Fail on a drop from this report, or `last`.")
 @click.option(
     "--isolation",
     type=click.Choice(["auto", "bubblewrap", "none"], case_sensitive=False),
     default="auto",
-    help="auto: bubblewrap if it works here.",
+    help="auto: bubblewrap, or refuse to run programs.",
 )
 @click.option(
     "--expose",
@@ -105,7 +105,7 @@ def run(
       hermes-eval run --suite regression -p docs
       hermes-eval run --eval starter --model qwen3 --base-url http://localhost:8000/v1 --trials 5 --jobs 4
       hermes-eval run --suite regression -p docs --like-profile --skill drafts/release-notes --html run.html
-      hermes-eval run --suite regression --soul new-soul.md --baseline eval-regression-20260314-060000.json
+      hermes-eval run --suite regression --soul new-soul.md --baseline last
     """
     name = suite or eval_name
     if not name:
@@ -122,6 +122,9 @@ def run(
     if dry_run:
         for notice in preparation.notices(selection):
             say(f"warning: {notice}")
+        reasons = preparation.reasons_to_fail(options, selection)
+        if reasons:
+            raise Error(f"this run could not pass: {'; '.join(reasons)}")
         suite_text.print_plan(selection, options.trials, as_json)
         return
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -12,6 +13,7 @@ from hermes_tool_policy.common.homes import Home
 
 from ..outbound import http
 from ..outbound.redaction import Redactor
+from ..store.run import mapping, mappings
 from . import otlp
 from .destinations import Destination
 from .ledger import Ledger
@@ -97,7 +99,7 @@ class Sender:
             self.sent.rejected.append(self.redact(f"the server rejected {count} span(s): {reason}"))
 
     def _scores(self, url: str, scores: list[Json]) -> None:
-        """A score overwrites the one with its id, so these may be sent twice."""
+        """Send scores. One overwrites the score with its id and timestamp, so they may be sent twice."""
         if self.takes_lists:
             response = self._post(url, json.dumps(scores).encode())
             if response.status == 207:
@@ -106,12 +108,26 @@ class Sender:
                 self._require_success(url, response)
                 return
             self.takes_lists = False  # a server before 4.59
+        self._score_events(url.replace("/api/public/scores", "/api/public/ingestion"), scores)
+
+    def _score_events(self, url: str, scores: list[Json]) -> None:
+        """Send scores to an older server's ingestion API, which keeps their timestamp. Its score API does not."""
+        events = []
         for score in scores:
-            response = self._post(url, json.dumps(score).encode())
-            if response.status in (400, 422):
-                self.sent.rejected.append(self.redact(f"the server rejected the score {score['name']}: {response}"))
-            else:
-                self._require_success(url, response)
+            body = {key: value for key, value in score.items() if key != "timestamp"}
+            event_id = str(uuid.uuid4())  # the server drops an event whose id it has seen
+            events.append({"id": event_id, "type": "score-create", "timestamp": score["timestamp"], "body": body})
+        response = self._post(url, json.dumps({"batch": events}).encode())
+        if response.status == 413 and len(scores) > 1:
+            self._score_events(url, scores[: len(scores) // 2])
+            self._score_events(url, scores[len(scores) // 2 :])
+            return
+        self._require_success(url, response)
+        with contextlib.suppress(ValueError):
+            errors = mappings(mapping(json.loads(response.body)).get("errors"))
+            if errors:
+                reason = errors[0].get("message")
+                self.sent.rejected.append(self.redact(f"the server rejected {len(errors)} score(s): {reason}"))
 
     def _post(self, url: str, body: bytes, content_type: str = "application/json") -> http.Response:
         return http.post(url, body, self.destination.headers | {"Content-Type": content_type}, TIMEOUT_S, self._wait)

@@ -4,10 +4,12 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.files import append_line
-from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 from hermes_tool_policy.common.jsonl import objects
 
+from ..store.run import mapping
 from ..trials.trace import Json
 from .results import GRADED, Report, Tally
 
@@ -39,6 +41,25 @@ def append_run(home: Home, report: Report, shares_name: bool = False) -> None:
         "groups": {name: asdict(group) for name, group in report.gate.groups.items()},
     }
     append_line(history_path(home), json.dumps(line, separators=(",", ":")).encode())
+
+
+def last_report(home: Home, name: str, *, shares_name: bool) -> Path:
+    """Find the report for `--baseline last`: that of the suite's latest whole run on this profile.
+
+    An experiment counts only if every run was one. Raises Error if there is no such run.
+    """
+    if shares_name:
+        name = f"{name} (eval)"
+    runs = []
+    for line in objects(history_path(home), []):
+        is_whole = line.get("pass_rate") is not None and not mapping(line.get("counts")).get("NOT_RUN")
+        is_of_profile = line.get("profile") in (None, home.profile or DEFAULT_PROFILE)
+        if line.get("name") == name and is_whole and is_of_profile:
+            runs.append(line)
+    runs = [line for line in runs if not line.get("experiment")] or runs
+    if not runs:
+        raise Error(f"--baseline last: {history_path(home)} has no whole run of {name!r}; run it once without the flag")
+    return Path(str(runs[-1].get("report")))
 
 
 def to_promote(home: Home, report: Report) -> list[str]:

@@ -1,9 +1,6 @@
 """Make everything ready for a run, so that a mistake shows before the first model call."""
 
 import difflib
-import os
-import re
-import tempfile
 import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,17 +13,20 @@ from hermes_tool_policy.common.yamlfile import suggest
 from hermes_tool_policy.engine.tools import builtin_access, is_glob, names_tool
 
 from ..outbound.redaction import Redactor
-from ..trials import candidates, installation, model, processes, sandbox
+from ..store.run import mapping
+from ..trials import candidates, confinement, installation, model, sandbox
 from ..trials.agent import Agent
-from ..trials.folders import Folders
 from ..trials.profile_copy import ProfileCopy, copy_profile
 from ..trials.snapshot import Snapshot
-from . import definitions
+from . import definitions, history
 from .attempt import RunContext
 from .baseline import Baseline, read_baseline
 from .definitions import Plan, Task
 from .graders.base import first_few
 from .graders.judge import Judge
+
+LAST = Path("last")  # as the value of --baseline
+TOOLSETS_WITHOUT_PROGRAMS = ("file", "web", "search", "todo", "memory", "skills", "vision", "clarify", "session_search")
 
 
 @dataclass(frozen=True)
@@ -107,11 +107,34 @@ def select(options: Options) -> Selection:
         thresholds |= dict.fromkeys(definitions.KINDS, options.min_pass_rate)
     if options.min_holdout_rate is not None:
         thresholds["holdout"] = options.min_holdout_rate
-    baseline = read_baseline(options.baseline) if options.baseline else None
+    baseline = None
+    if options.baseline == LAST and not LAST.is_file():
+        baseline = read_baseline(history.last_report(options.home, plan.name, shares_name=plan.shares_name))
+    elif options.baseline:
+        baseline = read_baseline(options.baseline)
     selection = Selection(plan, tasks, held_out, partial, thresholds, baseline, copy)
     if options.model:
         _check_pins(options, selection.live, options.model)
     return selection
+
+
+def reasons_to_fail(options: Options, selection: Selection) -> list[str]:
+    """List why the gate would fail however well the agent did. A dry run must not call such a run valid."""
+    reasons = []
+    if not selection.live:
+        reasons.append("there is no task to run")
+    elif options.holdout and not any(task.holdout for task in selection.live):
+        reasons.append("--holdout was given, but there is no holdout task to run")
+    with_rubric = [task.id for task in selection.live if task.has_rubric]
+    if with_rubric and not (options.judge_url and options.judge_model):
+        reasons.append(
+            f"there is no judge for the rubric of {first_few(with_rubric)}: give --judge-url and --judge-model"
+        )
+    if selection.baseline:
+        known = selection.baseline.figures
+        if not any((task.eval, task.id) in known or ("", task.id) in known for task in selection.live):
+            reasons.append("no task to run is also in the baseline")
+    return reasons
 
 
 def _copy(options: Options) -> ProfileCopy | None:
@@ -200,7 +223,9 @@ def _agent(options: Options, tasks: list[Task], copy: ProfileCopy | None, warnin
     home = options.home
     if options.like_profile:  # also if the flags name the model
         home = Home(home.root, home.one_profile()[0])
-    setup = model.resolve(home, options.model, options.base_url, options.soul, options.hermes_config, copy)
+    setup = model.resolve(
+        home, options.model, options.base_url, options.soul, options.hermes_config, copy, options.hermes
+    )
     warnings += _check_pins(options, tasks, setup.model)
     hermes = installation.find(options.hermes)
     if hermes.toolsets:
@@ -209,19 +234,12 @@ def _agent(options: Options, tasks: list[Task], copy: ProfileCopy | None, warnin
             _check_toolsets(tasks, hermes.toolsets, options.toolsets and "--toolsets")
         warnings += _unknown_tools(tasks, hermes.toolsets, is_extended)
     box = _sandbox(options, hermes, copy.programs if copy else [])
-    if hermes.wrapped or not hermes.version:
-        process = _ask_version(hermes, box)
-        if process.code != 0 and isinstance(box, sandbox.Bubblewrap):
-            outside = sandbox.Sandbox(f"{hermes.executable} needs files outside the sandbox; name them with --expose")
-            process = _ask_version(hermes, outside)
-            if process.code == 0:
-                box = outside
-        printed = re.search(r"Hermes Agent v(\S+)", process.stdout)
-        if printed and not hermes.version:
-            hermes.version = printed[1]
     if box.reason and options.isolation == "bubblewrap":
         raise Error(f"--isolation bubblewrap: {box.reason}")
     if box.reason and options.isolation == "auto":
+        how = _how_programs_can_run(tasks, setup)
+        if how:
+            raise confinement.no_sandbox_error(box, how)
         warnings.append(f"trials run unconfined, with your rights and able to read the evals: {box.reason}")
     return Agent(hermes, setup, box, load_config(options.home).settings, copy)
 
@@ -249,18 +267,24 @@ def _unknown_tools(tasks: list[Task], toolsets: dict[str, list[str]], is_extende
 
 
 def _sandbox(options: Options, hermes: installation.Install, programs: list[Path]) -> sandbox.Sandbox:
-    if options.isolation == "none":
-        return sandbox.Sandbox("--isolation none")
     private_dir(options.out.absolute())  # only what exists can be hidden
-    certificates = [Path(os.environ[name]) for name in processes.CERTIFICATES if os.environ.get(name)]
-    homes = [options.home.root, Home.find(check=False).root, Path(os.path.expanduser("~/.hermes"))]
-    hide = [*homes, options.home.eval_dir, options.evals_dir, options.out, Path(tempfile.gettempdir())]
-    hide.append(options.home.root / "hermes-agent" / ".env")  # a copied profile may use a program beside it
-    hide += [path for path in (options.baseline, hermes.source and hermes.source / ".env") if path]
-    return sandbox.choose([*hermes.paths, *programs, *certificates, *options.expose], hide)
+    hide = [options.evals_dir, options.out]
+    if options.baseline:
+        hide.append(options.baseline)
+    return confinement.sandbox_for(hermes, options.home, [*programs, *options.expose], hide, options.isolation)
 
 
-def _ask_version(hermes: installation.Install, box: sandbox.Sandbox) -> processes.ProcessResult:
-    with Folders() as folders:
-        command = box.wrap([str(hermes.executable), "--version"], folders, network=False)
-        return processes.run(command, folders, processes.clean_env(folders, hermes.env), 60, threading.Event())
+def _how_programs_can_run(tasks: list[Task], setup: model.ModelSetup) -> str | None:
+    """Say how a trial of these tasks could run a program, or return None if none could."""
+    for task in tasks:
+        for toolset in task.toolsets:
+            if toolset not in TOOLSETS_WITHOUT_PROGRAMS:
+                return f"the task {task.id} can run programs through the toolset {toolset!r}"
+        if task.final_state or any(grader.name.startswith("check:") for grader in task.graders):
+            return f"the task {task.id} has a command that may run what the agent wrote"
+    if mapping(setup.config.get("skills")).get("inline_shell"):
+        return "skills can run programs, because skills.inline_shell is on"
+    for section in ("mcp_servers", "hooks", "custom_toolsets"):
+        if setup.config.get(section):
+            return f"trials can run programs through `{section}`"
+    return None

@@ -54,7 +54,7 @@ class UserFunction:
 
 
 def _may_be_the_trace(parameter: inspect.Parameter) -> bool:
-    """Not so one with a value of its own, as in `def disk_free(least_gb=5)`."""
+    """Tell whether a parameter can take the trace. One with a default, as in `disk_free(least_gb=5)`, cannot."""
     has_value = parameter.default is not None and parameter.default is not parameter.empty
     return parameter.kind < parameter.KEYWORD_ONLY and not has_value
 
@@ -65,6 +65,14 @@ class Registry:
 
     graders: dict[str, Callable[..., Any]] = field(default_factory=dict)
     states: dict[str, UserFunction] = field(default_factory=dict)
+    plain: dict[str, list[Callable[..., Any]]] = field(default_factory=dict)  # functions with no decorator, by name
+
+    def plain_grader(self, name: str) -> Callable[..., Any]:
+        """Return the function of that name that has no decorator. Raises ValueError if several files define one."""
+        first, *others = self.plain[name]
+        if others:
+            raise ValueError(f"the grader {name!r} is defined at {_place(first)} and at {_place(others[0])}")
+        return first
 
 
 _loading: list[Registry] = []  # outside of `load`, as in a user's own tests, the decorators register nothing
@@ -127,6 +135,17 @@ def load(folder: Path) -> Registry:
                 lines = [frame.lineno for frame in frames if frame.filename == str(path)]
                 line = lines[-1] if lines else getattr(error, "lineno", None)
                 raise BadFile(str(path), line, "", f"{type(error).__name__}: {error}") from None
+            _add_plain_functions(module, registry)
     finally:
         _loading.pop()
     return registry
+
+
+def _add_plain_functions(module: types.ModuleType, registry: Registry) -> None:
+    """Offer as graders the public functions that a file defines itself and did not register."""
+    registered = [*registry.graders.values(), *(state.function for state in registry.states.values())]
+    places = {_place(function) for function in registered}
+    for name, value in vars(module).items():
+        is_own = callable(value) and not inspect.isclass(value) and getattr(value, "__module__", "") == module.__name__
+        if is_own and not name.startswith("_") and _place(value) not in places:
+            registry.plain.setdefault(name, []).append(value)

@@ -47,6 +47,13 @@ class Install:
     source: Path | None = None
     toolsets: dict[str, list[str]] = field(default_factory=dict)  # empty if unknown
     env: dict[str, str] = field(default_factory=dict)
+    python: Path | None = None  # the interpreter that can import Hermes
+
+    def needs_python(self) -> Path:
+        """Return Hermes' Python. Raises Error if it could not be found."""
+        if not self.python:
+            raise Error(f"cannot find the Python of {self.executable}: pass the `hermes` of its venv as --hermes")
+        return self.python
 
     def tools_of(self, toolsets: list[str]) -> list[str] | None:
         """The tools in these toolsets, or None if this Hermes does not tell."""
@@ -74,6 +81,7 @@ def find(named: str | None) -> Install:
             continue
         install.version, install.source, install.toolsets = facts["version"], Path(facts["source"]), facts["toolsets"]
         install.paths = [*install.paths, *(Path(path) for path in facts["paths"] if os.path.isabs(path))]
+        install.python = python
         if facts["user_base"]:
             install.env["PYTHONUSERBASE"] = facts["user_base"]
         break

@@ -16,7 +16,7 @@ from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 
 from ..outbound.http import checked_url, shown
 from ..store.run import mapping, mappings
-from . import providers
+from . import providers, secret_sources
 from .credentials import read_config, read_dotenv, secrets_in
 from .profile_copy import ProfileCopy
 from .trace import Json
@@ -42,7 +42,7 @@ DEFAULTS: Json = {
 }
 _TRIALS_OWN_VARIABLES = ("HOME", "HERMES_HOME", "PATH", "TMPDIR")
 _SECRET_KEY = re.compile(r"(^api|key|token|secret|password|authorization)$", re.IGNORECASE)
-_REFERENCE = re.compile(r"\$\{([^}]+)\}")
+_REFERENCE = re.compile(r"\$\{\s*(?:env:\s*)?([^}\s]+)\s*\}")  # ${NAME} or ${env:NAME}
 
 
 @dataclass
@@ -83,6 +83,7 @@ def resolve(
     soul: Path | None,
     extra: Path | None,
     copy: ProfileCopy | None = None,
+    hermes: str | None = None,
 ) -> ModelSetup:
     """The set-up from the flags and the profile. Given a model and an address, and no `-p`, it uses no profile."""
     base_url = base_url and checked_url(base_url, "--base-url")
@@ -94,6 +95,8 @@ def resolve(
         profile, folder = home.one_profile()
         config = _model_settings(folder)
         variables |= read_dotenv(folder / ".env")
+        if not variables.get(KEY_VARIABLE, "").strip() and (not base_url or _is_at(config["model"], base_url)):
+            variables |= secret_sources.fetch(folder, variables, hermes)
         auth = providers.read_auth(folder, home.root)
         if not soul and (folder / "SOUL.md").is_file():
             soul = folder / "SOUL.md"
@@ -110,6 +113,7 @@ def resolve(
         settings["api_key"], auth = variables[KEY_VARIABLE].strip(), {}
     settings["default"] = str(name)
     address = _expand(str(settings.get("base_url") or ""), variables)
+    _require_references(config, variables)
     provider, env, pools = _credentials(config, address, variables, auth)
 
     if copy:
@@ -128,6 +132,24 @@ def resolve(
         if copy:
             setup.soul = copy.snapshot.messaging.remove_from(setup.soul)
     return setup
+
+
+def _require_references(config: Json, variables: dict[str, str]) -> None:
+    """Raise Error if the model's key, name or address refers to a variable that is not set.
+
+    Hermes would send the reference itself, and the provider's refusal would hide the cause.
+    """
+    named = [*mappings(config.get("custom_providers")), *mappings(list(mapping(config.get("providers")).values()))]
+    if config["model"].get("api_key"):
+        named = []
+    for settings in [config["model"], *named]:
+        for key in ("api_key", "base_url", "default"):
+            for name in _REFERENCE.findall(str(settings.get(key))):
+                if name not in variables:
+                    raise Error(
+                        f"the model's `{key}` refers to {name}, which is not set by the profile's .env, "
+                        "its `secrets:` or the environment"
+                    )
 
 
 def _is_at(settings: Json, base_url: str) -> bool:
@@ -231,6 +253,7 @@ def _move_secrets(value: Any, key: str, variables: dict[str, str], env: dict[str
         return value
     names = [value] if key in ("key_env", "api_key_env") else _REFERENCE.findall(value)
     env.update({name: variables[name] for name in names if name in variables and name not in _TRIALS_OWN_VARIABLES})
+    value = _REFERENCE.sub(lambda found: f"${{{found[1]}}}" if found[1] in env else found[0], value)  # as 0.19 reads it
     if names or not value or not _SECRET_KEY.search(key) or value.startswith(("http://", "https://")):
         return value
     name = f"INLINE_{sum(name.startswith('INLINE_') for name in env)}_API_KEY"

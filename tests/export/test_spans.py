@@ -237,13 +237,34 @@ def test_a_web_page_is_no_receipt(server, tmp_path):
     assert json.loads(otlp(tmp_path, server, "--json").stdout)["traces"] == 1
 
 
-def test_an_older_server_gets_single_scores_and_a_small_one_smaller_batches(server, tmp_path):
+def older_server(path, body):
+    """Langfuse before 4.59, behind a proxy with a small limit."""
+    if body[:1] == b"[":
+        return 400, {}, b""
+    if body.count(b"spanId") > 2 or body.count(b"score-create") > 6:
+        return 413, {}, b""
+    return (207, {}, b'{"successes": [], "errors": []}') if path.endswith("/ingestion") else None
+
+
+def test_an_older_server_gets_scores_that_a_later_correction_overwrites(server, tmp_path):
     store(tmp_path, 4)
-    server.answer = lambda path, body: (
-        (400, {}, b"") if body[:1] == b"[" else (413, {}, b"") if body.count(b"spanId") > 2 else None
-    )
+    server.answer = older_server
     langfuse(tmp_path, server)
-    assert (len(server.spans()), len(server.scores())) == (8, 12)
+    first = json.loads((tmp_path / "eval/eval.jsonl").read_text().splitlines()[0])
+    write(tmp_path, "eval/amendments.jsonl", json.dumps(first | {"failed": False}) + "\n")
+    langfuse(tmp_path, server)
+
+    events = [event for _, body in server.accepted("/api/public/ingestion") for event in json.loads(body)["batch"]]
+    assert (len(server.spans()), server.scores(), len({event["id"] for event in events})) == (8, [], 15)
+    stored = {(event["body"]["id"], event["body"]["name"], event["timestamp"]): event["body"] for event in events}
+    assert len(stored) == 12 and {timestamp for *_, timestamp in stored} == {"2026-03-14T08:00:00.250Z"}
+    assert [score["value"] for score in stored.values() if score["name"] == "failed"] == [0, 0, 0, 0]
+
+
+def test_a_score_that_an_older_server_rejects_is_reported(server, tmp_path):
+    store(tmp_path, 1)
+    server.planned = [(200, {}, b"{}"), (400, {}, b""), (207, {}, b'{"errors": [{"message": "Invalid name"}]}')]
+    assert "1 score(s): Invalid name" in langfuse(tmp_path, server, code=1).stderr
 
 
 def test_what_a_server_rejects_is_reported_and_not_repeated(server, tmp_path):

@@ -89,3 +89,17 @@ def test_a_suite_pins_the_model_of_its_evals(tmp_path):
     assert "'big'" in run_eval(tmp_path, "--suite", "s", "--model", "small", "--base-url", URL, code=2).stderr
     write(tmp_path, "evals/e.json", {"model": "small", "tasks": []})
     assert "e.json:1: model: the suite pins another" in run_eval(tmp_path, "--suite", "s", code=2).stderr
+
+
+def test_baseline_last_is_the_latest_whole_run_that_was_no_experiment(tmp_path):
+    tasks = [probe("a"), probe("b")]
+    write(tmp_path, "evals/e.json", {"tasks": tasks})
+    assert "run it once without the flag" in run_eval(tmp_path, "--baseline", "last", code=2).stderr
+    report_of(tmp_path, tasks)
+    whole = report_of(tmp_path, tasks)
+    report_of(tmp_path, tasks, "--task", "a")
+    report_of(tmp_path, tasks, "--toolsets", "file")
+
+    compared = report_of(tmp_path, [probe("a"), probe("b", "false")], "--baseline", "last", code=1)["gate"]["baseline"]
+
+    assert whole["report"] in compared.values() and compared["broke"] == ["b"]

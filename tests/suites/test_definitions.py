@@ -173,3 +173,31 @@ def test_the_examples_load_and_fit_the_schemas(path):
     is_suite = path.parent.name == "suites"
     validate("suite" if is_suite else "eval", yamlfile.load(path).data())
     assert definitions.load(EXAMPLES, path.stem, suite=is_suite).tasks
+
+
+@pytest.mark.parametrize(
+    ("keys", "flags", "cause"),
+    [
+        ({}, ["--holdout"], "no holdout task"),
+        ({"grading": {"llm_rubric": "Is kind."}}, [], "no judge for the rubric of a"),
+        ({"grading": {"llm_rubric": "Is kind."}, "holdout": True}, ["--holdout"], "no judge for the rubric of a"),
+        ({"deferred": "later"}, [], "no task to run"),
+    ],
+)
+def test_a_dry_run_does_not_call_a_run_valid_that_cannot_pass(tmp_path, keys, flags, cause):
+    task = {"id": "a", "input": "Go.", "grading": {"deterministic": ["tool_calls < 5"]}}
+    write(tmp_path, "evals/e.json", {"tasks": [task | keys]})
+    done = run_eval(tmp_path, "--dry-run", *flags, code=2)
+    assert cause in done.stderr and "valid" not in done.stdout
+
+
+def test_a_plain_function_is_a_grader_and_a_helper_replaces_no_built_in(tmp_path):
+    code = "from os import getcwd\ndef check(x): return False\ndef named(trace): return trace['task_id'] == 'a'\n"
+    write(tmp_path, "evals/graders/mine.py", code)
+    grading = {"deterministic": ["named", {"check": "true"}]}
+    write(tmp_path, "evals/e.json", {"tasks": [{"id": name, "agent": False, "grading": grading} for name in "ab"]})
+    results = json.loads(run_eval(tmp_path, "--json", code=1).stdout)["results"]
+    assert [result["status"] for result in results] == ["PASS", "FAIL"]
+
+    write(tmp_path, "evals/graders/other.py", code)
+    assert "mine.py:3 and at" in run_eval(tmp_path, code=2).stderr

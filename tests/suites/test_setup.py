@@ -151,16 +151,55 @@ def test_a_check_has_no_capabilities_and_a_network_of_its_own():
     assert int(printed[1], 16) == 0 and printed[2] != os.readlink("/proc/self/ns/net")
 
 
-def test_without_a_working_bubblewrap_the_reason_is_recorded(tmp_path, monkeypatch):
+def test_without_a_working_bubblewrap_only_a_trial_that_runs_no_program_starts(tmp_path, monkeypatch):
     write(tmp_path, "bin/bwrap", "#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2\nexit 1\n").chmod(
         0o700
     )
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
     tasks = [{"id": "a", "input": "Go.", "grading": {"deterministic": ["tool_calls < 5"]}}]
     flags = ["--hermes", need("false"), "--model", "m", "--base-url", URL]
+    assert report_of(tmp_path, tasks, *flags, "--isolation", "none", code=1)["isolation"] == "none"
+    refusal = run_eval(tmp_path, *flags, code=2).stderr
+    assert all(part in refusal for part in ("'terminal'", "No permissions", "apt install", "--isolation none"))
+    flags += ["--toolsets", "file"]
+    write(tmp_path, "evals/e.json", {"tasks": [tasks[0] | {"grading": {"deterministic": [{"check": "./made.sh"}]}}]})
+    assert "what the agent wrote" in run_eval(tmp_path, *flags, code=2).stderr
     report = report_of(tmp_path, tasks, *flags, code=1)
     assert report["isolation"] == "none" and "No permissions" in report["isolation_reason"] in report["warnings"][0]
     assert "--isolation bubblewrap" in run_eval(tmp_path, *flags, "--isolation", "bubblewrap", code=2).stderr
 
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "not installed" in sandbox.choose([], []).reason
+
+
+@pytest.mark.parametrize("reference", ["${LAB_KEY}", "${env:LAB_KEY}", "${ env: LAB_KEY }"])
+def test_a_reference_to_a_key_is_resolved_or_refused(tmp_path, reference):
+    config = {"model": {"default": "m", "provider": "custom", "base_url": URL, "api_key": reference}}
+    found = subject(tmp_path, config, dotenv="LAB_KEY=lab-key-1\n")
+    assert (found.config["model"]["api_key"], found.env["LAB_KEY"]) == ("${LAB_KEY}", "lab-key-1")
+    with pytest.raises(Error, match="`api_key` refers to LAB_KEY, which is not set"):
+        subject(tmp_path, config)
+
+
+def test_a_key_from_a_secret_source_reaches_the_trial_and_no_report(hermes, tmp_path, monkeypatch):
+    vault = write(tmp_path, "op", "#!/bin/sh\nprintf heron-from-the-vault\n")
+    vault.chmod(0o700)
+    source = {"enabled": True, "binary_path": str(vault), "env": {"LAB_KEY": "op://lab/model/key"}}
+    hermes.configure(secrets={"onepassword": source})
+    config = hermes.home / "config.yaml"
+    config.write_text(config.read_text().replace('"api_key": "x"', '"api_key": "${env:LAB_KEY}"'))
+    before = sorted(hermes.home.rglob("*"))
+    offline = write(tmp_path, "python", f'#!/bin/sh\nexec unshare -rn {hermes.executable.parent}/python "$@"\n')
+    offline.chmod(0o700)
+    monkeypatch.setattr(installation.Install, "needs_python", lambda _: offline)
+
+    def resolve():
+        return model.resolve(Home(hermes.home), None, None, None, None, hermes=str(hermes.executable))
+
+    found = resolve()
+
+    assert found.env["LAB_KEY"] == "heron-from-the-vault" and "heron-from-the-vault" in found.secrets
+    assert sorted(hermes.home.rglob("*")) == before
+    vault.write_text("#!/bin/sh\necho 'not signed in' >&2; exit 1\n")
+    with pytest.raises(Error, match=r"LAB_KEY|`secrets:`"):
+        resolve()

@@ -43,10 +43,16 @@ def build(node: Node, registry: Registry, states: Collection[str]) -> Grader:
     if name in BUILT_IN:
         grader = BUILT_IN[name](options)
         return replace(grader, name=f"{name}: {grader.name}" if grader.name else name)
+    if written in registry.plain:  # after ours, so that a helper called `check` never replaces a built-in
+        try:
+            function = registry.plain_grader(written)
+        except ValueError as error:
+            raise node.error(str(error)) from None
+        return _user_grader(written, function, options)
     if isinstance(node.value, str) and set(written) & set("<>="):
         return comparison.build(node, states)
-    near = suggest(written, [*BUILT_IN, *registry.graders])
-    raise node.error(f"unknown grader {written!r}; {near} (your own go in graders/*.py, with @grader)")
+    near = suggest(written, [*BUILT_IN, *registry.graders, *registry.plain])
+    raise node.error(f"unknown grader {written!r}; {near} (your own are functions in graders/*.py)")
 
 
 def _user_grader(name: str, registered: Callable[..., object], options: Node) -> Grader:
