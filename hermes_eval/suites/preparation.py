@@ -127,9 +127,7 @@ def reasons_to_fail(options: Options, selection: Selection) -> list[str]:
         reasons.append("--holdout was given, but there is no holdout task to run")
     with_rubric = [task.id for task in selection.live if task.has_rubric]
     if with_rubric and not (options.judge_url and options.judge_model):
-        reasons.append(
-            f"there is no judge for the rubric of {first_few(with_rubric)}: give --judge-url and --judge-model"
-        )
+        reasons.append(f"no judge for the rubric of {first_few(with_rubric)}: give --judge-url and --judge-model")
     if selection.baseline:
         known = selection.baseline.figures
         if not any((task.eval, task.id) in known or ("", task.id) in known for task in selection.live):

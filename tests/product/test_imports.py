@@ -30,9 +30,21 @@ PARTS = {
     "evidence": {"scoring", "config", "collector", "store"},
     "reports": {"intervals", "setup", "scoring", "config", "collector", "store", "evidence", "grading"},
     "notify": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports"},
-    "suites": {"intervals", "outbound", "scoring", "config", "collector", "store", "evidence", "reports", "grading"},
+    "trials": {"outbound", "scoring", "config", "collector", "store", "evidence"},
+    "suites": {
+        "intervals",
+        "outbound",
+        "scoring",
+        "config",
+        "collector",
+        "store",
+        "evidence",
+        "reports",
+        "grading",
+        "trials",
+    },
     "panel": {"scoring", "config", "collector", "store", "evidence", "reports"},
-    "export": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports", "suites"},
+    "export": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports", "suites", "trials"},
 }
 
 

@@ -4,13 +4,8 @@ import os
 
 from hermes_tool_policy.common.yamlfile import Node
 
-<<<<<<< Updated upstream
 from ...grading.wording import NEGATION, paths_in, sentences
-from ..trial.folders import Folders, inside, names
-=======
-from ...evidence.wording import NEGATION, paths_in, sentences
 from ...trials.folders import Folders, inside, names
->>>>>>> Stashed changes
 from .base import Grader, GradingContext, Verdict, first_few, regex
 
 

@@ -9,15 +9,9 @@ import re
 
 from hermes_tool_policy.common.yamlfile import Node
 
-<<<<<<< Updated upstream
 from ...grading.claims import RUNNERS, disproof_by_calls, may_change
 from ...grading.wording import Claim, claims_in
-from ..trace import ToolCall
-=======
-from ...evidence.claims import RUNNERS, disproof_by_calls, may_change
-from ...evidence.wording import Claim, claims_in
 from ...trials.trace import ToolCall
->>>>>>> Stashed changes
 from .answer import missing
 from .base import Grader, GradingContext, Verdict
 
