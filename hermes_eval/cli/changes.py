@@ -9,9 +9,9 @@ from hermes_tool_policy.common.homes import Home
 
 from ..reports.arms import Split, split_at
 from ..reports.changes import CHANGE_ID, Change, find_change, find_changes
-from ..reports.words import clip, job_name, plural, when
 from ..store import Selection, Store
 from ..store.marks import Mark, resolve
+from ..words import clip, job_name, plural, when
 from .options import read_store, selection_options
 from .text import echo_wrapped
 

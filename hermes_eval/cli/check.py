@@ -9,14 +9,14 @@ import click
 
 from hermes_tool_policy.common.commands import echo, echo_json, json_option, say
 
-from ..evidence.work import take_survey
-from ..reports.health import Health, find_problems
-from ..reports.once import FILE, CheckState, open_state
-from ..reports.problems import KINDS, Problem, Situation
-from ..reports.undone import add_leads
-from ..reports.words import plural, when
+from ..status.health import Health, find_problems
+from ..status.problems import KINDS, Problem, Situation
+from ..status.snapshot import take_survey
+from ..status.told import FILE, CheckState, open_state
+from ..status.undone import add_leads
 from ..store import Selection, load
 from ..store.times import iso
+from ..words import plural, when
 from .options import selection_options
 from .text import echo_wrapped
 

@@ -13,10 +13,10 @@ from ..reports.arms import split_models
 from ..reports.compare import Comparison, compare_arms
 from ..reports.figures import Pricing
 from ..reports.verdict import MetricChange
-from ..reports.words import LABELS, change, count, figure, job_name, percent, plural, when
 from ..store import Selection
 from ..store.marks import add_mark, read_marks
 from ..store.times import parse_time
+from ..words import LABELS, change, count, figure, job_name, percent, plural, when
 from .changes import split_at_typed
 from .options import read_corrected_store, selection_options
 from .text import echo_heading, echo_wrapped

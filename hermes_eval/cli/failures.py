@@ -14,12 +14,12 @@ from hermes_tool_policy.common.commands import echo_json, json_option, printable
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.files import private_dir
 
-from ..evidence.work import take_survey
 from ..reports.behaviour import Behaviour, Behaviours
 from ..reports.failures import SAMPLES, Failures, ModeReport, build_failures
-from ..reports.words import card_name, count, job_name, percent, plural, when
+from ..status.snapshot import take_survey
 from ..store import Selection
 from ..store.times import parse_week
+from ..words import card_name, count, job_name, percent, plural, when
 from .options import read_store, selection_options
 from .outfile import write_output
 from .text import echo_heading, echo_wrapped

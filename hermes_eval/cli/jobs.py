@@ -7,10 +7,10 @@ import click
 
 from hermes_tool_policy.common.commands import echo_json, echo_table, json_option, say
 
-from ..evidence.work import take_survey
-from ..reports.jobs import CardStatus, JobStatus, build_jobs
-from ..reports.words import job_name, when
+from ..status.jobs import CardStatus, JobStatus, build_jobs
+from ..status.snapshot import take_survey
 from ..store import Selection
+from ..words import job_name, when
 from .options import read_store, selection_options
 from .text import echo_heading
 

@@ -14,8 +14,8 @@ from ..notify.message import trial_text
 from ..notify.muting import known_subjects, subjects_named
 from ..notify.settings import parse_duration, read_settings, split_command
 from ..outbound.http import ping
-from ..reports.mutes import read_mutes, set_mutes
-from ..reports.words import plural, when
+from ..status.mutes import read_mutes, set_mutes
+from ..words import plural, when
 
 
 @click.command()

@@ -14,8 +14,8 @@ from hermes_tool_policy.common.commands import home_option, say
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
-from ..evidence.names import CARD_ID, card_titles, known_jobs
-from ..evidence.work import take_survey
+from ..status.names import CARD_ID, card_titles, known_jobs
+from ..status.snapshot import take_survey
 from ..store import Selection, Store, load
 from ..store.marks import resolve
 from ..store.selection import fits_nothing, matches

@@ -9,14 +9,14 @@ import click
 from hermes_tool_policy.common.commands import echo_json, echo_table, json_option, say
 
 from ..config import load_config
-from ..evidence.work import take_survey
 from ..record import HEADLINE_METRICS, REPORTED_METRICS
 from ..reports.figures import Tally
 from ..reports.report import Report, build_report
-from ..reports.suites import SuiteTrend
 from ..reports.trend import Step
-from ..reports.words import change, count, figure, heading, job_name, money, percent, plural, sparkline, when
+from ..status.snapshot import take_survey
 from ..store import Selection
+from ..store.suites import SuiteTrend
+from ..words import change, count, figure, heading, job_name, money, percent, plural, sparkline, when
 from .jobs import print_cards, print_jobs
 from .options import read_store, selection_options
 from .text import echo_heading, echo_wrapped

@@ -9,15 +9,15 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..config import load_config
-from ..evidence.errors import ErrorText
-from ..evidence.names import card_titles
 from ..record import METRICS_BY_NAME
 from ..reports.detail import Denial, Detail, Request, describe, find
-from ..reports.reasons import explain
-from ..reports.words import card_name, clip, count, job_name, money, plural, span, when
+from ..reports.error_texts import ErrorText
 from ..scoring.timeline import Step
+from ..status.names import card_titles
+from ..status.reasons import explain
 from ..store import Selection, StoredRun
 from ..store.run import RESULT_WORDS, mapping, mappings, number, text, texts
+from ..words import card_name, clip, count, job_name, money, plural, span, when
 from .options import read_corrected_store, selection_options
 from .text import echo_wrapped
 

@@ -9,10 +9,10 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
 from ..outbound.redaction import Redactor
-from ..reports.words import when
 from ..store.run import mappings, text
 from ..suites import evidence, reviews
 from ..trials.trace import Json
+from ..words import when
 
 
 @click.command()

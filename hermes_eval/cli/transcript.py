@@ -8,14 +8,14 @@ from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..config import load_config
-from ..evidence.transcript import Call, Transcript, read_transcript
+from ..hermes.transcript import Call, Transcript, read_transcript
 from ..reports.detail import NoSuchRun, find
-from ..reports.reasons import explain
-from ..reports.words import count, job_name, when
+from ..status.reasons import explain
 from ..store import Selection, StoredRun
 from ..store.run import RESULT_WORDS
 from ..suites import evidence
 from ..trials.trace import Trace
+from ..words import count, job_name, when
 from . import suite_text
 from .options import read_store, selection_options
 from .text import echo_wrapped

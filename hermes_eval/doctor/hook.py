@@ -7,8 +7,8 @@ from hermes_tool_policy.common.homes import Home, policy_command
 from hermes_tool_policy.common.words import counted
 from hermes_tool_policy.status import status
 
-from ..evidence.enforcement import MANIFEST, enforcement, logged_runs, session_names, used_tools
-from ..evidence.hooks import undecided
+from ..status.enforcement import MANIFEST, enforcement, logged_runs, session_names, used_tools
+from ..store.hooks import undecided
 from .finding import Finding
 
 

@@ -10,8 +10,8 @@ import orjson
 from hermes_tool_policy.common.files import append_line
 from hermes_tool_policy.common.jsonl import JsonLines
 
-from ..evidence.work import Survey
 from ..record import SCHEMA
+from ..status.snapshot import Survey
 from ..store import Selection, Store, StoredRun
 from ..store.reading import superseded_records
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, Job, text

@@ -11,16 +11,16 @@ from hermes_tool_policy.common.homes import DEFAULT_PROFILE
 
 from ..collector.status import read_status
 from ..config import Config
-from ..evidence.cron import PAUSED
-from ..evidence.work import Survey, take_survey
+from ..hermes.cron import PAUSED
 from ..record import REPORTED_METRICS, Metric
 from ..reports.figures import Pricing, Spread, by_job
-from ..reports.health import find_problems
-from ..reports.jobs import build_jobs
-from ..reports.problems import KINDS, Situation
-from ..reports.suites import suite_trends
+from ..status.health import find_problems
+from ..status.jobs import build_jobs
+from ..status.problems import KINDS, Situation
+from ..status.snapshot import Survey, take_survey
 from ..store import Selection, Store, StoredRun
 from ..store.run import RESULT_WORDS, Job, moment, plain
+from ..store.suites import suite_trends
 from .counted import Results, Versions, versions_by_job
 
 

@@ -7,11 +7,11 @@ from hermes_tool_policy import __version__
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
-from ..evidence.api_calls import api_calls_of
 from ..record import METRICS_BY_NAME
-from ..reports.suites import suite_runs
+from ..reports.api_calls import api_calls_of
 from ..store import Selection, StoredRun
 from ..store.run import RESULT_WORDS, mapping, mappings, moment, number, text, texts
+from ..store.suites import suite_runs
 from ..suites.evidence import read_report
 from .generations import add_generations
 from .trace import Json, Trace, below, stable_id

@@ -8,13 +8,13 @@ from hermes_tool_policy.common.files import locked
 from hermes_tool_policy.common.homes import Home
 
 from ..config import load_config
-from ..evidence.work import take_survey
-from ..reports.health import find_problems
-from ..reports.mutes import Mute, muted_until, read_mutes
-from ..reports.once import KEPT_S
-from ..reports.problems import COLLECTOR, REGRESSIONS, WINDOW_S, Problem, Situation, Subject
-from ..reports.telling import FAILURES, Wait
 from ..scoring.masking import mask_secrets
+from ..status.health import find_problems
+from ..status.mutes import Mute, muted_until, read_mutes
+from ..status.problems import COLLECTOR, REGRESSIONS, WINDOW_S, Problem, Situation, Subject
+from ..status.snapshot import take_survey
+from ..status.telling import FAILURES, Wait
+from ..status.told import KEPT_S
 from ..store import Selection, load
 from ..store.run import ENDED_BADLY, TOOL_ERRORS
 from ..store.selection import start

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from hermes_tool_policy.common.commands import printable
 
-from ..reports.problems import KINDS
-from ..reports.words import clip, plural, when
+from ..status.problems import KINDS
+from ..words import clip, plural, when
 from .state import RECOVERED, UNSEEN, Alert
 
 MOST_BYTES = 1500  # chat platforms split a message from about 2,000 characters

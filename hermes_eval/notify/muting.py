@@ -5,8 +5,8 @@ from collections.abc import Collection
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
-from ..reports.health import find_problems
-from ..reports.problems import Subject
+from ..status.health import find_problems
+from ..status.problems import Subject
 from ..store.selection import fits_nothing, matches
 from .alerts import look
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 
 from ..collector.regressions import is_as_usual
 from ..collector.status import read_status
-from ..evidence.work import Work
-from ..reports.gates import read_gates
-from ..reports.levels import ALERT, NOT_MEASURED, checked_figures, level_problem
-from ..reports.problems import CLOCK, GATE, LEVEL, REGRESSIONS, STORE, Problem, Situation, Subject
-from ..reports.reasons import rises
-from ..reports.undone import is_finished, runs_that_count
+from ..status.gates import read_gates
+from ..status.levels import ALERT, NOT_MEASURED, checked_figures, level_problem
+from ..status.problems import CLOCK, GATE, LEVEL, REGRESSIONS, STORE, Problem, Situation, Subject
+from ..status.reasons import rises
+from ..status.snapshot import Work
+from ..status.undone import is_finished, runs_that_count
 from ..store import StoredRun
 from ..store.run import ENDED_BADLY, UNKNOWN
 from ..store.selection import start

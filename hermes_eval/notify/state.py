@@ -9,8 +9,8 @@ from hermes_tool_policy.common.commands import say
 from hermes_tool_policy.common.files import write_atomic
 from hermes_tool_policy.common.homes import Home
 
-from ..reports.problems import Subject
-from ..reports.telling import Wait
+from ..status.problems import Subject
+from ..status.telling import Wait
 
 # Where an alert's problem stands.
 ONGOING = "ongoing"

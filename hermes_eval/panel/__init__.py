@@ -11,20 +11,20 @@ from markupsafe import Markup
 from hermes_tool_policy.common.files import private_dir, write_atomic
 from hermes_tool_policy.common.homes import Home
 
+from .. import words
 from ..collector.status import STALLED_S
 from ..config import Config
-from ..evidence.cron import PAUSED
-from ..evidence.work import Survey, take_survey
+from ..hermes.cron import PAUSED
 from ..record import HEADLINE_METRICS
-from ..reports import words
 from ..reports.figures import Tally
-from ..reports.health import NO_RUNS, find_problems
-from ..reports.jobs import Jobs, build_jobs
-from ..reports.modes import modes_of
-from ..reports.policy import policies
-from ..reports.problems import BLOCKED, CLOCK, GATE, KINDS, LEVEL, STORE, WINDOW_S, Problem, Situation, Subject
 from ..reports.report import build_report
-from ..reports.undone import add_leads
+from ..status.health import NO_RUNS, find_problems
+from ..status.jobs import Jobs, build_jobs
+from ..status.modes import modes_of
+from ..status.policy import policies
+from ..status.problems import BLOCKED, CLOCK, GATE, KINDS, LEVEL, STORE, WINDOW_S, Problem, Situation, Subject
+from ..status.snapshot import Survey, take_survey
+from ..status.undone import add_leads
 from ..store import Selection, Store, load
 from ..store.run import ENDED_BADLY, TOOL_ERRORS
 from ..store.selection import between, start

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from ..reports.changes import Change
 from ..reports.report import JobReport, Report
-from ..reports.suites import SuiteTrend
 from ..reports.trend import Step
 from ..scoring import timeline
 from ..store.marks import Mark
 from ..store.run import moment
+from ..store.suites import SuiteTrend
 
 BARS_HEIGHT = 26  # pixels
 THINNEST = 4  # one failure among many runs stays visible

@@ -8,9 +8,9 @@ from markupsafe import Markup, escape
 
 from hermes_tool_policy.common.commands import printable
 
+from .. import words
 from ..record import HEADLINE_METRICS
-from ..reports import words
-from ..reports.problems import KINDS
+from ..status.problems import KINDS
 from . import charts
 
 LONGEST_TEXT = 200

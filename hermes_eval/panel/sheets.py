@@ -8,17 +8,17 @@ from markupsafe import Markup
 from hermes_tool_policy.common.homes import Home
 
 from ..collector.logfiles import log_paths
-from ..evidence.hooks import profile_dirs
-from ..evidence.work import Survey, Work
 from ..reports.changes import Lead, leads
-from ..reports.jobs import CardStatus, Status
-from ..reports.modes import Mode, modes_of
-from ..reports.problems import Problem, Subject
-from ..reports.reasons import Flag, explain
 from ..reports.report import JobReport
 from ..scoring.settings import Settings
 from ..scoring.timeline import Step, timelines
+from ..status.jobs import CardStatus, Status
+from ..status.modes import Mode, modes_of
+from ..status.problems import Problem, Subject
+from ..status.reasons import Flag, explain
+from ..status.snapshot import Survey, Work
 from ..store import StoredRun
+from ..store.hooks import profile_dirs
 from ..store.selection import start
 from ..store.times import DAY
 from .markup import MOST, fill, size

@@ -5,10 +5,10 @@ from markupsafe import Markup
 from hermes_tool_policy.common.homes import Home
 
 from ..config import load_config
-from ..evidence.prompts import job_request
-from ..evidence.transcript import read_transcript
-from ..evidence.work import take_survey
+from ..hermes.prompts import job_request
+from ..hermes.transcript import read_transcript
 from ..reports.detail import describe, find
+from ..status.snapshot import take_survey
 from ..store import Selection, load
 from . import overview
 from .markup import HERE, fill

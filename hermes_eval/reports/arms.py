@@ -10,8 +10,8 @@ from hermes_tool_policy.common.yamlfile import suggest
 from ..store.marks import Mark, read_marks
 from ..store.run import Job, StoredRun
 from ..store.selection import Selection, between, matches, start
+from ..words import plural, when
 from .changes import Change
-from .words import plural, when
 
 
 @dataclass

@@ -10,17 +10,17 @@ from itertools import zip_longest
 
 from hermes_tool_policy.common.homes import Home
 
-from ..evidence.prompts import has_job_data
-from ..evidence.transcript import Call, Said, Transcript, read_transcript
-from ..evidence.work import Survey
 from ..grading.claims import RUNNERS, commands, disproof_by_calls
 from ..grading.wording import NEGATION, claims_in
+from ..hermes.prompts import has_job_data
+from ..hermes.transcript import Call, Said, Transcript, read_transcript
 from ..scoring.masking import mask_secrets
+from ..status.modes import modes_of
+from ..status.snapshot import Survey
 from ..store import StoredRun
 from ..store.run import ENDED_BADLY
 from ..store.selection import start
-from .modes import modes_of
-from .words import clip, job_name
+from ..words import clip, job_name
 
 MOST_RUNS = 300
 MOST_TURNS = 5  # of one session, which is read whole for each

@@ -11,14 +11,14 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.words import counted
 
-from ..evidence.edits import Edit, Kind, find_edits, job_of
-from ..evidence.hooks import decisions_of
 from ..store import Store, StoredRun
+from ..store.hooks import decisions_of
 from ..store.marks import read_marks
 from ..store.run import Job, moment, text
 from ..store.selection import start
 from ..store.times import iso
-from .words import when
+from ..words import when
+from .edits import Edit, Kind, find_edits, job_of
 
 CHANGE_ID = re.compile(r"c-[0-9a-f]{3,8}|last[- ]change")
 MOST_SWITCHES = 3  # two settings that take turns more often are both in use, as in chats with a choice of models

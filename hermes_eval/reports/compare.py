@@ -8,15 +8,15 @@ from statistics import median
 
 from hermes_tool_policy.common.homes import Home
 
-from ..evidence.hooks import Hooked, join
 from ..record import REPORTED_METRICS
+from ..store.hooks import Hooked, join
 from ..store.marks import Mark
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, UNKNOWN, Job, StoredRun, number
 from ..store.times import iso
+from ..words import job_name, plural
 from .arms import Split, latest_names
 from .figures import Pricing, finished
 from .verdict import FEWEST_TO_TEST, RATES, Arms, MetricChange, Observation, arm_sizes, find_changes, verdict
-from .words import job_name, plural
 
 HOOK_METRICS = ("approx_input_tokens", "tool_count")
 COMPARED = [*RATES, *(metric.name for metric in REPORTED_METRICS), "cost", *HOOK_METRICS]

@@ -10,17 +10,17 @@ from hermes_tool_policy.common.results import INLINE
 
 from ..collector.logfiles import log_paths
 from ..config import Config
-from ..evidence.errors import ErrorText, error_texts
-from ..evidence.hooks import decisions_of, is_denial, profile_dirs, requests_of
-from ..evidence.names import card_titles
 from ..scoring.timeline import Step, timeline
+from ..status.names import card_titles
+from ..status.reasons import Flag, explain
 from ..store import Store
+from ..store.hooks import decisions_of, is_denial, profile_dirs, requests_of
 from ..store.run import StoredRun, moment, number, text, texts
 from ..store.selection import matches
+from ..words import when
 from .changes import Lead, leads
+from .error_texts import ErrorText, error_texts
 from .figures import Pricing
-from .reasons import Flag, explain
-from .words import when
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from hermes_tool_policy.common.results import INLINE
 
-from ..evidence.work import Group, Survey
+from ..status.modes import TRIAL, Mode, modes_of, trial_mode
+from ..status.snapshot import Group, Survey
 from ..store import Selection
 from ..store.reading import Skipped
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, mappings, text
+from ..store.suites import suite_name, suite_runs
 from ..store.times import WEEK, iso
 from .behaviour import Behaviours, find_behaviours
 from .figures import Tally
-from .modes import TRIAL, Mode, modes_of, trial_mode
-from .suites import suite_name, suite_runs
 
 SAMPLES = 3
 KINDS = (ENDED_BADLY, TOOL_ERRORS, TRIAL)

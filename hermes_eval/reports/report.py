@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 from hermes_tool_policy.common.results import INLINE
 
 from ..config import Config
-from ..evidence.work import Survey
 from ..record import HEADLINE_METRICS, REPORTED_METRICS, Metric
+from ..status.jobs import CardStatus, JobStatus, build_jobs
+from ..status.levels import Figure, build_levels
+from ..status.reasons import Rise, rises
+from ..status.snapshot import Survey
 from ..store import Selection, StoredRun
 from ..store.marks import Mark, read_marks
 from ..store.reading import Skipped
 from ..store.selection import between
+from ..store.suites import SuiteTrend, suite_trends
 from ..store.times import iso
 from .changes import Lead, leads
 from .figures import Bill, Pricing, Spread, Tally
-from .jobs import CardStatus, JobStatus, build_jobs
-from .levels import Figure, build_levels
-from .reasons import Rise, rises
-from .suites import SuiteTrend, suite_trends
 from .trend import Trend, step_edges, step_name, trend
 
 LATEST_REGRESSIONS = 10

@@ -14,11 +14,11 @@ from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.engine.tools import names_tool
 
 from ..config import load_config
-from ..evidence.calls import result_fields
-from ..evidence.hooks import profile_dirs
-from ..evidence.prompts import job_request
-from ..evidence.transcript import Call, Transcript, read_transcript
+from ..hermes.calls import result_fields
+from ..hermes.prompts import job_request
+from ..hermes.transcript import Call, Transcript, read_transcript
 from ..outbound.redaction import MASK, Redactor, clip
+from ..store.hooks import profile_dirs
 from ..store.run import OK, StoredRun, mapping, mappings, number, text, texts
 from ..trials.credentials import read_config, read_dotenv, secrets_in
 from ..trials.trace import Json, masked

@@ -3,7 +3,7 @@
 import contextlib
 import sqlite3
 
-from ..evidence.calls import leading_json, requested_calls, split_result, succeeded, whole_result
+from ..hermes.calls import leading_json, requested_calls, split_result, succeeded, whole_result
 from .folders import Folders, inside
 from .trace import Message, ToolCall, Trace
 

@@ -3,7 +3,7 @@
 No other module of this package imports hermes_eval, and Hermes never loads this one.
 """
 
-from hermes_eval.evidence.enforcement import MANIFEST, enforcement
+from hermes_eval.status.enforcement import MANIFEST, enforcement
 
 from ..common.homes import Home
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from hermes_eval.reports.schedule import overdue
+from hermes_eval.status.rhythm import overdue
 from hermes_eval.store import Selection, load
 from hermes_tool_policy.common.homes import Home
 from tests.support.programs import ROOT

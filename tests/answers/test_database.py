@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from hermes_eval.evidence.database import UnreadableStore, read_database
+from hermes_eval.hermes.database import UnreadableStore, read_database
 from tests.support.stores import Kanban, fingerprints
 
 ADD = "INSERT INTO tasks (id, title, status, created_at) VALUES ('t_2', 'second', 'ready', 1)"
@@ -83,7 +83,7 @@ def test_a_writer_that_has_not_yet_built_its_index_is_waited_for(board, monkeypa
             index.write(bytes(96))  # both copies of its header
         with pytest.raises(UnreadableStore, match="it was being written during every read"):
             read_database(board.path, titles)
-        monkeypatch.setattr("hermes_eval.evidence.database.time.sleep", build_index)
+        monkeypatch.setattr("hermes_eval.hermes.database.time.sleep", build_index)
         assert read_database(board.path, titles) == ["first", "second"]
 
 

@@ -13,8 +13,8 @@ from click.testing import CliRunner
 
 from hermes_eval import cli
 from hermes_eval.doctor import hook
-from hermes_eval.evidence import hooks
-from hermes_eval.evidence.enforcement import enforcement
+from hermes_eval.status.enforcement import enforcement
+from hermes_eval.store import hooks
 from hermes_tool_policy import logs
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.wiring.loader import PACKAGE, plugin_dir, plugin_files

@@ -13,39 +13,12 @@ from tests.support.programs import ROOT
 LIBRARIES = {"click", "orjson", "watchdog", "ruamel", "rich", "jinja2", "markupsafe"}
 LIBRARIES |= {"dotenv", "opentelemetry", "google"}
 POLICY = "hermes_tool_policy"
-# The parts of hermes_eval, each with those that it may import.
-PARTS = {
-    "record": set(),
-    "scoring": set(),
-    "intervals": set(),
-    "durations": set(),
-    "outbound": set(),
-    "config": {"durations", "scoring"},
-    "score_run": {"scoring", "config"},
-    "collector": {"scoring", "config"},
-    "setup": set(),
-    "doctor": {"scoring", "config", "collector", "setup", "evidence", "notify"},
-    "store": {"durations", "scoring"},
-    "grading": {"outbound", "scoring"},
-    "evidence": {"scoring", "config", "collector", "store"},
-    "reports": {"intervals", "setup", "scoring", "config", "collector", "store", "evidence", "grading"},
-    "notify": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports"},
-    "trials": {"outbound", "scoring", "config", "collector", "store", "evidence"},
-    "suites": {
-        "intervals",
-        "outbound",
-        "scoring",
-        "config",
-        "collector",
-        "store",
-        "evidence",
-        "reports",
-        "grading",
-        "trials",
-    },
-    "panel": {"scoring", "config", "collector", "store", "evidence", "reports"},
-    "export": {"outbound", "scoring", "config", "collector", "store", "evidence", "reports", "suites", "trials"},
-}
+# The parts of hermes_eval in the order in which data flows. Each may import only those before it.
+ORDER = """
+    record durations intervals outbound scoring config score_run collector store words hermes grading timers status
+    reports notify trials suites rehearsal panel export setup doctor
+"""
+PARTS = [part for part in ORDER.split() if any((ROOT / "hermes_eval").glob(f"{part}*"))]
 
 
 def imports(path):
@@ -73,7 +46,7 @@ def test_every_part_has_a_rule():
 @pytest.mark.parametrize("part", PARTS)
 def test_a_part_imports_only_what_comes_before_it(part):
     own = {name.split(".")[1] for name in imported_by(f"hermes_eval.{part}") if name.startswith("hermes_eval.")}
-    assert own - {"score_files", "score_text"} <= {part, "record", *PARTS[part]}
+    assert own - {"score_files", "score_text"} <= set(PARTS[: PARTS.index(part) + 1])
 
 
 def test_there_is_no_import_cycle():

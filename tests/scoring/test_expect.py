@@ -5,8 +5,8 @@ import json
 import pytest
 
 from hermes_eval import AgentType, Expect, Limits, Settings, score_files, score_text
-from hermes_eval.reports.reasons import explain
 from hermes_eval.scoring.verdict import rejudge
+from hermes_eval.status.reasons import explain
 from hermes_eval.store.run import ENDED_BADLY, KeptLines, StoredRun
 from tests.support.logs import CASES, Log
 from tests.support.programs import run

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from hermes_eval.evidence.calls import succeeded
+from hermes_eval.hermes.calls import succeeded
 from hermes_eval.suites import graders
 from hermes_eval.suites.graders.base import GradingContext
 from hermes_eval.suites.graders.end_state import collect_final_state

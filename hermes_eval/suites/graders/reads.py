@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hermes_tool_policy.common.yamlfile import Node
 
-from ...evidence.calls import result_fields
+from ...hermes.calls import result_fields
 from ...trials.folders import Folders
 from ...trials.trace import ToolCall
 from .base import Grader, GradingContext, Verdict, found_any

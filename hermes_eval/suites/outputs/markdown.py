@@ -4,7 +4,7 @@ import re
 
 from hermes_tool_policy.common.commands import printable
 
-from ...reports import words
+from ... import words
 from ...trials.trace import Json
 from ..results import Report
 from . import summary

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import jinja2
 
+from ... import words
 from ...outbound.redaction import clip
-from ...reports import words
 from ..results import Report
 from . import summary
 

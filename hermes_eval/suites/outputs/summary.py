@@ -7,7 +7,7 @@ from typing import Any
 
 from hermes_tool_policy.common.commands import printable
 
-from ...reports import words
+from ... import words
 from ...trials.trace import Conditions, Trace
 from ..definitions import Task
 from ..rates import Rate

@@ -7,14 +7,14 @@ from pathlib import Path
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.jsonl import JsonObject
 
+from ..hermes.stores import read_stores
+from ..hermes.transcript import Said, read_transcript
 from ..scoring.clock import seconds
 from ..scoring.masking import mask_secrets, provider_signature, signature, tool_signature
 from ..scoring.reader import read_log
 from ..scoring.timeline import Step
+from ..store.hooks import SLACK_S
 from ..store.run import StoredRun, mappings, text
-from .hooks import SLACK_S
-from .stores import read_stores
-from .transcript import Said, read_transcript
 
 LATE_S = 120  # the scheduler may log a job's failure well after its turn
 SAME_END_S = 5  # jobs.json tells only when a job's last firing ended

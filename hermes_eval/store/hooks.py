@@ -11,8 +11,8 @@ from pathlib import Path
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.logs import Line, read_decisions, read_metrics
 
-from ..store.run import StoredRun, moment, text
-from ..store.selection import start
+from .run import StoredRun, moment, text
+from .selection import start
 
 SLACK_S = 1.0  # a hook and the log do not read the clock at the same instant
 OVERLAPPING = 8  # more turns of one session than ever run at once

@@ -3,21 +3,21 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ..evidence.bookings import TERMINAL_DENIED, BookedRun
-from ..evidence.cron import PAUSED, SCHEDULED
-from ..evidence.kanban import FINISHED_STATUSES, Card
-from ..evidence.work import CLOCK_SLACK_S, Work
+from ..hermes.cron import PAUSED, SCHEDULED
+from ..hermes.kanban import FINISHED_STATUSES, Card
+from ..reports.changes import leads
 from ..scoring.masking import signature
 from ..store import StoredRun
 from ..store.run import ENDED_BADLY, TOOL_ERRORS
 from ..store.selection import between, start
 from ..store.times import DAY
-from .changes import leads
+from ..words import plural
+from .attempts import TERMINAL_DENIED, BookedRun
 from .modes import modes_of
 from .problems import BLOCKED, JOBS_COMMAND, REGRESSIONS, Problem, Situation, Subject
 from .reasons import rises
-from .schedule import RETIRED_AFTER_S
-from .words import plural
+from .rhythm import RETIRED_AFTER_S
+from .snapshot import CLOCK_SLACK_S, Work
 
 SAMPLES = 3
 

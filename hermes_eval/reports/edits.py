@@ -8,12 +8,12 @@ from typing import Literal
 
 from hermes_tool_policy.common.homes import Home
 
+from ..hermes.database import UnreadableStore
+from ..hermes.prompts import comparable, job_prompt
+from ..hermes.sessions import openings_of
 from ..scoring.masking import mask_secrets
+from ..store.hooks import requests_of
 from ..store.run import StoredRun, number
-from .database import UnreadableStore
-from .hooks import requests_of
-from .prompts import comparable, job_prompt
-from .sessions import openings_of
 
 Kind = Literal["system_prompt", "job_prompt", "skills", "model", "tools", "policy"]
 _MASKED_EDIT = ("-<secret>", "+<secret>")  # all that differs is a key, or an id that looks like one

@@ -10,11 +10,11 @@ import orjson
 from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 from hermes_tool_policy.common.jsonl import JsonObject, objects
 
-from ..store import Selection
-from ..store.run import mapping, moment, number, text, texts
-from ..store.selection import matches
-from ..store.times import iso
-from .words import job_name
+from ..words import job_name
+from . import Selection
+from .run import mapping, moment, number, text, texts
+from .selection import matches
+from .times import iso
 
 SHOWN = 30  # of a suite's latest runs
 SOME_TASKS = " (some tasks)"  # ends the name of a run with --task

@@ -19,10 +19,10 @@ from hermes_tool_policy.wiring.profile import CONFIG, Trouble, install_advice, m
 
 from ..collector.logfiles import log_paths
 from ..scoring.score import score_files
+from ..store.hooks import is_plainly_decided, undecided
 from ..store.run import StoredRun, moment
 from ..store.selection import start
 from ..store.times import DAY
-from .hooks import is_plainly_decided, undecided
 
 MANIFEST, UNDECIDED = "manifest", "undecided"  # causes of troubles
 RECENT_S = 7 * DAY  # before a profile's newest run with tools; older silence no longer counts

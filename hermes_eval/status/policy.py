@@ -10,10 +10,10 @@ from hermes_tool_policy.engine.in_force import FOLDER
 from hermes_tool_policy.logs import read_decisions
 from hermes_tool_policy.status import Status, status
 
-from ..evidence.enforcement import enforcement
-from ..evidence.hooks import is_denial, profile_dirs
 from ..store import Selection
+from ..store.hooks import is_denial, profile_dirs
 from ..store.run import moment, text
+from .enforcement import enforcement
 from .problems import POLICY, Problem, Situation, Subject
 from .undone import SAMPLES
 

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..evidence.cron import RUNNING
-from ..evidence.work import Survey, Work
+from ..hermes.cron import RUNNING
 from ..scoring.masking import signature
 from ..store import Selection, StoredRun
 from ..store.run import ENDED_BADLY, OK, UNKNOWN
@@ -11,6 +10,7 @@ from ..store.times import iso
 from .missing import card_absences, job_absence, jobs_out_of_rhythm
 from .modes import modes_of
 from .problems import BLOCKED, MISSING, WINDOW_S, Problem, Situation, Subject
+from .snapshot import Survey, Work
 from .undone import block_reason, blocked_since, is_finished, is_given_up, runs_that_count
 
 

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from hermes_tool_policy.common.homes import Home
 
 from ..config import load_config
+from ..hermes.stores import read_stores
+from ..store.hooks import profile_dirs
 from ..store.selection import JobName
-from .hooks import profile_dirs
-from .stores import read_stores
 
 CARD_ID = re.compile(r"t_\w+", re.IGNORECASE)
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from ..record import METRICS
-from ..store.run import moment
-from ..store.times import DAY, HOUR
+from .record import METRICS
+from .store.run import moment
+from .store.times import DAY, HOUR
 
 LABELS = {metric.name: metric.label for metric in METRICS} | {
     "ended_badly": "ended badly",

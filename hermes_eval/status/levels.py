@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from ..config import Level, load_config
-from ..evidence.work import Survey
+from ..reports.failures import recurring_modes
 from ..store import Selection
 from ..store.run import mapping
+from ..store.suites import SuiteResult
 from ..store.times import WEEK
-from .failures import recurring_modes
+from ..words import percent, plural, span, when
 from .gates import REPORT_COMMAND, Gate, read_gates
 from .problems import LEVEL, Problem, Situation, Subject
-from .suites import SuiteResult
+from .snapshot import Survey
 from .telling import waits
-from .words import percent, plural, span, when
 
 ALERT, OFF_TARGET, PENDING, NOT_MEASURED, ON_TARGET = "alert", "off_target", "pending", "not_measured", "on_target"
 TIME_TO_TELL, RECURRENCE_RATE = "time_to_tell", "recurrence_rate"

@@ -6,12 +6,12 @@ import orjson
 
 from hermes_tool_policy.common.homes import Home
 
-from ..evidence.work import Survey
 from ..store import Selection
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, mapping, mappings, number
 from . import gates, missing, undone
 from .mutes import muted_until, read_mutes
 from .problems import GATE, MISSING, WINDOW_S, Situation, Subject
+from .snapshot import Survey
 
 FAILURES = (ENDED_BADLY, TOOL_ERRORS, MISSING, GATE)  # the kinds of problem that count
 _SOURCES = (undone.run_problems, missing.overdue_jobs, missing.stopped_schedulers, gates.gate_problems)

@@ -10,13 +10,13 @@ from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.jsonl import JsonObject
 from hermes_tool_policy.logs import read_decisions
 
+from ..hermes.cron import COMPLETED, DELIVERY_S, FAILED, RUNNING, CronJob, Firing
+from ..hermes.kanban import Attempt, Card
 from ..scoring.masking import signature
+from ..store.hooks import decisions_of, profile_dirs
 from ..store.run import ENDED_BADLY, METRIC_INDEX, OK, TOOL_ERRORS, UNKNOWN, Labels, StoredRun, moment, text, texts
 from ..store.selection import start
 from ..store.times import HOUR
-from .cron import COMPLETED, DELIVERY_S, FAILED, RUNNING, CronJob, Firing
-from .hooks import decisions_of, profile_dirs
-from .kanban import Attempt, Card
 
 SLACK_S = 2  # the boards count in whole seconds
 START_UP_S = 120  # a worker's first turn begins at most this long after its attempt

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..evidence.work import Survey, Work
+from ..reports.changes import Lead
 from ..store import Selection
 from ..store.run import ENDED_BADLY, TOOL_ERRORS
 from ..store.times import DAY, iso
-from .changes import Lead
-from .words import card_name, job_name
+from ..words import card_name, job_name
+from .snapshot import Survey, Work
 
 WINDOW_S = DAY
 JOBS_COMMAND = "hermes-eval jobs"

@@ -8,17 +8,17 @@ from typing import NamedTuple
 from hermes_tool_policy.common.homes import Home
 
 from ..collector.status import read_status
-from ..evidence.cron import SCHEDULED
-from ..evidence.kanban import Card
-from ..evidence.work import CLOCK_SLACK_S, Survey, Work
+from ..hermes.cron import SCHEDULED
+from ..hermes.kanban import Card
+from ..reports.figures import by_job
 from ..store import StoredRun
 from ..store.run import ENDED_BADLY
 from ..store.selection import between, start
 from ..store.times import DAY, HOUR
-from .figures import by_job
+from ..words import span, when
 from .problems import JOBS_COMMAND, MISSING, Problem, Situation, Subject
-from .schedule import RECENT, overdue
-from .words import span, when
+from .rhythm import RECENT, overdue
+from .snapshot import CLOCK_SLACK_S, Survey, Work
 
 LATE_S = 15 * 60  # the scheduler and the dispatcher tick once a minute
 STOPPED_S = 10 * 60

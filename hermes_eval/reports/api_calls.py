@@ -9,8 +9,8 @@ from ..collector.logfiles import log_paths
 from ..scoring.masking import mask_secrets
 from ..scoring.run import ApiCall
 from ..scoring.timeline import logged_api_calls
+from ..store.hooks import profile_dirs, replies_of
 from ..store.run import StoredRun, moment, number, text
-from .hooks import profile_dirs, replies_of
 
 
 def api_calls_of(home: Home, runs: Sequence[StoredRun]) -> dict[StoredRun, list[ApiCall]]:

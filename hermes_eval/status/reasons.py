@@ -7,10 +7,10 @@ from typing import Any
 
 from hermes_tool_policy.common.jsonl import JsonObject
 
-from ..evidence.bookings import BookedRun
 from ..scoring.settings import Limits, Settings
 from ..store.run import BAD_OUTCOMES, ENDED_BADLY, TOOL_ERRORS, StoredRun, mapping, mappings, number, text, texts
-from .words import LABELS, count, figure, plural, span
+from ..words import LABELS, count, figure, plural, span
+from .attempts import BookedRun
 
 ENDINGS = {
     "interrupted": "interrupted",

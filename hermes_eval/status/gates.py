@@ -13,16 +13,16 @@ from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 from hermes_tool_policy.common.jsonl import JsonLines, JsonObject
 
 from ..config import load_config
-from ..evidence.hooks import profile_dirs
 from ..setup.gate import DailyGate, daily_gates
 from ..store import Selection
+from ..store.hooks import profile_dirs
 from ..store.run import mapping, mappings, text, texts
 from ..store.selection import matches
+from ..store.suites import SOME_TASKS, SuiteResult, read_report, results_of, suite_name, suite_runs
 from ..store.times import DAY, HOUR
+from ..words import clip, span, when
 from .problems import GATE, STORE, Problem, Situation, Subject
-from .schedule import FEWEST_RUNS, RECENT, RETIRED_AFTER_S, is_planned_pause
-from .suites import SOME_TASKS, SuiteResult, read_report, results_of, suite_name, suite_runs
-from .words import clip, span, when
+from .rhythm import FEWEST_RUNS, RECENT, RETIRED_AFTER_S, is_planned_pause
 
 LATE_AFTER = 1.5  # times the interval between runs
 SHORTEST_RHYTHM_S = HOUR  # closer runs are someone at work on the suite

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 from hermes_tool_policy.common.errors import BadFile
 
+from ..hermes.cron import RUNNING, CronJob, Firing
+from ..hermes.database import UnreadableStore
+from ..hermes.kanban import Card
+from ..hermes.stores import HermesStores, read_stores
 from ..store import Selection, Store, StoredRun
 from ..store.run import Job, Labels
 from ..store.selection import between, matches, start
-from .bookings import BookedRun, denied_runs, join_attempts, join_firings, with_last_firing
-from .cron import RUNNING, CronJob, Firing
-from .database import UnreadableStore
-from .kanban import Card
-from .stores import HermesStores, read_stores
+from .attempts import BookedRun, denied_runs, join_attempts, join_firings, with_last_firing
 
 CLOCK_SLACK_S = 300  # a run that starts later than this from now is dated in the future
 

@@ -10,9 +10,9 @@ from typing import TypeVar
 from hermes_tool_policy.common.homes import Home
 
 from ..config import load_config
+from ..store.hooks import profile_dirs
 from . import cron, kanban
 from .database import UnreadableStore
-from .hooks import profile_dirs
 from .unbooked import add_unbooked_failures, read_removed_jobs
 
 T = TypeVar("T")

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from hermes_tool_policy.common.errors import BadFile
 
 from ..collector.status import STALLED_S, read_status
-from ..evidence.bookings import BookedRun
-from ..evidence.hooks import profile_dirs
 from ..scoring.masking import signature
 from ..store import StoredRun
+from ..store.hooks import profile_dirs
 from ..store.reading import Skipped
 from ..store.selection import start
+from ..words import plural, span, when
 from . import gates, levels, missing, undone
+from .attempts import BookedRun
 from .mutes import muted_until, read_mutes
 from .policy import policy_problems
 from .problems import CLOCK, COLLECTOR, JOBS_COMMAND, KINDS, STORE, Problem, Situation, Subject
-from .words import plural, span, when
 
 NO_RUNS = "has stored no runs"
 

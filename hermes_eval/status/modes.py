@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..evidence.bookings import BookedRun
 from ..scoring.masking import signature
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, StoredRun, mapping, mappings, number, text, texts
+from .attempts import BookedRun
 from .reasons import cause_of, ending
 
 TRIAL = "suite_trial"

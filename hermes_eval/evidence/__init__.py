@@ -1,1 +1,0 @@
-"""Join a run to what else is known of it."""
