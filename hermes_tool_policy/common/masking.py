@@ -1,0 +1,286 @@
+"""The one masker: put `<secret>` in place of passwords, keys and tokens, and leave all other text as it is.
+
+A secret is found by its form (`secret_shapes.py`), or by its value once this process has been told of it with
+`remember_secrets` or `remember_profile`. Mask a text before cutting it short: half a secret has lost its form.
+This module runs on hooks, so it needs the standard library alone and compiles a pattern only when a text calls for it.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import re
+
+from .secret_shapes import MASK, RANDOM_WORD, SECRET_NAME, SHAPES, Shape
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+__all__ = [
+    "MASK",
+    "is_secret_name",
+    "mask",
+    "mask_json",
+    "mask_known",
+    "remember_profile",
+    "remember_secrets",
+    "secrets_in",
+]
+
+Span = tuple[int, int]
+
+SHORTEST_SECRET = 6  # a shorter value would be found inside ordinary text
+DEEPEST = 100  # what is nested deeper in a JSON value is masked as one text
+_LONGEST_CACHED = 300
+_LONGEST_COMMAND = 200  # in words
+# Values that people give to a key or password that nothing checks. They are ordinary words too.
+_PLACEHOLDERS = {"ollama", "lm-studio", "lmstudio", "hermes", "default", "password", "postgres", "secret", "disabled"}
+_ID_FIELD = r"(?:^|_)(?:ids?|hash|hashes|sha256|revision|commit|workspace|home)$"
+_DOTENV_LINE = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(.*))"""
+
+_known_spellings: frozenset[str] = frozenset()  # replaced whole, so that other threads can go on reading it
+_dotenv_versions: dict[str, tuple[int, int]] = {}  # the time and size of each .env file when it was read
+_compiled = functools.cache(re.compile)
+
+
+def _shapes_by_hint() -> dict[str, list[Shape]]:
+    found: dict[str, list[Shape]] = {}
+    for shape in SHAPES:
+        for hint in shape.hints:
+            found.setdefault(hint, []).append(shape)
+    return found
+
+
+_SHAPES_BY_HINT = _shapes_by_hint()
+
+
+def mask(text: str, *, keep_ids: bool = False) -> str:
+    """Return the text with `<secret>` in place of each secret. Masking it again changes nothing.
+
+    A long mix of letters and digits counts as a secret. With `keep_ids` it stays, as a hash or an id must.
+
+    >>> mask("MYSQL_PWD=hunter2 mysql shop")
+    'MYSQL_PWD=<secret> mysql shop'
+    """
+    if len(text) <= _LONGEST_CACHED:
+        return _mask_cached(text, keep_ids)
+    return _mask(text, keep_ids)
+
+
+def _mask(text: str, keep_ids: bool) -> str:
+    return _replace(text, _find_known(text) + _find_shapes(text, keep_ids))
+
+
+_mask_cached = functools.lru_cache(maxsize=4096)(_mask)  # names and reasons repeat in every run
+
+
+def mask_known(text: str) -> str:
+    """Mask only the remembered secrets. This is safe on our own sentences, where "API key: none" is no secret."""
+    return _replace(text, _find_known(text))
+
+
+def mask_json(value: Any) -> Any:
+    """Return a masked copy of a JSON value, in which text that is not valid Unicode is mended too.
+
+    Besides each text, it masks the value of a key such as `password`, the `value` beside such a `name`, and the word
+    after `--password` in a list. Hashes and ids stay under keys such as `run_id` and `sha256`.
+    """
+    return _mask_value(value, keep_ids=False, depth=0)
+
+
+def _mask_value(value: Any, keep_ids: bool, depth: int) -> Any:
+    if isinstance(value, str):
+        return mask(_valid_unicode(value), keep_ids=keep_ids)
+    if not isinstance(value, dict | list | tuple):
+        return value
+    if depth >= DEEPEST:
+        return mask(_valid_unicode(str(value)))
+    if isinstance(value, dict):
+        return _mask_fields(value, keep_ids, depth + 1)
+    items = [_mask_value(item, keep_ids, depth + 1) for item in value]
+    for index in _secret_arguments(items):
+        items[index] = MASK
+    return items
+
+
+def _mask_fields(fields: dict[Any, Any], keep_ids: bool, depth: int) -> dict[Any, Any]:
+    masked = {}
+    for key, value in fields.items():
+        if _is_secret_field(str(key), value, fields):
+            value = MASK
+        holds_ids = keep_ids or _compiled(_ID_FIELD).search(str(key)) is not None
+        masked[_mask_value(key, True, depth)] = _mask_value(value, holds_ids, depth)
+    return masked
+
+
+def _is_secret_field(key: str, value: object, fields: dict[Any, Any]) -> bool:
+    if not value or value is True:
+        return False
+    if key.lower() == "value":
+        return any(is_secret_name(str(fields.get(label))) for label in ("name", "Name", "key", "Key"))
+    if isinstance(value, int | float) and "token" in key.lower():
+        return False  # a count
+    return is_secret_name(key)
+
+
+def _secret_arguments(words: list[Any]) -> list[int]:
+    """Find the items of a list that are secrets if the list is read as a command."""
+    if not 1 < len(words) <= _LONGEST_COMMAND or not all(isinstance(word, str) for word in words):
+        return []
+    quoted = [json.dumps(word[:_LONGEST_CACHED]) for word in words]
+    spans = _find_shapes(", ".join(quoted), keep_ids=True)
+    found = []
+    start = 0
+    for index, word in enumerate(quoted):
+        if MASK not in word and any(start <= first < start + len(word) for first, _ in spans):
+            found.append(index)
+        start += len(word) + len(", ")
+    return found
+
+
+def _valid_unicode(text: str) -> str:
+    if text.isascii():
+        return text
+    return _compiled(r"[\ud800-\udfff]").sub("\ufffd", text)
+
+
+@functools.lru_cache(maxsize=1024)
+def is_secret_name(name: str) -> bool:
+    """Say whether a variable or key of this name holds a secret, as `DB_PASSWORD` does and `max_tokens` does not."""
+    return _compiled(f"(?ix){SECRET_NAME}=$").search(f"{name[-100:]}=") is not None
+
+
+def _find_shapes(text: str, keep_ids: bool) -> list[Span]:
+    lowered = text.lower()
+    candidates = set()
+    for hint, shapes in _SHAPES_BY_HINT.items():
+        if hint in lowered:
+            candidates.update(shapes)
+    if keep_ids:
+        candidates.discard(RANDOM_WORD)
+    # A tool's result is JSON, which spells out line breaks, tabs and colours. White space of the same length takes
+    # their place, so that the patterns need not know of them and positions stay the same.
+    plain = text.replace("\\\\n", "\r\r\n").replace("\\n", "\r\n").replace("\\r\r", "\r\r\r").replace("\\t", "  ")
+    if "\x1b" in plain or "\\u001b" in plain:
+        plain = _compiled(r"(?:\x1b|\\u001b)\[[\d;]{0,20}m").sub(lambda colour: " " * len(colour[0]), plain)
+    spans = []
+    for shape in candidates:
+        for match in _compiled(shape.pattern).finditer(plain):
+            spans.append(match.span(match.lastindex or 0))
+    return spans
+
+
+def _find_known(text: str) -> list[Span]:
+    spans = []
+    for secret in _known_spellings:
+        head = secret[:SHORTEST_SECRET]
+        start = text.find(head)
+        while start >= 0:
+            piece = os.path.commonprefix([secret, text[start : start + len(secret)]])
+            end = start + len(piece)
+            if _is_leak(secret, piece, text[max(start - 1, 0) : start], text[end : end + 1]):
+                spans.append((start, end))
+            start = text.find(head, end)
+    return spans
+
+
+def _is_leak(secret: str, piece: str, before: str, after: str) -> bool:
+    """Say whether the start of a known secret, found between these two characters, must be masked."""
+    if piece == secret:
+        is_inside_a_word = before.isalnum() or after.isalnum()
+        return not (len(secret) < 8 and secret.isalpha() and is_inside_a_word)
+    is_cut_short = after in ("", "…", ".", "'", '"')  # as Hermes cuts a prompt to name a job
+    return len(piece) >= 20 or (is_cut_short and len(piece) >= 8 and not piece.isalpha())
+
+
+def _replace(text: str, spans: list[Span]) -> str:
+    """Put one mask in place of each span, or of each run of spans that overlap."""
+    pieces = []
+    position = 0
+    for start, end in sorted(spans):
+        if start == end:
+            continue
+        if start >= position:
+            pieces += [text[position:start], MASK]
+        position = max(position, end)
+    return "".join(pieces) + text[position:]
+
+
+def secrets_in(value: object, name: str = "") -> list[str]:
+    """List the keys and passwords that settings or variables spell out, known by their name, option or form.
+
+    >>> secrets_in({"args": ["--token", "heron", "--port", "80"], "url": "https://a.example/?key=egret&page=2"})
+    ['heron', 'egret']
+    """
+    found = []
+    if isinstance(value, dict):
+        for key, item in value.items():
+            found += secrets_in(item, str(key))
+    elif isinstance(value, list):
+        found += [value[index] for index in _secret_arguments(value)]
+        for item in value:
+            found += secrets_in(item, name)
+    elif isinstance(value, str) and value:
+        is_named = is_secret_name(name)
+        is_path = value.startswith(("/", "~/", "./")) and os.path.exists(os.path.expanduser(value))
+        if is_named and not is_path:
+            found.append(value)
+            found += _compiled(r"(?i)^(?:bearer|basic|token) +(\S+)$").findall(value)
+        found += [value[start:end] for start, end in sorted(_find_shapes(value, keep_ids=is_path))]
+    return [secret for secret in dict.fromkeys(found) if secret and not secret.startswith("${")]
+
+
+def remember_secrets(secrets: Iterable[str]) -> None:
+    """Mask these values from now on, everywhere in this process. Placeholders such as `x` or `ollama` are left out."""
+    global _known_spellings
+    spellings = set()
+    for secret in secrets:
+        if len(secret) >= SHORTEST_SECRET and secret.lower() not in _PLACEHOLDERS:
+            spellings |= _spellings(secret)
+    if not spellings <= _known_spellings:
+        _known_spellings |= spellings
+        _mask_cached.cache_clear()
+
+
+def forget_secrets() -> None:
+    """Forget all remembered secrets, as a new process would have."""
+    global _known_spellings
+    _known_spellings = frozenset()
+    _dotenv_versions.clear()
+    _mask_cached.cache_clear()
+
+
+def _spellings(secret: str) -> set[str]:
+    """Spell a secret as it is, in a URL, and in JSON. A tool's result is JSON, and what it printed may be too."""
+    if not _compiled(r"[^A-Za-z\d_.~-]").search(secret):
+        return {secret}
+    from urllib.parse import quote, quote_plus, unquote
+
+    data = secret.encode(errors="replace")
+    found = {secret, unquote(secret), quote(data, safe=""), quote_plus(data)}
+    for _ in range(2):
+        for text in list(found):
+            found |= {json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
+    return {text for text in found if len(text) >= SHORTEST_SECRET}
+
+
+def remember_profile(folder: str | os.PathLike[str]) -> None:
+    """Remember the secrets in a profile's `.env`. The file is read again only when it has changed."""
+    path = os.path.join(folder, ".env")
+    try:
+        status = os.stat(path)
+        version = (status.st_mtime_ns, status.st_size)
+        if _dotenv_versions.get(path) == version or not status.st_size:  # a pipe has no size, and must not be opened
+            return
+        with open(path, "rb") as file:
+            data = file.read()
+    except OSError:
+        return  # masking by form still applies
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    for name, double_quoted, single_quoted, bare in _compiled(_DOTENV_LINE).findall(text):
+        unescaped = double_quoted.replace('\\"', '"').replace("\\n", "\n").replace("\\\\", "\\")
+        remember_secrets(secrets_in(unescaped or single_quoted or bare.partition(" #")[0].strip(), name))
+    _dotenv_versions[path] = version
