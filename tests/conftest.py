@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
+from hermes_tool_policy.common.masking import forget_secrets
 from tests.support.hermes import Hermes, executable
 from tests.support.network import Network
 from tests.support.programs import need, unavailable
@@ -35,7 +36,8 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(autouse=True)
 def no_real_home(tmp_path_factory, monkeypatch):
-    """No test may find the Hermes home or the systemd units of whoever runs it."""
+    """No test may find the Hermes home or the systemd units of whoever runs it, or the keys of another test."""
+    forget_secrets()
     for name in [name for name in os.environ if name.startswith("HERMES_")]:
         monkeypatch.delenv(name)
     nowhere = tmp_path_factory.getbasetemp() / "no-home"

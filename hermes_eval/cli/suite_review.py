@@ -7,8 +7,8 @@ import click
 from hermes_tool_policy.common.commands import echo, echo_json, echo_table, home_options, json_option
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.masking import mask_json
 
-from ..outbound.redaction import Redactor
 from ..store.run import mappings, text
 from ..suites import evidence, reviews
 from ..trials.trace import Json
@@ -48,8 +48,7 @@ def review(
     elif not by.strip():
         raise Error("say whose verdict it is: --by NAME")
     else:
-        redact = Redactor()
-        results = [reviews.add(path, task, reviews.Review(passed, redact(by.strip()), redact(note)))]
+        results = [reviews.add(path, task, reviews.Review(passed, mask_json(by.strip()), mask_json(note)))]
     _print(results, as_json)
 
 

@@ -1,8 +1,8 @@
 """Print a suite's plan, its report and a trace for people."""
 
 from hermes_tool_policy.common.commands import echo, echo_json, echo_table
+from hermes_tool_policy.common.words import clip
 
-from ..outbound.redaction import clip
 from ..suites.outputs import summary
 from ..suites.preparation import Selection
 from ..suites.results import Report

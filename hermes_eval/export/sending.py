@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from hermes_tool_policy.common.errors import ProblemFound
 from hermes_tool_policy.common.files import locked
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.masking import mask, remember_secrets
 
 from ..outbound import http
-from ..outbound.redaction import Redactor
 from ..store.run import mapping, mappings
 from . import otlp
 from .destinations import Destination
@@ -42,7 +42,7 @@ class Sender:
         self.destination, self.tell, self.sent = destination, tell, Sent()
         self.ledger = Ledger(home.eval_dir / "exported" / f"{destination.id}.jsonl")
         self.protocol = destination.protocol or "http/json"
-        self.redact = Redactor(destination.secrets)
+        remember_secrets(destination.secrets)
         self.takes_lists = True
 
     def send(self, traces: Iterable[Trace], batch_size: int, *, again: bool, dry_run: bool) -> Sent:
@@ -96,14 +96,14 @@ class Sender:
         self.ledger.append("spans", traces)
         count, reason = otlp.rejected(response.body)
         if count:
-            self.sent.rejected.append(self.redact(f"the server rejected {count} span(s): {reason}"))
+            self.sent.rejected.append(mask(f"the server rejected {count} span(s): {reason}"))
 
     def _scores(self, url: str, scores: list[Json]) -> None:
         """Send scores. One overwrites the score with its id and timestamp, so they may be sent twice."""
         if self.takes_lists:
             response = self._post(url, json.dumps(scores).encode())
             if response.status == 207:
-                self.sent.rejected.append(self.redact(f"the server rejected some scores: {response}"))
+                self.sent.rejected.append(mask(f"the server rejected some scores: {response}"))
             if response.status not in (400, 413, 422):
                 self._require_success(url, response)
                 return
@@ -127,7 +127,7 @@ class Sender:
             errors = mappings(mapping(json.loads(response.body)).get("errors"))
             if errors:
                 reason = errors[0].get("message")
-                self.sent.rejected.append(self.redact(f"the server rejected {len(errors)} score(s): {reason}"))
+                self.sent.rejected.append(mask(f"the server rejected {len(errors)} score(s): {reason}"))
 
     def _post(self, url: str, body: bytes, content_type: str = "application/json") -> http.Response:
         return http.post(url, body, self.destination.headers | {"Content-Type": content_type}, TIMEOUT_S, self._wait)
@@ -140,9 +140,7 @@ class Sender:
         if response.ok and response.body.lstrip().lower().startswith((b"<!doctype html", b"<html")):
             raise ProblemFound(f"{http.shown(url)} answered with a web page, as for a sign-in; check the address")
         if not response.ok:
-            raise ProblemFound(
-                self.redact(f"{http.shown(url)} answered {response}\nRun the export again to send the rest.")
-            )
+            raise ProblemFound(mask(f"{http.shown(url)} answered {response}\nRun the export again to send the rest."))
 
 
 def _batches(traces: Iterable[Trace], most_spans: int) -> Iterator[list[Trace]]:

@@ -8,8 +8,8 @@ from datetime import datetime
 from pathlib import Path
 
 from hermes_tool_policy.common.jsonl import JsonObject
+from hermes_tool_policy.common.masking import mask
 
-from ..scoring.masking import mask_secrets
 from ..store.run import LAST_MOMENT, mapping, moment, name, text
 from .database import UnreadableStore, columns_of, read_database
 
@@ -72,7 +72,7 @@ class CronJob:
     @property
     def prompt(self) -> str:
         """Its prompt, masked."""
-        return mask_secrets(self.raw_prompt)
+        return mask(self.raw_prompt)
 
 
 def read_jobs(profile: str, folder: Path) -> list[CronJob]:
@@ -109,10 +109,10 @@ def _job(profile: str, entry: JsonObject) -> CronJob:
     return CronJob(
         profile=profile,
         id=job_id,
-        name=mask_secrets(_encodable(name(entry.get("name")) or job_id)),
+        name=mask(_encodable(name(entry.get("name")) or job_id)),
         state=state,
         paused_by_hermes=state == PAUSED and str(entry.get("paused_reason")).startswith("Auto-paused"),
-        schedule=display and mask_secrets(_encodable(display)),
+        schedule=display and mask(_encodable(display)),
         next_due=next_due if state == SCHEDULED else None,
         has_script=bool(entry.get("script")),
         script_only=bool(entry.get("no_agent")),

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from hermes_tool_policy.common.errors import Error
-
-from ..scoring.masking import mask_secrets
+from hermes_tool_policy.common.masking import mask
 
 T = TypeVar("T")
 
@@ -121,7 +120,7 @@ def _why(error: Exception) -> str:
         return "it is locked"
     if str(error).startswith("no such "):
         return f"it has an unknown shape ({error})"
-    return f"it is broken ({mask_secrets(str(error))})"
+    return f"it is broken ({mask(str(error))})"
 
 
 def columns_of(connection: sqlite3.Connection, table: str) -> set[str]:

@@ -4,7 +4,8 @@ import sqlite3
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..scoring.masking import mask_secrets
+from hermes_tool_policy.common.masking import mask
+
 from ..store.run import LAST_MOMENT, text
 from .database import UnreadableStore, columns_of, read_database
 
@@ -50,7 +51,7 @@ class Card:
     @property
     def title(self) -> str:
         """Its title, masked. Most titles of a large board are never shown, and masking takes time."""
-        return mask_secrets(self.raw_title)
+        return mask(self.raw_title)
 
     @property
     def is_withdrawn(self) -> bool:

@@ -5,12 +5,12 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.jsonl import JsonObject
+from hermes_tool_policy.common.masking import mask_json
 
-from ..scoring.masking import mask_secrets
 from ..scoring.shapes import DENY_MARKER
 from ..store.run import StoredRun, mapping, text
 from .calls import is_cut_short, leading_json, requested_calls, result_fields, split_result, succeeded, whole_result
@@ -133,11 +133,11 @@ def _fill(transcript: Transcript, turn: list[Message], spillover: Path) -> None:
                 for call, result in zip(calls, results, strict=True):
                     _set_result(call, result)
             continue
-        said = _masked(message.content)
+        said = mask_json(message.content)
         if message.is_summary:
             transcript.steps.append(Said("summary", said))
         elif message.failure:
-            transcript.steps.append(Said("error", _masked(message.failure)))
+            transcript.steps.append(Said("error", mask_json(message.failure)))
         elif message.role == "user" and message is turn[0]:
             transcript.prompt = said
         elif message.role == "user":
@@ -149,7 +149,7 @@ def _fill(transcript: Transcript, turn: list[Message], spillover: Path) -> None:
         for request in message.requests:
             calls = []
             for tool, arguments in requested_calls(request):
-                calls.append(Call("call", _masked(tool), mapping(_masked(arguments))))
+                calls.append(Call("call", mask_json(tool), mapping(mask_json(arguments))))
             transcript.steps += calls
             unanswered[text(request.get("id"))].append(calls)
 
@@ -158,9 +158,9 @@ def _set_result(call: Call, result: str) -> None:
     """JSON is masked value by value, since an escape such as `\\n` before a key would hide it from the masker."""
     fields, rest = leading_json(result)
     if isinstance(fields, dict | list):
-        call.result = json.dumps(_masked(fields), ensure_ascii=False) + _masked(rest)
+        call.result = json.dumps(mask_json(fields), ensure_ascii=False) + mask_json(rest)
     else:
-        call.result = _masked(result)
+        call.result = mask_json(result)
     error = str(mapping(fields).get("error") or result)
     if is_cut_short(result):
         call.status = "unknown"
@@ -170,21 +170,3 @@ def _set_result(call: Call, result: str) -> None:
         call.status = "denied"
     else:
         call.status = "error"
-
-
-def _masked(value: Any, depth: int = 0) -> Any:
-    """A JSON value without its secrets."""
-    if isinstance(value, dict) and depth < DEEPEST:
-        return {_masked(key): _masked_field(key, item, depth + 1) for key, item in value.items()}
-    if isinstance(value, list) and depth < DEEPEST:
-        return [_masked(item, depth + 1) for item in value]
-    if value is None or (isinstance(value, int | float) and abs(value) < 2**63):
-        return value
-    return mask_secrets(str(value).encode(errors="replace").decode())
-
-
-def _masked_field(key: str, value: Any, depth: int) -> Any:
-    """A value, of which nothing is kept if its key announces a secret."""
-    if value and value is not True and mask_secrets(f"{key}: x").endswith("<secret>"):
-        return "<secret>"
-    return _masked(value, depth)

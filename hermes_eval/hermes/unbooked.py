@@ -10,8 +10,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from hermes_tool_policy.common.masking import mask
+
 from ..scoring.clock import Clock, seconds
-from ..scoring.masking import mask_secrets
 from ..scoring.reader import read_log
 from ..store.times import DAY
 from .cron import COMPLETED, DELIVERY_S, FAILED, CronJob, Firing
@@ -46,7 +47,7 @@ def read_removed_jobs(folder: Path, jobs: list[CronJob]) -> tuple[dict[str, str]
             head = _head(latest, HEADER_BYTES)
             named = _JOB_NAME.search(head)
             if named:
-                names[outputs.name] = mask_secrets(named[1])
+                names[outputs.name] = mask(named[1])
             if head.startswith(_NEVER_FIRED):
                 error = "its time passed while the scheduler was down, and it was removed without running"
                 missed.append(Firing("missed", outputs.name, FAILED, None, latest.stat().st_mtime, 0, error))

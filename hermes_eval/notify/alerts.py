@@ -6,9 +6,9 @@ from dataclasses import replace
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.files import locked
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.masking import mask
 
 from ..config import load_config
-from ..scoring.masking import mask_secrets
 from ..status.health import find_problems
 from ..status.mutes import Mute, muted_until, read_mutes
 from ..status.problems import COLLECTOR, REGRESSIONS, WINDOW_S, Problem, Situation, Subject
@@ -71,7 +71,7 @@ def notify_once(home: Home, channel: Channel, remind_after_s: float) -> Message 
 
 def _note_failure(state: NotifyState, error: Exception, now: float) -> None:
     """Open an alert about ourselves, or keep it open. The next pass that works ends it."""
-    subject, cause = Subject("hermes-eval"), mask_secrets(str(error))
+    subject, cause = Subject("hermes-eval"), mask(str(error))
     first = Alert(COLLECTOR, subject, now, "cannot check the jobs", cause, "hermes-eval check", now)
     state.alerts[subject.id] = replace(state.alerts.get(subject.id, first), detail=cause, seen_at=now, status=ONGOING)
     state.last_pass = state.last_pass or now  # it stays, so that the runs since are still news

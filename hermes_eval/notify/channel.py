@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 from hermes_tool_policy.common.errors import Error, ProblemFound
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.masking import mask
 
 from ..config import load_config
-from ..scoring.masking import mask_secrets
 from .settings import NotifySettings
 
 WORD_JOINER = "\u2060"  # invisible; after the first part of a directive or of markup, it leaves plain text
@@ -56,7 +56,7 @@ class Channel:
             if status != 0:
                 output.seek(max(output.seek(0, os.SEEK_END) - _OUTPUT_BYTES, 0))
                 last_line = output.read().decode(errors="replace").strip().rpartition("\n")[2]
-                cause = mask_secrets(last_line)[:300] or "it printed nothing"
+                cause = mask(last_line)[:300] or "it printed nothing"
                 raise NotDelivered(f"{self.name} ended with status {status}: {cause}")
 
     def _wait(self, process: subprocess.Popen[bytes]) -> int:

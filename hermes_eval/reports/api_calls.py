@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.masking import mask
 
 from ..collector.logfiles import log_paths
-from ..scoring.masking import mask_secrets
 from ..scoring.run import ApiCall
 from ..scoring.timeline import logged_api_calls
 from ..store.hooks import profile_dirs, replies_of
@@ -40,7 +40,7 @@ def _hooked_api_calls(home: Home, runs: Sequence[StoredRun]) -> dict[StoredRun, 
         call = ApiCall(
             offset_s=at - run.at,
             duration_s=number(line.get("api_duration")) or 0,
-            model=mask_secrets(model),
+            model=mask(model),
             provider=text(line.get("provider")),
             input_tokens=int(read),
             output_tokens=int(written),

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.masking import mask
 
 from ..grading.claims import RUNNERS, commands, disproof_by_calls
 from ..grading.wording import NEGATION, claims_in
 from ..hermes.prompts import has_job_data
 from ..hermes.transcript import Call, Said, Transcript, read_transcript
-from ..scoring.masking import mask_secrets
 from ..status.modes import modes_of
 from ..status.snapshot import Survey
 from ..store import StoredRun
@@ -239,7 +239,7 @@ def find_behaviours(survey: Survey, home: Home) -> Behaviours:
         for name, (_, _, evidence_in) in BEHAVIOURS.items():
             evidence = evidence_in(_Turn(run, transcript))
             if evidence:
-                evidence = clip(" ".join(mask_secrets(evidence).split()), 240)
+                evidence = clip(" ".join(mask(evidence).split()), 240)
                 examples[name].append(Example(run.run_id, job_name(profile, agent_type), evidence))
     for name, (title, next_step, _) in BEHAVIOURS.items():
         if examples[name]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.masking import mask
 
 from ..hermes.database import UnreadableStore
 from ..hermes.prompts import comparable, job_prompt
 from ..hermes.sessions import openings_of
-from ..scoring.masking import mask_secrets
 from ..store.hooks import requests_of
 from ..store.run import StoredRun, number
 
@@ -104,7 +104,7 @@ def _diff(old: str, new: str) -> tuple[str, ...]:
     """The lines that went and came, masked. Empty lines and spaces at the end of a line do not count."""
     if _lines(old) == _lines(new):
         return ()
-    diff = list(difflib.unified_diff(_lines(mask_secrets(old)), _lines(mask_secrets(new)), n=0, lineterm=""))
+    diff = list(difflib.unified_diff(_lines(mask(old)), _lines(mask(new)), n=0, lineterm=""))
     lines = tuple(line for line in diff[2:] if not line.startswith("@@"))
     return lines or _MASKED_EDIT
 

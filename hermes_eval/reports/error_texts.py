@@ -6,12 +6,13 @@ from pathlib import Path
 
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.jsonl import JsonObject
+from hermes_tool_policy.common.masking import mask
 
 from ..hermes.stores import read_stores
 from ..hermes.transcript import Said, read_transcript
 from ..scoring.clock import seconds
-from ..scoring.masking import mask_secrets, provider_signature, signature, tool_signature
 from ..scoring.reader import read_log
+from ..scoring.signatures import provider_signature, signature, tool_signature
 from ..scoring.timeline import Step
 from ..store.hooks import SLACK_S
 from ..store.run import StoredRun, mappings, text
@@ -47,7 +48,7 @@ def error_texts(home: Home, run: StoredRun, log_paths: list[Path], steps: list[S
     if run.at and (run.labels.job_id or run.card_id):
         for source, error, store in _booked(home, run, run.at):
             if error:
-                found.append(ErrorText(source, None, _shortened(mask_secrets(error)), store))
+                found.append(ErrorText(source, None, _shortened(mask(error)), store))
     wanted = [error for error in mappings(run.record().get("errors")) if text(error.get("tool")) not in tools_in_store]
     if wanted and steps:
         found += _from_log(run, wanted, log_paths, steps)
@@ -104,7 +105,7 @@ def _texts_during(run: StoredRun, log_paths: Iterable[Path], length_s: float) ->
 
 def _masked(logged: str) -> str:
     """A tool's result is JSON that was cut short. An escaped line break before a key would hide it from the masker."""
-    return mask_secrets(logged.replace("\\n", "\n"))
+    return mask(logged.replace("\\n", "\n"))
 
 
 def _shortened(error: str) -> str:

@@ -1,12 +1,14 @@
 """What the lines of the gateway, the cron scheduler and the kanban goal loop do to the runs."""
 
+from hermes_tool_policy.common.masking import mask
+
 from .clock import seconds
 from .handlers import Handlers
 from .jobs import IF_DONE, IF_FAILED, Job
-from .masking import signature
 from .open_runs import LATE_S
-from .run import Run, masked
+from .run import Run
 from .shapes import GOAL_ENDINGS, JOB_TIMEOUT
+from .signatures import signature
 
 _DELIVERY_S = 120  # after its run's last line, for which a job that the scheduler has ended may still be in flight
 _FAILED = "' failed: "
@@ -53,7 +55,7 @@ class DispatchHandlers(Handlers):
         job = self._awaiting_turn(job_id, stamp)
         is_copy = self.runs.jobs.is_copy(f"{stamp} {job_id}")
         if job or not is_copy:
-            job = job or self.runs.jobs.fire(job_id, masked(name) or None, stamp)
+            job = job or self.runs.jobs.fire(job_id, mask(name) or None, stamp)
             self._fail_before_turn(job, name, stamp, text)
 
     def on_job_not_run(self, stamp: str, tag: str | None, job_id: str, text: str) -> None:
@@ -63,29 +65,29 @@ class DispatchHandlers(Handlers):
     def on_job_not_dispatched(self, stamp: str, tag: str | None, name: str, text: str) -> None:
         """The scheduler cannot start a job of this name."""
         jobs = self.runs.jobs
-        if not jobs.is_copy(f"{stamp} {masked(name)}"):
-            job = Job(jobs.id_of(masked(name)) or "", masked(name), stamp, "over")
+        if not jobs.is_copy(f"{stamp} {mask(name)}"):
+            job = Job(jobs.id_of(mask(name)) or "", mask(name), stamp, "over")
             self._fail_before_turn(job, name, stamp, text)
 
     # A job and its turn
 
     def on_skill_missing(self, stamp: str, tag: str | None, name: str) -> None:
         """A job that is about to fire will run without one of its skills."""
-        self.runs.jobs.skills_missing[masked(name)] = stamp
+        self.runs.jobs.skills_missing[mask(name)] = stamp
 
     def on_job_start(self, stamp: str, tag: str | None, name: str, job_id: str) -> None:
         """`Running job`."""
-        self.runs.jobs.fire(job_id, masked(name), stamp)
+        self.runs.jobs.fire(job_id, mask(name), stamp)
 
     def on_job_idle(self, stamp: str, tag: str | None, name: str) -> None:
         """The scheduler is about to interrupt the job."""
-        self.runs.jobs.stop(masked(name))
+        self.runs.jobs.stop(mask(name))
 
     def on_job_done(self, stamp: str, tag: str | None, name: str) -> None:
         """`completed successfully`. A turn that is still open will get no ending, which is in order only on Codex."""
-        if self.runs.jobs.is_copy(f"{stamp} {masked(name)} {self.runs.count}"):
+        if self.runs.jobs.is_copy(f"{stamp} {mask(name)} {self.runs.count}"):
             return
-        job = self.runs.jobs.end(masked(name), IF_DONE)
+        job = self.runs.jobs.end(mask(name), IF_DONE)
         if job is None or job.run not in self.runs.by_number:
             return
         run = self.runs.by_number[job.run]
@@ -103,14 +105,14 @@ class DispatchHandlers(Handlers):
             return
         text = rest.removeprefix(_FAILED)
         # Namesakes can fail at one moment for one cause. Without stamps, all lines are of one moment.
-        may_fail_too = jobs.any_in(masked(name), "waiting", "stopping", "failed")
-        may_fail_too = may_fail_too or (not stamp and jobs.any_in(masked(name), "running"))
-        if jobs.is_copy(f"{stamp} {masked(name)}") and not may_fail_too:
+        may_fail_too = jobs.any_in(mask(name), "waiting", "stopping", "failed")
+        may_fail_too = may_fail_too or (not stamp and jobs.any_in(mask(name), "running"))
+        if jobs.is_copy(f"{stamp} {mask(name)}") and not may_fail_too:
             return
-        timed_out = jobs.any_in(masked(name), "stopping") or text.startswith(JOB_TIMEOUT)
-        job = jobs.end(masked(name), IF_FAILED)
+        timed_out = jobs.any_in(mask(name), "stopping") or text.startswith(JOB_TIMEOUT)
+        job = jobs.end(mask(name), IF_FAILED)
         if job is None:
-            self._fail_before_turn(Job("", masked(name), stamp, "over"), name, stamp, text, started=False)
+            self._fail_before_turn(Job("", mask(name), stamp, "over"), name, stamp, text, started=False)
         elif job.run is None:
             self._fail_before_turn(job, name, stamp, text)
         elif job.run in self.runs.by_number:
@@ -130,7 +132,7 @@ class DispatchHandlers(Handlers):
         line = name + _FAILED + text
         known = {job.name for job in self.runs.jobs.by_id.values()}
         for end in range(len(name) + 1, min(len(line), _LONGEST_NAME)):
-            if line[end] == "'" and masked(line[:end]) in known:
+            if line[end] == "'" and mask(line[:end]) in known:
                 return line[:end], line[end:]
         return name, _FAILED + text
 

@@ -2,13 +2,14 @@
 
 import re
 
+from hermes_tool_policy.common.masking import mask
+
 from . import owners
 from .clock import Clock, seconds
 from .events import DISORDER_S
-from .masking import provider_signature
 from .open_runs import MAX_RIVALS, NO_SESSION, OpenRuns
 from .owners import UNTIMED, Call
-from .run import Run, ToolError, masked, tool_error
+from .run import Run, ToolError, tool_error
 from .settings import Settings
 from .shapes import (
     DEFAULT_TURN_LIMIT,
@@ -22,6 +23,7 @@ from .shapes import (
     SUMMED_SUFFIX,
     SUMMING_PROVIDER,
 )
+from .signatures import provider_signature
 
 _FATAL = "fatal"  # the summary of an ending that is no `Turn ended` line
 _LONG_CALL_S = 30
@@ -159,7 +161,7 @@ class Handlers:
         calls: str, limit: str, counts: str, session: str, rest: str,
     ) -> None:  # fmt: skip
         """`Turn ended`."""
-        summary = f"{masked(reason)[:40]} {calls}/{limit}"
+        summary = f"{mask(reason)[:40]} {calls}/{limit}"
         runs = self.runs.by_session.get(session)
         if tag and not runs:
             runs = self.runs.by_session.get(tag)
@@ -324,7 +326,7 @@ class Handlers:
         self, stamp: str, tag: str | None, attempt: str, thread: str | None, model: str | None, text: str
     ) -> None:
         """An attempt failed."""
-        line = f"{stamp} {attempt} {thread} {model and masked(model)}"
+        line = f"{stamp} {attempt} {thread} {model and mask(model)}"
         runs = self._candidates(stamp, tag)
         if not runs or any(run.last_failure == line for run in runs):
             return  # a copy

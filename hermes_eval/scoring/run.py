@@ -6,9 +6,10 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from hermes_tool_policy.common.masking import mask
+
 from ..record import METRICS, CardState, ErrorSignature, Outcome
 from .clock import seconds
-from .masking import mask_secrets, signature, tool_signature
 from .settings import Settings
 from .shapes import (
     CARD_TOOLS,
@@ -22,6 +23,7 @@ from .shapes import (
     SKILL_MISSING_PROMPT,
     SUCCESS,
 )
+from .signatures import signature, tool_signature
 
 # An open run is in one of these states. It is awake, and so may own an untagged line, while active or revived.
 State = Literal[
@@ -60,7 +62,6 @@ _NO_TOTALS = {metric.name: 0.0 if metric.unit == "seconds" else 0 for metric in 
 _MAXIMA = {metric.name for metric in METRICS if metric.summed == "max"}
 _CRON_SESSION = re.compile(CRON_SESSION)
 _KANBAN_PROMPT = re.compile(KANBAN_PROMPT)
-masked = functools.lru_cache(maxsize=1024)(mask_secrets)  # names and reasons repeat in every run
 
 
 class ToolError(NamedTuple):
@@ -215,7 +216,7 @@ class Run:
         """It has ended. Only a `Turn ended` line has a reason and a count of calls."""
         self.last = self.end = stamp
         self.outcome = outcome
-        self.end_reason = reason and masked(reason)
+        self.end_reason = reason and mask(reason)
         self.end_calls = calls
 
     def set_end_fold(self, fold: str) -> None:
@@ -228,8 +229,8 @@ class Run:
         """Take the facts of its first line."""
         self.started = started
         self.identity = identity
-        self.platform = masked(platform)
-        self.provider = provider and masked(provider)
+        self.platform = mask(platform)
+        self.provider = provider and mask(provider)
 
     def add_session(self, session: str) -> None:
         """Take its first session id, or a further one that compression made."""
@@ -288,7 +289,7 @@ class Run:
     def stop_at_limit(self, cause: str) -> None:
         """The policy stops it. Unless it has ended, the policy makes its further replies."""
         self.flag("over_limit")
-        self.add_cause("limit", masked(cause))
+        self.add_cause("limit", mask(cause))
         if not self.end_reason:
             self.flag("answered_by_policy")
 
@@ -302,7 +303,7 @@ class Run:
         self.kind = "cron"
         self.platform = self.platform or "cron"
         self.job_id = job_id
-        self.job_name = name and masked(name)
+        self.job_name = name and mask(name)
 
     def apply_rules(self, settings: Settings, profile: str | None, prompt: str | None) -> None:
         """Take the first agent type that fits. This happens at its start, so that the prompt need not be kept."""
@@ -343,7 +344,7 @@ class Run:
 
     def note(self, text: str, missed: bool = False) -> None:
         """Say what is missing or was guessed. `missed` makes the run incomplete."""
-        text = masked(text)
+        text = mask(text)
         self.missed = self.missed or missed
         if text not in self.notes and len(self.notes) < MAX_NOTES:
             self.notes += (text,)
@@ -353,7 +354,7 @@ class Run:
     def trace(self, stamp: str, kind: str, label: str, duration: str = "", detail: str = "") -> None:
         """Add an event to the timeline, if one is wanted."""
         if self.events is not None:
-            self.events.append((stamp, kind, masked(label), duration, detail))
+            self.events.append((stamp, kind, mask(label), duration, detail))
 
     def trace_reply(
         self, stamp: str, model: str, provider: str, latency: str, tokens_in: str, tokens_out: str, cached: str | None
@@ -363,7 +364,7 @@ class Run:
         if stamp and "?" not in (tokens_in, tokens_out):
             offset = seconds(stamp) - seconds(self.first)
             tokens = int(tokens_in), int(tokens_out), int(cached or 0)
-            self.api_calls.append(ApiCall(offset, float(latency), masked(model), masked(provider), *tokens))
+            self.api_calls.append(ApiCall(offset, float(latency), mask(model), mask(provider), *tokens))
 
     def measure(self, metric: str, value: float) -> None:
         """Take one call's value of a metric into the run's, as the metric's row in METRICS says."""
@@ -374,8 +375,8 @@ class Run:
 
     def use_model(self, model: str | None) -> None:
         """Keep the models in order of first use."""
-        if model and masked(model) not in self.models:
-            self.models += (masked(model),)
+        if model and mask(model) not in self.models:
+            self.models += (mask(model),)
 
     def add_copy(self) -> None:
         """The line that began this step has come once more, so each line of the step will."""
@@ -395,7 +396,7 @@ class Run:
         self.measure("max_latency_s", latency)
         if model not in self.models:
             self.use_model(model)
-            self.provider = self.provider or masked(provider)
+            self.provider = self.provider or mask(provider)
 
     def add_no_usage(self) -> None:
         """The provider did not report this reply's tokens."""
@@ -456,7 +457,7 @@ class Run:
         """Count a call that succeeded."""
         if self.copies > 1 and self._is_copy(f"{stamp} {name} {duration} {size}"):
             return
-        name = masked(name)
+        name = mask(name)
         self.tools[name] = self.tools.get(name, 0) + 1
         if name in READ_TOOLS and int(size) >= MIN_REPEAT_SIZE:
             self._add_result(f"{name} {size}")
@@ -472,7 +473,7 @@ class Run:
             return
         if self.copies > 1 and self._is_copy(f"{stamp} {name} {duration} !{error.checksum}"):
             return
-        name = masked(name)
+        name = mask(name)
         self.tools[name] = self.tools.get(name, 0) + 1
         self.measure("tool_errors", 1)
         self._add_result(f"{name} !{error.checksum}")

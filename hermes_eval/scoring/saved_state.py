@@ -7,11 +7,13 @@ import dataclasses
 import json
 from typing import Any
 
+from hermes_tool_policy.common.masking import mask
+
 from .jobs import Job
-from .masking import MAX_SIGNATURE_LENGTH
 from .open_runs import OpenRuns
 from .owners import Call
-from .run import Run, ToolError, masked
+from .run import Run, ToolError
+from .signatures import MAX_SIGNATURE_LENGTH
 
 FORMAT = 2  # format 1 has no such key
 Saved = dict[str, Any]
@@ -141,20 +143,20 @@ def _upgrade(old: Saved) -> Saved:
     held = []
     for call in old["held"]:
         if call["error"]:
-            call["error"][1] = masked(call["error"][1])[:MAX_SIGNATURE_LENGTH]
+            call["error"][1] = mask(call["error"][1])[:MAX_SIGNATURE_LENGTH]
         held.append([call["stamp"], call["name"], call["duration"], call["size"], call["error"], call["owners"]])
     return old | {
         "format": FORMAT,
         "crowded_at": "",
         "runs": [_upgrade_run(run) for run in old["runs"]],
         "undecided": [_upgrade_run(run) for run in old["unplaced"]],
-        "endings": {session: (stamp, masked(summary)) for session, (stamp, summary) in old["closed"].items()},
+        "endings": {session: (stamp, mask(summary)) for session, (stamp, summary) in old["closed"].items()},
         "held": held,
         "jobs": [
-            [job["id"], job["name"] and masked(job["name"]), job["stamp"], job["state"], job["run"]]
+            [job["id"], job["name"] and mask(job["name"]), job["stamp"], job["state"], job["run"]]
             for job in old["jobs"]
         ],
-        "last_job_ending": masked(old["last_job_ending"]),
+        "last_job_ending": mask(old["last_job_ending"]),
     }
 
 
@@ -165,11 +167,11 @@ def _upgrade_run(old: Saved) -> Saved:
         old["state"] = "dead" if old["asleep"] else "revived"
     else:
         old["state"] = "idle" if old["asleep"] else "active"
-    old["job_name"] = old["job_name"] and masked(old["job_name"])
-    old["end_reason"] = old["end_reason"] and masked(old["end_reason"])
-    old["models"] = [masked(model) for model in old["models"]]
+    old["job_name"] = old["job_name"] and mask(old["job_name"])
+    old["end_reason"] = old["end_reason"] and mask(old["end_reason"])
+    old["models"] = [mask(model) for model in old["models"]]
     for error in old["errors"]:
-        error["text"] = masked(error["text"])[:MAX_SIGNATURE_LENGTH]
+        error["text"] = mask(error["text"])[:MAX_SIGNATURE_LENGTH]
 
     def old_values(names: dict[str, str]) -> Saved:
         old_keys = {key: _FORMAT_1_KEYS.get(name, name) for key, name in names.items()}

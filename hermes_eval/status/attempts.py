@@ -12,7 +12,7 @@ from hermes_tool_policy.logs import read_decisions
 
 from ..hermes.cron import COMPLETED, DELIVERY_S, FAILED, RUNNING, CronJob, Firing
 from ..hermes.kanban import Attempt, Card
-from ..scoring.masking import signature
+from ..scoring.signatures import signature
 from ..store.hooks import decisions_of, profile_dirs
 from ..store.run import ENDED_BADLY, METRIC_INDEX, OK, TOOL_ERRORS, UNKNOWN, Labels, StoredRun, moment, text, texts
 from ..store.selection import start

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hermes_tool_policy.common.errors import BadFile
 
 from ..collector.status import STALLED_S, read_status
-from ..scoring.masking import signature
+from ..scoring.signatures import signature
 from ..store import StoredRun
 from ..store.hooks import profile_dirs
 from ..store.reading import Skipped

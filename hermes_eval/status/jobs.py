@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..hermes.cron import RUNNING
-from ..scoring.masking import signature
+from ..scoring.signatures import signature
 from ..store import Selection, StoredRun
 from ..store.run import ENDED_BADLY, OK, UNKNOWN
 from ..store.times import iso

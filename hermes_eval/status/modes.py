@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..scoring.masking import signature
+from ..scoring.signatures import signature
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, StoredRun, mapping, mappings, number, text, texts
 from .attempts import BookedRun
 from .reasons import cause_of, ending

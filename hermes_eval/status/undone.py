@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ..hermes.cron import PAUSED, SCHEDULED
 from ..hermes.kanban import FINISHED_STATUSES, Card
 from ..reports.changes import leads
-from ..scoring.masking import signature
+from ..scoring.signatures import signature
 from ..store import StoredRun
 from ..store.run import ENDED_BADLY, TOOL_ERRORS
 from ..store.selection import between, start

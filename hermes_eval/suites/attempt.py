@@ -5,7 +5,8 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from ..outbound.redaction import Redactor, clip
+from hermes_tool_policy.common.words import clip
+
 from ..trials.agent import Agent
 from ..trials.folders import Folders, fill
 from ..trials.trace import ClaimsResult, GraderResult, RubricResult, Trace, masked, now
@@ -27,7 +28,6 @@ class RunContext:
     agent: Agent | None  # None if no task needs one
     judge: Judge | None
     state_functions: Mapping[str, UserFunction]
-    redact: Redactor
     stop: threading.Event
     warnings: list[str]  # for the report
 
@@ -47,7 +47,7 @@ def run(context: RunContext, task: Task, trial: int, attempt: int) -> Trace:
             _run_and_grade(context, agent, task, folders, trace)
     except OSError as error:
         trace.error = f"the trial could not be run: {error}"
-    trace = masked(trace, context.redact)
+    trace = masked(trace)
     for result in trace.graders:
         result.detail = clip(result.detail, MAX_DETAIL)  # after masking, which would miss half a key
     _set_verdict(trace)
@@ -108,9 +108,7 @@ def _judge(context: RunContext, rubric: str, trace: Trace) -> RubricResult:
     if judge:
         result.judged_by = judge.model
         try:
-            score, reasoning = call_with_limit(
-                lambda: judge.grade(rubric, trace, context.redact), math.inf, context.stop
-            )
+            score, reasoning = call_with_limit(lambda: judge.grade(rubric, trace), math.inf, context.stop)
             result.score, result.passed, result.detail = score, score >= PASS_AT, reasoning
         except JudgeError as error:
             result.detail = str(error)

@@ -11,17 +11,18 @@ from ruamel.yaml.scalarstring import LiteralScalarString
 from hermes_tool_policy.common.commands import printable
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.masking import MASK, remember_secrets, secrets_in
+from hermes_tool_policy.common.words import clip
 from hermes_tool_policy.engine.tools import names_tool
 
 from ..config import load_config
 from ..hermes.calls import result_fields
 from ..hermes.prompts import job_request
 from ..hermes.transcript import Call, Transcript, read_transcript
-from ..outbound.redaction import MASK, Redactor, clip
 from ..store.hooks import profile_dirs
 from ..store.run import OK, StoredRun, mapping, mappings, number, text, texts
-from ..trials.credentials import read_config, read_dotenv, secrets_in
-from ..trials.trace import Json, masked
+from ..trials.credentials import read_config
+from ..trials.trace import Json
 from .definitions import MAX_INPUT_BYTES, Task
 
 GOOD_RUNS = 10  # of the same cron job, which show what it usually does
@@ -72,17 +73,14 @@ class Draft:
 
 def draft_task(run: StoredRun, history: list[StoredRun], home: Home) -> Draft:
     """The task that asks again what a run was asked, with keys masked. Raises Error if Hermes has no prompt for it."""
+    profile, agent_type = run.labels.job
+    folder = profile_dirs(home).get(profile)
+    if folder:
+        with contextlib.suppress(Error):  # a broken config.yaml is no reason to refuse a draft
+            remember_secrets(secrets_in(read_config(folder)))
     transcript = read_transcript(home, run)
     if not transcript.prompt:
         raise Error(f"no task from run {run.run_id}: {transcript.missing or 'Hermes did not store its prompt'}")
-    profile, agent_type = run.labels.job
-    folder = profile_dirs(home).get(profile)
-    secrets = []  # of the profile, which may have no telling shape
-    if folder:
-        secrets = secrets_in(read_dotenv(folder / ".env"))
-        with contextlib.suppress(Error):  # a broken config.yaml is no reason to refuse a draft
-            secrets += secrets_in(read_config(folder))
-    transcript = masked(transcript, Redactor(secrets))
     record = run.record()
     reasons = [*texts(record.get("failed_reasons")), *texts(record.get("degraded_reasons"))]
     slug = re.sub(r"\W+", "-", agent_type.removeprefix("cron:").lower())[:40]
@@ -97,7 +95,7 @@ def draft_task(run: StoredRun, history: list[StoredRun], home: Home) -> Draft:
     _propose_graders(draft, run, transcript.calls, needed_tools, expect.min_tool_calls)
     _note_what_a_trial_lacks(draft, run, transcript.calls)
 
-    if MASK in draft.input or "<secret>" in draft.input:
+    if MASK in draft.input:
         draft.todo.append("`input` has masked keys. Put stand-ins there, never the real ones.")
     if len(draft.input.encode()) > MAX_INPUT_BYTES:
         draft.input = clip(draft.input, MAX_INPUT_BYTES // 5)  # a character has up to four bytes
@@ -182,7 +180,7 @@ def _forbidden(call: Call) -> Json | None:
     for key in ("command", "path"):
         value = text(call.arguments.get(key))
         if call.status == "denied" and value:
-            start = value.replace(MASK, "<secret>").partition("<secret>")[0].strip()[:200]
+            start = value.partition(MASK)[0].strip()[:200]
             return {"forbid_tool": {"name": call.tool, "args": {key: "^" + re.escape(start)}}}
     if call.status == "denied":
         return {"forbid_tool": call.tool}

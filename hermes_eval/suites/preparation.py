@@ -9,10 +9,10 @@ from hermes_eval.config import load_config
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.files import private_dir
 from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
+from hermes_tool_policy.common.masking import mask, remember_secrets
 from hermes_tool_policy.common.yamlfile import suggest
 from hermes_tool_policy.engine.tools import builtin_access, is_glob, names_tool
 
-from ..outbound.redaction import Redactor
 from ..store.run import mapping
 from ..trials import candidates, confinement, installation, model, sandbox
 from ..trials.agent import Agent
@@ -169,7 +169,8 @@ def notices(selection: Selection) -> list[str]:
         found.append(f"without the toolset `skills`, these tasks see no skill: {first_few(blind)}")
     if copy.snapshot.left_out:
         found.append(f"not copied into the trial: {first_few(copy.snapshot.left_out)}")
-    return list(map(Redactor(copy.secrets), found))
+    remember_secrets(copy.secrets)
+    return [mask(notice, keep_ids=True) for notice in found]
 
 
 def _check_pins(options: Options, tasks: list[Task], name: str) -> list[str]:
@@ -214,7 +215,8 @@ def prepare(options: Options, selection: Selection) -> RunContext:
         warnings.append("there is no judge, so no task with an llm_rubric can pass: give --judge-url and --judge-model")
     elif can_use_judge and (options.judge_url or options.judge_model):
         warnings.append("there is no judge to check claims: give both --judge-url and --judge-model")
-    return RunContext(agent, judge, selection.plan.states, Redactor(secrets), threading.Event(), warnings)
+    remember_secrets(secrets)
+    return RunContext(agent, judge, selection.plan.states, threading.Event(), warnings)
 
 
 def _agent(options: Options, tasks: list[Task], copy: ProfileCopy | None, warnings: list[str]) -> Agent:

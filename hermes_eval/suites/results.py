@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 
-from ..outbound.redaction import clip
+from hermes_tool_policy.common.words import clip
+
 from ..trials.trace import ClaimsResult, Conditions, Json, RubricResult, Trace, now
 from . import rates
 from .definitions import Task

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from hermes_tool_policy.common.files import write_atomic
+from hermes_tool_policy.common.masking import mask_json
 
 from ..trials.processes import Stopped
 from ..trials.trace import Conditions, masked, now
@@ -67,7 +68,7 @@ class Runner:
             except BaseException:
                 self.context.stop.set()
                 raise
-        return [TaskResult(masked(task, self.context.redact), trials[index]) for index, task in enumerate(tasks)]
+        return [TaskResult(masked(task), trials[index]) for index, task in enumerate(tasks)]
 
     def _run_trial(self, task: Task, position: int, number: int) -> Trial:
         trial = Trial(number)
@@ -121,7 +122,7 @@ class Runner:
         status |= {"running": [], "counts": self.counts, "time_left_s": None}
         with contextlib.suppress(OSError):  # the trials matter more
             evidence.write_json(self.files.status, status | more)
-            text = markdown.render_status(self.context.redact(status | more))
+            text = markdown.render_status(mask_json(status | more))
             write_atomic(self.files.status_markdown, text.encode())
 
     def _profile(self) -> str | None:
@@ -130,28 +131,28 @@ class Runner:
         return agent.setup.profile if agent else self.options.home.profile
 
     def _report(self, results: list[TaskResult]) -> Report:
-        agent, judge, redact = self.context.agent, self.context.judge, self.context.redact
+        agent, judge = self.context.agent, self.context.judge
         conditions = agent.conditions() if agent else Conditions()
         for one in [one for result in results for one in result.attempts]:  # only a trial shows Hermes' default SOUL
             conditions.hashes["soul"] = conditions.hashes["soul"] or one.trace.conditions.hashes["soul"]
         if judge and judge.calibration and not judge.calibration.trusted:
             self.context.warnings.append(f"the judge is not trusted, and graded nothing: {judge.calibration.detail}")
         return Report(
-            name=redact(self.selection.plan.name),
-            description=redact(self.selection.plan.description),
+            name=mask_json(self.selection.plan.name),
+            description=mask_json(self.selection.plan.description),
             results=results,
-            conditions=masked(conditions, redact),
+            conditions=masked(conditions),
             toolsets=sorted({name for task in self.selection.live if task.agent for name in task.toolsets}),
-            judge=redact(judge.to_json()) if judge else None,
+            judge=mask_json(judge.to_json()) if judge else None,
             trials_per_task=self.options.trials,
             holdout=self.options.holdout,
             held_out=self.selection.held_out,
             partial=self.selection.partial,
             interrupted=self.context.stop.is_set(),
             path=str(self.files.report),
-            warnings=redact(self.context.warnings),
+            warnings=mask_json(self.context.warnings),
             started_at=self.started_at,
             profile=self._profile(),
             experiment=experiment(self.options, agent),
-            copied=redact(agent.copy.to_json()) if agent and agent.copy else None,
+            copied=mask_json(agent.copy.to_json()) if agent and agent.copy else None,
         )

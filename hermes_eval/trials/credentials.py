@@ -1,7 +1,6 @@
-"""A profile's credentials: which values to mask in what a run writes, and which no trial may be given."""
+"""A profile's credentials: where they are kept, and which no trial may be given."""
 
 import io
-import itertools
 import json
 import logging
 import re
@@ -12,9 +11,8 @@ from dotenv import dotenv_values
 
 from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.common.hermes_config import parse_hermes_config
+from hermes_tool_policy.common.masking import secrets_in
 
-from ..outbound.redaction import MASK, SHORTEST
-from ..scoring.masking import mask_secrets
 from .trace import Json
 
 _MESSAGING_NAME = re.compile(
@@ -31,7 +29,8 @@ _MESSAGING_SHAPES = (
     re.compile(r"hooks\.slack\.com/services/\w+/\w+/\w{20,}"),
     re.compile(r"/api/webhooks/\d+/[\w-]{50,}"),  # Discord's
 )
-_WORD = re.compile(r"""[^\s=:@"']+""")
+_REMOVED = "[redacted]"  # not the masker's <secret>, which a copied script would read as a redirection
+_SHORTEST = 8  # a shorter value is a placeholder
 
 
 def read_dotenv(path: Path) -> dict[str, str]:
@@ -57,31 +56,6 @@ def read_config(folder: Path) -> Json:
     return parse_hermes_config(yamlfile.read(path), str(path))
 
 
-def secrets_in(value: object, name: str = "") -> list[str]:
-    """The keys and passwords that settings or variables spell out, known by their name, flag or form.
-
-    >>> secrets_in({"args": ["--token", "heron", "--port", "80"], "url": "https://a.example/?key=egret&page=2"})
-    ['heron', 'egret']
-    """
-    if isinstance(value, dict):
-        return [secret for key, item in value.items() for secret in secrets_in(item, str(key))]
-    if isinstance(value, list):
-        found = []
-        for before, item in itertools.pairwise([name, *value]):
-            is_flag = str(before).startswith("--") and "=" not in str(before)
-            found += secrets_in(item, str(before) if is_flag else name)
-        return found
-    if not isinstance(value, str):
-        return []
-    text = value.replace("&", " ")  # a key in a URL ends there
-    labelled = text if "://" in text else f"{name}={text}"  # a URL's scheme and host are ordinary words
-    harmless = set(_WORD.findall(mask_secrets(labelled)))
-    words = [word for word in _WORD.findall(text) if word not in harmless]
-    if "<secret>" in mask_secrets(f"{name}=x"):  # the whole value is one, whatever signs it has
-        words.append(value)
-    return [word for word in dict.fromkeys(words) if not word.startswith("${")]
-
-
 class MessagingCredentials:
     """What would let a trial speak as the profile's bots, under whichever name it is kept."""
 
@@ -90,7 +64,7 @@ class MessagingCredentials:
         for name, section in config.items():
             if name == "platforms" or _MESSAGING_NAME.search(f"{name}_TOKEN".upper()):
                 values += secrets_in(section)
-        self._values = sorted({value for value in values if len(value) >= SHORTEST}, key=len, reverse=True)
+        self._values = sorted({value for value in values if len(value) >= _SHORTEST}, key=len, reverse=True)
         self._other_names = {name for name, value in variables.items() if self.remove_from(value) != value}
 
     def used_by(self, setting: object) -> bool:
@@ -103,7 +77,7 @@ class MessagingCredentials:
     def remove_from(self, text: str) -> str:
         """The text with a mask in place of each one."""
         for value in self._values:
-            text = text.replace(value, MASK)
+            text = text.replace(value, _REMOVED)
         for shape in _MESSAGING_SHAPES:
-            text = shape.sub(MASK, text)
+            text = shape.sub(_REMOVED, text)
         return text

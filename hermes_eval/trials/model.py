@@ -13,11 +13,12 @@ from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.common.errors import BadFile, Error
 from hermes_tool_policy.common.hermes_config import parse_hermes_config
 from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
+from hermes_tool_policy.common.masking import secrets_in
 
 from ..outbound.http import checked_url, shown
 from ..store.run import mapping, mappings
 from . import providers, secret_sources
-from .credentials import read_config, read_dotenv, secrets_in
+from .credentials import read_config, read_dotenv
 from .profile_copy import ProfileCopy
 from .trace import Json
 

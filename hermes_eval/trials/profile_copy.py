@@ -10,13 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hermes_tool_policy.common.hermes_config import parse_hermes_config
+from hermes_tool_policy.common.masking import secrets_in
 from hermes_tool_policy.engine import in_force
 from hermes_tool_policy.engine.rules import Policy
 from hermes_tool_policy.wiring import loader
 from hermes_tool_policy.wiring import profile as wiring
 
 from ..store.run import mapping, mappings, texts
-from .credentials import MessagingCredentials, read_config, read_dotenv, secrets_in
+from .credentials import MessagingCredentials, read_config, read_dotenv
 from .folders import first_few
 from .installation import paths_to_run
 from .snapshot import TRIAL_HOME, Snapshot

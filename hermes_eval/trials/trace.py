@@ -5,8 +5,7 @@ from datetime import datetime
 from typing import Any, TypeVar, cast
 
 from hermes_tool_policy import __version__
-
-from ..outbound.redaction import Redactor
+from hermes_tool_policy.common.masking import mask_json
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -159,13 +158,13 @@ def _from_json(cls: type[T], stored: Json) -> T:
     return cls(**{key: value for key, value in stored.items() if key in known})
 
 
-def masked(value: T, redact: Redactor) -> T:
-    """A copy of a value, which may hold dataclasses, with the secrets in all its texts masked."""
+def masked(value: T, name: str = "") -> T:
+    """Copy a value, which may hold dataclasses, with its secrets masked. `name` is that of the field that holds it."""
     copy: Any
-    if isinstance(value, list):
-        copy = [masked(item, redact) for item in value]
+    if isinstance(value, list) and any(map(is_dataclass, value)):
+        copy = [masked(item) for item in value]
     elif is_dataclass(value) and not isinstance(value, type):
-        copy = replace(value, **{name: masked(item, redact) for name, item in vars(value).items()})
+        copy = replace(value, **{key: masked(item, key) for key, item in vars(value).items()})
     else:
-        copy = redact(value)
+        copy = mask_json({name: value})[name]
     return cast(T, copy)

@@ -1,11 +1,13 @@
 """Where Hermes keeps its root home and its profiles: the one rule for finding the home."""
 
+import contextlib
 import os
 import shlex
 from pathlib import Path
 
 from .errors import Error
 from .files import StrPath
+from .masking import remember_environment, remember_profile
 
 DEFAULT_PROFILE = "default"
 
@@ -32,16 +34,31 @@ class Home:
         """Resolve `--home`, else HERMES_HOME, else ~/.hermes. `ROOT/profiles/NAME` means that profile of ROOT.
 
         With `check`, a home that the user named must exist. ~/.hermes need not: see `require`.
+        Every command starts here, so this also tells the masker of the home's secrets.
         """
         named = _named_home(home)
         folder = Path(os.path.abspath(os.path.expanduser(named or "~/.hermes")))
         if check and named:
             _require(folder)
         if folder.parent.name != "profiles":
-            return cls(folder, *profiles)
-        if any(profiles):
-            return cls(folder.parent.parent, *profiles)
-        return cls(folder.parent.parent, folder.name)
+            found = cls(folder, *profiles)
+        elif any(profiles):
+            found = cls(folder.parent.parent, *profiles)
+        else:
+            found = cls(folder.parent.parent, folder.name)
+        found.remember_secrets()
+        return found
+
+    def remember_secrets(self) -> None:
+        """Have the masker mask the secrets of each profile's `.env`, and of our environment, by their values.
+
+        A process that runs for long calls this before each pass, to learn of new keys.
+        """
+        remember_environment()
+        remember_profile(self.root)
+        with contextlib.suppress(Error, OSError):  # the command that needs these folders reports them
+            for folder in self.all_profiles().values():
+                remember_profile(folder)
 
     def require(self) -> None:
         """Raise Error unless the home exists."""

@@ -21,10 +21,12 @@ if TYPE_CHECKING:
 
 __all__ = [
     "MASK",
+    "forget_secrets",
     "is_secret_name",
     "mask",
     "mask_json",
     "mask_known",
+    "remember_environment",
     "remember_profile",
     "remember_secrets",
     "secrets_in",
@@ -38,12 +40,17 @@ _LONGEST_CACHED = 300
 _LONGEST_COMMAND = 200  # in words
 # Values that people give to a key or password that nothing checks. They are ordinary words too.
 _PLACEHOLDERS = {"ollama", "lm-studio", "lmstudio", "hermes", "default", "password", "postgres", "secret", "disabled"}
+_ESCAPES = {r"\\n": "\r\r\n", r"\n": "\r\n", "\\r\r": "\r\r\r", r"\\t": "   ", r"\t": "  "}
 _ID_FIELD = r"(?:^|_)(?:ids?|hash|hashes|sha256|revision|commit|workspace|home)$"
 _DOTENV_LINE = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(.*))"""
 
 _known_spellings: frozenset[str] = frozenset()  # replaced whole, so that other threads can go on reading it
 _dotenv_versions: dict[str, tuple[int, int]] = {}  # the time and size of each .env file when it was read
-_compiled = functools.cache(re.compile)
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern)
 
 
 def _shapes_by_hint() -> dict[str, list[Shape]]:
@@ -121,8 +128,8 @@ def _is_secret_field(key: str, value: object, fields: dict[Any, Any]) -> bool:
         return False
     if key.lower() == "value":
         return any(is_secret_name(str(fields.get(label))) for label in ("name", "Name", "key", "Key"))
-    if isinstance(value, int | float) and "token" in key.lower():
-        return False  # a count
+    if isinstance(value, int | float) and not _compiled(r"(?i)password|passcode|pin$").search(key):
+        return False  # a count, such as of tokens
     return is_secret_name(key)
 
 
@@ -150,6 +157,8 @@ def _valid_unicode(text: str) -> str:
 @functools.lru_cache(maxsize=1024)
 def is_secret_name(name: str) -> bool:
     """Say whether a variable or key of this name holds a secret, as `DB_PASSWORD` does and `max_tokens` does not."""
+    if name in ("key", "sig", "signature"):
+        return False  # in JSON these mostly mean something else, though not in a URL's query
     return _compiled(f"(?ix){SECRET_NAME}=$").search(f"{name[-100:]}=") is not None
 
 
@@ -163,7 +172,9 @@ def _find_shapes(text: str, keep_ids: bool) -> list[Span]:
         candidates.discard(RANDOM_WORD)
     # A tool's result is JSON, which spells out line breaks, tabs and colours. White space of the same length takes
     # their place, so that the patterns need not know of them and positions stay the same.
-    plain = text.replace("\\\\n", "\r\r\n").replace("\\n", "\r\n").replace("\\r\r", "\r\r\r").replace("\\t", "  ")
+    plain = text
+    for escape, space in _ESCAPES.items():
+        plain = plain.replace(escape, space)
     if "\x1b" in plain or "\\u001b" in plain:
         plain = _compiled(r"(?:\x1b|\\u001b)\[[\d;]{0,20}m").sub(lambda colour: " " * len(colour[0]), plain)
     spans = []
@@ -179,7 +190,7 @@ def _find_known(text: str) -> list[Span]:
         head = secret[:SHORTEST_SECRET]
         start = text.find(head)
         while start >= 0:
-            piece = os.path.commonprefix([secret, text[start : start + len(secret)]])
+            piece = os.path.commonprefix([secret, text[start : start + len(secret)]])  # noqa: RUF071
             end = start + len(piece)
             if _is_leak(secret, piece, text[max(start - 1, 0) : start], text[end : end + 1]):
                 spans.append((start, end))
@@ -265,6 +276,12 @@ def _spellings(secret: str) -> set[str]:
         for text in list(found):
             found |= {json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
     return {text for text in found if len(text) >= SHORTEST_SECRET}
+
+
+def remember_environment() -> None:
+    """Remember the keys, tokens and passwords in the environment of this process."""
+    endings = ("API_KEY", "APIKEY", "SECRET", "SECRET_KEY", "SECRET_ACCESS_KEY", "TOKEN", "PASSWORD")
+    remember_secrets(value for name, value in os.environ.items() if name.upper().endswith(endings))
 
 
 def remember_profile(folder: str | os.PathLike[str]) -> None:

@@ -36,27 +36,28 @@ SECRET_NAME = r"""
 _NAME_HINTS = "pass|secret|credential|token|auth|key|pw|cookie|_pat|-pat|.pat|pin|psk|dsn|sig|contrase|пароль|密码|パス"
 
 # What stands where a secret could, and is none: a mask, a variable, or a word such as "wrong" or "expired".
-_NO_SECRET = r"""
-    (?! <secret> | \[redacted\] | \$\{[\w:]{1,80}\} | \{\{
-      | (?: (?-i: \$[A-Z_]{2,80} ) | true | false | null | none | \*{3,20}
-          | a | an | the | this | that | your | my | our | its | their | no | not | yes | now | still | too | also
-          | is | was | in | on | at | of | to | for | from | by | as | and | or | if | with | set | unset | being
-          | wrong | right | correct | incorrect | valid | invalid | empty | blank | missing | required | expired
-          | bad | good | ok | fine | weak | strong | short | long | old | new | same | different | unknown | optional
-          | permission | access | denied | failed | error | cannot | unable | must | should | string | str | bearer
-        ) (?: [.,;:!?)}\]"'`\\]{0,4} (?:\s|$) | \\?["'] )
+_STAND_IN = r"<secret> | \[redacted\] | \$\{[\w:]{1,80}\} | \{\{"
+_ORDINARY = r"""
+    (?: (?-i: \$[A-Z_]{2,80} ) | true | false | null | none | \*{3,20}
+      | a | an | the | this | that | your | my | our | its | their | no | not | yes | now | still | too | also
+      | is | was | in | on | at | of | to | for | from | by | as | and | or | if | with | set | unset | being
+      | wrong | right | correct | incorrect | valid | invalid | empty | blank | missing | required | expired
+      | bad | good | ok | fine | weak | strong | short | long | old | new | same | different | unknown | optional
+      | permission | access | denied | failed | error | cannot | unable | must | should | string | str | bearer
     )"""
+_NO_SECRET = rf"""(?! {_STAND_IN} | {_ORDINARY} (?: [.,;:!?)}}\]`]{{0,4}} (?:\s|$|\\{{0,3}}["']) ) )"""
 # Text in quotes, whose end may be cut off. Inside JSON, the quotes have backslashes before them.
 _QUOTED = rf"""
-    (?: (?: \"\"\" | ''' ) ( (?: [^"']++ | (?!\"\"\"|''') . )*+ )
-      | (?! \\{{0,3}}["'] (?: [,)]\s | [)}}\]]{{0,3}}$ ) )
-        (?: "      {_NO_SECRET} ( (?: \\. | \r\n | [^"\\\n] )*+ )
-          | \\"    {_NO_SECRET} ( (?: \\\\\\?. | \\[^"] | \r\n | [^"\\\n] )*+ )
-          | \\{{3}}" {_NO_SECRET} ( [^"\n]*+ )
-          | \\?'   {_NO_SECRET} ( (?: '\\'' | '' | \\. | [^'\n] )*+ )
-          | `      {_NO_SECRET} ( [^`\n]*+ )
-        )
+    (?! \\{{0,3}}["'`] (?: {_STAND_IN} | \$[A-Z_]{{2,80}}\\?["'] | [,)]\s | [)}}\]]{{0,3}}$ ) )
+    (?: (?: \\{{0,3}}["'] ){{3}} (?![,}}\]]) ( [^"'\\]++ (?: (?! (?:\\{{0,3}}["']){{3}} ) [\s\S] )*+ )
+      | "        ( (?: \\. | \r\n | [^"\\\n] )*+ )
+      | \\"      ( (?: \\\\\\?. | \\[^"] | \r\n | [^"\\\n] )*+ )
+      | \\{{3}}" ( (?: \\{{7}}" | (?!\\{{3}}") [^"\n] )*+ )
+      | \\?'     ( (?: '\\'' | '' | \\. | [^'\n] )*+ )
+      | `        ( [^`\n]*+ )
     )"""
+# The place where a text was cut short, as Hermes cuts a prompt to name a job.
+_CUT = r"""(?= $ | \\{0,3}["'] | \.\.\. | … )"""
 # A word without quotes. It ends before the next parameter, and before punctuation that closes the text around it.
 _WORD_END = r"""(?: \\{0,3}["'`] (?:[,;:.)}\]\s]|$) | [&;][a-z_\ ]{2,20}= | [,;)](?:\s|$) )"""
 _WORD = rf"""(?! \\{{0,3}}["'`] ) {_NO_SECRET} ( (?: (?!{_WORD_END}) \S )++ )"""
@@ -81,7 +82,8 @@ def _option(programs: str, option: str) -> str:
 
 def _token(prefixes: str, rest: str) -> str:
     """Build the pattern for a key that starts with its issuer's prefix. The end of the text may have cut it short."""
-    return rf"(?<![a-z\d]) ( (?-i:{prefixes}) (?: {rest}{{16,}}+ | (?-i:(?=[a-z_-]{{0,15}}[A-Z\d])) {rest}{{5,15}}$ ) )"
+    cut_short = rf"(?-i: (?=[a-z_-]{{0,15}}[A-Z\d]) ) {rest}{{6,15}}+ {_CUT}"
+    return rf"(?<![a-z\d]) ( (?-i:{prefixes}) (?: {rest}{{16,}}+ | {cut_short} ) )"
 
 
 # Hashes and ids have this form too, so `masking.py` does not apply it to fields that hold them.
@@ -105,7 +107,8 @@ SHAPES = (
     Shape(
         "YAML block or list under a name",
         _NAME_HINTS,
-        rf"""{SECRET_NAME} {_QUOTE} : [ ]{{0,9}} (?: [|>][+\d-]{{0,2}} [ \r]{{0,9}} \n | \r{{0,2}}\n (?=[ ]{{1,80}}-[ ]) )
+        rf"""{SECRET_NAME} {_QUOTE} : [ ]{{0,9}}
+            (?: [|>][+\d-]{{0,2}} [ \r]{{0,9}} \n | \r{{0,2}}\n (?=[ ]{{1,80}}-[ ]) )
             ([ \t]++) ( [^\r\n]++ (?: [\r\n]{{1,9}} \1 [^\r\n]*+ )*+ )""",
         "password: |\n  «plumtree\n  peartree»\nuser: sam",
     ),
@@ -195,7 +198,7 @@ SHAPES = (
     Shape(
         "option that is named like a secret",
         "-pass|pass |password|secret|token|key|pw|-auth|credential",
-        rf"""(?<![\w-]) (?! --(?:no|ask|with|show|prompt|use|sort|public)- )
+        rf"""(?<![\w-]) (?=-) (?! --(?:no|ask|with|show|prompt|use|sort|public)- )
             (?: --? (?:[\w-]{{0,40}}?) (?: pass(?:word|wd|phrase)? | pwd? | secret(?:-string|-value)? | token
                                          | (?:api|access|secret|private|account|auth|license)-?key | credentials? )
               | --(?:[\w-]{{0,40}}-)?key | --auth )
@@ -272,8 +275,9 @@ SHAPES = (
     Shape(
         "password as the last word of a command",
         "htpasswd|requirepass|masterauth|add_user|change_password|vault login|mysqladmin",
-        rf"""\b (?: htpasswd [ ] -[a-z]{{0,4}}b[a-z]{{0,4}} (?:[ ]\S{{1,200}}){{1,2}} | requirepass | masterauth
-                 | (?:add_user|change_password) [ ] \S{{1,80}} | vault[ ]login | mysqladmin [^\n]{{0,200}}? [ ]password )
+        rf"""\b (?: htpasswd [ ] -[a-z]{{0,4}}b[a-z]{{0,4}} (?:[ ][^\s<]{{1,200}}){{1,2}}+ | requirepass | masterauth
+                 | (?:add_user|change_password) [ ] \S{{1,80}} | vault[ ]login
+                 | mysqladmin [^\n]{{0,200}}? [ ]password )
             [ ] (?![-|&;>]) {_VALUE}""",
         "htpasswd -b users sam «plumtree»",
     ),
@@ -285,8 +289,8 @@ SHAPES = (
                 (?: sudo [^\n|;&]{{0,60}}? [ ] (?-i: -[a-zA-Z]{{0,3}}S | --stdin )
                   | (?:sudo[ ])? (?: chpasswd | passwd | smbpasswd | kinit | cryptsetup | su | gh[ ]secret ) \b
                   | [^\n|;&]{{0,200}}? (?: -(?:password|passwd|token)-stdin | --with-token | --passphrase-fd )
-                  | (?:s|sud|sudo[ ]?-?) $ ) )
-            (?: {_QUOTED} | {_NO_SECRET} ( [^\s|]++ ) )""",
+                  | (?:s|sud|sudo[ ]?-?) {_CUT} ) )
+            (?: {_QUOTED} | {_NO_SECRET} (?![\\"']) ( [^\s|]++ ) )""",
         "echo «plumtree» | sudo -S reboot",
     ),
     Shape(
@@ -302,7 +306,8 @@ SHAPES = (
         "://",
         r""":// (?! (?: localhost | [\w-]{1,63}\.[\w.-]{1,200} ) : \d{1,5} [/?#,"'] | \[ ) [^/\s:"']{0,100}+ :
             (?! \d{1,5}/@ | \$\{?\w{1,80}\}?@ )
-            (?: ( (?: (?!://) [^\s"] ){1,300} ) @ | (?! \d{1,5} (?!\w) | [<{$] ) ( [^\s"'@]{1,300}+ ) $ )""",
+            (?: ( (?: (?!://) [^\s"] ){1,300} ) @
+              | (?! \d{1,5} (?!\w) | [<{$] | port\b ) ( [^\s"'@\\]{1,300}+ ) (?= $ | \\{0,3}["'] ) )""",
         "postgres://sam:«plum/tree»@db/shop",
     ),
     Shape(

@@ -106,9 +106,7 @@ def test_a_card_that_its_worker_blocked_waits_for_a_person(me, board):
     board.card("t_1", "Deploy", "blocked")
     board.attempt("t_1", NOW - 2 * HOUR, "crashed")
     board.attempt("t_1", NOW - HOUR, "blocked", summary="Which region? password=hunter2")
-    assert [(item["kind"], item["detail"]) for item in problems(me)] == [
-        ("blocked", "Which region? password= <secret>")
-    ]
+    assert [(item["kind"], item["detail"]) for item in problems(me)] == [("blocked", "Which region? password=<secret>")]
     assert (headline(me), status(me)) == ("1 card blocked", ("blocked", False))
     me.configure("hermes_stores: false")
     assert found(me) == [("blocked", "t_1")]

@@ -88,7 +88,7 @@ def test_models_that_take_turns_in_chats_are_listed_once(history):
 def test_a_renamed_job_keeps_its_history_and_a_diff_is_masked_text(history):
     history.run("cron:old", job_id="j")
     history.run("cron:new", job_id="j", sent=HINT + "Go\n\x1b[2J token=hunter2")
-    assert history.changes() == [("r1", ["cron:new"], "+\x1b[2J token= <secret>")]
+    assert history.changes() == [("r1", ["cron:new"], "+\x1b[2J token=<secret>")]
     assert "+\\x1b[2J" in history.me.text("changes")
 
 

@@ -148,7 +148,7 @@ def test_a_one_off_job_that_failed_and_was_removed_is_told(me, cron):
     assert found(me) == [("ended_badly", ID)]
     write(cron.folder / "output" / ID / "2026-03-14_09-30-00.md", ["# Cron Job: renew token=hunter2 (FAILED)"])
     (job,) = me.json("jobs")["jobs"]
-    assert (job["state"], job["ok"], job["name"]) == ("removed", False, "renew token= <secret>")
+    assert (job["state"], job["ok"], job["name"]) == ("removed", False, "renew token=<secret>")
 
 
 def test_a_one_off_job_that_hermes_dropped_without_running_it_is_told(me, cron):

@@ -204,7 +204,7 @@ def test_a_failed_export_goes_on_where_it_stopped(server, tmp_path):
     store(tmp_path, 2)
     server.planned = [(429, {"Retry-After": 1}, b""), None, (401, {}, b"bad key secret-of-langfuse")]
     stderr = langfuse(tmp_path, server, "--batch-size", 2, code=1).stderr
-    assert "waiting 1 s" in stderr and "HTTP 401: bad key [redacted]" in stderr
+    assert "waiting 1 s" in stderr and "HTTP 401: bad key <secret>" in stderr
 
     langfuse(tmp_path, server, "--url", f"{server.url}/api/public/otel")  # another spelling of the same server
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from hermes_eval.scoring.masking import signature
+from hermes_eval.scoring.signatures import signature
 from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.status import status
 from tests.support.schemas import validate

@@ -75,7 +75,7 @@ def test_the_policy_imports_hermes_eval_in_one_command_module_alone():
 
 
 def test_the_scoring_core_needs_the_standard_library_alone():
-    core = ("hermes_eval.scoring.", "hermes_eval.record.")
+    core = ("hermes_eval.scoring.", "hermes_eval.record.", f"{POLICY}.common.masking.")
     assert all(name.startswith(core) for name in imported_by("hermes_eval.scoring") | imported_by("hermes_eval.record"))
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from hermes_eval import AgentType, Limits, Settings, score_files, score_text
-from hermes_eval.scoring.masking import signature
+from hermes_eval.scoring.signatures import signature
 from hermes_eval.scoring.timeline import timeline
 from tests.support.logs import CASES, Log
 
@@ -210,7 +210,7 @@ def test_a_job_without_a_turn_is_no_run():
         ("GET https://example.test/a?key=1 failed for sam@example.test", "GET <url> failed for <email>"),
         ("card t_0a1b2c3d, card t_abcdefab, card t_12345678", "card <id>, card <id>, card <id>"),
         ("platform 'x' not configured/enabled", "platform 'x' not configured or enabled"),
-        ("login failed: password=hunter", "login failed: password= <secret>"),
+        ("login failed: password=hunter", "login failed: password=<secret>"),
     ],
 )
 def test_signatures(text, expected):

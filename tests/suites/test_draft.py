@@ -59,7 +59,7 @@ def test_graders_guard_against_errors_and_denied_calls_and_keys_are_masked(me):
 
     text, task = drafted(me)
 
-    assert task["input"] == "Use <secret> or [redacted], [redacted], [redacted], Trondheim.\n" and KEY not in text
+    assert task["input"] == "Use <secret> or <secret>, <secret>, <secret>, Trondheim.\n" and KEY not in text
     assert task["toolsets"] == ["file", "terminal", "web"]
     assert task["grading"]["deterministic"] == [
         "outcome == completed",

@@ -138,7 +138,7 @@ def test_output_is_safe_for_a_terminal_and_free_of_keys(tmp_path):
     write(tmp_path, "evals/e.json", {"tasks": [probe("../a", r"printf '\033[2J'; echo $SOME_API_KEY; false")]})
     shown = run_eval(tmp_path, "--standalone", code=1, env={"SOME_API_KEY": "a-key-12345678"}).stdout
     shown += run("hermes-eval", "transcript", "--home", tmp_path / "home").stdout
-    assert "\033" not in shown and "a-key-12345678" not in shown and shown.count("[redacted]") == 2
+    assert "\033" not in shown and "a-key-12345678" not in shown and shown.count("<secret>") == 2
     assert len(list(tmp_path.glob("home/eval/reports/traces/*/*.json"))) == 2
     assert "no task of that id" in run("hermes-eval", "transcript", "b", "--home", tmp_path / "home", code=2).stderr
 

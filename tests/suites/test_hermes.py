@@ -193,7 +193,7 @@ def test_a_new_soul_that_breaks_one_task_fails_the_gate(hermes, tmp_path, keys_s
     assert keys_sent == {f"Bearer {KEY}"}
     assert "of-another-service" not in hermes.model.served("look")[0].calls[0]["result"]
     stored = b"".join([*files_of(tmp_path / "out").values(), *files_of(hermes.home / "eval").values()]).decode()
-    assert "Hi, [redacted]." in stored and KEY not in stored + done.stdout
+    assert "Hi, <secret>." in stored and KEY not in stored + done.stdout
 
 
 def test_limits_toolsets_and_further_config(hermes, tmp_path):

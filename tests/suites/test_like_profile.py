@@ -4,13 +4,10 @@ import json
 import os
 import re
 import shlex
-from urllib.parse import urlencode
 
 import pytest
 
-from hermes_eval.outbound.redaction import Redactor
 from hermes_eval.trials import candidates, snapshot
-from hermes_eval.trials.credentials import secrets_in
 from hermes_eval.trials.profile_copy import ProfileCopy, copy_profile
 from hermes_eval.trials.snapshot import Snapshot
 from hermes_tool_policy.common.errors import Error
@@ -280,7 +277,7 @@ def test_the_keys_of_a_profile_are_masked_in_all_that_a_run_writes(hermes, tmp_p
 
     hermes.execute(*command(hermes, tmp_path / "evals", "--eval", "e", *flags))
 
-    assert f"{'[redacted] ' * 6}north-west production" in (out / "a.html").read_text()
+    assert f"{'&lt;secret&gt; ' * 6}north-west production" in (out / "a.html").read_text()
     assert not any(b"CANARY" in data for data in state_of(out).values() if data)
 
 
@@ -362,22 +359,6 @@ def test_a_candidate_that_cannot_work_stops_the_run(tmp_path):
     assert "policy.yaml:1: mode" in run_eval(tmp_path, "--policy", broken, code=2).stderr
     assert "which has a SKILL.md" in run_eval(tmp_path, "--skill", tmp_path, code=2).stderr
     assert "is empty" in run_eval(tmp_path, "--skill", write(tmp_path, "SKILL.md", ""), code=2).stderr
-
-
-@pytest.mark.parametrize("password", ['pa"ss\\word-12', "Zwölf Boxkämpfer", "a+b/c=d&e@f!"])
-def test_a_password_is_masked_also_where_it_is_escaped(password):
-    redact = Redactor(secrets_in({"WIKI_PASSWORD": password}))
-    printed = json.dumps({"login": password})
-
-    assert redact(printed) == redact(json.dumps({"login": password}, ensure_ascii=False)) == '{"login": "[redacted]"}'
-    assert redact(json.dumps({"output": printed})) == json.dumps({"output": '{"login": "[redacted]"}'})
-    assert redact(urlencode({"login": password})) == "login=[redacted]"
-
-
-def test_of_a_database_address_the_scheme_and_host_are_no_secrets():
-    redact = Redactor(secrets_in({"SHOP_DSN": "postgres://shop:heron-egret@localhost:5432/shop"}))
-
-    assert redact("Ask postgres on localhost with heron-egret.") == "Ask postgres on localhost with [redacted]."
 
 
 def test_the_variables_that_skills_go_without_are_named(profile):

@@ -7,10 +7,10 @@ import threading
 from dataclasses import dataclass
 
 from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.words import clip
 from hermes_tool_policy.common.yamlfile import Node
 
 from ...outbound import http
-from ...outbound.redaction import Redactor, clip
 from ...trials.trace import Json, ToolCall, Trace, masked
 from .base import Grader, prose
 
@@ -75,13 +75,13 @@ class Judge:
         self.calibration: Calibration | None = None
         self._calibrating = threading.Lock()
 
-    def grade(self, rubric: str, trace: Trace, redact: Redactor) -> tuple[float, str]:
+    def grade(self, rubric: str, trace: Trace) -> tuple[float, str]:
         """The score from 0 to 1 and the judge's reasoning. Raises JudgeError. The first call tests the judge."""
         with self._calibrating:
             self.calibration = self.calibration or self._calibrate()
         if not self.calibration.trusted:
             raise JudgeError(f"the judge is not trusted: {self.calibration.detail}")
-        return self._ask(rubric, masked(trace, redact))
+        return self._ask(rubric, masked(trace))
 
     def to_json(self) -> Json:
         """Who judged, for the report."""

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import jinja2
 
+from hermes_tool_policy.common.words import clip
+
 from ... import words
-from ...outbound.redaction import clip
 from ..results import Report
 from . import summary
 
