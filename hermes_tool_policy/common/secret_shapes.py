@@ -45,27 +45,27 @@ _ORDINARY = r"""
       | bad | good | ok | fine | weak | strong | short | long | old | new | same | different | unknown | optional
       | permission | access | denied | failed | error | cannot | unable | must | should | string | str | bearer
     )"""
-_NO_SECRET = rf"""(?! {_STAND_IN} | {_ORDINARY} (?: [.,;:!?)}}\]`]{{0,4}} (?:\s|$|\\{{0,3}}["']) ) )"""
+_NO_SECRET = rf"""(?! {_STAND_IN} | {_ORDINARY} (?: [.,;:!?)}}\]`]{{0,4}} (?:\s|$|\\{{0,7}}["']) ) )"""
 # Text in quotes, whose end may be cut off. Inside JSON, the quotes have backslashes before them.
 _QUOTED = rf"""
-    (?! \\{{0,3}}["'`] (?: {_STAND_IN} | \$[A-Z_]{{2,80}}\\?["'] | [,)]\s | [)}}\]]{{0,3}}$ ) )
-    (?: (?: \\{{0,3}}["'] ){{3}} (?![,}}\]]) ( [^"'\\]++ (?: (?! (?:\\{{0,3}}["']){{3}} ) [\s\S] )*+ )
+    (?! \\{{0,7}}["'`] (?: {_STAND_IN} | \$[A-Z_]{{2,80}}\\?["'] | [,)]\s | [)}}\]]{{0,3}}$ ) )
+    (?: (?: \\{{0,7}}["'] ){{3}} (?![,}}\]]) ( [^"'\\]++ (?: (?! (?:\\{{0,7}}["']){{3}} ) [\s\S] )*+ )
       | "        ( (?: \\. | \r\n | [^"\\\n] )*+ )
       | \\"      ( (?: \\\\\\?. | \\[^"] | \r\n | [^"\\\n] )*+ )
-      | \\{{3}}" ( (?: \\{{7}}" | (?!\\{{3}}") [^"\n] )*+ )
+      | \\{{3,7}}" ( (?: (?<!\\) \\{{7}}" (?![,}}]) | (?!\\{{3,7}}") [^"\n] )*+ )
       | \\?'     ( (?: '\\'' | '' | \\. | [^'\n] )*+ )
       | `        ( [^`\n]*+ )
     )"""
 # The place where a text was cut short, as Hermes cuts a prompt to name a job.
-_CUT = r"""(?= $ | \\{0,3}["'] | \.\.\. | … )"""
+_CUT = r"""(?= $ | \\{0,7}["'] | \.\.\. | … )"""
 # A word without quotes. It ends before the next parameter, and before punctuation that closes the text around it.
-_WORD_END = r"""(?: \\{0,3}["'`] (?:[,;:.)}\]\s]|$) | [&;][a-z_\ ]{2,20}= | [,;)](?:\s|$) )"""
-_WORD = rf"""(?! \\{{0,3}}["'`] ) {_NO_SECRET} ( (?: (?!{_WORD_END}) \S )++ )"""
+_WORD_END = r"""(?: \\{0,7}["'`] (?:[,;:.)}\]\s]|$) | [&;][a-z_\ ]{2,20}= | [,;)](?:\s|$) )"""
+_WORD = rf"""(?! \(? \\{{0,7}}["'`] ) {_NO_SECRET} ( (?: (?!{_WORD_END}) \S )++ )"""
 _VALUE = rf"(?: {_QUOTED} | {_WORD} )"
 
-_QUOTE = r"""(?: \\{0,3}["'] )?"""
+_QUOTE = r"""(?: \\{0,7}["'] )?"""
 # What separates two words of a command: spaces in a shell, or the comma in a list of arguments.
-_NEXT = r"""(?: \\{0,3}["'],\s{0,40}+ | (?: [ \t] | \\{1,2}\r?\n ){1,40}+ )"""
+_NEXT = r"""(?: \\{0,7}["'],\s{0,40}+ | (?: [ \t] | \\{1,2}\r?\n ){1,40}+ )"""
 # The words of the same command, up to the start of an option.
 _UP_TO_OPTION = r"""(?: [^\n|;&] | (?<=[,\\\r])\n ){0,300}? (?<=[\s"'])"""
 _OPTION_VALUE = rf"(?: {_NEXT} | = )?+ (?!-) {_VALUE}"
@@ -115,7 +115,7 @@ SHAPES = (
     Shape(
         "list under a name",
         _NAME_HINTS,
-        rf"""{SECRET_NAME} {_QUOTE} [ ]{{0,9}} [:=] [ ]{{0,9}} \[ (?= \s{{0,40}} \\{{0,3}}["'] ) ( [^\]]++ )""",
+        rf"""{SECRET_NAME} {_QUOTE} [ ]{{0,9}} [:=] [ ]{{0,9}} \[ (?= \s{{0,40}} \\{{0,7}}["'] ) ( [^\]]++ )""",
         'api_keys = [«"plumtree", "peartree"»]',
     ),
     Shape(
@@ -284,7 +284,7 @@ SHAPES = (
     Shape(
         "password that is piped to a program",
         "echo|printf",
-        rf"""\b (?:echo|printf) [ ] (?: -[ne]{{1,2}}[ ] | {_QUOTE} %s \s{{0,3}} {_QUOTE} [ ] )?+
+        rf"""\b (?:echo|printf) [ ] (?: -[ne]{{1,2}}[ ] | {_QUOTE} %s [\s\\]{{0,5}} {_QUOTE} [ ] )?+
             (?= (?: '[^']{{0,200}}' | \\?"[^"]{{0,200}}" | [^\n|;&]{{1,200}} ) [ ]{{0,9}} \| [ ]{{0,9}}
                 (?: sudo [^\n|;&]{{0,60}}? [ ] (?-i: -[a-zA-Z]{{0,3}}S | --stdin )
                   | (?:sudo[ ])? (?: chpasswd | passwd | smbpasswd | kinit | cryptsetup | su | gh[ ]secret ) \b
@@ -307,7 +307,7 @@ SHAPES = (
         r""":// (?! (?: localhost | [\w-]{1,63}\.[\w.-]{1,200} ) : \d{1,5} [/?#,"'] | \[ ) [^/\s:"']{0,100}+ :
             (?! \d{1,5}/@ | \$\{?\w{1,80}\}?@ )
             (?: ( (?: (?!://) [^\s"] ){1,300} ) @
-              | (?! \d{1,5} (?!\w) | [<{$] | port\b ) ( [^\s"'@\\]{1,300}+ ) (?= $ | \\{0,3}["'] ) )""",
+              | (?! \d{1,5} (?!\w) | [<{$] | port\b ) ( [^\s"'@\\]{1,300}+ ) (?= $ | \\{0,7}["'] ) )""",
         "postgres://sam:«plum/tree»@db/shop",
     ),
     Shape(
