@@ -1,5 +1,12 @@
 """The commented manifests that `init` writes."""
 
+import functools
+
+from ..engine.calls import Call
+from ..engine.parse import parse
+from ..engine.paths import Workspace
+from ..engine.rules import Policy
+
 _HEAD = """\
 # The tool policy of this Hermes profile. An edit takes effect on the next tool call.
 # After each edit, run `hermes-tool-policy check`. A policy is not a sandbox.
@@ -53,21 +60,49 @@ _READ_ONLY_TERMINAL = """\
     action: allow
     # With no `paths`, no redirection may write. Add `paths: {within: [~/reports]}` to give it a place.
     commands:
+      # An entry covers only the forms that read: `sed` but not `sed -i`, `find` but not `find -delete`.
       allow: [
-        cd, pwd, ls, cat, head, tail, wc, grep, rg, sort, uniq, cut, tr, nl, tac, column, comm, diff, cmp, jq,
-        stat, du, df, basename, dirname, realpath, readlink, sha256sum, md5sum, which,
-        echo, printf, read, test, "[", "true", "false", seq, sleep, exit, break, continue,
-        ":", set, type, command -v, date, uname, whoami, id, uptime, free, ps, pgrep,
-        systemctl status, systemctl is-active, systemctl --user status, systemctl --user is-active,
-        git status, git log, git show, git diff, git blame, git grep, git ls-files, git rev-parse,
-        git branch --show-current, git --no-pager log, git --no-pager show, git --no-pager diff,
+        cd, pwd, ls, cat, head, tail, wc, grep, rg, sed, awk, find, sort, uniq, cut, tr, jq, diff, stat, du, df, echo,
+        git status, git log, git show, git diff, git blame, git grep, git ls-files, git branch, git rev-parse,
+        git -C, git --no-pager, git reflog, git remote, git stash list, git stash show, git tag -l, git tag --list,
+        git config -l, git config --list, git config --get, git describe, git shortlog, git rev-list, git ls-tree,
+        git cat-file, git diff-tree, git merge-base, git show-ref, git for-each-ref, git check-ignore,
+        git count-objects, git worktree list,
+        # Text, bytes and files
+        egrep, fgrep, nl, tac, rev, column, comm, cmp, paste, join, fold, fmt, expand, zcat, od, hexdump, xxd, strings,
+        base64, dd, file, readelf, tree, unzip -l, zipinfo, basename, dirname, realpath, readlink,
+        md5sum, sha1sum, sha256sum, sha512sum, shasum, cksum,
+        # The shell. What `xargs`, `timeout`, `env` and `find -exec` run must be in this list too.
+        printf, read, test, "[", "true", "false", ":", seq, expr, sleep, exit, break, continue, set, type, command -v,
+        which, whereis, xargs, timeout, env, printenv,
+        # The machine and its services
+        date, uname, hostname, whoami, id, groups, who, getent, locale, uptime, free, nproc, lscpu, lsblk, findmnt,
+        vmstat, ps, pgrep, pidof, lsof, ss, netstat, ip a, ip addr, ip link, ip route, journalctl, crontab -l,
+        systemctl status, systemctl is-active, systemctl is-enabled, systemctl is-failed, systemctl list-units,
+        systemctl list-timers, systemctl --user status, systemctl --user is-active, systemctl --user list-timers,
+        docker ps, docker images, docker logs, docker inspect,
+        tmux ls, tmux list-sessions, tmux list-windows, tmux list-panes, tmux capture-pane -p,
+        # What is installed
+        pip list, pip show, pip freeze, pip3 list, pip3 show, pip3 freeze, dpkg -l, dpkg -L, dpkg -s,
+        python --version, python3 --version, python -V, python3 -V, pip --version, pip3 --version, uv --version,
+        node --version, node -v, npm --version, npm -v, ruby --version, ruby -v, php --version, php -v, perl --version,
+        java --version, java -version, go version, rustc --version, cargo --version, gcc --version, g++ --version,
+        clang --version, make --version, cmake --version, git --version, bash --version, curl --version,
+        docker --version,
+        # How the jobs went, and this policy
+        hermes-eval status, hermes-eval jobs, hermes-eval check, hermes-eval runs, hermes-eval show,
+        hermes-eval transcript, hermes-eval report, hermes-eval failures, hermes-eval changes, hermes-eval compare,
+        hermes-eval cost, hermes-eval expect, hermes-eval doctor, hermes-eval --version, hermes-tool-policy status,
+        hermes-tool-policy explain, hermes-tool-policy test, hermes-tool-policy coverage, hermes-tool-policy replay,
       ]
       # These options write or run something. Listed here, they are also refused where a variable or a glob could
       # stand for one: `sort "$file"` is, and `sort -- "$file"` is not.
       deny: [
-        git --output, git --ext-diff, git grep -O, git grep --open-files-in-pager, git branch --no-show-current,
+        git --output, git --ext-diff, git grep -O, git grep --open-files-in-pager,
         sort -o, sort --output, sort -T, sort --temporary-directory, sort --compress-program,
-        rg --pre, rg --hostname-bin, date -s, date --set, systemctl -H, systemctl --host,
+        rg --pre, rg --hostname-bin, rg -z, rg --search-zip, tree -o, tree -R, base64 -o, base64 --output,
+        file -C, file --compile, file -z, file -Z, file --uncompress-noreport, ss -K, ss --kill, ss -D, ss --diag,
+        date -s, date --set, systemctl -H, systemctl --host, env -S, env --split-string, env -P,
       ]
 """
 # Name: the mode to start in, the default for write tools, and the entries.
@@ -79,6 +114,21 @@ PRESETS = {
 
 
 def preset_text(name: str, mode: str | None = None) -> str:
-    """A preset's manifest, in its own mode unless one is given."""
+    """Return the text of a preset's manifest, in its own mode unless one is given."""
     own_mode, write, entries = PRESETS[name]
     return _HEAD.format(mode=mode or own_mode, write=write) + entries
+
+
+def only_reads(line: str) -> bool:
+    """Say whether a command line is sure to only read: whether the `read-only-terminal` preset lets it run.
+
+    Nothing is run. A line that cannot be judged, or that has a program which the preset lacks, gives False.
+    """
+    call = Call("terminal", {"command": line}, Workspace(""))
+    decision, error = _read_only_terminal().decide("terminal", call)
+    return decision.action == "allow" and error is None
+
+
+@functools.cache
+def _read_only_terminal() -> Policy:
+    return parse(preset_text("read-only-terminal", "enforce").encode(), "read-only-terminal", "preset")

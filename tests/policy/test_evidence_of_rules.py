@@ -51,7 +51,7 @@ def test_replay_judges_nearly_all_ordinary_lines_under_their_draft(profile):
     for number, line in enumerate(ORDINARY):
         profile.call("terminal", {"command": line, "workdir": "/srv"}, session_id=str(number))
     result = replay(profile, drafted(profile)[0])
-    assert (result["allowed"], len(result["blocked"]), len(result["cannot_judge"])) == (215, 2, 1)
+    assert (result["allowed"], len(result["blocked"]), len(result["cannot_judge"])) == (216, 2, 0)
 
 
 @pytest.mark.parametrize(

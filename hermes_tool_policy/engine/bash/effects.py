@@ -53,6 +53,7 @@ class Run:
     def __init__(self, words: list[Word], wrapper: Run | None = None, offset: int = 0) -> None:
         self.words = words
         self.wrapper, self.offset = wrapper, offset  # a command such as `sudo` that runs it, and its place in that
+        self.was_reading = False  # the log says that it was in a reading form, which its hidden words cannot show
 
     def __str__(self) -> str:
         return " ".join(map(str, self.words))

@@ -6,6 +6,7 @@ import re
 
 from ..redact import GAP, announces_secret, looks_random
 from .effects import Effects, Run
+from .forms import is_reading_form
 from .options import program_name
 from .syntax import Computed, Hidden, Word
 
@@ -29,16 +30,20 @@ def dump(effects: Effects) -> dict[str, object]:
     runs = effects.runs[:MAX_COMMANDS]
     writes = effects.writes
     is_cut = max(len(effects.runs), len(writes.paths), len(writes.aliases)) > MAX_COMMANDS
-    commands, wrapped = [], []
+    commands, wrapped, reading = [], [], []
     for index, run in enumerate(runs):
         commands.append(_shown(run.words[:MAX_WORDS]))
         if run.wrapper:
             wrapped.append([index, runs.index(run.wrapper), run.offset])
+        if GAP in commands[-1] and is_reading_form(run.words):
+            reading.append(index)
         if len(run.words) > MAX_WORDS:
             is_cut = True
     shell: dict[str, object] = {"commands": commands}
     if wrapped:
         shell["wrapped"] = wrapped
+    if reading:
+        shell["reading"] = reading
     if writes.paths:
         shell["writes"] = writes.paths[:MAX_COMMANDS]
     if writes.aliases:
@@ -101,6 +106,8 @@ def load(shell: Any) -> Effects:
     for index, wrapper, offset in shell.get("wrapped", ()):
         if 0 <= wrapper < index:
             effects.runs[index].wrapper, effects.runs[index].offset = effects.runs[wrapper], int(offset)
+    for index in shell.get("reading", ()):
+        effects.runs[index].was_reading = True
     effects.writes.paths = [str(path) for path in shell.get("writes", ())]
     effects.writes.aliases = [str(path) for path in shell.get("write_aliases", ())]
     if shell.get("unresolved_writes"):

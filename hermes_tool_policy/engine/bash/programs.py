@@ -2,6 +2,7 @@
 
 import re
 
+from .allow_list import AllowEntry
 from .options import VALUED, may_be_option, program_name
 from .syntax import Word
 from .wrappers import SHELLS, WRAPPERS
@@ -16,6 +17,7 @@ _WRITE_ANYTHING = (
     "tee cp mv dd install ln rm rmdir touch mkdir truncate shred chmod chown patch unzip gzip gunzip split csplit "
     "curl wget openssl xxd yq ffmpeg pandoc convert time strace flock"
 )
+_WRITE_IN_SOME_FORMS = ("sort", "uniq", "tree", "base64")
 # Programs whose first operand says what they do, each with the subcommands that can run or write anything.
 SUBCOMMANDS = {
     "git": "-c -C config rebase bisect submodule difftool mergetool filter-branch clone fetch pull push ls-remote "
@@ -43,14 +45,17 @@ SUBCOMMANDS = {
 }
 
 
-def power_of(entry: list[str]) -> str | None:
-    """What an allowed entry lets the agent do beyond its name, in words; None if nothing is known."""
+def power_of(allowed: AllowEntry) -> str | None:
+    """Describe what an allowed entry lets the agent do beyond its name. Return None if nothing is known."""
+    if allowed.covers_only_reading() or allowed.is_git_prefix():
+        return None
+    entry = allowed.words
     program = program_name(entry[0])
     unversioned = re.sub(r"(?<=[a-z])[0-9.]+$", "", program)
     if program in WRAPPERS and program not in _WRITE_ANYTHING.split():
         named = [word for word in entry[1:] if not may_be_option(word) and not word[:1].isdigit()]
         if named and program != "command":
-            return power_of(entry[entry.index(named[0], 1) :])
+            return power_of(AllowEntry(entry[entry.index(named[0], 1) :], every_form=allowed.every_form))
         return "can run the other allowed commands as another user" if program in ("sudo", "doas", "su") else None
     if unversioned in SUBCOMMANDS:
         subcommand = next((word for word in entry[1:] if word == "-c" or not may_be_option(word)), None)
@@ -60,7 +65,7 @@ def power_of(entry: list[str]) -> str | None:
         return "can run or write anything" if is_open else None
     if program in SHELLS or unversioned in _RUN_ANYTHING.split():
         return "can run or write anything"
-    if program in _WRITE_ANYTHING.split():
+    if program in _WRITE_ANYTHING.split() or (allowed.every_form and program in _WRITE_IN_SOME_FORMS):
         return "can write or remove any file, which `paths` does not see"
     return None
 

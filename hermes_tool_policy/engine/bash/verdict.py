@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from ..calls import Undecided
 from ..checks.base import Decision
+from .allow_list import AllowList
+from .deny_list import MAYBE, YES, DenyList
 from .effects import Effects, Run
-from .entries import MAYBE, WRITING_OPTIONS, YES, AllowList, DenyList, writing_part
 from .syntax import Computed, Hidden
 
 LEAVE_OUT = "Do not retry it or work around it: leave that part out, or say that it is not allowed."
 REWRITE = "Do not retry it unchanged: write plain commands, with names and values spelt out."
 NOT_SHOWN = "the log has only part of its command"
-_MAX_LISTED = 600  # characters of the allow list that a deny shows
 
 
 def quoted(part: object) -> str:
@@ -24,12 +24,8 @@ class Lists:
     """The two lists of one entry. `allow` is None if there is none."""
 
     def __init__(self, allow: list[str] | None, deny: list[str]) -> None:
-        self.allow = None if allow is None else AllowList(allow)
+        self.allow = None if allow is None else AllowList(allow, deny)
         self.deny = DenyList(deny)
-        self.writing = DenyList([option for option in WRITING_OPTIONS if option not in deny])  # none is tried twice
-        self.listed = ", ".join(allow or ["none"])
-        if len(self.listed) > _MAX_LISTED:
-            self.listed = self.listed[:_MAX_LISTED].rpartition(", ")[0] + " and more"
 
     def judge(self, effects: Effects) -> Decision | None:
         """A deny, or None. Raises Undecided for what cannot be judged, unless an allow list refuses it."""
@@ -48,33 +44,17 @@ class Lists:
         for run in effects.runs:
             if not self.allow or isinstance(run.words[0], Computed):  # a computed name is among the doubts
                 continue
-            try:
-                why = self._not_allowed(self.allow, run)
-            except Undecided:
+            refusal = self.allow.refusal(run)
+            if refusal and refusal.is_certain:
+                return Decision("deny", "commands.allow", f"{quoted(run)} {refusal.why}", LEAVE_OUT)
+            if refusal:
                 is_partial = True
-                continue
-            if why:
-                return Decision("deny", "commands.allow", f"{quoted(run)} {why}", LEAVE_OUT)
         if doubts:
             why, part = doubts[0]
             if not self.allow:
                 raise Undecided(why)
             return Decision("deny", "commands", f"{quoted(part)} cannot be judged: {why}", REWRITE)
         if is_partial:
-            raise Undecided(NOT_SHOWN)
-        return None
-
-    def _not_allowed(self, allow: AllowList, run: Run) -> str | None:
-        """Why a command does not fit the allow list. Raises Undecided if that depends on what the log hides."""
-        entry = allow.entry_for(run.words) or allow.spelt_out(run)
-        if not entry:
-            if allow.might_fit(run.words) or (run.wrapper and allow.might_fit(run.wrapper.words)):
-                raise Undecided(NOT_SHOWN)
-            return f"is not one of the allowed commands ({self.listed})"
-        fit, part = writing_part(run.words, entry, self.writing)
-        if fit == YES:
-            return f"is allowed only for reading, not with {part}"
-        if fit == MAYBE and _has_gap(run):
             raise Undecided(NOT_SHOWN)
         return None
 

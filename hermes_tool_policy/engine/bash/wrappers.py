@@ -15,8 +15,11 @@ _UNKNOWN = Computed("$@", many=True)
 class Wrapper:
     """How a program's own arguments end: its options that take a value, and the operands before the command."""
 
-    def __init__(self, valued: str = "", *, operands: int = 0, script: str = "", runs_nothing: str = "") -> None:
+    def __init__(
+        self, valued: str = "", *, optional: str = "", operands: int = 0, script: str = "", runs_nothing: str = ""
+    ) -> None:
         self.valued, self.operands = valued.split(), operands
+        self.optional = optional.split()  # options that take a value only inside their own word
         self.script = script.split()  # options whose value is a whole command line
         self.runs_nothing = runs_nothing.split()  # options with which it only looks the command up
 
@@ -29,10 +32,11 @@ WRAPPERS = {
     "doas": Wrapper("-u -C"),
     "su": Wrapper("-s -g -G --shell --group", operands=1, script="-c --command"),
     "runuser": Wrapper("-u -s -g -G --user --shell --group", operands=1, script="-c --command"),
-    "env": Wrapper("-u -C -a --unset --chdir --argv0", script="-S --split-string"),
+    "env": Wrapper("-u -C -a -P --unset --chdir --argv0", script="-S --split-string"),
     "timeout": Wrapper("-k -s --kill-after --signal", operands=1),
     "xargs": Wrapper(
-        "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars --process-slot-var"
+        "-a -d -E -I -J -L -n -P -R -s -S --arg-file --delimiter --max-args --max-procs --max-chars --process-slot-var",
+        optional="-e -i -l --eof --replace --max-lines",
     ),
     "command": Wrapper(runs_nothing="-v -V"),
     "exec": Wrapper("-a"),
@@ -118,8 +122,11 @@ def _find_commands(arguments: list[Word]) -> list[tuple[int, list[Word]]]:
             inside = word in _FIND_ACTIONS
             if inside:
                 commands.append((index + 1, []))
-        elif word == ";" or (word == "+" and arguments[index - 1] == "{}"):
+        elif word == ";":
             inside = False
+        elif word == "+" and arguments[index - 1] == "{}":
+            inside = False
+            commands[-1][1][-1:] = [Computed("{}", "./", many=True)]
         else:
             commands[-1][1].append(_replacing("{}", word, "./"))
     return [(index, words) for index, words in commands if words]
@@ -147,7 +154,7 @@ def _unwrap(program: str, arguments: list[Word], stdin: Word | None, inner: Inne
             options[option] = arguments[at] if value is None and at < len(arguments) else value or ""
             if is_many(options[option]) or (isinstance(word, Computed) and not value and "=" not in text):
                 inner.commands.append((at, [_UNKNOWN]))
-            if option in wrapper.script and isinstance(word, Computed):
+            if value is not None and isinstance(word, Computed):
                 options[option] = word
         elif "=" in text and program in ("env", "sudo"):
             name, _, assigned = text.partition("=")
@@ -179,19 +186,27 @@ def _option(text: str, wrapper: Wrapper) -> tuple[str, str | None]:
         for option in valued:
             if len(name) > 2 and option.startswith(name):  # a long option may be cut short
                 return option, value if equals else None
+        for option in wrapper.optional:
+            if len(name) > 2 and option.startswith(name):
+                return option, value
         return name, value
     for index, letter in enumerate(text[1:], 2):
         if f"-{letter}" in valued:
             return f"-{letter}", text[index:] or None
+        if f"-{letter}" in wrapper.optional:
+            return f"-{letter}", text[index:]
     return text[:2], text[2:]
 
 
 def _with_input(command: list[Word], options: dict[str, Word]) -> list[Word]:
-    """The command of `xargs`, with the words that come from its input."""
-    for option in ("-I", "-i", "--replace"):
-        if option in options:
-            mark = options[option] or "{}"
-            if isinstance(mark, Computed):
-                return [_UNKNOWN]
-            return [_replacing(mark, word) for word in command]
+    """Return the command of `xargs`, with a computed word wherever its input can go."""
+    marks = [options[option] or "{}" for option in ("-I", "-i", "--replace", "-J") if option in options]
+    for mark in marks:
+        if isinstance(mark, Computed):
+            return [_UNKNOWN]
+        # The value of a computed word may hold the mark too, so nothing is known of its start.
+        command = [Computed(word.source, many=word.many) if isinstance(word, Computed) else word for word in command]
+        command = [_replacing(mark, word) for word in command]
+    if marks and not options.keys() & {"-J", "-L", "-l", "-n", "--max-lines", "--max-args"}:  # these can undo -I
+        return command
     return [*command, _UNKNOWN]

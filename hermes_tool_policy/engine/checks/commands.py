@@ -86,18 +86,21 @@ class Commands(Check):
         return "; ".join(f"{name} [{', '.join(entries)}]" for name, entries in self.entries.items())
 
     def warnings(self, tool: str) -> Iterator[tuple[str, str]]:
-        import shlex
-
-        from ..bash.entries import YES, DenyList
+        from ..bash.allow_list import AllowEntry
+        from ..bash.deny_list import YES, DenyList
         from ..bash.programs import power_of
 
         if builtin_access(tool) and tool not in _SHELL_TOOLS:
             yield "hollow", f"commands does nothing here: {tool} is given no command line"
+        for entry in self.entries.get("deny", []):
+            if entry.endswith(" ..."):
+                yield "typo", f"commands: `{entry}` denies nothing; leave out `...`, which is for `allow`"
         denied = DenyList(self.entries.get("deny", []))
         for entry in self.entries.get("allow", []):
-            words = shlex.split(entry)
+            allowed = AllowEntry.parse(entry)
+            words = allowed.words
             fit, denying = denied.closest([*words])
-            power = power_of(words)
+            power = power_of(allowed)
             if denying and fit == YES:
                 yield "typo", f"commands: `{entry}` is never allowed, as `{denying.text}` is denied"
             elif words[0] == "eval":
@@ -111,6 +114,7 @@ class Commands(Check):
 
     @classmethod
     def observe(cls, call: Call) -> list[str]:
+        from ..bash.allow_list import EVERY_FORM, AllowList
         from ..bash.programs import first_words
 
         try:
@@ -121,8 +125,13 @@ class Commands(Check):
         for run in effects.runs if effects else ():
             wanted = first_words(run.words)
             words = [word for word in wanted if isinstance(word, str) and word.isprintable()]
-            if words == wanted and words != ["eval"]:
-                entries.append(_joined(words))
+            if words != wanted or words == ["eval"]:
+                continue
+            entry = _joined(words)
+            refusal = AllowList([entry], []).refusal(run)
+            if refusal:  # it wrote something, as `sed -i` does, or the log cannot show that it did not
+                entry = f"{entry} {EVERY_FORM}"
+            entries.append(entry)
         return entries
 
     def unlisted(self, observed: Iterable[str]) -> list[str]:
@@ -132,7 +141,7 @@ class Commands(Check):
     def propose(cls, observed: set[str], present: AllowDeny | None) -> AllowDeny | None:
         if not 0 < len(observed) <= MAX_ENTRIES or (present and "allow" in present):
             return present
-        from ..bash.entries import YES, DenyList
+        from ..bash.deny_list import YES, DenyList
 
         denied = DenyList((present or {}).get("deny", []))
         allow = [entry for entry in sorted(observed) if denied.closest([*entry.split()])[0] != YES]
@@ -140,7 +149,16 @@ class Commands(Check):
 
 
 def _is_covered(entry: str, allow: list[str]) -> bool:
-    return any(f"{entry} ".startswith(f"{other} ") for other in allow)
+    """Say whether an allow list covers all that another entry does."""
+    from ..bash.allow_list import AllowEntry
+
+    wanted = AllowEntry.parse(entry)
+    for other in map(AllowEntry.parse, allow):
+        if other.covers(wanted):
+            return True
+        if other.is_git_prefix() and wanted.words[:2] == other.words:
+            return wanted.is_git_prefix() or _is_covered(_joined(wanted.without_git_prefix()), allow)
+    return False
 
 
 def _joined(words: list[str]) -> str:
@@ -160,6 +178,8 @@ def _entry(node: Node) -> str:
             "expected a program and its first words, such as `git log`, without wildcards, variables or operators; "
             "any further arguments are covered"
         )
+    if words == ["..."]:
+        raise node.error("`...` stands after a program, as in `sed ...`")
     if any(word.endswith(",") for word in words):
         raise node.error("it is read as one command; write several as [a, b]")
     return _joined(words)

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from hermes_tool_policy.engine.bash.allow_list import WRITING_OPTIONS
 from hermes_tool_policy.engine.bash.effects import effects_of
-from hermes_tool_policy.engine.bash.entries import WRITING_OPTIONS
 from hermes_tool_policy.engine.bash.syntax import MAX_CHARS
 from hermes_tool_policy.engine.paths import Workspace
 from tests.policy.conftest import event
@@ -372,8 +372,10 @@ def test_check_warns_of_an_allow_list_that_is_never_asked(profile, more, warns):
 
 
 def test_check_warns_of_programs_that_can_do_anything(profile):
-    risky = ["python3.12", "/usr/bin/find", "sed", "awk", "tee", "bash", "git", "git config", "sudo python", "npm run"]
-    terminal(profile, f"allow: {[*risky, 'ls', 'git log', 'timeout', 'sudo systemctl status']}")
+    risky = ["python3.12", "/usr/bin/find ...", "sed -i", "awk ...", "tee", "bash", "git", "git config", "sudo python"]
+    risky += ["npm run", "sort ...", "git -C ...", "sudo sed ..."]
+    safe = ["ls", "git log", "timeout", "sudo systemctl status", "find", "sed -n", "git -C", "python3 --version"]
+    terminal(profile, f"allow: {risky + safe}")
     texts = [warning["text"] for warning in profile.json("check")["warnings"]]
     assert [text.split("`")[1] for text in texts if ".commands: " in text] == risky
 
