@@ -9,14 +9,12 @@ from hermes_tool_policy.common.homes import Home
 
 from ..reports.arms import Split, split_at
 from ..reports.changes import CHANGE_ID, Change, find_change, find_changes
+from ..reports.diffs import shorten_diff
 from ..store import Selection, Store
 from ..store.marks import Mark, resolve
-from ..words import clip, job_name, plural, when
+from ..words import job_name, plural, when
 from .options import read_store, selection_options
 from .text import echo_wrapped
-
-SHOWN_LINES = 12
-SHOWN_WIDTH = 200
 
 
 @click.command()
@@ -70,7 +68,7 @@ def _print(change: Change, full: bool) -> None:
         echo_wrapped(change.mark, "  Marked in that time: ")
     lines = list(change.lines)
     if not full:
-        lines = [clip(line, SHOWN_WIDTH) for line in lines[:SHOWN_LINES]]
+        lines = shorten_diff(lines)
     for line in lines:
         echo(f"    {line.expandtabs(4)}")
     if lines != list(change.lines):

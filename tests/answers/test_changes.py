@@ -145,3 +145,37 @@ def test_an_edit_of_nothing_but_masked_text_is_still_a_change(history):
     for commit in ("3f9a" * 10, "3f9a" * 10, "77b1" * 10):
         history.run(sent=f"{HINT}Review commit {commit}")
     assert history.changes() == [("r2", ["cron:a"], "-<secret>\n+<secret>")]
+
+
+def test_a_long_line_is_cut_down_to_its_edited_words(history):
+    steps = [f"Check host number {number} and note its state." for number in range(40)]
+    for first, second in (("briefly", "Monday"), ("in full", "Friday")):
+        history.run(
+            sent=HINT + " ".join([*steps[:15], f"Answer {first}.", *steps[15:30], f"Skip {second}.", *steps[30:]])
+        )
+    old, new = (line for line in history.me.text("changes").splitlines() if line.startswith(("    -", "    +")))
+    assert "Answer briefly." in old and "Skip Monday." in old and len(old) < 200
+    assert "Answer in full." in new and "Skip Friday." in new and len(new) < 200
+    assert steps[0] in history.me.text("changes", "--full")
+
+
+@pytest.mark.parametrize(
+    ("start", "old", "new"),
+    [
+        ("检查每台主机的状态。" * 40, "星期一", "星期五"),
+        ("Do it well. " * 90, "Monday", "Friday"),
+        ("x" * 500, "ab", "cd"),
+    ],
+)
+def test_the_edit_shows_after_text_without_spaces_or_that_repeats(history, start, old, new):
+    for word in (old, new):
+        history.run(sent=HINT + start + word + start)
+    shown = history.me.text("changes")
+    assert old in shown and new in shown
+
+
+def test_many_removed_lines_leave_room_for_the_added_ones(history):
+    for word in ("old", "new"):
+        history.run(sent=HINT + "\n".join(f"{word} {number}" for number in range(30)))
+    shown = history.me.text("changes")
+    assert (shown.count("-old"), shown.count("+new")) == (6, 6)
