@@ -6,6 +6,7 @@ import time
 import click
 
 from hermes_tool_policy.common.commands import echo, home_options, say
+from hermes_tool_policy.common.errors import ProblemFound
 from hermes_tool_policy.common.homes import Home
 
 from ..notify.alerts import notify_once
@@ -24,7 +25,7 @@ from ..words import plural, when
 @click.option("--via", metavar="NAME", help="The profile whose channel --to names.  [default: -p, else default]")
 @click.option("--hermes", default="hermes", metavar="PATH", help="The Hermes that sends.  [default: hermes on PATH]")
 @click.option("--timeout", type=parse_duration, metavar="TIME", help="When a send is given up.  [default: 45s]")
-@click.option("--test", is_flag=True, help="Send a test message, and nothing else.")
+@click.option("--test", is_flag=True, help="Only send a test message, and try the heartbeat.")
 @home_options
 def notify(
     home: Home, to: str | None, command: list[str] | None, via: str | None, hermes: str, timeout: float | None,
@@ -52,6 +53,11 @@ def notify(
     if test:
         channel.send(trial_text())
         echo(f"sent a test message through {channel.name}")
+        if settings.heartbeat_url:
+            failure = ping(settings.heartbeat_url)
+            if failure:
+                raise ProblemFound(f"the heartbeat failed: {failure}")
+            echo("called heartbeat_url")
         return
     message = notify_once(home, channel, settings.remind_after)
     if message:
@@ -61,7 +67,7 @@ def notify(
     if settings.heartbeat_url:
         failure = ping(settings.heartbeat_url)
         if failure:
-            say(f"hermes-eval: heartbeat_url was not reached: {failure}")
+            say(f"hermes-eval: the heartbeat failed: {failure}")
 
 
 @click.command()

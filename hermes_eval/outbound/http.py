@@ -12,6 +12,7 @@ TRIES = 5
 LONGEST_WAIT_S = 300
 MAX_REPLY_BYTES = 2_000_000
 _TRY_AGAIN = {429, 502, 503, 504}
+_IGNORED_PINGS = (b"OK (not found)", b"OK (rate limited)")  # Healthchecks sends these with status 200
 
 
 class Unreachable(ProblemFound):
@@ -88,12 +89,16 @@ def post(
 
 
 def ping(url: str, timeout_s: float = 10) -> str | None:
-    """GET once, and return why it failed, if it did. The answer leaves out the path, which is a monitor's key."""
+    """Call a monitor once, and return why that failed, or None. The reason leaves out the path, which is a key."""
     try:
         response = _request(url, None, {}, timeout_s)
     except Unreachable as error:
         return str(error).replace(shown(url), urlsplit(url).netloc)
-    return None if response.ok else str(replace(response, body=b""))
+    if not response.ok:
+        return str(replace(response, body=b""))
+    if response.body.strip() in _IGNORED_PINGS:
+        return f"{response}, so the monitor did not count the call"
+    return None
 
 
 def _request(url: str, body: bytes | None, headers: Mapping[str, str], timeout_s: float) -> Response:

@@ -25,6 +25,7 @@ class Receiver(http.server.ThreadingHTTPServer):
         self.socket = listener
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self.is_down = False
+        self.reply = b"OK"
         self.received = []
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -44,6 +45,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.server.received.append((self.path, body))
         self.send_response(503 if self.server.is_down else 200)
         self.end_headers()
+        self.wfile.write(self.server.reply)
 
     do_GET = do_POST
 
@@ -100,12 +102,24 @@ def test_the_heartbeat_follows_only_a_good_pass(me):
         me.configure(f"notify: {{heartbeat_url: '{monitor.url}/key'}}")
         me.notify()
         assert monitor.take() == [("/key", "")]
-        me.failed(), me.notify_in_vain(), me.notify("--test")
+        me.failed(), me.notify_in_vain()
         assert monitor.take() == []
         me.notify()
         assert monitor.take() == [("/key", "")]
         monitor.is_down = True
-        assert "heartbeat_url was not reached: HTTP 503" in me.run("notify", "--command", "true").stderr
+        assert "the heartbeat failed: HTTP 503" in me.run("notify", "--command", "true").stderr
+
+
+@pytest.mark.parametrize("reply", ["OK (not found)", "OK (rate limited)"])
+def test_a_ping_that_healthchecks_ignored_is_a_failed_heartbeat(me, reply):
+    with Receiver(socket.create_server(("127.0.0.1", 0))) as monitor:
+        me.configure(f"notify: {{command: 'true', heartbeat_url: '{monitor.url}/key'}}")
+        assert "called heartbeat_url" in me.text("notify", "--test")
+        assert monitor.take() == [("/key", "")]
+        monitor.reply = reply.encode()
+        for done in (me.run("notify"), me.run("notify", "--test", code=1)):
+            assert f"the heartbeat failed: HTTP 200: {reply}" in done.stderr
+            assert "/key" not in done.output
 
 
 def test_text_stays_text_on_a_platform_with_markup(me, tmp_path):
