@@ -89,7 +89,7 @@ _HELP_SECTIONS = {
 @click.option("--junit", type=_FILE, metavar="FILE", help="Also write the results as JUnit XML.")
 @click.option("--markdown", type=_FILE, metavar="FILE", help="Also write the summary as Markdown.")
 @click.option("--html", type=_FILE, metavar="FILE", help="Also write one page with every transcript.")
-@click.option("--standalone", is_flag=True, help="Print nothing unless the gate fails.")
+@click.option("--standalone", is_flag=True, help="A scheduled run: silent if the gate passes, an alert if not.")
 @click.option("--dry-run", is_flag=True, help="Check the files and list the tasks; run and write nothing.")
 @json_option
 @home_options
@@ -133,8 +133,9 @@ def run(
     for warning in early_warnings:
         say(f"warning: {warning}")
     _stop_on_signals(context.stop)
+    is_scheduled = standalone or os.environ.get("TRIGGER_UNIT", "").endswith(".timer")  # systemd sets it
     with _stdout_to_stderr():
-        report = Runner(options, selection, context, None if standalone else say).run()
+        report = Runner(options, selection, context, None if standalone else say).run(is_scheduled=is_scheduled)
     quiet = standalone and report.gate.passed
     if not quiet:
         for warning in report.warnings[len(early_warnings) :]:

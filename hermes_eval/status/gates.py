@@ -59,8 +59,25 @@ class Gate:
     def subject(self) -> Subject:
         return Subject(f"{self.name} gate", self.profile or DEFAULT_PROFILE)
 
+    @property
+    def starts(self) -> list[float]:
+        return [results[0].at for results in self.runs]
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Tell whether the suite runs unattended. Only then can it be a problem: a run by hand has its reader.
+
+        A run does not know that crontab started it, and the first two releases noted nothing of the kind.
+        So runs at regular times count as a timer's too.
+        """
+        if self.every_s or self.timer:
+            return True
+        if any(results[0].line.get("scheduled") is True for results in self.runs):
+            return True
+        return _usual_interval(self.starts) is not None
+
     def failures(self) -> list[SuiteResult]:
-        """The failed results that no later run has mended, oldest first."""
+        """List the failed results that no later run has mended, oldest first."""
         unmended: list[SuiteResult] = []
         for results in self.runs:
             if any(result.gate_passed for result in results):
@@ -69,7 +86,7 @@ class Gate:
         return unmended
 
     def passed_since(self, moment: float) -> bool:
-        """Whether it has run and passed since then, and no failure is left."""
+        """Tell whether the suite has run and passed since a moment, and no failure is left."""
         if not self.runs or self.failures():
             return False
         return all(result.gate_passed and result.at >= moment for result in self.runs[-1])
@@ -91,7 +108,7 @@ def _failed_its_holdout(result: SuiteResult) -> bool:
 
 
 def read_gates(selection: Selection, end: float) -> list[Gate]:
-    """The gates as they stood at a moment, with those that are expected and have never run."""
+    """Read the gates as they stood at a moment, with those that are expected and have never run."""
     home = selection.home
     if selection.agent_types or selection.hosts or selection.card_ids is not None:
         return []
@@ -140,7 +157,11 @@ def _gates_that_ran(home: Home, end: float) -> list[Gate]:
 
 
 def _without_other_models(runs: list[tuple[float, JsonObject]], home: Home) -> list[tuple[float, JsonObject]]:
-    """A line without `experiment` was one if no profile has its model, while the suite has run on one that does."""
+    """Leave out the first release's runs that tried another model.
+
+    Its lines have no `experiment` key. Such a run was an experiment if no profile has its model, while the suite has
+    also run on a model that a profile has.
+    """
     if len({text(line.get("model")) for _, line in runs if "experiment" not in line}) < 2:
         return runs
     live = _live_models(home)
@@ -163,8 +184,10 @@ def _live_models(home: Home) -> set[str]:
 
 
 def gate_problems(situation: Situation) -> Iterator[Problem]:
-    """At most one for each gate: that it has failed, or else that it is overdue."""
+    """Yield at most one problem for each scheduled gate: that it has failed, or else that it is overdue."""
     for gate in read_gates(situation.selection, situation.end):
+        if not gate.is_scheduled:
+            continue
         problem = _failure(gate, situation.selection.home) or _absence(gate, situation.end)
         if problem:
             yield problem
@@ -212,8 +235,8 @@ def _failure(gate: Gate, home: Home) -> Problem | None:
 
 
 def _absence(gate: Gate, now: float) -> Problem | None:
-    """By config.yaml, else by the installed timer, else by the rhythm of its runs."""
-    starts = [results[0].at for results in gate.runs]
+    """Return the problem of an overdue gate. Its interval is from config.yaml, else its timer, else its runs."""
+    starts = gate.starts
     last = max(starts, default=0)
     history = f"it last ran at {when(last)}" if starts else "it has never run"
     if gate.every_s:
@@ -238,14 +261,24 @@ def _absence(gate: Gate, now: float) -> Problem | None:
 
 
 def _broken_rhythm(starts: list[float], now: float) -> float | None:
-    """The usual seconds between regular runs, unless the silence since is a usual pause or as long as a retirement."""
+    """Return the usual seconds between regular runs, unless the silence since is a usual pause or a retirement."""
+    usual = _usual_interval(starts)
+    if usual is None:
+        return None
+    silence = now - starts[-1]
+    if silence > max(RETIRED_AFTER_S, 5 * usual) or is_planned_pause(starts, usual, silence):
+        return None
+    return usual
+
+
+def _usual_interval(starts: list[float]) -> float | None:
+    """Return the usual seconds between runs, or None if they are too few or not regular."""
     gaps = [later - earlier for earlier, later in pairwise(starts) if later - earlier >= 0.9 * SHORTEST_RHYTHM_S]
     gaps = gaps[-RECENT:]
     if not gaps:
         return None
     usual = median_high(gaps)
     punctual = sum(abs(gap - usual) <= usual / 10 for gap in gaps)
-    silence = now - starts[-1]
-    if punctual < max(FEWEST_RUNS - 1, len(gaps) / 2) or silence > max(RETIRED_AFTER_S, 5 * usual):
+    if punctual < max(FEWEST_RUNS - 1, len(gaps) / 2):
         return None
-    return None if is_planned_pause(starts, usual, silence) else usual
+    return usual

@@ -79,7 +79,7 @@ def checked_figures(situation: Situation) -> Iterator[tuple[Subject, Figure, boo
     for gate in read_gates(situation.selection, situation.end):
         for name, group in _GROUPS.items():
             results = _results(gate, group)
-            if results and levels[name].check:
+            if results and levels[name].check and gate.is_scheduled:
                 group_passed = mapping(mapping(results[-1].line.get("groups")).get(group)).get("passed")
                 is_told = results[-1] in gate.failures() and not group_passed
                 yield gate.subject, _pass_rate(name, levels[name], gate), is_told
@@ -120,7 +120,7 @@ def _period(survey: Survey, selection: Selection) -> tuple[float, float]:
 
 
 def _results(gate: Gate, group: str) -> list[SuiteResult]:
-    """Those that had a group of tasks, oldest first; none if the suite has since lost those tasks."""
+    """List the results that had a group of tasks, oldest first; none if the suite has since lost those tasks."""
     results = [result for run in gate.runs for result in run if result.holdout == (group == "holdout")]
     if not results or group not in results[-1].groups:
         return []
@@ -128,7 +128,7 @@ def _results(gate: Gate, group: str) -> list[SuiteResult]:
 
 
 def _pass_rate(name: str, level: Level, gate: Gate) -> Figure:
-    """Of the latest run that had the figure's tasks."""
+    """Measure a pass rate on the gate's latest run that had tasks of that kind."""
     group = _GROUPS[name]
     results = _results(gate, group)
     detail = f"{gate.subject.title}, run of {when(results[-1].at)}"
@@ -138,7 +138,10 @@ def _pass_rate(name: str, level: Level, gate: Gate) -> Figure:
     *earlier, rate = [rate for rate in rates if rate is not None]
     if level.target is None and earlier:
         detail += f"; before it {', '.join(map(percent, earlier[-2:]))}"
-    if rate < level.alert - _ROUNDING and len(earlier) + 1 >= level.runs:
+    if rate < level.alert - _ROUNDING and not gate.is_scheduled:
+        status = OFF_TARGET
+        detail += "; no alert, as the suite is not scheduled"
+    elif rate < level.alert - _ROUNDING and len(earlier) + 1 >= level.runs:
         status = ALERT
     elif rate < level.alert - _ROUNDING:
         status = OFF_TARGET

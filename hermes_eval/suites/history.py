@@ -20,7 +20,7 @@ def history_path(home: Home) -> Path:
     return home.eval_dir / "suites.jsonl"
 
 
-def append_run(home: Home, report: Report, shares_name: bool = False) -> None:
+def append_run(home: Home, report: Report, *, shares_name: bool, is_scheduled: bool) -> None:
     """Add the run's line. An eval that shares its name with a suite must not pass for it."""
     name = f"{report.name} (eval)" if shares_name else report.name
     line = {
@@ -37,6 +37,7 @@ def append_run(home: Home, report: Report, shares_name: bool = False) -> None:
         "capability": _capability(report),
         "profile": report.profile,
         "experiment": report.experiment,
+        "scheduled": is_scheduled,
         "copied": report.copied is not None,
         "groups": {name: asdict(group) for name, group in report.gate.groups.items()},
     }

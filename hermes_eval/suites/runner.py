@@ -37,14 +37,16 @@ class Runner:
         self.counts: Counter[str] = Counter()  # of finished trials, by status
         self.spent_s = 0.0
 
-    def run(self) -> Report:
+    def run(self, *, is_scheduled: bool) -> Report:
         """Run every trial, write the report and the line of suites.jsonl, and return the report."""
         self._write_status("running")
         report = self._report(self._run_trials())
         report.gate = gates.decide(report, self.selection.thresholds, self.selection.baseline)
         try:
             report.promote = history.to_promote(self.options.home, report)
-            history.append_run(self.options.home, report, self.selection.plan.shares_name)
+            history.append_run(
+                self.options.home, report, shares_name=self.selection.plan.shares_name, is_scheduled=is_scheduled
+            )
         except OSError as error:
             report.warnings.append(f"the run is missing from the trends: {error}")
         self.files.write_report(report)

@@ -9,7 +9,7 @@ import pytest
 from hermes_eval.setup import units
 from hermes_tool_policy.common.homes import Home
 from tests.answers.stores import DAY, HOUR, stamp, write
-from tests.suites.helpers import probe, report_of
+from tests.suites.helpers import probe, report_of, run_eval
 from tests.support.programs import ROOT
 
 RECOVERED = "Recovered: nightly gate\n"
@@ -24,7 +24,7 @@ def suite_ran(me, ago=0, released=False, changes=(), **rates):
     line = {"ts": stamp(me.now - ago), "name": "nightly", "model": "local", "holdout": "holdout" in groups}
     line["gate_passed"] = all(group["passed"] for group in groups.values())
     if not released:
-        line |= {"profile": "default", "experiment": [], "groups": groups}
+        line |= {"profile": "default", "experiment": [], "groups": groups, "scheduled": True}
     with (me.home / "eval" / "suites.jsonl").open("a") as file:
         print(json.dumps(line | dict(changes)), file=file)
     if not ago:
@@ -38,6 +38,8 @@ def problems(me, *flags):
 def test_a_real_run_fails_the_gate_and_only_a_real_whole_run_mends_it(me, tmp_path, monkeypatch):
     monkeypatch.undo()  # the suite runs in a process of its own, by the real clock
     report_of(tmp_path, [probe("a", "false"), probe("b")], code=1)
+    assert (problems(me), me.notify()) == ([], "")  # by hand
+    report_of(tmp_path, [probe("a", "false"), probe("b")], "--standalone", code=1)
     [problem] = me.json("check", code=1)["problems"]
     assert (problem["kind"], problem["name"]) == ("gate", "e gate")
     assert problem["detail"].endswith("regression: 1 of 2 trials passed (50.0%), and 95% must; did not pass: a")
@@ -55,6 +57,23 @@ def test_a_real_run_fails_the_gate_and_only_a_real_whole_run_mends_it(me, tmp_pa
     assert problems(me) == []
     assert me.notify().endswith("Recovered: e gate\n")
     assert me.notify() == ""
+
+
+@pytest.mark.parametrize(("unit", "expected"), [("mine.timer", ["e gate: failed"]), ("mine.path", [])])
+def test_a_timer_of_the_users_own_makes_a_suite_scheduled(me, tmp_path, monkeypatch, unit, expected):
+    monkeypatch.undo()
+    write(tmp_path / "evals/e.json", [{"tasks": [probe("a", "false")]}])
+    run_eval(tmp_path, code=1, env={"TRIGGER_UNIT": unit})
+    assert problems(me) == expected
+
+
+@pytest.mark.parametrize("how", [{"released": True}, {"changes": {"scheduled": False}}])
+def test_runs_that_do_not_say_that_they_are_scheduled_alert_only_if_they_are_regular(me, how):
+    for days in (3, 2, 1):
+        suite_ran(me, ago=days * DAY, regression=0.5, **how)
+    assert (problems(me), me.notify()) == ([], "")
+    suite_ran(me, regression=0.5, **how)
+    assert problems(me) == ["nightly gate: failed"]
 
 
 def test_a_gate_that_keeps_failing_is_told_once_and_does_not_grow_old(me):
@@ -83,7 +102,7 @@ def test_an_eval_does_not_mend_a_suite_of_the_same_name(me, tmp_path, monkeypatc
     monkeypatch.undo()
     write(tmp_path / "evals/more.json", [{"tasks": [probe("b", "false")]}])
     write(tmp_path / "evals/suites/daily.yaml", ["name: e", "evals: [e, more]"])
-    report_of(tmp_path, [probe("a")], "--suite", "daily", code=1)
+    report_of(tmp_path, [probe("a")], "--suite", "daily", "--standalone", code=1)
     assert report_of(tmp_path, [probe("a")])["eval_name"] == "e"
     assert problems(me) == ["e gate: failed"]
     assert [row["name"] for row in me.json("report")["suites"]] == ["e", "e (eval)"]
@@ -145,6 +164,8 @@ def test_a_run_with_less_of_the_profile_mends_nothing(me, more, less, summary):
 def test_what_the_release_wrote_counts(me):
     shutil.copytree(ROOT / "tests/released/v1/suites", me.home / "eval", dirs_exist_ok=True)
     me.now = max(me.now, 1_800_000_000)
+    assert problems(me, "--ignore", "missing") == []
+    me.configure("gates: {notes: 1d}")
     [problem] = me.json("check", "--ignore", "missing", code=1)["problems"]
     assert problem["detail"].endswith("1 of 2 trials passed (50.0%), and 95% must; did not pass: nosy")
 
@@ -152,6 +173,7 @@ def test_what_the_release_wrote_counts(me):
 @pytest.mark.parametrize(("soul", "is_live"), [("SOUL.md", True), ("profiles/a/SOUL.md", True), ("new/SOUL.md", False)])
 def test_a_released_line_with_another_soul_or_model_is_an_experiment(me, soul, is_live):
     write(me.home / "config.yaml", ["model: {default: local}"])
+    me.configure("gates: {nightly: 1d}")
     report = write(me.home / "eval" / "reports" / "r.json", [{"soul": str(me.home / soul)}])
     suite_ran(me, released=True, regression=0)
     suite_ran(me, released=True, changes={"model": "other"})

@@ -46,6 +46,7 @@ def test_the_worst_suite_is_shown_and_a_holdout_outlasts_runs_without_it(me):
 def test_a_report_of_the_release_gives_its_rate(me):
     shutil.copytree(ROOT / "tests/released/v1/suites", me.home / "eval", dirs_exist_ok=True)
     me.now = max(me.now, 1_800_000_000)
+    me.configure("gates: {notes: 1d}")
     assert level(me, "regression") == (0.5, "alert")
     assert problems(me, "--ignore", "missing") == ["notes gate: failed"]
 
@@ -66,6 +67,15 @@ def test_capability_should_rise_and_is_an_alert_after_three_runs(me, rates, stat
         suite_ran(me, capability=rate)
     assert level(me, "capability") == (rates[-1], status)
     assert problems(me) == ["nightly gate: capability pass rate 40%, which is under 50%"] * (status == "alert")
+
+
+def test_the_pass_rate_of_a_suite_that_is_run_by_hand_is_no_alert(me):
+    for _ in range(3):
+        suite_ran(me, capability=0.2, changes={"scheduled": False})
+    assert (level(me, "capability"), problems(me), me.notify()) == ((0.2, "off_target"), [], "")
+    me.configure("gates: {nightly: 1d}")
+    assert level(me, "capability") == (0.2, "alert")
+    assert problems(me) == ["nightly gate: capability pass rate 20%, which is under 50%"]
 
 
 def test_an_alert_level_is_told_once_and_recovers_only_when_the_figure_does(me):
