@@ -59,7 +59,7 @@ def last_time(profile_dir: StrPath, name: str) -> str | None:
 
 def last_line(profile_dir: StrPath, name: str, wanted: Callable[[Line], bool]) -> Line | None:
     """A log's newest line that has a time and is wanted."""
-    with _open_all(profile_dir, name) as files:
+    with open_log(profile_dir, name) as files:
         for file in files:
             tail = max(0, os.fstat(file.fileno()).st_size - _TAIL)
             for start in (tail, 0):
@@ -87,7 +87,7 @@ def moment(line: Line, key: str = "ts") -> float | None:
 
 
 def _read(profile_dir: StrPath, name: str, period: Period | None = None) -> Iterator[Line]:
-    with _open_all(profile_dir, name) as files:
+    with open_log(profile_dir, name) as files:
         for file in reversed(files):
             yield from _lines_in(file, period) if period else _lines(file)
 
@@ -113,11 +113,21 @@ def _lines(file: io.BufferedReader, start: int = 0) -> Iterator[Line]:
     with open(file.fileno(), "rb", closefd=False) as view:
         view.seek(start)
         for line in JsonLines(view, schema=None):
-            at = line.get("ts")
-            if isinstance(at, int | float) and 1e9 < at < 1e10:  # another writer's epoch seconds
-                line["ts"] = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
-            if not line.get("probe"):
-                yield line
+            if is_real_event(line):
+                yield with_iso_time(line)
+
+
+def is_real_event(line: Line) -> bool:
+    """Say whether a line comes from a run, and not from a call that `hermes hooks test` made up."""
+    return not line.get("probe")
+
+
+def with_iso_time(line: Line) -> Line:
+    """Return the line with its `ts` in ISO 8601, also if another writer gave it in epoch seconds."""
+    at = line.get("ts")
+    if isinstance(at, int | float) and 1e9 < at < 1e10:
+        line["ts"] = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
+    return line
 
 
 def _open_without_waiting(path: str, flags: int) -> int:
@@ -125,8 +135,8 @@ def _open_without_waiting(path: str, flags: int) -> int:
 
 
 @contextlib.contextmanager
-def _open_all(profile_dir: StrPath, name: str) -> Iterator[list[io.BufferedReader]]:
-    """A log's files, newest first. A rotation meanwhile moves them the same way, so that none is missed."""
+def open_log(profile_dir: StrPath, name: str) -> Iterator[list[io.BufferedReader]]:
+    """Open the files of a log, newest first. A rotation meanwhile moves them the same way, so none is missed."""
     folder = Path(profile_dir, FOLDER)
     numbers = {0} | {int(path.suffix[1:]) for path in folder.glob(f"{name}.*") if path.suffix[1:].isdecimal()}
     numbers |= {number + 1 for number in numbers}  # where a rotation would move each

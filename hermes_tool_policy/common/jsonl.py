@@ -43,19 +43,26 @@ class JsonLines:
         self.newer: Counter[str] = Counter()  # lines by schema
 
     def __iter__(self) -> Iterator[JsonObject]:
-        for line in self._lines():
-            self.line_number += 1
-            self.line = line.strip(_PADDING)
-            if not self.line:
-                continue
-            try:
-                value = loads(self.line)
-            except (ValueError, RecursionError):
-                value = None
-            if not isinstance(value, dict):
-                self.count_as_damaged()
-            elif value.get("schema") == self.schema or self._accepts(value.get("schema")):
+        for text in self.texts():
+            value = self.parse(text)
+            if value is not None:
                 yield value
+
+    def parse(self, text: str) -> JsonObject | None:
+        """Count the next line, and return its object. Return None for a line that is empty or has to be skipped."""
+        self.line_number += 1
+        self.line = text.strip(_PADDING)
+        if not self.line:
+            return None
+        try:
+            value = loads(self.line)
+        except (ValueError, RecursionError):
+            value = None
+        if not isinstance(value, dict):
+            self.count_as_damaged()
+        elif value.get("schema") == self.schema or self._accepts(value.get("schema")):
+            return value
+        return None
 
     def count_as_damaged(self) -> None:
         """Count the latest line as damaged. A caller does so with an object that is not of the kind it reads."""
@@ -90,7 +97,8 @@ class JsonLines:
             self.newer[str(number).removesuffix(".0")] += 1
         return number <= self.schema
 
-    def _lines(self) -> Iterator[str]:
+    def texts(self) -> Iterator[str]:
+        """Yield the lines of the file as text, each with a newline if it has any line end."""
         with contextlib.ExitStack() as stack:
             file: Any = self.source
             if not isinstance(file, io.BufferedReader):
