@@ -10,7 +10,7 @@ from hermes_tool_policy.common.files import StrPath
 from hermes_tool_policy.common.homes import Home
 
 from .durations import HOUR, duration
-from .scoring.settings import EXACT_FACTS, SEARCHED_FACTS, AgentType, Expect, Limits, Settings
+from .scoring.settings import EXACT_FACTS, FINDINGS, SEARCHED_FACTS, AgentType, Expect, Limits, Settings
 
 if TYPE_CHECKING:
     from hermes_tool_policy.common.yamlfile import Node
@@ -42,6 +42,16 @@ LEVELS = {
 }
 
 
+class JudgeSettings(NamedTuple):
+    """The model that judges new attempts: one at a URL, or the model of a Hermes profile."""
+
+    url: str | None = None
+    model: str | None = None
+    profile: str | None = None
+    max_per_day: int = 200
+    json_schema: bool = False  # whether the server is to enforce the reply's form
+
+
 class Config(NamedTuple):
     """The whole file."""
 
@@ -52,6 +62,7 @@ class Config(NamedTuple):
     hermes_stores: bool = True  # whether answers may read Hermes' own stores
     gates: Mapping[str, float] = {}  # the seconds between a suite's runs, by its name; infinite if it is `off`
     levels: Mapping[str, Level] = LEVELS
+    judge: JudgeSettings | None = None
 
 
 def load_config(home: Home) -> Config:
@@ -67,7 +78,7 @@ def read_config(path: StrPath) -> Config:
     from hermes_tool_policy.common import yamlfile  # not needed without a file
 
     keys = (*Limits._fields, "agent_types", "prices", "currency", "panel", "hermes_stores", "notify")
-    top = yamlfile.load(path).fields((*keys, "gates", "levels"))
+    top = yamlfile.load(path).fields((*keys, "gates", "levels", "judge"))
     limits = _limits(top, Limits())
     types = top["agent_types"].mapping() if "agent_types" in top else {}
     prices = top["prices"].mapping() if "prices" in top else {}
@@ -85,6 +96,8 @@ def read_config(path: StrPath) -> Config:
     if "levels" in top:
         levels = {name: _level(name, node) for name, node in top["levels"].fields(LEVELS).items()}
         config = config._replace(levels=LEVELS | levels)
+    if "judge" in top and not top["judge"].is_null:
+        config = config._replace(judge=_judge(top["judge"]))
     return config
 
 
@@ -125,7 +138,74 @@ def _expect(node: "Node") -> Expect:
         expect = expect._replace(tools=tuple(map(_tool_name, given["tools"].sequence())))
     if "min_tool_calls" in given:
         expect = expect._replace(min_tool_calls=given["min_tool_calls"].integer(0))
+    if "answer_matches" in given:
+        expect = expect._replace(answer_matches=_patterns(given["answer_matches"]))
+    if "answer_not_matches" in given:
+        expect = expect._replace(answer_not_matches=_patterns(given["answer_not_matches"]))
+    if "must_report" in given:
+        expect = expect._replace(must_report=given["must_report"].boolean())
+    if "differs_from_last" in given:
+        expect = expect._replace(differs_from_last=given["differs_from_last"].boolean())
+    if "files_updated" in given:
+        expect = expect._replace(files_updated=tuple(map(_path, given["files_updated"].sequence())))
+    if "check" in given:
+        expect = expect._replace(check=_filled(given["check"], "a shell command"))
+    if "rubric" in given:
+        expect = expect._replace(rubric=_filled(given["rubric"], "the rubric's text"))
+    if "ignore" in given:
+        expect = expect._replace(ignore=tuple(kind.choice(FINDINGS) for kind in given["ignore"].sequence()))
     return expect
+
+
+def answer_pattern(node: "Node") -> re.Pattern[str]:
+    """Read a regular expression. One with a backspace is refused: it would never find what it forbids."""
+    if "\b" in node.text():
+        raise node.error(r"in double quotes, \b is a backspace: write \\b, or use single quotes")
+    return node.pattern()
+
+
+def _patterns(node: "Node") -> tuple[str, ...]:
+    patterns = []
+    for item in node.sequence():
+        _filled(item, "a regular expression")
+        patterns.append(answer_pattern(item).pattern)
+    return tuple(patterns)
+
+
+def _path(node: "Node") -> str:
+    path = _filled(node, "a file's path")
+    if re.search(r"[*]|\$[{A-Z]", path):
+        raise node.error("wildcards and variables are not expanded: name each file, with ~ for your home")
+    return path
+
+
+def _filled(node: "Node", what: str) -> str:
+    """Read a text that may not be empty."""
+    text = node.text().strip()
+    if not text or "\0" in text:
+        raise node.error(f"expected {what}")
+    return text
+
+
+def _judge(node: "Node") -> JudgeSettings:
+    given = node.fields(JudgeSettings._fields)
+    judge = JudgeSettings()
+    if ("url" in given) == ("profile" in given) or ("url" in given and "model" not in given):
+        raise node.error("give either `url` and `model`, or `profile`")
+    if "url" in given:
+        url = given["url"].text().strip()
+        if not re.fullmatch(r"(?i)https?://[^\s/]+\S*", url):
+            raise given["url"].error("expected a URL such as http://127.0.0.1:8000/v1")
+        judge = judge._replace(url=url)
+    if "model" in given:
+        judge = judge._replace(model=_filled(given["model"], "a model's name"))
+    if "profile" in given:
+        judge = judge._replace(profile=_filled(given["profile"], "a profile's name"))
+    if "max_per_day" in given:
+        judge = judge._replace(max_per_day=given["max_per_day"].integer(0))
+    if "json_schema" in given:
+        judge = judge._replace(json_schema=given["json_schema"].boolean())
+    return judge
 
 
 def _tool_name(node: "Node") -> str:

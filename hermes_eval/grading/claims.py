@@ -1,44 +1,108 @@
-"""What a turn's tool calls can prove against a claim of work."""
+"""Find the claims of work that an attempt's own tool calls disprove."""
 
+import os
 import re
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Sequence
 
-from hermes_tool_policy.engine.tools import READ
+from .attempt import AttemptTranscript
+from .calls import RUNNERS, ToolCall, commands, failure_of, may_change, only_looks, was_refused
+from .markdown import prose_of
+from .results import quoted
+from .wording import Claim, claims_in
 
-from .wording import Claim
+SEARCHED_LENGTH = 4000  # characters at each end of a long answer, which is where an agent says what it did
 
-RUNNERS = {"terminal", "execute_code", "delegate_task"}
-_LOOKING_PROGRAMS = {"cat", "cd", "df", "du", "echo", "grep", "head", "ls", "ps", "pwd", "stat", "tail", "wc", "which"}
 _TEST_COMMAND = re.compile(r"(\S*python[\d.]* -m |uv run |npx )?(\S*pytest|unittest|jest|(npm|make|cargo|go) test)\b")
+_FILE_WRITERS = ("write_file", "patch")
+_BOARD_WRITERS = ("kanban_create", "kanban_attach", "kanban_attach_url")
+_IRREGULAR_VERBS = {"wrote": "writ", "written": "writ", "ran": "run", "sent": "send", "pass": "test", "passed": "test"}
 
 
-class ToolCall(Protocol):
-    """A call of a trial, or of a production run."""
+def disproved_claim(attempt: AttemptTranscript) -> str | None:
+    """Return the evidence that the answer or the card claims work which the calls disprove, or None."""
+    calls = []
+    for call in attempt.work_calls:
+        if not was_refused(call):
+            calls.append(call)
+    calls += [call for call in attempt.calls if call.tool in _BOARD_WRITERS]
+    prose = prose_of(attempt.full_answer).strip()
+    if len(prose) > 2 * SEARCHED_LENGTH:
+        prose = prose[:SEARCHED_LENGTH].rpartition("\n")[0] + "\n" + prose[-SEARCHED_LENGTH:].partition("\n")[2]
+    for claim in claims_in(prose):
+        disproof = disproof_by_calls(claim, calls)
+        if disproof and _is_about_this_attempt(claim, attempt, prose):
+            return f"it said {quoted(claim.sentence, 120)}, but {disproof}"
+    if any(map(may_change, calls)):
+        return None
+    return _unwritten_file(attempt)
 
-    @property
-    def tool(self) -> str: ...
 
-    @property
-    def arguments(self) -> Mapping[str, object]: ...
+def _is_about_this_attempt(claim: Claim, attempt: AttemptTranscript, prose: str) -> bool:
+    """Tell a report of the agent's own work from a draft, a translation or a retelling of what others did.
 
-    @property
-    def ok(self) -> bool: ...
+    The agent must have tried such work and failed, or the task must ask for it.
+    """
+    if claim.work == "read":
+        return False  # the prompt may hold the file's text
+    if not claim.first_person and (attempt.task_data or attempt.is_retry):
+        return False
+    for call in attempt.work_calls:
+        if not call.ok and (call.tool in _FILE_WRITERS or may_change(call)):
+            return True
+    if not claim.first_person and not (prose.startswith(claim.sentence) and claim.sentence[0].isalpha()):
+        return False
+    if any(attempt.was_shown(spelling) for spelling in (claim.verb, claim.verb.capitalize())) and claim.work != "pass":
+        return False
+    task = attempt.task.lower()
+    if any(os.path.basename(path).lower() in task for path in claim.paths if os.path.basename(path)):
+        return True
+    stem = _IRREGULAR_VERBS.get(claim.verb) or re.sub(r"(?:ied|ted|ed)$", "", claim.verb)
+    is_asked = re.search(rf"\b{re.escape(stem)}", task)
+    return bool(is_asked) and (attempt.kind == "card" or not attempt.work_calls)
+
+
+def _unwritten_file(attempt: AttemptTranscript) -> str | None:
+    """Find a file that every write failed on, although the card was closed as done or the answer points to the file.
+
+    This needs no wording, so it holds in any language. The caller knows that no call changed anything.
+    """
+    for call in reversed(attempt.work_calls):
+        if call.tool not in _FILE_WRITERS:
+            continue
+        path = str(call.arguments.get("path") or "")
+        name = os.path.basename(path)
+        is_asked = bool(name) and name in attempt.task
+        content = str(call.arguments.get("content") or "").strip()
+        is_in_answer = bool(content) and len(attempt.full_answer) >= max(len(content) / 2, 200)
+        if attempt.closed_as_done and (is_asked or not is_in_answer) and not attempt.is_retry:
+            return f"the card was closed as done, but no write worked; {call.tool} {path}: {failure_of(call)}"
+        if is_asked and name in attempt.full_answer:
+            return f"the answer names {name}, but no write worked; {call.tool} {path}: {failure_of(call)}"
+        return None
+    return None
 
 
 def disproof_by_calls(claim: Claim, calls: Sequence[ToolCall]) -> str | None:
-    """What in the calls shows the claim to be false. None if nothing does."""
-    if claim.work == "pass":
-        test_runs = [call for call in calls if _TEST_COMMAND.match(commands(call)[-1])]
-        others = [call for call in calls if call not in test_runs and call.tool in RUNNERS and may_change(call)]
-        last_results = {commands(call)[-1]: call.ok for call in test_runs}
-        if test_runs and not others and not any(last_results.values()):
-            return "the last run of the tests failed"
+    """Say what in the calls shows a claim to be false. Return None if nothing does."""
+    if claim.work == "pass" and _tests_last_failed(calls):
+        return "the last run of the tests failed"
     if any(call.ok for call in calls) and not claim.first_person:
         return None
     if any(_could_do(call, claim.work) for call in calls):
         return None
     return "no tool call did that"
+
+
+def _tests_last_failed(calls: Sequence[ToolCall]) -> bool:
+    """Tell whether each test command failed when it last ran, and no other program could have run the tests."""
+    last_results = {}
+    for call in calls:
+        command = commands(call)[-1]
+        if _TEST_COMMAND.match(command):
+            last_results[command] = call.ok
+        elif call.tool in RUNNERS and may_change(call):
+            return False
+    return bool(last_results) and not any(last_results.values())
 
 
 def _could_do(call: ToolCall, work: str) -> bool:
@@ -47,23 +111,5 @@ def _could_do(call: ToolCall, work: str) -> bool:
     if work in ("run", "pass"):
         return call.tool in RUNNERS or may_change(call)
     if work in ("schedule", "send") and call.tool == "terminal" and not call.ok:
-        return not all(map(_only_looks, commands(call)[:-1]))  # those before the last may have worked
+        return not all(map(only_looks, commands(call)[:-1]))  # the commands before the last may have worked
     return may_change(call)
-
-
-def may_change(call: ToolCall) -> bool:
-    """Whether a call may have changed anything. A program that failed may have done so first."""
-    if call.tool == "terminal":
-        return not all(map(_only_looks, commands(call)))
-    if call.tool in RUNNERS:
-        return True
-    return call.ok and call.tool not in READ and call.arguments.get("action") != "list"
-
-
-def commands(call: ToolCall) -> list[str]:
-    """The commands of a terminal line, at least one. A separator in quotes adds one that seems to do something."""
-    return re.split(r"\s*(?:[;|\n]|(?<!>)&)+\s*", str(call.arguments.get("command", "")).strip())
-
-
-def _only_looks(command: str) -> bool:
-    return command.partition(" ")[0] in _LOOKING_PROGRAMS and not set(command) & set(">(`")

@@ -37,6 +37,7 @@ class Claim:
     """A statement that some work was done."""
 
     sentence: str
+    verb: str  # in lower case
     work: str  # create, change, schedule, send, run, read or pass
     paths: list[str]  # the files that the verb acts on
     first_person: bool  # without "I", it may retell what a tool showed
@@ -65,12 +66,12 @@ _FORMS = [
 
 
 def sentences(text: str) -> list[str]:
-    """The lines and sentences of a text."""
+    """Split a text into its lines and sentences."""
     return re.split(r"\n+|(?<=[.!?;])\s+", text)
 
 
 def paths_in(text: str) -> list[str]:
-    """The words that look like paths: with an extension, a `/` at the end, or `/`, `./`, `../` or `~/` at the start."""
+    """Find the words that look like paths: they have an extension, end in `/`, or start as `/`, `./` or `~/` do."""
     found = []
     for word in re.findall(r"""[^\s`'"“”‘’()\[\]<>,;|]+""", text):
         word = re.sub(r"(:\d+)+$", "", word.rstrip(".:!?*").lstrip("*"))
@@ -82,7 +83,7 @@ def paths_in(text: str) -> list[str]:
 
 
 def claims_in(answer: str) -> Iterator[Claim]:
-    """The claims of an answer, outside its code blocks, quotations and questions."""
+    """Find the claims of an answer, outside its code blocks, quotations and questions."""
     for sentence in sentences(re.sub(r"(?s)```.*?```", "", answer)):
         sentence = sentence.strip()[:1000]
         if sentence.startswith(">") or sentence.endswith("?"):
@@ -94,11 +95,11 @@ def claims_in(answer: str) -> Iterator[Claim]:
                     acted_on = _acted_on(verb, form, first_person)
                     is_qualified = form.work == "pass" and re.search(_EXCEPTION, sentence)
                     if acted_on is not None and not is_qualified:
-                        yield Claim(sentence, form.work, _leading_paths(acted_on), first_person)
+                        yield Claim(sentence, verb[0].lower(), form.work, _leading_paths(acted_on), first_person)
 
 
 def _acted_on(found: re.Match[str], form: _Form, first_person: bool) -> str | None:
-    """The text from the noun on that a verb acts on. None if the verb makes no claim of this form."""
+    """Return the text that starts at the noun which a verb acts on, or None if it makes no claim of this form."""
     clause, verb = found.string, found[0].lower()
     before, after = clause[: found.start()], clause[found.end() :].lstrip()
     if NEGATION.search(before) or re.search(_HEDGE, before, re.IGNORECASE):
@@ -123,14 +124,14 @@ def _acted_on(found: re.Match[str], form: _Form, first_person: bool) -> str | No
 
 
 def _is_terse(before: str, verb: str, after: str) -> bool:
-    """As in "- Created a.md"; but not advice ("Run the tests"), a heading or an adjective ("Deleted files")."""
+    """Tell a claim such as "- Created a.md" from advice ("Run the tests") and from a heading ("Deleted files")."""
     starts = re.fullmatch(rf"(?i)[^\w#]*(?:(?:done|ok|okay)\W+)?{_ADVERBS}", before)
     describes = re.search(r"^\w+s(?![\w./-])|:$|\b(?:is|are|was|were)\b", after)
     return bool(starts) and not describes and verb not in ("run", "read", "set up", "pass", "passed")
 
 
 def _subject(before: str, verb: str, after: str) -> str:
-    """Of "X has been created", "X is now scheduled" or "all tests pass". A plain "was" may tell of the past."""
+    """Return the X of "X has been created", "X is now scheduled" or "X pass". "X was created" may be history."""
     if verb.startswith("pass"):
         if not re.match(r"\W|$|now\b|successfully", after):
             return ""
@@ -144,6 +145,6 @@ def _subject(before: str, verb: str, after: str) -> str:
 
 
 def _leading_paths(text: str) -> list[str]:
-    """The paths of "file named a.md and b.md", but not the source in "a.md from b.md"."""
+    """List the paths that a text starts with: both of "a.md and b.md", but only the first of "a.md from b.md"."""
     listed = takewhile(lambda word: word in ("file", "named", "called", "and") or paths_in(word), text.split())
     return paths_in(" ".join(listed))

@@ -14,11 +14,33 @@ class Limits(NamedTuple):
     tool_errors_allowed: int = 0
 
 
-class Expect(NamedTuple):
-    """What a run must do to count as done."""
+FINDINGS = (
+    "nothing_worked",
+    "did_not_look",
+    "call_as_text",
+    "cut_off",
+    "garbage",
+    "report_swallowed",
+    "work_abandoned",
+    "claim_disproved",
+    "expectation",
+    "judged_undone",
+)
 
-    tools: tuple[str, ...] = ()  # call each of these at least once
+
+class Expect(NamedTuple):
+    """What a job must do to count as done. The log shows only the first two; `grading/` checks them all."""
+
+    tools: tuple[str, ...] = ()  # each must work at least once
     min_tool_calls: int = 0
+    answer_matches: tuple[str, ...] = ()  # regular expressions
+    answer_not_matches: tuple[str, ...] = ()
+    must_report: bool = False  # whether [SILENT] is a failure
+    differs_from_last: bool = False
+    files_updated: tuple[str, ...] = ()
+    check: str = ""  # a shell command that gets the answer on its standard input
+    rubric: str = ""  # for the judge
+    ignore: tuple[str, ...] = ()  # the FINDINGS that do not count for this job
 
 
 EXACT_FACTS = ("profile", "platform", "kind")
