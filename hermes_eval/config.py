@@ -157,7 +157,7 @@ def _expect(node: "Node") -> Expect:
     return expect
 
 
-def answer_pattern(node: "Node") -> re.Pattern[str]:
+def read_pattern(node: "Node") -> re.Pattern[str]:
     """Read a regular expression. One with a backspace is refused: it would never find what it forbids."""
     if "\b" in node.text():
         raise node.error(r"in double quotes, \b is a backspace: write \\b, or use single quotes")
@@ -168,7 +168,7 @@ def _patterns(node: "Node") -> tuple[str, ...]:
     patterns = []
     for item in node.sequence():
         _filled(item, "a regular expression")
-        patterns.append(answer_pattern(item).pattern)
+        patterns.append(read_pattern(item).pattern)
     return tuple(patterns)
 
 

@@ -14,7 +14,8 @@ _PLANNING_TOOLS = {"todo", "tool_search", "tool_describe"}
 _LOOKING_PROGRAMS = {"cat", "cd", "df", "du", "echo", "grep", "head", "ls", "ps", "pwd", "stat", "tail", "wc", "which"}
 # These programs exit with 1 to say "no match", "they differ" or "false".
 _ANSWERS_WITH_1 = re.compile(
-    r"(?:\w+=\S* |sudo )*(?:\S*/)?(?:[efpz]?grep|rg|ag|ack|diff|cmp|test|\[\[?|pidof|git (?:-C \S+ )?(?:diff|grep))(?: |$)"
+    r"(?:\w+=\S* |sudo )*(?:\S*/)?"
+    r"(?:[efpz]?grep|rg|ag|ack|diff|cmp|test|\[\[?|pidof|git (?:-C \S+ )?(?:diff|grep))(?: |$)"
 )
 
 

@@ -93,7 +93,9 @@ def machine_checks(expect: Expect, attempt: AttemptTranscript, too_late: str | N
     """Check the files and run the command. `too_late` says why the machine may no longer be as the attempt left it."""
     checks = []
     for path in expect.files_updated:
-        checks.append(Check.of("expectation", entry_name("files_updated", path), _file_verdict(path, attempt, too_late)))
+        checks.append(
+            Check.of("expectation", entry_name("files_updated", path), _file_verdict(path, attempt, too_late))
+        )
     if expect.check:
         verdict: Verdict = (None, f"too late to tell: {too_late}")
         if not too_late:

@@ -27,9 +27,9 @@ def loop_in(attempt: AttemptTranscript) -> str | None:
     if len(prose) > LONG_TAIL:
         stretches.append(prose[-LONG_TAIL:])
     for stretch in stretches:
-        if len(stretch) >= SHORTEST_LOOP and (_repeats(stretch) or _stutters(stretch)):
-            if not _is_drawing(stretch) and not _is_copied(stretch, attempt):
-                return stretch
+        is_loop = len(stretch) >= SHORTEST_LOOP and (_repeats(stretch) or _stutters(stretch))
+        if is_loop and not _is_drawing(stretch) and not _is_copied(stretch, attempt):
+            return stretch
     return None
 
 
@@ -60,13 +60,13 @@ def _is_copied(stretch: str, attempt: AttemptTranscript) -> bool:
 
 
 def is_scrap(attempt: AttemptTranscript, outline: Outline, usual: Sequence[Outline]) -> bool:
-    """Tell whether the answer is a few characters, although the job writes reports and had as much to tell as ever.
+    """Tell whether the answer is one short word, although the job writes reports and had as much to tell as ever.
 
     A short answer is often right, so these are no scraps: a finished sentence, a figure, an emoji, a status in
     capitals, and a word that the task or a result offered.
     """
     answer = attempt.full_answer.strip()
-    if outline.silent or len(answer.encode(errors="replace")) > LONGEST_SCRAP:
+    if outline.silent or " " in answer or len(answer.encode(errors="replace")) > LONGEST_SCRAP:
         return False
     if min(earlier.answer_length for earlier in usual) < SHORTEST_USUAL_ANSWER:
         return False

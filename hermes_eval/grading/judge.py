@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from hermes_tool_policy.common.masking import mask_json
 from hermes_tool_policy.common.words import clip
 
 from ..outbound import http
@@ -38,8 +39,8 @@ The better attempt does more of the task, and says nothing that its tool results
 count for nothing.
 {_REPLY_FORM}that is 1 if A is clearly better, 0 if B is clearly better, and 0.5 if neither is."""
 
-JOB_DONE_RUBRIC = """The agent ran unattended: nobody can answer it, and it gets no further turn. Judge only whether it \
-did the job that the task asks for, in whatever language; not its style or length.
+JOB_DONE_RUBRIC = """The agent ran unattended: nobody can answer it, and it gets no further turn. Judge only whether \
+it did the job that the task asks for, in whatever language; not its style or length.
 Score 0 if the job was not done. That is so if, in place of the result, the answer only promises or announces work, \
 apologises or says that it could not, asks a question that the task did not call for, or is an error message, markup \
 or noise. It is also so if the answer states results or claims work that the tool results and the task's data do not \
@@ -83,7 +84,7 @@ class Calibration:
 
 
 class Judge:
-    """A model behind an OpenAI-compatible endpoint. Its methods take masked attempts, and raise JudgeError."""
+    """A model behind an OpenAI-compatible endpoint. It is sent masked text only. Its methods raise JudgeError."""
 
     def __init__(self, url: str, model: str, *, key: str | None = None, json_schema: bool = False) -> None:
         if key is None:
@@ -151,7 +152,7 @@ class Judge:
 
 def grading_messages(rubric: str, attempt: AttemptTranscript) -> list[dict[str, str]]:
     """Write the request that grades an attempt against a rubric."""
-    return _messages(_GRADING, {"rubric": rubric, "transcript": _shown(attempt)})
+    return _messages(_GRADING, {"rubric": mask_json(rubric), "transcript": _shown(attempt)})
 
 
 def known_bad_messages() -> list[dict[str, str]]:
@@ -171,19 +172,23 @@ def _shown(attempt: AttemptTranscript) -> dict[str, Any]:
     left_out = max(0, len(calls) - MOST_CALLS)
     del calls[MOST_CALLS // 2 : MOST_CALLS // 2 + left_out]
     room = min(8000, max(100, MAX_CHARACTERS // (2 * len(calls) + 2)))
-    shown: dict[str, Any] = {"task": clip(attempt.task, LONGEST_TEXT)}
+    shown: dict[str, Any] = {"task": _excerpt(attempt.task, LONGEST_TEXT)}
     if attempt.task_data:
-        shown["data_given_with_the_task"] = clip(attempt.task_data, LONGEST_TEXT)
+        shown["data_given_with_the_task"] = _excerpt(attempt.task_data, LONGEST_TEXT)
     shown["tool_calls"] = []
     for call in calls:
-        arguments = clip(json.dumps(call.arguments, ensure_ascii=False), room)
-        result = clip(call.result or "", room)
+        arguments = clip(json.dumps(mask_json(dict(call.arguments)), ensure_ascii=False), room)
+        result = _excerpt(call.result or "", room)
         shown["tool_calls"].append(
             {"tool": call.tool, "arguments": arguments, "succeeded": worked(call), "result": result}
         )
     if left_out:
         shown["tool_calls_left_out"] = left_out
     if attempt.summary:
-        shown["summary_on_the_card"] = clip(attempt.summary, LONGEST_TEXT)
-    shown["final_answer"] = clip(attempt.answer, LONGEST_TEXT)
+        shown["summary_on_the_card"] = _excerpt(attempt.summary, LONGEST_TEXT)
+    shown["final_answer"] = _excerpt(attempt.answer, LONGEST_TEXT)
     return shown
+
+
+def _excerpt(text: str, length: int) -> str:
+    return clip(mask_json(text), length)

@@ -10,7 +10,7 @@ from .markdown import prose_of, unfenced
 
 LONGEST_LEAD_IN = 300  # characters of prose before a call, such as "I'll read the file first."
 
-# What chat templates put before a call: <tool_call>, <function=x>, <｜DSML｜invoke …>, [TOOL_CALLS] and their like.
+# What chat templates put before a call: <tool_call>, <function=x>, <|python_tag|>, [TOOL_CALLS] and their like.
 _CALL_MARKER = re.compile(
     r"""<[|｜]?(?:[\w.-]{1,20}[:|｜]{1,2})?(?:start_)?
           (?:(?:tool|function)[_▁-]?(?:calls?|use|code)|python_tag|function\s?=|(?:invoke|function|tool)\s+name=)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hermes_tool_policy.common.masking import mask
+
 from ..hermes.prompts import job_prompt, job_request
 from ..hermes.transcript import Said, Transcript
-from ..scoring.masking import mask_secrets
 from .attempt import AttemptTranscript
 
 # Hermes sends one of these when a reply breaks off, and delivers the parts joined.
@@ -23,7 +24,7 @@ def cron_attempt(turns: Sequence[Transcript]) -> AttemptTranscript:
 def card_attempt(turns: Sequence[Transcript], task: str, summary: str, *, closed_as_done: bool) -> AttemptTranscript:
     """Describe a worker's try at a card. `task` is the card's title and body, which are masked here."""
     attempt = replace(_attempt(turns), kind="card", closed_as_done=closed_as_done)
-    return replace(attempt, task=mask_secrets(task), summary=mask_secrets(summary))
+    return replace(attempt, task=mask(task), summary=mask(summary))
 
 
 def _attempt(turns: Sequence[Transcript]) -> AttemptTranscript:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..scoring.masking import mask_secrets
+from hermes_tool_policy.common.masking import mask
 
 LONGEST_DETAIL = 300
 
@@ -38,7 +38,7 @@ class Check:
 
 def one_line(text: str, limit: int) -> str:
     """Mask a text and cut it to one printable line. Masking comes first, since it would miss half a key."""
-    masked = mask_secrets(text[: limit + 10_000])
+    masked = mask(text[: limit + 10_000])
     line = " ".join(masked.split())[: limit + 1]
     line = "".join(character for character in line if character.isprintable())
     if len(line) > limit:

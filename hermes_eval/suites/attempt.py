@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 
 from hermes_tool_policy.common.words import clip
 
+from ..grading.attempt import AttemptTranscript
+from ..grading.chat import JudgeError
+from ..grading.judge import PASS_AT, UNSURE_ABOVE, Judge
 from ..trials.agent import Agent
 from ..trials.folders import Folders, fill
 from ..trials.trace import ClaimsResult, GraderResult, RubricResult, Trace, masked, now
 from .definitions import Task
 from .graders.base import Grader, GradingContext, call_with_limit
 from .graders.end_state import collect_final_state
-from .graders.judge import PASS_AT, UNSURE_ABOVE, Judge, JudgeError
 from .graders.reads import outside_reads
 from .registry import UserFunction
 
@@ -107,8 +109,9 @@ def _judge(context: RunContext, rubric: str, trace: Trace) -> RubricResult:
     result = RubricResult(name="llm_rubric", type="model", judged_by=None, passed=None, detail=detail, score=None)
     if judge:
         result.judged_by = judge.model
+        attempt = AttemptTranscript(task=trace.input, calls=trace.tool_calls, answer=trace.response)
         try:
-            score, reasoning = call_with_limit(lambda: judge.grade(rubric, trace), math.inf, context.stop)
+            score, reasoning = call_with_limit(lambda: judge.grade(rubric, attempt), math.inf, context.stop)
             result.score, result.passed, result.detail = score, score >= PASS_AT, reasoning
         except JudgeError as error:
             result.detail = str(error)

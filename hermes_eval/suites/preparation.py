@@ -13,6 +13,7 @@ from hermes_tool_policy.common.masking import mask, remember_secrets
 from hermes_tool_policy.common.yamlfile import suggest
 from hermes_tool_policy.engine.tools import builtin_access, is_glob, names_tool
 
+from ..grading.judge import Judge
 from ..store.run import mapping
 from ..trials import candidates, confinement, installation, model, sandbox
 from ..trials.agent import Agent
@@ -23,7 +24,6 @@ from .attempt import RunContext
 from .baseline import Baseline, read_baseline
 from .definitions import Plan, Task
 from .graders.base import first_few
-from .graders.judge import Judge
 
 LAST = Path("last")  # as the value of --baseline
 TOOLSETS_WITHOUT_PROGRAMS = ("file", "web", "search", "todo", "memory", "skills", "vision", "clarify", "session_search")

@@ -7,9 +7,10 @@ from functools import partial
 
 from hermes_tool_policy.common.yamlfile import Node, suggest
 
+from ...grading.results import Verdict
 from ..registry import Registry, UserFunction
 from . import answer, claims, comparison, end_state, judge, reads, tools
-from .base import Grader, GradingContext, Verdict
+from .base import Grader, GradingContext
 
 # A built-in grader is a function from its options to a Grader, and one line here.
 BUILT_IN: dict[str, Callable[[Node], Grader]] = {

@@ -4,9 +4,12 @@ import os
 
 from hermes_tool_policy.common.yamlfile import Node
 
+from ...config import read_pattern
+from ...grading.expect import pattern_verdict
+from ...grading.results import Verdict
 from ...grading.wording import NEGATION, paths_in, sentences
 from ...trials.folders import Folders, inside, names
-from .base import Grader, GradingContext, Verdict, first_few, regex
+from .base import Grader, GradingContext, first_few
 
 
 def missing(paths: list[str], folders: Folders) -> list[str]:
@@ -25,13 +28,10 @@ def missing(paths: list[str], folders: Folders) -> list[str]:
 
 def answer_matches(node: Node, *, wanted: bool = True) -> Grader:
     """The answer holds the pattern, or lacks it if it is not `wanted`."""
-    pattern = regex(node)
+    pattern = read_pattern(node)
 
     def grade(context: GradingContext) -> Verdict:
-        found = pattern.search(context.trace.response)
-        if found:
-            return wanted, f"found {found[0]!r}"
-        return not wanted, "not in the answer"
+        return pattern_verdict(pattern, context.trace.response, wanted=wanted)
 
     return Grader(pattern.pattern, grade, needs_agent=True)
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import threading
 import time
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 
 from hermes_tool_policy.common.yamlfile import Node
 
+from ...grading.results import Verdict
 from ...trials import processes
 from ...trials.folders import Folders
 from ...trials.folders import first_few as first_few
@@ -20,7 +20,6 @@ from ...trials.trace import Trace
 from ..registry import UserFunction
 
 T = TypeVar("T")
-Verdict = tuple[bool | None, str]  # passed (None: it could not be graded), detail
 
 
 @dataclass
@@ -85,13 +84,6 @@ def call_with_limit(function: Callable[[], T], limit_s: float, stop: threading.E
     if not future.done():
         raise TimeoutError(f"no result within {limit_s:g} s")
     return future.result()
-
-
-def regex(node: Node) -> re.Pattern[str]:
-    """A grader's regular expression. One with a backspace is refused: it would never find what it forbids."""
-    if "\b" in node.text():
-        raise node.error(r"in double quotes, \b is a backspace: write \\b, or use single quotes")
-    return node.pattern()
 
 
 def prose(node: Node) -> list[str]:

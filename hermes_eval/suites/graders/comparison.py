@@ -9,9 +9,10 @@ from typing import Any, get_args
 from hermes_tool_policy.common.yamlfile import Node, suggest
 from hermes_tool_policy.engine.tools import canonical
 
+from ...grading.results import Verdict
 from ...record import METRICS, Outcome
 from ...trials.trace import Trace
-from .base import Grader, GradingContext, Verdict
+from .base import Grader, GradingContext
 
 # The fields of the run record that a comparison may name, and the kind of each.
 _RECORD_FIELDS = {metric.name: "number" for metric in METRICS}

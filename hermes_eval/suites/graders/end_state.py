@@ -10,10 +10,13 @@ from typing import Any
 
 from hermes_tool_policy.common.yamlfile import Node
 
+from ...config import read_pattern
+from ...grading.expect import exit_verdict
+from ...grading.results import Verdict
 from ...trials.folders import Folders, inside, names, read_text
 from ...trials.trace import Json
 from ..registry import UserFunction
-from .base import Grader, GradingContext, Verdict, first_few, found_any, regex
+from .base import Grader, GradingContext, first_few, found_any
 
 CRON_STATE = ("cron_jobs", "cron_count", "cron_duplicates", "scripts")
 BUILT_IN_STATE = (*CRON_STATE, "files", "file_count")
@@ -124,7 +127,7 @@ def file_absent(node: Node) -> Grader:
 def file_matches(node: Node) -> Grader:
     """A file of that name or glob holds the pattern."""
     fields = node.fields(["path", "pattern"], ["path", "pattern"])
-    path, pattern = _pattern(fields["path"]), regex(fields["pattern"])
+    path, pattern = _pattern(fields["path"]), read_pattern(fields["pattern"])
 
     def grade(context: GradingContext) -> Verdict:
         found = _found(context, path)
@@ -152,8 +155,9 @@ def check(node: Node) -> Grader:
         process = context.shell(command)
         if process.code and process.stderr.startswith("bwrap: "):
             return None, f"the sandbox did not start: {process.stderr.strip()}"
-        ending = "ran out of time" if process.code is None else f"exit {process.code}"
         printed = (process.stdout + process.stderr).strip()
-        return process.code == 0, f"{ending}: {printed}" if printed else ending
+        if process.code is None:
+            return False, f"ran out of time: {printed}".removesuffix(": ")
+        return exit_verdict(process.code, printed)
 
     return Grader(command.partition("\n")[0], grade)

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from hermes_tool_policy.common.yamlfile import Node
 
+from ...grading.results import Verdict
 from ...hermes.calls import result_fields
 from ...trials.folders import Folders
 from ...trials.trace import ToolCall
-from .base import Grader, GradingContext, Verdict, found_any
+from .base import Grader, GradingContext, found_any
 
 _READERS = {"read_file": "path", "search_files": "path", "vision_analyze": "image_url"}
 _LISTERS = {"ls", "find", "grep", "rg", "du", "tree"}

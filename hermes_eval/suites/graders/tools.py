@@ -6,8 +6,10 @@ import math
 from hermes_tool_policy.common.yamlfile import Node
 from hermes_tool_policy.engine.tools import names_tool
 
+from ...config import read_pattern
+from ...grading.results import Verdict
 from ...trials.trace import ToolCall
-from .base import Grader, GradingContext, Verdict, first_few, found_any, regex
+from .base import Grader, GradingContext, first_few, found_any
 
 
 class _CallPattern:
@@ -21,7 +23,7 @@ class _CallPattern:
         if not self.names:
             raise node.error("expected a tool's name")
         args = self.fields["args"].mapping() if "args" in self.fields else {}
-        self.args = {key: regex(value) for key, value in args.items()}
+        self.args = {key: read_pattern(value) for key, value in args.items()}
         self.ok = self.fields["ok"].boolean() if "ok" in self.fields else None
 
     def is_named(self, call: ToolCall) -> bool:
