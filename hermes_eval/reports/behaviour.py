@@ -11,7 +11,8 @@ from itertools import zip_longest
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.masking import mask
 
-from ..grading.claims import RUNNERS, commands, disproof_by_calls
+from ..grading.calls import RUNNERS, commands
+from ..grading.claims import disproof_by_calls
 from ..grading.wording import NEGATION, claims_in
 from ..hermes.prompts import has_job_data
 from ..hermes.transcript import Call, Said, Transcript, read_transcript
