@@ -1,21 +1,35 @@
 """The run record, which is one line of eval.jsonl, and the table of its metrics."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 SCHEMA = 1
+# A key that the collector sets to true on an old run whose record, or whose failure, only an upgrade brought to light.
+# Such a run counts in every answer, but is no news to alert anyone with.
+BACKFILLED = "backfilled"
 
 Outcome = Literal["completed", "interrupted", "hard_stopped", "out_of_budget", "error", "unknown"]
 CardState = Literal["completed", "blocked", "review", "open"]
 
 
 class ErrorSignature(TypedDict):
-    """One kind of error in a run, with the parts that vary masked."""
+    """One kind of error in a run, and how often it occurred."""
 
     source: str  # tool, denied, api, ending, cron, delivery or limit
     tool: str | None
-    text: str
+    text: str  # the signature, for grouping: ids, paths and numbers are masked
     count: int
+    message: NotRequired[str]  # the first such error in its real words, with only secrets masked; not in older records
+
+
+class ModelUsage(TypedDict):
+    """The tokens that a run used on one model."""
+
+    input_tokens: int  # includes the tokens that were read from the cache and written to it
+    output_tokens: int
+    cached_tokens: int
+    cache_write_tokens: int | None  # None if the log shows none; Hermes 0.19 never logs them
 
 
 class Regression(TypedDict):
@@ -76,10 +90,35 @@ class RunRecord:
     job_name: str | None  # of the cron job
     card_state: CardState | None  # as a worker's turn left its card
     unmet: list[str]  # how it broke its agent type's `expect`
+    usage: dict[str, ModelUsage] | None  # by model; a model that gave no reply is left out
 
     def to_json(self) -> dict[str, object]:
-        """The record as a JSON object."""
+        """Return the record as a JSON object."""
         return dict(vars(self))
+
+
+def usage_of(record: Mapping[str, Any]) -> dict[str, ModelUsage] | None:
+    """Return a stored run's tokens by model, or None if they are not known.
+
+    Older records have no `usage`. For those, the run's totals serve if it used one model only.
+    """
+    usage = record.get("usage")
+    if isinstance(usage, dict):
+        return usage
+    models, input_tokens, output_tokens = record.get("models"), record.get("input_tokens"), record.get("output_tokens")
+    if input_tokens is None or output_tokens is None:
+        return None
+    if not input_tokens and not output_tokens:
+        return {}
+    if not isinstance(models, list) or len(models) != 1:
+        return None
+    totals = ModelUsage(
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cached_tokens=record.get("cached_tokens") or 0,
+        cache_write_tokens=None,
+    )
+    return {str(models[0]): totals}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from hermes_tool_policy.common.homes import Home
 
-from ..record import RunRecord
+from ..record import BACKFILLED, RunRecord
 from ..scoring.clock import seconds
 from .corrections import corrected, log_time
 from .record_file import AMENDMENTS, STORE, Record, RecordFile, as_line
@@ -47,6 +47,7 @@ class Appender:
         self.amended = 0
         self._profiles = home.all_profiles()
         self._pending: dict[str, Record] = {}
+        self._old: set[str] = set()  # the ids of the pending runs that an earlier release had read past
         self._spans: Spans | None = None  # read only if it is needed
 
     def resume(self, summary: Summary) -> None:
@@ -81,11 +82,16 @@ class Appender:
         spans = self._spans[fragment.session_id or str(fragment.agent_type)]
         return any(first <= seconds(first_stamp) <= last for first, last in spans)
 
-    def add(self, record: RunRecord) -> None:
-        """Take a run's record, be it the first, a copy or a correction."""
+    def add(self, record: RunRecord, old: bool = False) -> None:
+        """Take a run's record, be it the first, a copy or a correction.
+
+        `old` says that an earlier release has read the run's lines already. What is found only now is then marked.
+        """
         run_id, fresh = str(record.run_id), record.to_json()
         if run_id in self._pending:
             fresh = corrected(self._pending[run_id], fresh, self._profiles)
+        elif old:
+            self._old.add(run_id)
         self._pending[run_id] = fresh
         if self._spans is not None:
             _add_spans(self._spans, fresh)
@@ -101,24 +107,34 @@ class Appender:
         new, changed = [], []
         for run_id in list(itertools.islice(self._pending, count)):
             record = self._pending.pop(run_id)
+            is_old = run_id in self._old
+            self._old.discard(run_id)
             stored = self._stored(record)
             if stored:
                 record = corrected(stored, record, self._profiles)
                 if record != stored:
-                    self._compare_anew(record, stored)
+                    if _has_new_reason(record, stored):
+                        _mark(record, is_old)
+                    if not is_old:  # today's baseline says nothing of an old run
+                        self._compare_anew(record, stored)
                     changed.append(record)
                 continue
+            _mark(record, is_old)
             record["regressions"] = self.summary.baselines.regressions(record)
             self.summary.add(record)
             new.append(record)
             if self._corrections.get(run_id, record) != record:  # left over from an eval.jsonl that was deleted
                 changed.append(record)
-        if changed:
-            self.amendments.append(b"".join(map(as_line, changed)))
-            self._corrections.update((record["run_id"], record) for record in changed)
-        self.runs.append(b"".join(map(as_line, new)))
+        self._append(new, changed)
+        for record in changed:
+            self._corrections[record["run_id"]] = record
         self.added += len(new)
         self.amended += len(changed)
+
+    def _append(self, new: list[Record], changed: list[Record]) -> None:
+        if changed:
+            self.amendments.append(b"".join(map(as_line, changed)))
+        self.runs.append(b"".join(map(as_line, new)))
 
     def _compare_anew(self, record: Record, stored: Record) -> None:
         """Give a corrected run its regressions, and its place in the baseline if it has ended well at last."""
@@ -126,6 +142,43 @@ class Appender:
             record["regressions"] = self.summary.baselines.regressions(record)
         if stored.get("status") != "complete":
             self.summary.baselines.add(record)
+
+
+class DryAppender(Appender):
+    """An appender that keeps in memory what a pass would write. It needs no lock."""
+
+    def __init__(self, home: Home) -> None:
+        super().__init__(home)
+        self.new_runs: dict[str, Record] = {}  # by run id
+        self.corrections: dict[str, Record] = {}  # likewise, of runs that are in eval.jsonl
+
+    def _stored(self, record: Record) -> Record | None:
+        return self.new_runs.get(record["run_id"]) or super()._stored(record)
+
+    def _append(self, new: list[Record], changed: list[Record]) -> None:
+        for record in new:
+            self.new_runs[record["run_id"]] = record
+        for record in changed:
+            if record["run_id"] in self.new_runs:
+                self.new_runs[record["run_id"]] = record
+            else:
+                self.corrections[record["run_id"]] = record
+
+
+def _has_new_reason(record: Record, stored: Record) -> bool:
+    """Check whether a correction makes a run failed or degraded for a reason that was not stored."""
+    for key in ("failed_reasons", "degraded_reasons"):
+        known = stored.get(key)
+        if isinstance(known, list) and any(reason not in known for reason in record[key]):
+            return True
+    return False
+
+
+def _mark(record: Record, backfilled: bool) -> None:
+    if backfilled:
+        record[BACKFILLED] = True
+    else:
+        record.pop(BACKFILLED, None)
 
 
 def _add_spans(spans: Spans, record: Record) -> None:

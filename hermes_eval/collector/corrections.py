@@ -2,13 +2,16 @@
 
 from collections.abc import Container
 
+from ..record import BACKFILLED, usage_of
 from ..scoring.settings import Settings
 from ..scoring.verdict import rejudge
 from .record_file import Record
 
 IN_SEVERAL_LOGS = "the logs of several profiles show this run, so its profile is not known; it is filed under the first"
 TIMES = ("started_at", "ended_at", "last_seen_at")
-_NOT_FROM_THE_LINES = ("host", "profile", "regressions")
+_NOT_FROM_THE_LINES = ("host", "profile", "regressions", BACKFILLED)
+_NEVER_FALL = ("tool_calls", "api_errors", "input_tokens")  # while a log keeps all the lines of a complete run
+_FINAL_REASONS = ("job_failed", "over_limit", "attachment_lost")  # no later line of the log undoes these
 
 
 def log_time(value: object) -> str:
@@ -41,9 +44,27 @@ def _knows_less(fresh: Record, stored: Record) -> bool:
         return "job_name" in stored or stored["agent_type"] != f"cron:{fresh['job_id']}"
     if stored.get("kind") == "subagent" and fresh["kind"] != "subagent":
         return True
+    if _lacks_a_failure(fresh, stored):
+        return True
     if stored.get("status") == "complete":
-        return bool(fresh["status"] != "complete")
+        return fresh["status"] != "complete" or any(_has_fallen(stored.get(key), fresh[key]) for key in _NEVER_FALL)
     return not fresh["ended_at"] and log_time(fresh["last_seen_at"]) < log_time(stored.get("last_seen_at"))
+
+
+def _lacks_a_failure(fresh: Record, stored: Record) -> bool:
+    """Check whether the line that made the stored run fail is gone, as opposed to undone by a later line."""
+    stored_reasons = stored.get("failed_reasons")
+    if not isinstance(stored_reasons, list):
+        return False
+    gone = [reason for reason in stored_reasons if reason not in fresh["failed_reasons"]]
+    if any(reason in _FINAL_REASONS for reason in gone):
+        return True
+    shows_failed_delivery = any(error["source"] == "delivery" for error in fresh["errors"])
+    return "not_delivered" in gone and not shows_failed_delivery
+
+
+def _has_fallen(stored: object, fresh: int | None) -> bool:
+    return isinstance(stored, int) and (fresh or 0) < stored
 
 
 def _tells_news(fresh: Record, stored: Record) -> bool:
@@ -52,12 +73,13 @@ def _tells_news(fresh: Record, stored: Record) -> bool:
         old, new = _facts(stored), _facts(fresh)
     except ValueError:  # someone has edited it
         return True
-    return any(old[key] != new[key] for key in new if key in stored)
+    return usage_of(stored) != usage_of(fresh) or any(old[key] != new[key] for key in new if key in stored)
 
 
 def _facts(record: Record) -> Record:
     facts = rejudge(record, Settings())
     facts |= dict.fromkeys(_NOT_FROM_THE_LINES) | {key: log_time(record.get(key)) for key in TIMES}
+    facts["usage"] = None  # compared apart, since older records only imply it
     if isinstance(facts.get("notes"), list):
         facts["notes"] = [note for note in facts["notes"] if note != IN_SEVERAL_LOGS]
     return facts

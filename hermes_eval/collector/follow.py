@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..scoring.events import Spill
+from ..scoring.events import HEADER, Spill
 from ..scoring.files import BLOCK_SIZE, HEAD_BYTES, Content, encoding_of
 from ..scoring.reader import Block, LogReader
 from .logfiles import LOG_NAME, all_log_paths
@@ -90,6 +90,14 @@ class LogFile:
         whole_line = b"\n" in self.head or len(self.head) == HEAD_BYTES
         begins_alike = other.size >= self.size and other.head.startswith(self.head)
         return whole_line and begins_alike and self.tail(self.size) == other.tail(self.size)
+
+    def first_and_last_stamp(self) -> tuple[str, str]:
+        """Read the whole file, and return the times of its first and last record. Each is "" if there is none."""
+        reader, first = LogReader(), ""
+        for block in reader.read(reader.decode(self.chunks(0, self.size), self.head)):
+            if not first and (header := HEADER.search("\n" + block.text)):
+                first = header[1]
+        return first, reader.scanner.last_stamp
 
     def advance(self, cursor: Cursor, lines: int, waiting: bool = False) -> None:
         """Note in the cursor that so many lines after its start are read, and whether more of the file waits."""

@@ -9,14 +9,15 @@ from pathlib import Path
 from ..record import RunRecord
 from ..scoring.clock import Clock
 from ..scoring.events import DAY_S
-from ..scoring.recorder import Recorder
+from ..scoring.recorder import Recorder, run_id
 from ..scoring.run import Run
 from ..scoring.score import this_host
 from ..scoring.settings import Settings
 from ..scoring.tracker import SILENCE_MARGIN_S, Tracker
 from .appender import Appender
-from .follow import Follower
+from .follow import Follower, LogFile
 from .format_check import CHANGED, RUN_LINES
+from .gaps import Gap
 from .record_file import as_line
 from .state import GAP, ProfileState
 
@@ -28,8 +29,14 @@ _BACKUP_NUMBER = re.compile(r"agent\.log\.(\d{1,5})(?:\.|$)")
 class ProfilePass:
     """Appends a profile's newly finished runs to the store, and brings `state` up to date."""
 
-    def __init__(self, name: str, state: ProfileState, settings: Settings, clock: Clock, store: Appender) -> None:
-        self.state, self.store = state, store
+    def __init__(
+        self, name: str, state: ProfileState, settings: Settings, clock: Clock, store: Appender, old_until: str = ""
+    ) -> None:
+        """Prepare a pass. `old_until` is the log's time up to which an earlier release has read the same lines."""
+        self.name, self.state, self.store, self.clock = name, state, store, clock
+        self.old_until = old_until
+        self.gaps: list[Gap] = []  # those that this pass finds
+        self.finished_run_ids: set[str] = set()  # kept only when the log is read again after an upgrade
         self.longest_silence = settings.limits.run_cap_s + SILENCE_MARGIN_S
         self.recorder = Recorder(settings, clock, name, this_host())
         self.tracker = Tracker(settings, clock, name)
@@ -41,11 +48,8 @@ class ProfilePass:
         state, tracker, now = self.state, self.tracker, time.time()
         log = Follower(profile_dir, state.cursors)
         idle = max(now - log.mtime, 0)
-        if state.cursors and state.cursors[-1] not in log.cursors:
-            state.losses[GAP] = now
-            tracker.note_gap("part of the log rotated away unread during this run")
-        elif self._empty_log_is_gone(log) or _skips_a_number(log):
-            state.losses[GAP] = now
+        read_until = state.now
+        self._find_rotation_gaps(log, now)
 
         unread_before = state.format_check.unread_run_lines
         for block in log.read():
@@ -59,12 +63,37 @@ class ProfilePass:
         state.format_check.conclude(tracker)
         unread = state.format_check.unread_run_lines - unread_before
         if unread >= RUN_LINES and not state.format_check.warning:  # later runs are understood again
-            state.losses[_UNREAD_RUNS] = now
+            self._add_gap(_UNREAD_RUNS, "not_understood", read_until, state.now, now)
 
         self._keep_cursors(log)
         state.file_problems = log.problems
         state.losses = {text: found for text, found in state.losses.items() if now <= found + _LOSS_SHOWN_S}
         state.due = self._next_due(log)
+
+    def open_run_ids(self) -> set[str]:
+        """Return the ids of the runs whose start was read, and whose ending was not."""
+        return {run_id(run) for run in self.tracker.runs.by_number.values() if run.started}
+
+    def _find_rotation_gaps(self, log: Follower, now: float) -> None:
+        """Note each stretch of the log that was rotated away before it was read."""
+        state = self.state
+        unread = [file for file, cursor in zip(log.files, log.cursors, strict=True) if file.size and not cursor.offset]
+        last_file_is_gone = bool(state.cursors) and state.cursors[-1] not in log.cursors
+        if last_file_is_gone:
+            self.tracker.note_gap("part of the log rotated away unread during this run")
+        if last_file_is_gone or self._empty_log_is_gone(log):
+            self._add_gap(GAP, "rotated_away", state.now, _first_stamp(unread), now)
+        for file in _before_missing_backups(log, unread):
+            newer = log.files[log.files.index(file) + 1 :]
+            self._add_gap(GAP, "rotated_away", file.first_and_last_stamp()[1], _first_stamp(newer), now)
+
+    def _add_gap(self, warning: str, cause: str, since: str, until: str, now: float) -> None:
+        """Warn of missing runs, and note their period. `since` and `until` are log stamps, "" if not known."""
+        self.state.losses[warning] = now
+        start, end = self.clock.place(since)[0], self.clock.place(until, second_pass=True)[0] or now
+        if start is not None:
+            end = max(start, end)
+        self.gaps.append(Gap(self.name, start, end, cause))
 
     def _empty_log_is_gone(self, log: Follower) -> bool:
         """Whether a log that was empty has been replaced and left no backup, so that its lines are not known."""
@@ -103,7 +132,9 @@ class ProfilePass:
         seen_before = self.state.by_silence.pop(str(record.run_id), None) is not None
         if run.complete or not seen_before:
             self.state.format_check.see_run(run)
-        self.store.add(record)
+        if self.old_until:
+            self.finished_run_ids.add(str(record.run_id))
+        self.store.add(record, old=bool(self.old_until) and run.last <= self.old_until)
 
     def _store_silent(self, log: Follower, idle: float) -> None:
         """Store the runs that seem dead, unless the last pass stored them just so.
@@ -118,20 +149,30 @@ class ProfilePass:
         self.tracker.hand_out_dead()
         checksums = {}
         for run, record in self._finished():
-            run_id = str(record.run_id)
-            checksums[run_id] = zlib.crc32(as_line(record.to_json()))
-            if checksums[run_id] != self.state.by_silence.get(run_id):
+            key = str(record.run_id)
+            checksums[key] = zlib.crc32(as_line(record.to_json()))
+            if checksums[key] != self.state.by_silence.get(key):
                 self._store(run, record)
         self.state.by_silence = checksums
 
 
-def _skips_a_number(log: Follower) -> bool:
-    """Whether a numbered backup is read for the first time while the one after it is missing."""
+def _first_stamp(files: list[LogFile]) -> str:
+    """Return the time of the first record in these files, or "" if they have none."""
+    for file in files:
+        first, _ = file.first_and_last_stamp()
+        if first:
+            return first
+    return ""
+
+
+def _before_missing_backups(log: Follower, unread: list[LogFile]) -> list[LogFile]:
+    """Return those of the unread files that are numbered backups whose next newer backup is missing."""
+    if not log.all_opened:
+        return []
     numbers = {}
     for file in log.all_files:
         found = _BACKUP_NUMBER.match(file.path.name)
         if found:
             numbers[file] = int(found[1])
     present = {0, *numbers.values()}
-    unread = [file for file, cursor in zip(log.files, log.cursors, strict=True) if file.size and not cursor.offset]
-    return log.all_opened and any(numbers.get(file, 0) > 1 and numbers[file] - 1 not in present for file in unread)
+    return [file for file in unread if numbers.get(file, 0) > 1 and numbers[file] - 1 not in present]

@@ -1,10 +1,10 @@
-"""Compare a run with the recent history of its profile and agent type."""
+"""Compare a run with the recent history of its cron job, or else of its agent type."""
 
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..record import METRICS, Regression, RegressionRule
+from ..record import BACKFILLED, METRICS, Regression, RegressionRule
 
 WINDOW = 20  # runs
 NEEDED = 5
@@ -18,16 +18,16 @@ History = dict[str, list[float | None]]  # each metric's latest values
 
 @dataclass
 class Baselines:
-    """The metrics of the last complete, completed runs, by profile and then by agent type."""
+    """The metrics of the last complete, completed runs, by profile and then by `_group`."""
 
     histories: dict[str, dict[str, History]] = field(default_factory=dict)
 
     def add(self, record: Mapping[str, object]) -> None:
         """Take a stored run into account."""
-        if not _ended_well(record):
+        if not _ended_well(record) or record.get(BACKFILLED):  # a backfilled run is not among the latest
             return
-        by_type = self.histories.setdefault(str(record.get("profile")), {})
-        history = by_type.setdefault(str(record.get("agent_type")), {})
+        by_group = self.histories.setdefault(str(record.get("profile")), {})
+        history = by_group.setdefault(_group(record), {})
         for metric in _RULES:
             values = history.setdefault(metric, [])
             values.append(_known(record.get(metric)))
@@ -35,8 +35,8 @@ class Baselines:
 
     def regressions(self, record: Mapping[str, object]) -> list[Regression] | None:
         """The run's regressions; None until there is history."""
-        history = self.histories.get(str(record.get("profile")), {}).get(str(record.get("agent_type")), {})
-        if all(len(values) < NEEDED for values in history.values()):
+        history = self.histories.get(str(record.get("profile")), {}).get(_group(record), {})
+        if record.get(BACKFILLED) or all(len(values) < NEEDED for values in history.values()):
             return None
         found = []
         for metric, rule in _RULES.items():
@@ -65,7 +65,14 @@ def is_as_usual(figures: Mapping[str, float], medians: Mapping[str, float]) -> b
 
 def same_figures(one: Mapping[str, object], other: Mapping[str, object]) -> bool:
     """Whether two records of a run agree in all that its regressions depend on."""
-    return all(one.get(key) == other.get(key) for key in (*_RULES, "agent_type", "status", "outcome"))
+    return all(one.get(key) == other.get(key) for key in (*_RULES, "agent_type", "job_id", "status", "outcome"))
+
+
+def _group(record: Mapping[str, object]) -> str:
+    """Name the runs with which this one is compared. A cron job goes by its id, which a rename does not change."""
+    if record.get("job_id"):
+        return f"job {record['job_id']}"
+    return f"type {record.get('agent_type')}"
 
 
 def _needs_tools(record: Mapping[str, object], tool_calls: list[float | None]) -> bool:

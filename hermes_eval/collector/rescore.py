@@ -14,19 +14,23 @@ from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 
 from ..config import load_config
 from ..record import SCHEMA
+from ..scoring.recorder import CLOCK_NOTES
 from ..scoring.score import stream
 from ..scoring.settings import Settings
 from ..scoring.verdict import rejudge
 from .appender import Summary
 from .collect import collector_lock
 from .corrections import TIMES, corrected, log_time
+from .full_pass import remove_temporary_files
 from .logfiles import log_paths
 from .record_file import AMENDMENTS, STORE, SUPERSEDED, Record, RecordFile, as_line, parse
 from .regressions import Baselines
-from .state import read_state, write_state
+from .state import STATE, read_state, write_state
+from .status import read_status
 
 _BATCH = 1000  # lines
 _NOT_COUNTED = {"limits", "notes", "errors"}  # keys that no counter depends on
+_BACKUP_STAMP = "[0-9]" * 8 + "-" + "[0-9]" * 6 + "-" + "[0-9]" * 6  # so that a copy which a user named stays
 
 
 @dataclass
@@ -51,6 +55,8 @@ def rescore_runs(home: Home, zone: tzinfo | None = None, dry_run: bool = False) 
         raise Error(f"no runs are stored in {home.eval_dir / STORE}; run `hermes-eval collect` first")
     with collector_lock(home), tempfile.TemporaryFile(dir=home.eval_dir) as rescored:
         runs, amendments = RecordFile(home.eval_dir / STORE), RecordFile(home.eval_dir / AMENDMENTS)
+        if not dry_run:
+            remove_temporary_files(home)
         judge = _Judge(home, settings, zone)
         rescored.writelines(map(judge.line, _amended_lines(runs, amendments)))
         if judge.result.changed and not dry_run:
@@ -58,7 +64,7 @@ def rescore_runs(home: Home, zone: tzinfo | None = None, dry_run: bool = False) 
             rescored.seek(0)
             _keep_superseded(runs, amendments, rescored, RecordFile(home.eval_dir / SUPERSEDED))
             rescored.seek(0)
-            _replace(runs, amendments, rescored, home.eval_dir / "state.json")
+            _replace(runs, amendments, rescored, home.eval_dir / STATE)
     return judge.result
 
 
@@ -74,12 +80,18 @@ def _amended_lines(runs: RecordFile, amendments: RecordFile) -> Iterator[bytes]:
 
 
 def _back_up(files: list[RecordFile]) -> list[Path]:
+    """Copy the files, and then delete the copies that earlier rescores made."""
+    earlier: list[Path] = []
+    for file in files:
+        earlier += file.path.parent.glob(f"{file.path.name}.{_BACKUP_STAMP}.bak")
     stamp = f"{datetime.now():%Y%m%d-%H%M%S-%f}"
     backups = []
     for file in files:
         if file.size():
             backups.append(Path(f"{file.path}.{stamp}.bak"))
             write_atomic(backups[-1], file.lines())
+    for path in earlier:
+        path.unlink()
     return backups
 
 
@@ -125,9 +137,11 @@ class _Judge:
         self._baselines = Baselines()
         self._profiles = home.all_profiles()
         self._in_logs: dict[str, list[tuple[str, Record]]] = defaultdict(list)  # by run id, with the log's profile
+        status = read_status(home)
+        tz = zone or (status.zone if status else None)
         for name, directory in self._profiles.items():
             # Only stored runs are looked up, and one of those without an ending is known to be dead.
-            for record in stream([*log_paths(directory)], settings=settings, tz=zone, profile=name, finished=True):
+            for record in stream([*log_paths(directory)], settings=settings, tz=tz, profile=name, finished=True):
                 if record.run_id:
                     self._in_logs[record.run_id].append((name, record.to_json()))
 
@@ -141,7 +155,7 @@ class _Judge:
             return line
         try:
             record = self._with_logs(rejudge(stored, self.settings))
-        except ValueError:
+        except (ValueError, TypeError):  # someone has edited it
             self.result.skipped += 1
             return line
         record["regressions"] = self._baselines.regressions(record)
@@ -159,18 +173,44 @@ class _Judge:
         self.result.from_logs += bool(shown)
         for log_profile, fresh in shown:
             if not self.zone:
-                fresh = _with_offsets_of(record, fresh)
+                fresh = _in_stored_zone(fresh, record, self.settings)
             if fresh["profile"] != log_profile:  # the log itself says that the run is another profile's
                 record = record | {"profile": fresh["profile"]}
+            if "card_left_open" in record["failed_reasons"] and fresh["card_state"] is None:
+                continue  # the line that ended the worker's turns is gone; a further turn is the collector's to find
             record = corrected(record, fresh, self._profiles, rejudging=True)
         return record
 
 
-def _with_offsets_of(stored: Record, fresh: Record) -> Record:
-    """The fresh record in the time zone with which the run was collected."""
-    times = {}
+def _in_stored_zone(fresh: Record, stored: Record, settings: Settings) -> Record:
+    """Return the fresh record as if its log had been read in the time zone with which the run was collected.
+
+    That zone is known only by the offsets of the stored times. The run's length follows from them, since the clocks
+    may have changed during the run in one zone and not in the other.
+    """
+    offsets = {}  # by the time that the log shows
     for key in TIMES:
-        known = stored.get(key) or stored.get("last_seen_at")
-        if fresh[key] and isinstance(known, str):
-            times[key] = log_time(fresh[key]) + known.removeprefix(log_time(known))
-    return fresh | times
+        if log_time(stored.get(key)):
+            offsets[log_time(stored[key])] = stored[key].removeprefix(log_time(stored[key]))
+    fresh_times = {key: fresh[key] for key in TIMES if fresh[key]}
+    known = [time for time in fresh_times.values() if log_time(time) in offsets]
+    if not offsets or (known and all(time.endswith(offsets[log_time(time)]) for time in known)):
+        return fresh  # it was read in that zone
+
+    moved = dict(fresh)
+    last_offset = offsets[max(offsets)]
+    for key, time in fresh_times.items():
+        moved[key] = log_time(time) + offsets.get(log_time(time), last_offset)
+    if moved["started_at"] and moved["ended_at"]:
+        moved["wall_s"] = _seconds_between(moved["started_at"], moved["ended_at"])
+    moved["notes"] = [note for note in fresh["notes"] if note not in CLOCK_NOTES]
+    moved["notes"] += [note for note in CLOCK_NOTES if note in (stored.get("notes") or ())]
+    return rejudge(moved, settings)
+
+
+def _seconds_between(start: str, end: str) -> float | None:
+    """Return a run's length as the recorder gives it: None if the clock was set back during the run."""
+    length = (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
+    if length < -1:
+        return None
+    return round(max(length, 0.0), 3)

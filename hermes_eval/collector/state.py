@@ -18,7 +18,8 @@ from .record_file import Mark
 from .regressions import Baselines
 
 # Fields may be added with a default. Any other change needs a new number, and a way up from the one before.
-SCHEMA = 2
+SCHEMA = 3
+STATE = "state.json"
 
 
 @dataclass
@@ -34,6 +35,7 @@ class ProfileState:
     losses: dict[str, float] = field(default_factory=dict)  # why runs may be missing, and when that was found
     empty_log: int | None = None  # the inode of agent.log, if there was no line in any file
     due: float | None = None  # when a pass has work although no file has changed
+    read_by: str = ""  # the version of hermes-eval that read the log up to the cursors
 
 
 @dataclass
@@ -54,12 +56,12 @@ def read_state(path: Path) -> State | None:
     try:
         saved = orjson.loads(path.read_bytes())
         schema, checksum = saved.pop("schema"), saved.pop("checksum")
-        if schema not in (1, SCHEMA) or checksum != zlib.crc32(orjson.dumps(saved)):
+        if schema not in (1, 2, SCHEMA) or checksum != zlib.crc32(orjson.dumps(saved)):
             return None
         state = State(tuple(saved["store"]), tuple(saved.get("amendments", (0, 0))))
         for name, profile in saved["profiles"].items():
             state.profiles[name] = _profile(_from_schema_1(profile) if schema == 1 else profile)
-        if schema == SCHEMA:
+        if schema == SCHEMA:  # schema 2 has baselines by a job's name, so its summary is made anew
             state.summary = Summary(**saved["summary"] | {"baselines": Baselines(**saved["summary"]["baselines"])})
     except FileNotFoundError:
         return State()

@@ -12,7 +12,8 @@ from ..hermes.stores import read_stores
 from ..hermes.transcript import Said, read_transcript
 from ..scoring.clock import seconds
 from ..scoring.reader import read_log
-from ..scoring.signatures import provider_signature, signature, tool_signature
+from ..scoring.errors import provider_error_words, tool_error_words
+from ..scoring.signatures import signature
 from ..scoring.timeline import Step
 from ..store.hooks import SLACK_S
 from ..store.run import StoredRun, mappings, text
@@ -79,7 +80,8 @@ def _from_log(run: StoredRun, wanted: list[JsonObject], logs: list[Path], steps:
     """The texts that give a wanted signature. A call's must stand at one of the run's steps: it may have no tag."""
     step_offsets = {step.offset_s for step in steps}
     for offset, logged in _texts_during(run, logs, steps[-1].offset_s or 0):
-        signatures = (tool_signature(logged[:400]), provider_signature(logged), signature(logged[:400]))
+        readings = (tool_error_words(logged[:400]), provider_error_words(logged), logged[:400])
+        signatures = [signature(words) for words in readings]
         for error in wanted:
             source = text(error.get("source"))
             in_turn = source in (*_OF_CALLS, "api", "ending")

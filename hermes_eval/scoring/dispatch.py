@@ -1,5 +1,7 @@
 """What the lines of the gateway, the cron scheduler and the kanban goal loop do to the runs."""
 
+import re
+
 from hermes_tool_policy.common.masking import mask
 
 from .clock import seconds
@@ -7,8 +9,7 @@ from .handlers import Handlers
 from .jobs import IF_DONE, IF_FAILED, Job
 from .open_runs import LATE_S
 from .run import Run
-from .shapes import GOAL_ENDINGS, JOB_TIMEOUT
-from .signatures import signature
+from .shapes import GOAL_ENDINGS, JOB_TIMEOUT, LOST_ATTACHMENT
 
 _DELIVERY_S = 120  # after its run's last line, for which a job that the scheduler has ended may still be in flight
 _FAILED = "' failed: "
@@ -41,7 +42,7 @@ class DispatchHandlers(Handlers):
         job.run = run.number
         self.runs.jobs.set_over(job)
         self._identify(run)
-        self._end_in_error(run, stamp, "cron", signature(cause))
+        self._end_in_error(run, stamp, "cron", cause)
 
     def _awaiting_turn(self, job_id: str, stamp: str) -> Job | None:
         """The job's firing, if `Running job` is the last that was heard of it."""
@@ -119,11 +120,11 @@ class DispatchHandlers(Handlers):
             run = self.runs.by_number[job.run]
             run.set_job(run.job_id, run.job_name or name)
             if timed_out or run.outcome == "interrupted":
-                run.add_cause("cron", signature(text))
+                run.add_cause("cron", text)
                 run.set_ending(stamp, "interrupted")  # it stays open, since its own ending may still come
                 self.runs.change(run, "given_up")
             else:
-                self._end_in_error(run, stamp, "cron", signature(text))
+                self._end_in_error(run, stamp, "cron", text)
         else:
             self._fail_if_no_bad_ending(self.runs.find(job.run, stamp), text)
 
@@ -199,11 +200,26 @@ class DispatchHandlers(Handlers):
                 self.runs.amend(run)
 
     def on_delivery_failed(self, stamp: str, tag: str | None, job_id: str, text: str) -> None:
-        """It did not reach one of them, and there is no other way to try."""
-        if run := self._after_turn(job_id, stamp):
+        """Note that the answer, or a file attached to it, did not reach one of its targets."""
+        run = self._after_turn(job_id, stamp)
+        if run is None:
+            return
+        first_error = text.partition("; ")[0]  # the scheduler's summary joins errors that it has logged one by one
+        if re.search(LOST_ATTACHMENT, first_error):
+            run.flag("attachment_lost")
+        else:
             run.flag("delivery_failed")
-            run.add_cause("delivery", signature(text))
-            self.runs.amend(run)
+        run.add_cause("delivery", text)
+        self.runs.amend(run)
+
+    def on_no_target(self, stamp: str, tag: str | None, name: str, text: str) -> None:
+        """Note that the scheduler knows of nowhere to send the answer. The line gives only the job's name."""
+        for job in reversed(self.runs.jobs.by_id.values()):  # of namesakes, the one whose turn ended last
+            if job.state not in ("waiting", "running") and (job.name in (mask(name), None) or job.id == name):
+                run = self._after_turn(job.id, stamp)
+                if run and "delivered" not in run.flags and "delivery_failed" not in run.flags:
+                    self.on_delivery_failed(stamp, tag, job.id, text)
+                    return
 
     # A worker in goal mode, whose loop reads the card's state after each turn
 

@@ -6,6 +6,7 @@ from hermes_tool_policy.common.masking import mask
 
 from . import owners
 from .clock import Clock, seconds
+from .errors import error_text, provider_error_words
 from .events import DISORDER_S
 from .open_runs import MAX_RIVALS, NO_SESSION, OpenRuns
 from .owners import UNTIMED, Call
@@ -210,13 +211,13 @@ class Handlers:
         run = owners.of_fatal_error(runs, self.speaker)
         if text.startswith("Invalid API response"):  # the last attempt has no line of its own
             run.measure("api_errors", 1)
-        self._end_in_error(run, stamp, "ending", provider_signature(text))
+        self._end_in_error(run, stamp, "ending", provider_error_words(text))
         self.runs.endings[tag or NO_SESSION] = (stamp, _FATAL)
 
     def _end_in_error(self, run: Run, stamp: str, source: str, error: str) -> None:
         run.add_cause(source, error)
         run.set_ending(stamp, "error")
-        run.trace(stamp, "end", error)
+        run.trace(stamp, "end", error_text(error).signature)
         self.runs.close(run, _FATAL)
 
     def on_session_busy(self, stamp: str, tag: str | None, session: str) -> None:
@@ -290,7 +291,7 @@ class Handlers:
 
     def on_reply(
         self, stamp: str, tag: str | None, call: str, model: str, provider: str,
-        tokens_in: str, tokens_out: str, latency: str, cached: str | None, rest: str,
+        tokens_in: str, tokens_out: str, latency: str, cached: str | None, written: str | None, rest: str,
     ) -> None:  # fmt: skip
         """`API call #N`."""
         runs = self.runs.by_session.get(tag) or self._candidates(stamp, tag, latency)
@@ -312,7 +313,8 @@ class Handlers:
         if no_usage:
             run.add_no_usage()
         else:
-            run.add_usage(tokens_in, tokens_out, cached, provider == SUMMING_PROVIDER or SUMMED_SUFFIX in rest)
+            summed = provider == SUMMING_PROVIDER or SUMMED_SUFFIX in rest
+            run.add_usage(model, int(tokens_in), int(tokens_out), int(cached or 0), int(written or 0), summed)
         if run.state != "active":
             self.runs.change(run, "heard")
         self.runs.acted.add(run)
@@ -334,7 +336,7 @@ class Handlers:
             runs = [run for run in runs if (run.kind == "review") == thread.startswith(REVIEW_THREAD)] or runs
         run = self._heard(owners.of_call(runs, stamp, "0", self.speaker), stamp)
         self._claim_failed_request(run, stamp, "api_error")
-        run.add_failed_request(stamp, line, model, provider_signature(text))
+        run.add_failed_request(stamp, line, model, provider_error_words(text))
 
     def on_repeat_answered(self, stamp: str, tag: str | None) -> None:
         """A streamed request failed and its repeat without streaming worked, so the failure has no line of its own."""
@@ -342,11 +344,12 @@ class Handlers:
 
     def on_repeat_failed(self, stamp: str, tag: str | None, text: str) -> None:
         """That repeat failed too. The two failures share one `API call failed` line."""
-        self._failed_request(stamp, tag, "api_error", provider_signature(text))
+        self._failed_request(stamp, tag, "api_error", provider_error_words(text))
 
     def _failed_request(self, stamp: str, tag: str | None, next_event: str, error: str) -> None:
         """Count a failure. If several runs could own it, the line that follows at once will tell which."""
         if not tag and len(self.runs.awake) > 1:
+            error = error_text(error).message  # it may be saved in state.json, so it must be masked
             if [stamp, next_event, error] not in self.runs.unclaimed:
                 self.runs.unclaimed = [*self.runs.unclaimed[-MAX_RIVALS:], [stamp, next_event, error]]
             return

@@ -30,7 +30,7 @@ class OpenRuns:
         self.finished: list[Run] = []
         self.kept: dict[int, Run] = {}  # ended, but a late line may change them and have them finished once more
         self.workers: dict[str, Run] = {}  # the kept kanban runs, by each of their sessions
-        self.unclaimed: list[list[str]] = []  # untagged failed requests: [stamp, the owner's next event, signature]
+        self.unclaimed: list[list[str]] = []  # untagged failed requests: [stamp, the owner's next event, message]
         self.platforms: dict[str, list[str]] = {}  # the profiles that the gateway has connected; "" is its own
         self.fold = ""  # the day on which the log's clock last went back
         self.crowded_at = ""  # when an untagged line last fitted more runs than are weighed

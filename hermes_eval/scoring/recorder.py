@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 from typing import Any, Literal
 
-from ..record import METRICS, SCHEMA, CardState, RunRecord
+from ..record import METRICS, SCHEMA, CardState, ModelUsage, RunRecord
 from .clock import Clock
 from .run import Run
 from .settings import Settings
@@ -16,6 +16,8 @@ NO_ENDING = "the run has no ending in the log"
 NO_USAGE = "no reply reported its token usage"
 CODEX = "it ran on the Codex runtime, which logs no reply, tool call or ending"
 UNCERTAIN_HOUR = "the clocks went back around this run, and the log does not show on which side of that it ended"
+CLOCK_SET_BACK = "the clock was set back during the run"
+CLOCK_NOTES = (UNCERTAIN_HOUR, CLOCK_SET_BACK)  # those that depend on the time zone
 
 _TOKEN_METRICS = [metric.name for metric in METRICS if metric.unit == "tokens"]
 _TIME_METRICS = [metric.name for metric in METRICS if metric.unit == "seconds"]
@@ -74,6 +76,21 @@ def _metrics(run: Run, api_calls: int, span: float | None) -> dict[str, Any]:
     return metrics
 
 
+def _usage(run: Run, input_tokens: int | None) -> dict[str, ModelUsage] | None:
+    """Return the run's tokens by model, or None if those do not add up to its total.
+
+    They do not if an earlier release, which kept only totals, read the first part of the run.
+    """
+    usage = {}
+    counted = 0
+    for model, tokens in run.usage.items():
+        usage[model] = tokens.copy()
+        counted += tokens["input_tokens"]
+    if counted != input_tokens:
+        return None
+    return usage
+
+
 def _notes(run: Run, api_calls: int) -> list[str]:
     notes = list(run.notes)
     with_usage = run.replies - run.replies_without_usage
@@ -119,6 +136,8 @@ def _failed_reasons(run: Run) -> list[str]:
         reasons.append("job_failed")
     elif answered and "delivery_failed" in run.flags and "delivered" not in run.flags:
         reasons.append("not_delivered")
+    if answered and "attachment_lost" in run.flags:
+        reasons.append("attachment_lost")
     if run.outcome == "completed" and _card_state(run) == "open":
         reasons.append("card_left_open")
     return reasons
@@ -167,7 +186,7 @@ class Recorder:
             notes.append("the lines have no timestamps, or none in the form YYYY-MM-DD HH:MM:SS")
             return first_seen, last_seen, None
         if ended < began - 1:
-            notes.append("the clock was set back during the run")
+            notes.append(CLOCK_SET_BACK)
             return first_seen, last_seen, None
         return first_seen, last_seen, round(max(ended - began, 0.0), 3)
 
@@ -210,6 +229,7 @@ class Recorder:
             later_session_ids=list(run.later_sessions),
             job_name=run.job_name,
             card_state=_card_state(run),
+            usage=_usage(run, metrics["input_tokens"]),
             **metrics,
             **vars(verdict),
         )

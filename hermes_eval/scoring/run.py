@@ -1,6 +1,5 @@
 """What is known of one run so far. Its fields change only in its own methods, which mask what they keep."""
 
-import functools
 import re
 import zlib
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from hermes_tool_policy.common.masking import mask
 
-from ..record import METRICS, CardState, ErrorSignature, Outcome
+from ..record import METRICS, CardState, ErrorSignature, ModelUsage, Outcome
 from .clock import seconds
 from .settings import Settings
 from .shapes import (
@@ -23,7 +22,7 @@ from .shapes import (
     SKILL_MISSING_PROMPT,
     SUCCESS,
 )
-from .signatures import signature, tool_signature
+from .errors import error_text, tool_error_words
 
 # An open run is in one of these states. It is awake, and so may own an untagged line, while active or revived.
 State = Literal[
@@ -51,6 +50,7 @@ Flag = Literal[
     "skill_missing",
     "delivered",  # to at least one target
     "delivery_failed",  # for at least one target
+    "attachment_lost",  # a file that the answer names was not sent
 ]
 
 MAX_SIGNATURES = 5  # of tools and requests; those that say why the job was not done come on top
@@ -70,6 +70,7 @@ class ToolError(NamedTuple):
     source: str  # tool, denied or limit; "" for a success that Hermes logged as an error
     signature: str
     checksum: int  # of the text without its digits
+    message: str = ""
 
 
 class ApiCall(NamedTuple):
@@ -84,7 +85,6 @@ class ApiCall(NamedTuple):
     cached_tokens: int
 
 
-@functools.lru_cache(maxsize=2048)
 def tool_error(tool: str, preview: str) -> ToolError:
     """Reduce the text that Hermes logs for a failed call."""
     preview = preview[:400]
@@ -95,7 +95,8 @@ def tool_error(tool: str, preview: str) -> ToolError:
         source = "limit"
     elif DENY_MARKER in preview[:40]:
         source = "denied"
-    return ToolError(source, tool_signature(preview), zlib.crc32(preview.encode().translate(None, b"0123456789")))
+    text = error_text(tool_error_words(preview))
+    return ToolError(source, text.signature, zlib.crc32(preview.encode().translate(None, b"0123456789")), text.message)
 
 
 @dataclass(slots=True, eq=False)
@@ -129,6 +130,7 @@ class Run:
     totals: dict[str, float] = field(default_factory=_NO_TOTALS.copy)  # by the name of the metric
     replies: int = 0
     replies_without_usage: int = 0
+    usage: dict[str, ModelUsage] = field(default_factory=dict)  # by model
     tools: dict[str, int] = field(default_factory=dict)
     results: set[str] = field(default_factory=set)  # how its tool calls ended, to know a repeat
     errors: list[ErrorSignature] = field(default_factory=list)
@@ -289,14 +291,14 @@ class Run:
     def stop_at_limit(self, cause: str) -> None:
         """The policy stops it. Unless it has ended, the policy makes its further replies."""
         self.flag("over_limit")
-        self.add_cause("limit", mask(cause))
+        self._keep_cause("limit", mask(cause), mask(cause))  # its numbers are part of its signature
         if not self.end_reason:
             self.flag("answered_by_policy")
 
     def fail_job(self, cause: str) -> None:
         """The scheduler books the job as failed, whatever the turn's outcome."""
         self.flag("job_failed")
-        self.add_cause("cron", signature(cause))
+        self.add_cause("cron", cause)
 
     def set_job(self, job_id: str | None, name: str | None) -> None:
         """It is a run of this cron job."""
@@ -402,40 +404,60 @@ class Run:
         """The provider did not report this reply's tokens."""
         self.replies_without_usage += 1
 
-    def add_usage(self, tokens_in: str, tokens_out: str, cached: str | None, summed: bool) -> None:
-        """Count the tokens of a reply. With `summed`, its input is that of several prompts."""
-        prompt_size = int(tokens_in)
-        self.measure("input_tokens", prompt_size)
+    def add_usage(
+        self, model: str, input_tokens: int, output_tokens: int, cached: int, written: int, summed: bool
+    ) -> None:
+        """Count the tokens of a reply. With `summed`, its input is the sum of several prompts.
+
+        `cached` and `written` are the parts of the input that were read from the provider's cache and written to it.
+        """
+        totals = self.totals
+        totals["input_tokens"] += input_tokens
+        totals["output_tokens"] += output_tokens
+        totals["cached_tokens"] += cached
         if summed:
             self.note(SUMMED)
-        else:
-            self.measure("peak_context_tokens", prompt_size)
-        self.measure("output_tokens", int(tokens_out))
-        if cached:
-            self.measure("cached_tokens", int(cached))
+        elif input_tokens > totals["peak_context_tokens"]:
+            totals["peak_context_tokens"] = input_tokens
 
-    def add_failed_request(self, stamp: str, line: str, model: str | None, signature: str) -> None:
-        """Count a failed attempt. `line` tells it from the other attempts."""
+        model = mask(model)
+        if model not in self.usage:
+            self.usage[model] = {"input_tokens": 0, "output_tokens": 0, "cached_tokens": 0, "cache_write_tokens": None}
+        usage = self.usage[model]
+        usage["input_tokens"] += input_tokens
+        usage["output_tokens"] += output_tokens
+        usage["cached_tokens"] += cached
+        if written:
+            usage["cache_write_tokens"] = (usage["cache_write_tokens"] or 0) + written
+
+    def add_failed_request(self, stamp: str, line: str, model: str | None, words: str) -> None:
+        """Count a failed request to the model. `line` tells it from the run's other failed requests."""
+        text = error_text(words)
         self.last_failure = line
         self.measure("api_errors", 1)
         self.use_model(model)
-        self.add_error("api", None, signature)
-        self.trace(stamp, "api_error", model or "", detail=signature)
+        self.add_error("api", None, text.signature, text.message)
+        self.trace(stamp, "api_error", model or "", detail=text.signature)
 
-    def add_error(self, source: str, tool: str | None, signature: str) -> None:
-        """Count an error under its signature."""
+    def add_error(self, source: str, tool: str | None, signature: str, message: str) -> None:
+        """Count an error under its signature. The message of the first such error is kept."""
         for error in self.errors:
             if error["text"] == signature and error["tool"] == tool and error["source"] == source:
                 error["count"] += 1
                 return
         if len(self.errors) < MAX_SIGNATURES:
-            self.errors.append({"source": source, "tool": tool, "text": signature, "count": 1})
+            self.errors.append({"source": source, "tool": tool, "text": signature, "count": 1, "message": message})
 
-    def add_cause(self, source: str, signature: str) -> None:
+    def add_cause(self, source: str, words: str) -> None:
         """Keep, once, an error that ended the run or kept its job from getting done."""
-        cause: ErrorSignature = {"source": source, "tool": None, "text": signature, "count": 1}
-        if cause not in self.errors and len(self.errors) < MAX_SIGNATURES + MAX_CAUSES:
-            self.errors.append(cause)
+        self._keep_cause(source, *error_text(words))
+
+    def _keep_cause(self, source: str, signature: str, message: str) -> None:
+        for error in self.errors:
+            if error["text"] == signature and error["tool"] is None and error["source"] == source:
+                return
+        if len(self.errors) < MAX_SIGNATURES + MAX_CAUSES:
+            self.errors.append({"source": source, "tool": None, "text": signature, "count": 1, "message": message})
 
     def mark_sequential(self, stamp: str, duration: str) -> None:
         """It was inside one tool call for so long, up to `stamp`."""
@@ -477,7 +499,7 @@ class Run:
         self.tools[name] = self.tools.get(name, 0) + 1
         self.measure("tool_errors", 1)
         self._add_result(f"{name} !{error.checksum}")
-        self.add_error(error.source, name, error.signature)
+        self.add_error(error.source, name, error.signature, error.message or error.signature)
         self.trace(stamp, "tool_error", name, duration, error.signature)
         if error.source == "limit":
             self.flag("over_limit")

@@ -28,7 +28,7 @@ _SECTIONS = {
     "did": {
         "provider": "provider", "models": "models", "replies": "replies", "no_usage": "replies_without_usage",
         "tools": "tools", "results": "results", "timed_out": "timed_out", "errors": "errors", "notes": "notes",
-        "missed": "missed", "flags": "flags", "card": "card_state", "last_turn": "last_turn",
+        "missed": "missed", "flags": "flags", "card": "card_state", "last_turn": "last_turn", "usage": "usage",
     },
     "step": {
         "call": "call_number", "sequential": "sequential_calls", "parallel": "has_parallel_calls",

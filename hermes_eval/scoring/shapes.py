@@ -40,6 +40,10 @@ _ATTEMPT = r"(?:.{0,100}? thread=(\S*)|)(?:.{0,400}? model=(.{0,200}?) summary=|
 _ID = r"([^\s']++)': "
 _NAME = rf"(?![0-9a-f]{{12}}': )(.{{0,300}}?|(?=.{{0,300}}+\n){_GOES_ON}{{0,300}}?)'"
 _NAME_AND_ID = rf"{_NAME} \(ID: ([^\s)]+)\)"
+LOST_ATTACHMENT = (
+    r"media send failed |(?:cannot|failed to) send media |attachment dropped "
+    r"|\d+ media attachment\(s\) (?:not delivered|dropped) "
+)
 FAILURE_TEXT = 50_000  # a failed job's text has no limit, and its traceback repeats it
 
 _ENDED = "Turn ended: reason=unknown model=m api_calls=2/90 budget=2/90 response_len=4 session=s"
@@ -48,8 +52,9 @@ SHAPES = (
     # The turn
     Shape("reply", "API call #",
           rf"{_COUNT}: model={_WORDS} provider={_WORDS}{_MORE} in=(\d{{1,15}}|\?) out=(\d{{1,15}}|\?)"
-          rf"(?: total=\S++|){_MORE} latency={_SECONDS}s(?:$|{_MORE} cache={_COUNT}/|)(.*+)",
-          "API call #2: model=m provider=p in=2000 out=9 total=2009 latency=1.1s cache=500/2000 (25%) id=r1"),
+          rf"(?: total=\S++|){_MORE} latency={_SECONDS}s"
+          rf"(?:$|(?:{_MORE} cache={_COUNT}/\S*+(?: \(\S*+|)|)(?:{_MORE} write={_COUNT}|))(.*+)",
+          "API call #2: model=m provider=p in=2000 out=9 total=2009 latency=1.1s cache=500/2000 (25%) write=70 id=r1"),
     Shape("tool", "tool ", rf"(\S++) completed \({_SECONDS}s, {_COUNT} chars[,)]",
           "tool read_file completed (0.20s, 115 chars)"),
     Shape("tool_error", "Tool ", rf"(\S++) returned error \({_SECONDS}s\):? ?(.*)",
@@ -137,6 +142,8 @@ SHAPES = (
           r"|unknown platform |platform '|standalone send |bot-chat delivery |failed to resolve bot-chat "
           r"|live adapter (?:send|delivery) (?!.*(?:falling back to standalone|assuming delivered|delivered \d))).*)",
           "Job 'j1': platform 'discord' not configured/enabled", 500),
+    Shape("delivery_failed", "Job '", rf"{_ID}((?:{LOST_ATTACHMENT}).*)",
+          "Job 'j1': media send failed for /srv/out/sales.png: Connection Closed", 500),
     Shape("delivery_failed", "Delivery failed for job ", r"(\S+): (.*)", "Delivery failed for job j1: no route", 500),
     Shape("job_not_run", "Job '",
           rf"{_ID}((?:Restart-safe cron worker dispatch failed|monitor source failed|no_agent=True "
@@ -166,6 +173,9 @@ SHAPES = (
           "Job 'digest' not dispatched — interpreter is shutting down"),
     Shape("job_not_dispatched", "Job '", rf"{_NAME} (missed its scheduled time) \(.{{0,80}}\)\. (?:Fast-forw|Skipping)",
           "Job 'digest' missed its scheduled time (2026-03-14T03:00:00, grace=7200s). Fast-forwarding to next run: …"),
+    Shape("no_target", "Job '",
+          rf"(?!{_GOES_ON}{{0,300}}?' failed: )({_GOES_ON}{{0,300}}?)': (deliver=\S+ but no origin or home channels.*)",
+          "Job 'digest': deliver=origin but no origin or home channels — skipping delivery"),
     Shape("job_failed", "Job '", rf"{_NAME} failed: (.*)", "Job 'digest' failed: KeyError: 7", FAILURE_TEXT),
     Shape("skill_missing", "Cron job '", rf"{_NAME}: (?:skill not found|skill '|bundle '|Ambiguous skill name)",
           "Cron job 'digest': skill not found, skipping — Skill 'gone' not found."),

@@ -1,7 +1,6 @@
 """Reduce an error to its signature: a short text that is equal for equal causes, by which errors are grouped."""
 
 import functools
-import json
 import re
 
 from hermes_tool_policy.common.masking import mask
@@ -25,12 +24,6 @@ _VARYING = (
     (re.compile(r"\s+"), " "),
 )
 _POLICY_RULE = re.compile(r"\[tool-policy\] Rule \S+")  # its name looks like a file's, but is the cause
-_JSON_TEXT = r'"%s": ?"((?:[^"\\]|\\u[0-9a-fA-F]{4}|\\[^u])*)'
-_ERROR = re.compile(_JSON_TEXT % "error")
-_OUTPUT = re.compile(_JSON_TEXT % "output")
-_EXIT_CODE = re.compile(r'"exit_code": ?(-?\d+)')
-_NAMES_A_CAUSE = re.compile(r"(?i)error|fatal|fail|denied|not found|no such|cannot|refused|timed out")
-_PROVIDER_ERROR = re.compile(r"Error code: (\d{3}) - .*?['\"]message['\"]: (['\"])(.*?)(?:\2[,}].*|$)")
 
 
 def signature(text: str) -> str:
@@ -49,36 +42,3 @@ def _without_varying_parts(text: str) -> str:
     if len(text) > MAX_SIGNATURE_LENGTH:
         return text[: MAX_SIGNATURE_LENGTH - 1] + "…"
     return text
-
-
-def _unescape(text: str) -> str:
-    try:
-        return str(json.loads(f'"{text}"', strict=False)).encode(errors="replace").decode()
-    except ValueError:
-        return text
-
-
-def tool_signature(preview: str) -> str:
-    """Return the signature of a tool's result, which is mostly JSON that Hermes cut at 200 characters."""
-    error = _ERROR.search(preview)
-    if error and error[1]:
-        return signature(_unescape(error[1]))
-    output = _OUTPUT.search(preview)
-    if not output:
-        return signature(preview)
-    lines = _unescape(output[1]).strip().split("\n")
-    for line in reversed(lines):
-        if _NAMES_A_CAUSE.search(line):
-            return signature(line)
-    if lines[0]:
-        return signature(lines[0])
-    exit_code = _EXIT_CODE.search(preview, output.end())
-    if exit_code:
-        return signature(f"exit {exit_code[1]} with no output")
-    return "no output"
-
-
-def provider_signature(text: str) -> str:
-    """Return the signature of a provider's error, without the request details that Hermes adds."""
-    message = text[:1000].partition(" | provider=")[0]
-    return signature(_PROVIDER_ERROR.sub(r"HTTP \1: \3", message))
