@@ -98,6 +98,7 @@ def _watch(home: Home, zone: tzinfo | None, as_json: bool, said: list[str]) -> N
     try:
         for _ in changes(home):
             try:
+                home.remember_secrets()  # a profile's .env may have gained one
                 result = collect_runs(home, zone)
                 said = _say_new(result.messages + result.failures, said)
                 if result.added or result.amended:

@@ -11,8 +11,8 @@ from hermes_tool_policy.common.masking import mask
 from ..hermes.stores import read_stores
 from ..hermes.transcript import Said, read_transcript
 from ..scoring.clock import seconds
-from ..scoring.reader import read_log
 from ..scoring.errors import provider_error_words, tool_error_words
+from ..scoring.reader import read_log
 from ..scoring.signatures import signature
 from ..scoring.timeline import Step
 from ..store.hooks import SLACK_S

@@ -24,7 +24,6 @@ from .shapes import (
     SUMMED_SUFFIX,
     SUMMING_PROVIDER,
 )
-from .signatures import provider_signature
 
 _FATAL = "fatal"  # the summary of an ending that is no `Turn ended` line
 _LONG_CALL_S = 30

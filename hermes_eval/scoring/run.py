@@ -9,6 +9,7 @@ from hermes_tool_policy.common.masking import mask
 
 from ..record import METRICS, CardState, ErrorSignature, ModelUsage, Outcome
 from .clock import seconds
+from .errors import error_text, tool_error_words
 from .settings import Settings
 from .shapes import (
     CARD_TOOLS,
@@ -22,7 +23,6 @@ from .shapes import (
     SKILL_MISSING_PROMPT,
     SUCCESS,
 )
-from .errors import error_text, tool_error_words
 
 # An open run is in one of these states. It is awake, and so may own an untagged line, while active or revived.
 State = Literal[

@@ -3,6 +3,9 @@
 import json
 import os
 import time
+from unittest import mock
+
+import pytest
 
 from hermes_eval.collector.collect import collect_runs
 from hermes_tool_policy.common.homes import Home
@@ -42,6 +45,12 @@ class FakeHome:
 
     def collect(self, zone=None):
         return collect_runs(Home(self.root), zone)
+
+    def collect_until_killed(self, zone=None):
+        """Run a pass that dies after its records and before its state."""
+        killed = mock.patch("hermes_eval.collector.full_pass.write_state", side_effect=KeyboardInterrupt)
+        with killed, pytest.raises(KeyboardInterrupt):
+            self.collect(zone)
 
     def records(self):
         """The amended view."""

@@ -90,3 +90,15 @@ def test_a_job_that_always_used_tools_and_uses_none(kind, tool_calls, flagged):
         baselines.add(record)
     found = [(one["metric"], one["value"], one["ratio"]) for one in baselines.regressions(latest) or []]
     assert found == [("tool_calls", 0, 0)] * flagged
+
+
+def test_a_renamed_job_keeps_its_baseline_and_a_namesake_has_its_own(home):
+    log = Log()
+    for number, (name, job_id, tokens) in enumerate(
+        [("digest", "j1", 5000)] * 5 + [("news", "j1", 50_000), ("digest", "j2", 50_000)]
+    ):
+        log.cron(f"Running job '{name}' (ID: {job_id})")
+        home.write(log.run(f"cron_{job_id}_20260302_08000{number}", tokens, platform="cron").take())
+        home.collect()
+    renamed, namesake = home.records()[-2:]
+    assert (renamed["regressions"][0]["ratio"], namesake["regressions"]) == (10, None)

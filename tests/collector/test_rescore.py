@@ -163,3 +163,65 @@ def test_no_prometheus_counter_falls(home, config):
         assert [series for series in before if after.get(series, -1) < before[series]] == []
         assert after['hermes_eval_runs_total{profile="default",agent_type="cli",result="ended_badly"}'] == 1
         before = after
+
+
+@pytest.mark.parametrize(
+    ("collected_in", "rescored_in", "start", "on_the_wall_clock"),
+    [
+        ("Europe/Berlin", "UTC", "2026-03-29 01:58:00", 3840),
+        ("UTC", "Europe/Berlin", "2026-10-25 02:58:00", 240),
+        ("Europe/Berlin", "UTC", "2026-10-25 02:58:00", -3360),
+    ],
+)
+def test_a_run_across_a_clock_change_keeps_its_length(home, collected_in, rescored_in, start, on_the_wall_clock):
+    home.write(Log(start).start("a", after=0).reply("a").end("a", after=on_the_wall_clock - 1).text)
+    home.collect(ZoneInfo(collected_in))
+    (home.eval / "status.json").unlink()  # which names the zone
+    before = home.records()
+    assert before[0]["wall_s"] == 240 or collected_in == "UTC"
+    done = run("hermes-eval", "rescore", "--home", home.root, "--json", env={"TZ": rescored_in})
+    assert (json.loads(done.stdout)["changed"], home.records()) == (0, before)
+
+
+FAILURES = {
+    "Delivery": lambda log: digest(log).cron("Delivery failed for job j1: no route", "ERROR"),
+    "media send": lambda log: digest(log).cron("Job 'j1': media send failed for /a.png: closed", "WARNING"),
+    "ownership": lambda log: digest(log).cron("Job 'j1': fire claim ownership lost; interrupting stale run"),
+    "returned error": lambda log: log.start("a").reply("a").tool_error("a").reply("a").end("a"),
+    "over_limit": lambda log: (
+        log.start("a").reply("a").line("[tool-policy] over_limit: limit=tokens used=9 max=5 session=a").end("a")
+    ),
+    "exhausted": lambda log: (log.start("w", "work kanban task t_1").reply("w").tool("w").reply("w").end("w")).line(
+        "kanban goal loop: task t_1 exhausted 2/2 turns; blocking", "w"
+    ),
+}
+
+
+@pytest.mark.parametrize("lost", FAILURES)
+def test_a_log_that_has_lost_a_line_takes_no_failure_back(home, lost):
+    lines = FAILURES[lost](Log()).text.splitlines(keepends=True)
+    home.write("".join(lines))
+    home.collect()
+    before = home.records()
+    assert before[0]["failed"]
+    home.log.write_text("".join(line for line in lines if lost not in line))
+    assert rescore_runs(Home(home.root)).changed == 0
+    if lost != "exhausted":  # to the collector, that log looks like one in which the worker took another turn
+        (home.eval / "state.json").unlink()
+        home.collect()
+    assert home.records() == before
+
+
+def test_only_the_latest_backup_stays_and_no_temporary_file(home):
+    log = Log()
+    stored_as_dead(home, log)
+    home.write(log.end("a").take())
+    home.collect()
+    (home.eval / "eval.jsonl.mine.bak").touch()
+    for budget in (10, 20, 30):
+        (home.eval / ".amendments.jsonl.20260302-080000-000000.bak.0a1b2c3d.tmp").touch()
+        home.configure(f"context_budget_tokens: {budget}")
+        before = home.store.read_bytes()
+        backups = rescore_runs(Home(home.root)).backups
+    assert [path.read_bytes() for path in backups] == [before]
+    assert {*home.eval.glob("*.bak"), *home.eval.glob(".*")} == {*backups, home.eval / "eval.jsonl.mine.bak"}

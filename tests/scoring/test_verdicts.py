@@ -162,7 +162,9 @@ def test_a_job_that_fails_before_its_turn():
     record = one(log)
     assert (record["agent_type"], record["status"], record["outcome"]) == ('cron:it\'s "late"', "complete", "error")
     assert (record["api_calls"], record["input_tokens"], record["wall_s"]) == (0, 0, 2)
-    assert record["errors"] == [{"source": "cron", "tool": None, "text": "KeyError: N", "count": 1, "message": "KeyError: 7"}]
+    assert record["errors"] == [
+        {"source": "cron", "tool": None, "text": "KeyError: N", "count": 1, "message": "KeyError: 7"}
+    ]
     log.lines = [line for line in log.lines for _ in range(2)]
     assert one(log) == record
 
