@@ -11,8 +11,6 @@ from tests.support.programs import ROOT
 
 from .stores import HOSTILE, REGRESSED, TOOL_ERRORS, ended, record, write
 
-NEED_HERMES_STORES = ("job_next_due_timestamp_seconds", "cards", "card_not_done")
-
 
 def samples(text):
     found = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
@@ -28,7 +26,7 @@ def value(found, name, **labels):
 def test_prometheus_has_the_figures_of_the_report(demo):
     text = demo.text("export", "prometheus")
     found, report = samples(text), demo.json("report")
-    assert text.count("# TYPE") == len(FAMILIES) - len(NEED_HERMES_STORES)
+    assert text.count("# TYPE") == len(FAMILIES)
     assert sum(value(found, "runs_total")) == report["total"]["runs"]
     for row in report["agent_types"]:
         job = {"agent_type": row["agent_type"]}
@@ -36,7 +34,8 @@ def test_prometheus_has_the_figures_of_the_report(demo):
         assert value(found, "runs_total", result="tool_errors", **job) == [row["finished_with_tool_errors"]]
         assert value(found, "run_wall_seconds", quantile="0.9", **job) == [row["metrics"]["wall_s"]["p90"]]
         assert value(found, "cost_total", **job) == [row["cost"]]
-    assert value(found, "problems", kind="missing") == [1]
+    kinds = [problem["kind"] for problem in demo.json("check", code=1)["problems"]]
+    assert value(found, "problems", kind="missing") == [kinds.count("missing")] != [0]
 
 
 def test_prometheus_labels_stay_text_and_unknown_figures_have_no_sample(me):

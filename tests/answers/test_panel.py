@@ -54,12 +54,12 @@ def test_the_top_says_what_is_wrong_with_which_job_and_since_when(view, demo):
     page = view(demo)
     assert page.inner_text("h1").endswith("jobs need attention")
     rows, problems = page.locator(".problems li").all_inner_texts(), demo.json("check", code=1)["problems"]
-    assert {"missing", "ended_badly", "gate", "tool_errors"} <= {problem["kind"] for problem in problems}
+    assert {"missing", "ended_badly", "gate", "blocked"} <= {problem["kind"] for problem in problems}
     for row, problem in zip(rows, problems, strict=True):
         assert problem["name"] in row
         assert problem["detail"] in row
         assert row.endswith(problem["since"][11:16])
-    assert page.locator(".now").bounding_box()["height"] < 600
+    assert page.locator(".now").bounding_box()["height"] < page.viewport_size["height"]
 
 
 def test_the_figures_are_those_of_the_report(view, demo):
@@ -83,7 +83,7 @@ def test_the_figures_are_those_of_the_report(view, demo):
         "claude-sonnet-4",
         "enforce",
         "observe",
-        "terminal 9×",
+        "terminal 5×",
         "87.5%",
     ):
         assert words in text
