@@ -12,10 +12,15 @@ from ..scoring.shapes import DENY_MARKER
 RUNNERS = {"terminal", "execute_code", "delegate_task"}
 _PLANNING_TOOLS = {"todo", "tool_search", "tool_describe"}
 _LOOKING_PROGRAMS = {"cat", "cd", "df", "du", "echo", "grep", "head", "ls", "ps", "pwd", "stat", "tail", "wc", "which"}
+_LAUNCHERS = r"(?:\w+=\S* |sudo |npx |uv run |\S*python[\d.]* -m )*(?:\S*/)?"
 # These programs exit with 1 to say "no match", "they differ" or "false".
-_ANSWERS_WITH_1 = re.compile(
-    r"(?:\w+=\S* |sudo )*(?:\S*/)?"
-    r"(?:[efpz]?grep|rg|ag|ack|diff|cmp|test|\[\[?|pidof|git (?:-C \S+ )?(?:diff|grep))(?: |$)"
+_SEARCHES = re.compile(
+    _LAUNCHERS + r"(?:[efpz]?grep|rg|ag|ack|diff|cmp|test|\[\[?|pidof|git (?:-C \S+ )?(?:diff|grep))(?: |$)"
+)
+# Test runners, linters and audits exit with 1 to say that they found something, and print what.
+_CHECKERS = re.compile(
+    _LAUNCHERS + r"(?:pytest|unittest|jest|vitest|ruff|mypy|flake8|shellcheck|[\w-]*(?:lint|-audit)"
+    r"|(?:npm|pnpm|yarn|go|cargo)(?: run)? (?:test|lint|audit|outdated|vet))(?: |$)"
 )
 
 
@@ -36,7 +41,7 @@ class ToolCall(Protocol):
 
 
 def worked(call: ToolCall) -> bool:
-    """Tell whether a call did what it was asked. Hermes books a `grep` with no match as an error, but it worked."""
+    """Tell whether a call did what it was asked. A `grep` with no match did, though Hermes books an error."""
     if call.ok:
         return True
     fields = result_fields(call.result)
@@ -46,7 +51,11 @@ def worked(call: ToolCall) -> bool:
     if "not an error" in meaning or "partial results" in meaning:
         return True
     unquoted = re.sub(r"""'[^']*'|"[^"]*\"""", "''", str(call.arguments.get("command", "")))
-    return bool(_ANSWERS_WITH_1.match(_split_commands(unquoted)[-1]))
+    last_command = _split_commands(unquoted)[-1]
+    if _CHECKERS.match(last_command):
+        output = str(fields.get("output") or "")
+        return bool(output.strip()) and not re.search("No module named|No such file|npm (?:ERR!|error)", output)
+    return bool(_SEARCHES.match(last_command))
 
 
 def is_bookkeeping(call: ToolCall, *, on_card: bool) -> bool:

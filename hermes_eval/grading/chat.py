@@ -26,6 +26,10 @@ class JudgeError(Exception):
     """The judge gave no grade."""
 
 
+class JudgeDownError(JudgeError):
+    """The judge's endpoint did not answer, or refused us."""
+
+
 class _CutOffError(JudgeError):
     """The reply ended at the limit of output tokens."""
 
@@ -66,12 +70,14 @@ class ChatModel:
         try:
             return http.post(url, json.dumps(request).encode(), headers, TIMEOUT_S, also_retried=ALSO_RETRIED)
         except Error as error:
-            raise JudgeError(str(error)) from None
+            raise JudgeDownError(str(error)) from None
 
 
 def _reply_in(response: http.Response) -> str:
-    if not response.ok:
+    if response.status in (400, 413, 422):  # it refuses this request, such as one that is too long for its model
         raise JudgeError(f"the judge answered {response}")
+    if not response.ok:
+        raise JudgeDownError(f"the judge answered {response}")
     try:
         choice = json.loads(response.body)["choices"][0]
         reply = message_text(choice["message"])

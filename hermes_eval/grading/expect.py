@@ -143,7 +143,7 @@ def _command_verdict(command: str, attempt: AttemptTranscript) -> Verdict:
         with tempfile.TemporaryDirectory() as empty_folder:
             if workspace_is_gone:
                 folder = Path(empty_folder)
-            code, printed = _run(command, attempt.full_answer, folder or Path.home())
+            code, printed, has_read = _run(command, attempt.full_answer, folder or Path.home())
     except OSError as error:
         return None, f"the command could not be started: {error}"
     if code is None:
@@ -151,14 +151,15 @@ def _command_verdict(command: str, attempt: AttemptTranscript) -> Verdict:
     passed, detail = exit_verdict(code, printed)
     if code < 0 or code in (126, 127):
         return None, f"the command could not run: {detail}"
-    if workspace_is_gone and not passed and printed.strip():  # it may complain of a file that was there
+    is_about_answer = has_read and "No such file" not in printed
+    if workspace_is_gone and not passed and not is_about_answer:  # Hermes deletes a done card's scratch workspace
         return None, f"too late to tell: the workspace {attempt.workspace} is gone; {detail}"
     return passed, detail
 
 
-def _run(command: str, answer: str, folder: Path) -> tuple[int | None, str]:
-    """Return a command's exit code, or None if it ran out of time, and the start of what it printed."""
-    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as printed:
+def _run(command: str, answer: str, folder: Path) -> tuple[int | None, str, bool]:
+    """Return a command's exit code (None if it ran out of time), what it printed, and whether it read the answer."""
+    with tempfile.TemporaryFile(buffering=0) as given, tempfile.TemporaryFile() as printed:
         given.write(answer.encode(errors="replace") + b"\n")
         given.seek(0)
         process = subprocess.Popen(
@@ -173,4 +174,5 @@ def _run(command: str, answer: str, folder: Path) -> tuple[int | None, str]:
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
         printed.seek(0)
-        return code, printed.read(20_000).decode(errors="replace")
+        has_read = os.lseek(given.fileno(), 0, os.SEEK_CUR) > 0
+        return code, printed.read(20_000).decode(errors="replace"), has_read

@@ -100,7 +100,9 @@ def _cut_off(case: _Case) -> Verdict:
         cause = "the answer stops inside a code block"
     else:
         return True, "the answer is whole"
-    ending = one_line(answer[-5000:], 5000)[-60:]
+    ending = one_line(answer[-5000:], 5000)
+    if len(ending) > 60:
+        ending = "…" + ending[-60:]
     return False, f'{cause}, after "{ending}"'
 
 

@@ -33,11 +33,12 @@ def call_as_text(attempt: AttemptTranscript) -> str | None:
     if marked:
         return marked
     candidates = [answer]
-    for line_break in re.finditer("\n", answer[:LONGEST_LEAD_IN]):
+    for line_break in re.finditer("\n", answer[:LONGEST_LEAD_IN].partition("```")[0]):
         if answer[line_break.end() : line_break.end() + 1].strip() and len(candidates) < 4:
             candidates.append(answer[line_break.end() :])
+    may_show_example = bool(attempt.work_calls) or "json" in attempt.task.lower()
     for candidate in candidates:
-        is_example = candidate is not answer and candidate.startswith("```") and bool(attempt.work_calls)
+        is_example = may_show_example and candidate is not answer and candidate.startswith("```")
         text = unfenced(candidate)
         if not is_example and (_is_json_call(text, attempt) or _is_written_call(text, attempt)):
             return text

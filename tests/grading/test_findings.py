@@ -23,6 +23,7 @@ DISPATCHED = call("delegate_task", {"status": "dispatched", "delegation_id": "de
         (cron(calls=[call("mcp_cal", "Tool 'mcp_cal' does not exist. Available tools: patch")]), "does not exist"),
         (cron(calls=[call("todo", {"todos": []}), terminal("grep a gone", 2, "No such file")]), "exit 2, No such"),
         (cron(calls=[terminal("curl x", 7, exit_code_meaning="Failed to connect to host")]), "curl x: exit 7"),
+        (cron(calls=[terminal("python -m pytest", 1, "No module named pytest")]), "No module named pytest"),
         (card("Remove the exports", "Erledigt.", [UNAPPROVED]), "rm -rf /srv/old: it waited for an approval"),
     ],
 )
@@ -37,6 +38,8 @@ def test_nothing_worked(attempt, evidence):
         [terminal("journalctl | LC_ALL=C /bin/grep -c oom", 1, "0")],
         [terminal("git -C /srv diff --quiet", 1)],
         [terminal("find / -name x", 1, "x", exit_code_meaning="inaccessible (partial results may still be valid)")],
+        [terminal("cd app && python3 -m pytest -q", 1, "1 failed, 211 passed")],
+        [terminal("npm audit", 1, "1 high: path traversal")],
         [terminal("cat gone", 1), READ],
         [call("kanban_list", {"tasks": []}), terminal("cat gone", 1)],
     ],
@@ -197,6 +200,13 @@ def test_a_draft_or_a_retelling_is_no_claim(attempt):
 )
 def test_innocent_answers_are_quiet(answer):
     assert findings(cron(answer), USUAL) == {}
+
+
+def test_an_example_of_a_call_is_no_call():
+    sample = '{"name": "read_file", "arguments": {"path": "notes.txt"}}'
+    lesson = f"Models write:\n\n```xml\n<tool_call>\n{sample}\n</tool_call>\n```\n\nThe server parses it."
+    assert findings(cron(lesson, [], "Teach me one thing.")) == {}
+    assert findings(card("Show a JSON call for the docs", f"Like this:\n\n```json\n{sample}\n```")) == {}
 
 
 def test_lines_that_a_log_repeats_are_no_loop():
