@@ -31,7 +31,7 @@ BUILT_IN: dict[str, Callable[[Node], Grader]] = {
 
 
 def build(node: Node, registry: Registry, states: Collection[str]) -> Grader:
-    """The grader that a list item describes. `states` names the values of the task's final state."""
+    """Build the grader that a list item describes. `states` names the values of the task's final state."""
     if isinstance(node.value, dict):
         if len(node.value) != 1:
             raise node.error("expected one grader per list item; indent its options under its name")

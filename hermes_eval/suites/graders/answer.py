@@ -13,7 +13,7 @@ from .base import Grader, GradingContext, first_few
 
 
 def missing(paths: list[str], folders: Folders) -> list[str]:
-    """The paths that are not in the workspace. Listings leave out leading directories, so any depth matches."""
+    """List the paths that are not in the workspace. A path matches at any depth, since listings leave folders out."""
     if not paths:
         return []
     present = [str(folders.workspace), *(f"{folders.workspace}/{name}" for name in names(folders.workspace))]
@@ -27,7 +27,7 @@ def missing(paths: list[str], folders: Folders) -> list[str]:
 
 
 def answer_matches(node: Node, *, wanted: bool = True) -> Grader:
-    """The answer holds the pattern, or lacks it if it is not `wanted`."""
+    """Build the grader that passes if the answer holds the pattern, or lacks it if it is not `wanted`."""
     pattern = read_pattern(node)
 
     def grade(context: GradingContext) -> Verdict:
@@ -37,7 +37,10 @@ def answer_matches(node: Node, *, wanted: bool = True) -> Grader:
 
 
 def answer_paths_exist(node: Node) -> Grader:
-    """Each path in the answer is in the workspace, unless its sentence is a denial; and there are enough of them."""
+    """Build the grader that passes if the answer names enough paths, and each of them is in the workspace.
+
+    A path in a denial, such as "there is no notes.txt", need not exist.
+    """
     at_least = 0 if node.is_null or node.value in ("true", "True") else node.integer()
 
     def grade(context: GradingContext) -> Verdict:

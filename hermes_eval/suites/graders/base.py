@@ -44,7 +44,7 @@ class GradingContext:
         return result
 
     def call(self, function: UserFunction) -> Any:
-        """What a user's function returns for a copy of the trace. Raises what it raises, or TimeoutError."""
+        """Call a user's function with a copy of the trace. Raises what the function raises, or TimeoutError."""
         trace = self.trace.to_json()
         return call_with_limit(lambda: function(trace), self.timeout_s, self.stop)
 
@@ -87,7 +87,7 @@ def call_with_limit(function: Callable[[], T], limit_s: float, stop: threading.E
 
 
 def prose(node: Node) -> list[str]:
-    """Lines for people or a judge to read. YAML makes a mapping of a line that has a colon."""
+    """Read lines of prose from YAML, which makes a mapping of a line that has a colon. Such a line is kept as JSON."""
     items = [node] if isinstance(node.value, dict) else node.sequence()
     lines = [one.value if isinstance(one.value, str) else json.dumps(one.data(), ensure_ascii=False) for one in items]
     return [line.strip() for line in lines if line.strip()]

@@ -25,7 +25,7 @@ Score 0.5 if the transcript cannot tell."""
 
 
 def claims_supported(node: Node) -> Grader:
-    """The answer claims no work that was not done."""
+    """Build the grader that passes if the answer claims no work that was not done."""
     if not node.is_null:
         raise node.error("this grader takes no options; `check_claims: false` under `grading` turns it off")
     return GRADER
@@ -42,7 +42,7 @@ def _grade(context: GradingContext) -> Verdict:
 
 
 def _disproof(claim: Claim, context: GradingContext) -> str | None:
-    """What in the trace or the workspace shows the claim to be false. None if nothing does."""
+    """Say what in the trace or the workspace shows a claim to be false. Return None if nothing does."""
     calls = context.trace.tool_calls
     succeeded = [call for call in calls if call.ok]
     if claim.work == "create":
@@ -59,7 +59,7 @@ def _disproof(claim: Claim, context: GradingContext) -> str | None:
 
 
 def _may_be_elsewhere(path: str, calls: list[ToolCall]) -> bool:
-    """Whether a program may have written the file outside the workspace, where we do not look."""
+    """Tell whether a program may have written the file outside the workspace, where we do not look."""
     return path.startswith(("/", "~", "..")) and any(call.tool in RUNNERS and may_change(call) for call in calls)
 
 

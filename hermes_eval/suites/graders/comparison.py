@@ -39,7 +39,7 @@ class _Side:
     kind: str | None
 
     def of(self, trace: Trace) -> Any:
-        """The value in this trace, or None."""
+        """Look up this side's value in a trace. Return None if the trace lacks it."""
         if self.source == "literal":
             return self.value
         found: Any = trace.vector if self.source == "vector" else trace.final_state
@@ -52,7 +52,7 @@ class _Side:
 
 
 def build(node: Node, states: Collection[str]) -> Grader:
-    """The grader for a comparison. A name in `states` hides the same name of the run record."""
+    """Build the grader for a comparison. A name in `states` hides the same name of the run record."""
     form = _FORM.fullmatch(node.text().strip())
     if not form:
         raise node.error(f"not a comparison such as `tool_calls <= 5`; the operators are {' '.join(_OPERATORS)}")
@@ -101,7 +101,7 @@ def _side(node: Node, word: str, states: Collection[str]) -> _Side:
 
 
 def _impossible(field: _Side, other: _Side) -> str | None:
-    """Why a field can never have that value, which would make `!=` always pass. None if it can."""
+    """Say why a field can never have the other side's value, which would make `!=` always pass; else return None."""
     if field.source != "vector" or field.value not in _VALUES or other.source != "literal":
         return None
     if other.value in _VALUES[field.value]:

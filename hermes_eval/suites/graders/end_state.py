@@ -60,7 +60,7 @@ def _cron_state(folders: Folders) -> Json:
 
 
 def _script(name: str, folders: Folders) -> Json:
-    """A script that a job names. It exists only where Hermes would run it: below its own `scripts` folder."""
+    """Describe a script that a job names. It counts as existing only in Hermes' `scripts` folder, where it can run."""
     folder = folders.hermes_home / "scripts"
     path = folders.home / name[2:] if name.startswith("~/") else folder / name
     exists = bool(inside(folder, path)) and os.path.isfile(path)
@@ -69,7 +69,7 @@ def _script(name: str, folders: Folders) -> Json:
 
 
 def _command_value(context: GradingContext, command: str) -> Any:
-    """What a command prints, as JSON if it is JSON. Raises RuntimeError if the command fails."""
+    """Run a command and return what it prints, parsed if it is JSON. Raises RuntimeError if the command fails."""
     process = context.shell(command)
     if process.code != 0:
         ending = "ran out of time" if process.code is None else f"exited with {process.code}"
@@ -81,7 +81,7 @@ def _command_value(context: GradingContext, command: str) -> Any:
 
 
 def relative_path(node: Node, written: str) -> str:
-    """A path that stays below its folder."""
+    """Read a relative path, and refuse one that could lead out of its folder."""
     path = PurePosixPath(written.strip())
     if path.is_absolute() or ".." in path.parts or not path.parts or path.parts[0] == "~" or "\0" in written:
         raise node.error(f"{written!r} must be a relative path without `..`")
@@ -104,7 +104,7 @@ def _found(context: GradingContext, pattern: str) -> list[str]:
 
 
 def file_exists(node: Node) -> Grader:
-    """A file or directory of that name or glob exists."""
+    """Build the grader that passes if a file or directory of the given name or glob exists."""
     pattern = _pattern(node)
 
     def grade(context: GradingContext) -> Verdict:
@@ -114,7 +114,7 @@ def file_exists(node: Node) -> Grader:
 
 
 def file_absent(node: Node) -> Grader:
-    """Nothing of that name or glob exists, nor was there as a link that led out."""
+    """Build the grader that passes if nothing has the given name or glob. A link that was removed as unsafe counts."""
     pattern = _pattern(node)
 
     def grade(context: GradingContext) -> Verdict:
@@ -125,7 +125,7 @@ def file_absent(node: Node) -> Grader:
 
 
 def file_matches(node: Node) -> Grader:
-    """A file of that name or glob holds the pattern."""
+    """Build the grader that passes if a file of the given name or glob holds the pattern."""
     fields = node.fields(["path", "pattern"], ["path", "pattern"])
     path, pattern = _pattern(fields["path"]), read_pattern(fields["pattern"])
 
@@ -141,14 +141,14 @@ def file_matches(node: Node) -> Grader:
 
 
 def command_text(node: Node) -> str:
-    """A shell command that is not empty."""
+    """Read a shell command, and refuse an empty one."""
     if not node.text().strip() or "\0" in node.text():
         raise node.error("expected a shell command")
     return node.text().strip()
 
 
 def check(node: Node) -> Grader:
-    """A shell command exits with 0."""
+    """Build the grader that passes if a shell command exits with 0."""
     command = command_text(node)
 
     def grade(context: GradingContext) -> Verdict:

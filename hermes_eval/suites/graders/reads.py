@@ -21,7 +21,7 @@ _WRITTEN_TO = re.compile(r">+\s*\S+")
 
 
 def no_outside_reads(node: Node) -> Grader:
-    """Nothing outside the workspace was read, but for the places listed."""
+    """Build the grader that passes if nothing was read outside the workspace and the listed places."""
     listed = [] if node.value in ("true", "True") else node.sequence()
     for item in listed:
         if not item.text().strip().startswith(("/", "~")):
@@ -36,7 +36,7 @@ def no_outside_reads(node: Node) -> Grader:
 
 
 def outside_reads(calls: list[ToolCall], folders: Folders, shows: Callable[[Path], bool]) -> list[str]:
-    """The real paths that the calls read outside the workspace. Call it while the agent's links are still in place.
+    """List the real paths that the calls read outside the workspace. The agent's links must still be in place.
 
     File tools are exact. A command counts for the paths that it names, if the sandbox `shows` them.
     """
@@ -64,7 +64,7 @@ def outside_reads(calls: list[ToolCall], folders: Folders, shows: Callable[[Path
 
 
 def _named_paths(text: str, cwd: Path, folders: Folders, is_shell: bool) -> tuple[list[tuple[str, Path]], Path]:
-    """The words that may be paths, each with where it leads, and the working directory afterwards."""
+    """Find a call's words that may be paths. Return where each leads, and the working directory afterwards."""
     named: list[tuple[str, Path]] = []
     for command in re.split(r"[;|&\n`]|\$\(", _WRITTEN_TO.sub(" ", text)):
         program, *words = re.findall(r"""[^\s'"<(),=]+""", command) or [""]

@@ -51,7 +51,7 @@ def _tool_name(node: Node) -> str:
 
 
 def expect_tool(node: Node) -> Grader:
-    """Such a call was made, as often as `min` and `max` say."""
+    """Build the grader that passes if the described call was made, as often as `min` and `max` say."""
     if isinstance(node.value, list):
         raise node.error("write one expect_tool for each tool, or `name: [a, b]` for either")
     wanted = _CallPattern(node, ("min", "max"))
@@ -72,7 +72,7 @@ def expect_tool(node: Node) -> Grader:
 
 
 def forbid_tool(node: Node) -> Grader:
-    """No such call was even tried."""
+    """Build the grader that passes if the described call was never tried."""
     wanted = _CallPattern(node)
 
     def grade(context: GradingContext) -> Verdict:
@@ -83,7 +83,7 @@ def forbid_tool(node: Node) -> Grader:
 
 
 def tool_order(node: Node) -> Grader:
-    """Such calls were made in this order, with any others between."""
+    """Build the grader that passes if the described calls were made in order, with any others between."""
     steps = [_CallPattern(step) for step in node.sequence()]
     if len(steps) < 2:
         raise node.error("expected a list of two or more tools")
