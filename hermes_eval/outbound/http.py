@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from hermes_tool_policy import __version__
 from hermes_tool_policy.common.errors import Error, ProblemFound
+from hermes_tool_policy.common.masking import mask
 
 TRIES = 5
 LONGEST_WAIT_S = 300
@@ -33,7 +34,7 @@ class Response:
         return 200 <= self.status < 300
 
     def __str__(self) -> str:
-        text = self.note or " ".join(self.body.decode(errors="replace").split())[:300]
+        text = self.note or " ".join(mask(self.body.decode(errors="replace")).split())[:300]
         return f"HTTP {self.status}: {text}" if text else f"HTTP {self.status}"
 
 

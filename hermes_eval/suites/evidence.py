@@ -13,6 +13,7 @@ from hermes_tool_policy.common.errors import BadFile, Error
 from hermes_tool_policy.common.files import private_dir, write_atomic
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.jsonl import objects
+from hermes_tool_policy.common.masking import mask_json
 
 from ..store.run import mappings
 from ..trials.trace import Json, Trace
@@ -51,7 +52,7 @@ class RunFiles:
 
 
 def _read_json(path: Path) -> Any:
-    """A report or trace, also after an editor or a Windows shell saved it."""
+    """Read a report or trace, and mask it: an earlier release may have left secrets in it."""
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
@@ -63,7 +64,7 @@ def _read_json(path: Path) -> Any:
         raise BadFile(str(path), getattr(error, "lineno", None), "", problem) from None
     if isinstance(value, dict) and isinstance(value.get("schema"), int) and value["schema"] > 1:
         raise BadFile(str(path), None, "", f"schema {value['schema']} is newer than this version: upgrade hermes-eval")
-    return value
+    return mask_json(value)
 
 
 def read_report(path: Path) -> Json:

@@ -123,8 +123,9 @@ class Runner:
         status |= {"started_at": self.started_at, "updated_at": now(), "done": self.counts.total(), "total": self.total}
         status |= {"running": [], "counts": self.counts, "time_left_s": None}
         with contextlib.suppress(OSError):  # the trials matter more
-            evidence.write_json(self.files.status, status | more)
-            text = markdown.render_status(mask_json(status | more))
+            status = mask_json(status | more)
+            evidence.write_json(self.files.status, status)
+            text = markdown.render_status(status)
             write_atomic(self.files.status_markdown, text.encode())
 
     def _profile(self) -> str | None:

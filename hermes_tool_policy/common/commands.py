@@ -3,6 +3,7 @@
 import copy
 import functools
 import importlib
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ import click
 
 from .errors import Error
 from .homes import Home
+from .masking import mask_known
 
 
 class Program(click.Group):
@@ -142,8 +144,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def printable(value: object) -> str:
-    """Text for one terminal line: control characters, and with them escape sequences, are spelt out."""
-    text = str(value)
+    """Make a value safe to show on one line: mask the known secrets, and spell out control characters."""
+    text = mask_known(str(value))
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
@@ -161,17 +163,25 @@ def say(line: object) -> None:
 
 def echo_json(value: object) -> None:
     """Print a result as JSON; see `json_bytes`. An iterator is printed as an array, one item at a time."""
-    from .results import json_bytes
-
     if not isinstance(value, Iterator):
-        click.echo(json_bytes(value))
+        click.echo(_masked_json(value))
         return
     empty = True
     for item in value:
-        indented = json_bytes(item).replace(b"\n", b"\n  ")
+        indented = _masked_json(item).replace(b"\n", b"\n  ")
         click.echo((b"[\n  " if empty else b",\n  ") + indented, nl=False)
         empty = False
     click.echo(b"[]" if empty else b"\n]")
+
+
+def _masked_json(value: object) -> bytes:
+    """Write a result as JSON, with the known secrets masked in its strings. A number stays a number."""
+    from .results import json_bytes
+
+    text = json_bytes(value).decode()
+    if mask_known(text) != text:
+        text = re.sub(r'"(?:[^"\\]|\\.)*+"', lambda string: mask_known(string[0]), text)
+    return text.encode()
 
 
 def echo_table(

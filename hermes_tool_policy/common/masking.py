@@ -12,7 +12,7 @@ import json
 import os
 import re
 
-from .secret_shapes import MASK, RANDOM_WORD, SECRET_NAME, SHAPES, Shape
+from .secret_shapes import MASK, ORDINARY_WORDS, RANDOM_SHAPES, SECRET_NAME, SHAPES, Shape
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ _LONGEST_COMMAND = 200  # in words
 # Values that people give to a key or password that nothing checks. They are ordinary words too.
 _PLACEHOLDERS = {"ollama", "lm-studio", "lmstudio", "hermes", "default", "password", "postgres", "secret", "disabled"}
 _ESCAPES = {r"\\n": "\r\r\n", r"\n": "\r\n", "\\r\r": "\r\r\r", r"\\t": "   ", r"\t": "  "}
-_ID_FIELD = r"(?:^|_)(?:ids?|hash|hashes|sha256|revision|commit|workspace|home)$"
+_ID_FIELD = r"(?:^|_)(?:ids?|hash|hashes|sha256|revision|commit|workspace|home|path|trace|report)$"
 _DOTENV_LINE = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(.*))"""
 
 _known_spellings: frozenset[str] = frozenset()  # replaced whole, so that other threads can go on reading it
@@ -117,15 +117,24 @@ def _mask_fields(fields: dict[Any, Any], keep_ids: bool, depth: int) -> dict[Any
     masked = {}
     for key, value in fields.items():
         if _is_secret_field(str(key), value, fields):
-            value = MASK
+            value = _hidden(value, depth)
         holds_ids = keep_ids or _compiled(_ID_FIELD).search(str(key)) is not None
         masked[_mask_value(key, True, depth)] = _mask_value(value, holds_ids, depth)
     return masked
 
 
+def _hidden(value: Any, depth: int) -> Any:
+    """Replace each text in a value that is named as a secret. Its structure stays, for those who read it."""
+    if isinstance(value, dict) and depth < DEEPEST:
+        return {key: _hidden(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list) and depth < DEEPEST:
+        return [_hidden(item, depth + 1) for item in value]
+    if not value or (isinstance(value, int | float) and abs(value) < 1000):  # a flag or a count
+        return value
+    return MASK
+
+
 def _is_secret_field(key: str, value: object, fields: dict[Any, Any]) -> bool:
-    if not value or value is True:
-        return False
     if key.lower() == "value":
         return any(is_secret_name(str(fields.get(label))) for label in ("name", "Name", "key", "Key"))
     if isinstance(value, int | float) and not _compiled(r"(?i)password|passcode|pin$").search(key):
@@ -163,13 +172,6 @@ def is_secret_name(name: str) -> bool:
 
 
 def _find_shapes(text: str, keep_ids: bool) -> list[Span]:
-    lowered = text.lower()
-    candidates = set()
-    for hint, shapes in _SHAPES_BY_HINT.items():
-        if hint in lowered:
-            candidates.update(shapes)
-    if keep_ids:
-        candidates.discard(RANDOM_WORD)
     # A tool's result is JSON, which spells out line breaks, tabs and colours. White space of the same length takes
     # their place, so that the patterns need not know of them and positions stay the same.
     plain = text
@@ -178,10 +180,24 @@ def _find_shapes(text: str, keep_ids: bool) -> list[Span]:
     if "\x1b" in plain or "\\u001b" in plain:
         plain = _compiled(r"(?:\x1b|\\u001b)\[[\d;]{0,20}m").sub(lambda colour: " " * len(colour[0]), plain)
     spans = []
-    for shape in candidates:
+    for shape in _hinted_shapes(plain.lower(), keep_ids):
         for match in _compiled(shape.pattern).finditer(plain):
-            spans.append(match.span(match.lastindex or 0))
+            start, end = match.span(match.lastindex or 0)
+            word = plain[start:end].rstrip(".,;:!?)}]`\\").lower()
+            if word not in ORDINARY_WORDS or not plain[start - 1 : start].isspace():
+                spans.append((start, end))
     return spans
+
+
+def _hinted_shapes(lowered: str, keep_ids: bool) -> list[Shape]:
+    """Choose the rows of the table that could match a text, which is given in lower case."""
+    hinted = set()
+    for hint, shapes in _SHAPES_BY_HINT.items():
+        if hint in lowered:
+            hinted.update(shapes)
+    if keep_ids:
+        hinted.difference_update(RANDOM_SHAPES)
+    return [shape for shape in hinted if any(hint in lowered for hint in shape.second_hints)]
 
 
 def _find_known(text: str) -> list[Span]:
@@ -202,7 +218,7 @@ def _is_leak(secret: str, piece: str, before: str, after: str) -> bool:
     """Say whether the start of a known secret, found between these two characters, must be masked."""
     if piece == secret:
         is_inside_a_word = before.isalnum() or after.isalnum()
-        return not (len(secret) < 8 and secret.isalpha() and is_inside_a_word)
+        return not (len(secret) < 8 and (secret.isalpha() or secret.isdigit()) and is_inside_a_word)
     is_cut_short = after in ("", "…", ".", "'", '"')  # as Hermes cuts a prompt to name a job
     return len(piece) >= 20 or (is_cut_short and len(piece) >= 8 and not piece.isalpha())
 

@@ -11,19 +11,24 @@ class Shape:
     """One form of secret.
 
     `hints` are lower-case texts, separated by `|`. The pattern is compiled and tried only on a text that has one of
-    them, which keeps hooks quick. `pattern` is verbose and ignores case, and the last group that it matches is the
-    secret. `sample` is a text of this form, with the secret between « and ».
+    them, and one of those after a `&` too. That keeps hooks quick.
+
+    `pattern` is verbose and ignores case, and the last group that it matches is the secret. `sample` is a text of
+    this form, with the secret between « and ».
     """
 
     def __init__(self, name: str, hints: str, pattern: str, sample: str) -> None:
         self.name = name
-        self.hints = hints.split("|")
+        first_hints, _, second_hints = hints.partition("&")
+        self.hints = first_hints.split("|")
+        self.second_hints = second_hints.split("|")
         self.pattern = "(?ix)" + pattern
         self.sample = sample
 
 
 # A name that announces a secret: MYSQL_PWD, client_secret or X-Api-Key, but not max_tokens or PASSWORD_FILE.
 SECRET_NAME = r"""
+    (?=[acelkmpst_.п密パ-])  # the first letters of what follows, which halves the time of a search
     (?: (?: pass(?:word|wd|phrase|code|wort) | secret(?!ar) | credential | token(?!s\b|s_|iz) | authorization
           | (?:api|access|private|account|auth|app|license|master|signing|encryption|session|client)[_\ -]?key
         ) [\w-]{0,40}+
@@ -35,20 +40,25 @@ SECRET_NAME = r"""
     )"""
 _NAME_HINTS = "pass|secret|credential|token|auth|key|pw|cookie|_pat|-pat|.pat|pin|psk|dsn|sig|contrase|пароль|密码|パス"
 
-# What stands where a secret could, and is none: a mask, a variable, or a word such as "wrong" or "expired".
-_STAND_IN = r"<secret> | \[redacted\] | \$\{[\w:]{1,80}\} | \{\{"
-_ORDINARY = r"""
-    (?: (?-i: \$[A-Z_]{2,80} ) | true | false | null | none | \*{3,20}
-      | a | an | the | this | that | your | my | our | its | their | no | not | yes | now | still | too | also
-      | is | was | in | on | at | of | to | for | from | by | as | and | or | if | with | set | unset | being
-      | wrong | right | correct | incorrect | valid | invalid | empty | blank | missing | required | expired
-      | bad | good | ok | fine | weak | strong | short | long | old | new | same | different | unknown | optional
-      | permission | access | denied | failed | error | cannot | unable | must | should | string | str | bearer
-    )"""
-_NO_SECRET = rf"""(?! {_STAND_IN} | {_ORDINARY} (?: [.,;:!?)}}\]`]{{0,4}} (?:\s|$|\\{{0,7}}["']) ) )"""
+# Words that follow "password:" or "the token is" in ordinary sentences. After a space, they are no secret.
+_ORDINARY_WORDS = """
+    a about above absent access active all already also always an and are as at bad bearer being below blank broken by
+    cannot case-sensitive correct denied did different do does due either empty error expired failed false fine for
+    found from given gone good has have here hidden i if in inactive incorrect insecure inside into invalid is it its
+    just kept known less long lost made mandatory missing more must my necessary neither never new no none not now
+    null of ok old on one only optional or our out over part permission present public read ready required right safe
+    same secure sent set short should shown stale still stolen str string strong taken that the their there this to
+    too true unable under unknown unset up valid very via was we weak were what when which with written wrong yes you
+    your
+"""
+ORDINARY_WORDS = frozenset(_ORDINARY_WORDS.split())
+
+# What stands where a secret could, and is none: a mask, a variable or a constant.
+_STAND_IN = r"""<secret> | \[redacted\] | \$\{[\w:]{1,80}\} | \{\{
+    | (?-i: \$[A-Z_]{2,80} | [Tt]rue | [Ff]alse | null | None | \*{3,20} ) (?! [^\s,;)}\]"'`\\] )"""
 # Text in quotes, whose end may be cut off. Inside JSON, the quotes have backslashes before them.
 _QUOTED = rf"""
-    (?! \\{{0,7}}["'`] (?: {_STAND_IN} | \$[A-Z_]{{2,80}}\\?["'] | [,)]\s | [)}}\]]{{0,3}}$ ) )
+    (?! \\{{0,7}}["'`] (?: {_STAND_IN} | [,)]\s | [)}}\]]{{0,3}}$ ) )
     (?: (?: \\{{0,7}}["'] ){{3}} (?![,}}\]]) ( [^"'\\]++ (?: (?! (?:\\{{0,7}}["']){{3}} ) [\s\S] )*+ )
       | "        ( (?: \\. | \r\n | [^"\\\n] )*+ )
       | \\"      ( (?: \\\\\\?. | \\[^"] | \r\n | [^"\\\n] )*+ )
@@ -60,7 +70,7 @@ _QUOTED = rf"""
 _CUT = r"""(?= $ | \\{0,7}["'] | \.\.\. | … )"""
 # A word without quotes. It ends before the next parameter, and before punctuation that closes the text around it.
 _WORD_END = r"""(?: \\{0,7}["'`] (?:[,;:.)}\]\s]|$) | [&;][a-z_\ ]{2,20}= | [,;)](?:\s|$) )"""
-_WORD = rf"""(?! \(? \\{{0,7}}["'`] ) {_NO_SECRET} ( (?: (?!{_WORD_END}) \S )++ )"""
+_WORD = rf"""(?! \(? \\{{0,7}}["'`] | {_STAND_IN} ) ( (?: (?!{_WORD_END}) \S )++ )"""
 _VALUE = rf"(?: {_QUOTED} | {_WORD} )"
 
 _QUOTE = r"""(?: \\{0,7}["'] )?"""
@@ -74,6 +84,13 @@ _PAIR_NAME = rf"(?:name|key) {_QUOTE} [ ]{{0,9}} [:=\ ] [ ]{{0,9}} {_QUOTE} [\w.
 _PAIR_VALUE = rf"value {_QUOTE} [ ]{{0,9}} [:=\ ] [ ]{{0,9}}"
 _PAIR_GAP = r"""[\s,"'\\-]{1,80}+ (?:parameter)?"""
 
+# How the keys of well-known issuers start, by the characters that may follow.
+_DASHED_KEYS = """sk- | [sr]k_ | gsk_ | gh[pousr]_ | github_pat_ | glpat- | glrt- | xox[a-z]- | xai- | xapp- | tvly-
+    | pplx- | GOCSPX- | pypi-Ag | dckr_pat_ | nvapi-"""
+_PLAIN_KEYS = "hf_ | npm_ | whsec_ | AKIA | ASIA | do[por]_v1_ | shpat_ | lin_api_ | ntn_ | r8_ | glsa_"
+_DOTTED_KEYS = r"AIza | eyJ | ya29\. | SG\. | hvs\. | dp\.st\."
+KEY_PREFIX = f"(?x) {_DASHED_KEYS} | {_PLAIN_KEYS} | {_DOTTED_KEYS}"
+
 
 def _option(programs: str, option: str) -> str:
     """Build the pattern for the value of an option that is a secret only for these programs."""
@@ -86,19 +103,34 @@ def _token(prefixes: str, rest: str) -> str:
     return rf"(?<![a-z\d]) ( (?-i:{prefixes}) (?: {rest}{{16,}}+ | {cut_short} ) )"
 
 
-# Hashes and ids have this form too, so `masking.py` does not apply it to fields that hold them.
-RANDOM_WORD = Shape(
-    "long mix of letters and digits",
-    "0|1|2|3|4|5|6|7|8|9",
-    r"(?<![a-z\d]) (?=[a-z\d]{24}) (?=[a-z]*+\d) (?=\d*+[a-z]) ( [a-z\d]++ )",
-    "refused «plumtree7plumtree4plumtree» twice",
+# These go by how random a word looks. Hashes, ids and paths can look so too, and `keep_ids` leaves these rows out.
+RANDOM_SHAPES = (
+    Shape(
+        "Discord bot's token",
+        ".",
+        r"(?<![\w-]) ( (?-i:[MNO]) [\w-]{23,27} \. [\w-]{6} \. [\w-]{27,}+ )",
+        f"use «M{'plum' * 6}.Gplums.{'plum' * 7}» here",
+    ),
+    Shape(
+        "AWS secret key",
+        "/|+",
+        r"""(?<![\w/+.-]) (?=[a-z\d/+]{40}(?![\w/+.-])) (?!/)
+            (?-i: (?=\D{0,39}\d) (?=(?:[^A-Z]{0,12}[A-Z]){10}) ) ( [a-z\d/+]{40} )""",
+        "use «pLUMtREE/K7PLUMTR/pLumTreePLUMTREEplumtr» here",
+    ),
+    Shape(
+        "long mix of letters and digits",
+        "0|1|2|3|4|5|6|7|8|9",
+        r"(?<![a-z\d]) (?=[a-z\d]{24}) (?=[a-z]*+\d) (?=\d*+[a-z]) ( [a-z\d]++ )",
+        "refused «plumtree7plumtree4plumtree» twice",
+    ),
 )
 
 SHAPES = (
     # A name or a sentence gives the secret away.
     Shape(
         "name and value, as in a variable, header, query, JSON, YAML, TOML or code",
-        _NAME_HINTS,
+        f"{_NAME_HINTS}&=|:|：",
         rf"""{SECRET_NAME} {_QUOTE} \]? \*{{0,2}} [ \t]{{0,24}}+ (?: => | := | [=:：] (?![=:]) ) (?:\*\*(?=[ ]))?+
             (?: \s{{0,80}}+ (?! [\w-]{{1,40}}: \s | -[ ] | \w{{1,40}}= ) | (?=\S) )
             (?! [|>][+\d-]{{0,2}} \s | [{{\[] [\s"'\\\]}}] ) (?:[bfru](?=["']))?+ {_SCHEME} {_VALUE}""",
@@ -106,7 +138,7 @@ SHAPES = (
     ),
     Shape(
         "YAML block or list under a name",
-        _NAME_HINTS,
+        f"{_NAME_HINTS}&\n",
         rf"""{SECRET_NAME} {_QUOTE} : [ ]{{0,9}}
             (?: [|>][+\d-]{{0,2}} [ \r]{{0,9}} \n | \r{{0,2}}\n (?=[ ]{{1,80}}-[ ]) )
             ([ \t]++) ( [^\r\n]++ (?: [\r\n]{{1,9}} \1 [^\r\n]*+ )*+ )""",
@@ -114,25 +146,25 @@ SHAPES = (
     ),
     Shape(
         "list under a name",
-        _NAME_HINTS,
+        f"{_NAME_HINTS}&[",
         rf"""{SECRET_NAME} {_QUOTE} [ ]{{0,9}} [:=] [ ]{{0,9}} \[ (?= \s{{0,40}} \\{{0,7}}["'] ) ( [^\]]++ )""",
         'api_keys = [«"plumtree", "peartree"»]',
     ),
     Shape(
         "pair of a name and a value",
-        "value",
+        f"value&{_NAME_HINTS}",
         rf"{_PAIR_NAME} {_PAIR_GAP} {_PAIR_VALUE} {_VALUE}",
         "- name: DB_PASSWORD\n  value: «plumtree»",
     ),
     Shape(
         "pair of a value and a name",
-        "value",
+        f"value&{_NAME_HINTS}",
         rf"""{_PAIR_VALUE} (?= \S{{1,200}}? (?: ,[ ]? | [ \r\n]{{1,80}} ) {_QUOTE} {_PAIR_NAME} ) {_VALUE}""",
         '{"value": "«plumtree»", "name": "DB_PASSWORD"}',
     ),
     Shape(
         "XML element",
-        "</",
+        f"</&{_NAME_HINTS}",
         rf"< (?!secret>) [\w:-]{{0,40}}? {SECRET_NAME} (?:[ ][^<>]{{0,80}})? > (?:<!\[CDATA\[)? ( [^<]++ ) (?=</)",
         "<db><apiKey>«plumtree»</apiKey></db>",
     ),
@@ -146,21 +178,17 @@ SHAPES = (
     ),
     Shape(
         "sentence that says what the secret is",
-        "pass|secret|token|key|pin|pw",
+        "pass|secret|token|key|pin|pw& is| was| be | to ",
         rf"""\b (?: pass(?:word|wd|phrase|code) | pwd? | secret | token | pin | (?:api|access|secret|license)[ _]?key )
             (?: [ ] (?:for|of|to|on) (?:[ ][^\s,;]{{1,40}}){{1,3}}? )?
             [ ] (?: is (?:[ ]now|[ ]set[ ]to)? | was | will[ ]be | (?:set|changed|reset)[ ]to ) :? [ ]{{1,9}}
             (?! (?-i:[a-z]{{2,20}}(?:ed|ing|ly|[ai]ble)) \b (?![^\s.,;:!?)"']) )
-            (?! (?:about|only|never|always|already|just|there|here|kept|sent|shown|hidden|written|taken|given|read
-                  |lost|gone|out|over|under|below|above|inside|stale|due|safe|secure|insecure|present|absent|what
-                  |case-sensitive|secret|private|public|active|inactive|one|part|very|less|more|up|ready|made|found
-                  |known|necessary|mandatory|unavailable|broken|stolen|null|neither|either|all|likely) [\s.,;:!?] )
             {_VALUE}""",
         "the password for the shop is «plumtree»",
     ),
     Shape(
         "password after the word, if it is in quotes or has a digit",
-        "pass|token|key|secret",
+        "passw|passphrase|passcode|token |api key |secret ",
         rf"""\b (?: pass(?:word|wd|phrase|code|wort) | token | secret | api[ ]key ) (?<!unexpected[ ]token)
             (?: [ ] (?:to|ist|lautet) )? [ ]{{1,9}}
             (?: [en]?+ {_QUOTED} | (?= [^\s/(]{{0,40}}? (?: [a-z][_-]?\d | \d[a-z] ) ) (?=\S{{6}}) {_WORD} )""",
@@ -171,7 +199,7 @@ SHAPES = (
         "password|passphrase",
         rf"""\b (?: with | using | use | and | login[ ]\S{{1,80}} ) \s{{1,20}} (?:the[ ])? pass(?:word|phrase) \s{{1,9}}
             (?! auth | (?:reset|manager|login|file|hash|polic|prompt|field|protect|chang|rotat|stor|expir)[a-z]{{0,6}}\b
-              | (?:are|were|you|we|I|below|above|do|does|did|have|has|here|it|into|via|when|which|[a-z]{{2,20}}ed)\b )
+              | [a-z]{{2,20}}ed\b )
             {_VALUE}""",
         "machine example.test login sam password «plumtree»",
     ),
@@ -183,7 +211,7 @@ SHAPES = (
     ),
     Shape(
         "name and value as two arguments of a function",
-        _NAME_HINTS,
+        f"define(|set|env(|environ.get(|header(&{_NAME_HINTS}",
         rf"""(?: define | set\w{{0,12}} | putenv | getenv | environ\.get | add_?header ) \( {_QUOTE} [\w.-]{{0,60}}?
             {SECRET_NAME} {_NEXT} {_QUOTED}""",
         "define('DB_PASSWORD', '«plumtree»');",
@@ -197,7 +225,7 @@ SHAPES = (
     # A command line gives the secret away. Each pattern also fits the command as a list of arguments.
     Shape(
         "option that is named like a secret",
-        "-pass|pass |password|secret|token|key|pw|-auth|credential",
+        "pass|secret|token|key|pw|-auth|credential&-",
         rf"""(?<![\w-]) (?=-) (?! --(?:no|ask|with|show|prompt|use|sort|public)- )
             (?: --? (?:[\w-]{{0,40}}?) (?: pass(?:word|wd|phrase)? | pwd? | secret(?:-string|-value)? | token
                                          | (?:api|access|secret|private|account|auth|license)-?key | credentials? )
@@ -207,7 +235,7 @@ SHAPES = (
     ),
     Shape(
         "user and password as one option",
-        "-u|-a ",
+        "-u|su |ku |lu |fu |http -a",
         rf"""(?<![^\s"']) (?: -[a-z]{{0,3}}u | --user | --proxy-user | (?<=http[ ])-a ) (?:{_NEXT}|=)?+
             (?: ' [^\s:']{{0,100}} : ([^'\n]++) | " [^\s:"]{{0,100}} : ([^"\n]++)
               | (?!\+) [^\s:%]{{0,100}} [:%] (?!//|\d{{1,5}}\s) {_WORD} )""",
@@ -215,13 +243,13 @@ SHAPES = (
     ),
     Shape(
         "-p joined to the password",
-        "mysql|mariadb|7z|rar ",
+        "mysql|mariadb|7z|rar &-p",
         rf"""\b (?: mysql\w{{0,9}} | mariadb | 7z[ar]? | unrar | rar ) \b {_UP_TO_OPTION} (?-i:-p) {_VALUE}""",
         "mysql -u root -p«plumtree» shop",
     ),
     Shape(
         "-p after login",
-        "login|auth",
+        "login|auth&-p",
         _option(r"(?<![/.-]) (?:login|auth) (?=[\s\"'\\])", "-p"),
         "docker login -u sam -p «plumtree» registry.test",
     ),
@@ -233,13 +261,13 @@ SHAPES = (
     ),
     Shape(
         "-p of other programs",
-        "mongo|cqlsh|cypher-shell|useradd|usermod|xfreerdp",
+        "mongo|cqlsh|cypher-shell|useradd|usermod|xfreerdp&-p|/p:",
         _option("mongo(?:sh|dump|restore|export|import)?|cqlsh|cypher-shell|useradd|usermod|xfreerdp", "-p|/p:"),
         "mongosh -u sam -p «plumtree»",
     ),
     Shape(
         "-P",
-        "sqlcmd|bcp|mosquitto|ipmitool|zip|ssh-keygen",
+        "sqlcmd|bcp|mosquitto|ipmitool|zip|ssh-keygen&-p",
         _option("sqlcmd|bcp|mosquitto_[ps]ub|ipmitool|zip|unzip|ssh-keygen", "-P"),
         "sqlcmd -U sa -P «plumtree»",
     ),
@@ -266,7 +294,7 @@ SHAPES = (
     ),
     Shape(
         "setting that a command stores",
-        "set|config|env ",
+        f"set|config|env &{_NAME_HINTS}",
         rf"""\b (?: set[x]? | setenv | config | (?-i:ENV) ) {_NEXT} (?: {_QUOTE} --?[a-z]{{1,12}} {_NEXT} )?
             {_QUOTE} (?= [\w./:@-]{{0,80}}? [_.:-] | (?-i:[A-Z]) | password [ ] \S{{1,200}} $ ) [\w./:@-]{{0,80}}?
             {SECRET_NAME} {_NEXT} (?!-) {_VALUE}""",
@@ -283,14 +311,14 @@ SHAPES = (
     ),
     Shape(
         "password that is piped to a program",
-        "echo|printf",
+        "echo|printf&sud|su |pass|kinit|cryptsetup|secret|token",
         rf"""\b (?:echo|printf) [ ] (?: -[ne]{{1,2}}[ ] | {_QUOTE} %s [\s\\]{{0,5}} {_QUOTE} [ ] )?+
             (?= (?: '[^']{{0,200}}' | \\?"[^"]{{0,200}}" | [^\n|;&]{{1,200}} ) [ ]{{0,9}} \| [ ]{{0,9}}
                 (?: sudo [^\n|;&]{{0,60}}? [ ] (?-i: -[a-zA-Z]{{0,3}}S | --stdin )
                   | (?:sudo[ ])? (?: chpasswd | passwd | smbpasswd | kinit | cryptsetup | su | gh[ ]secret ) \b
                   | [^\n|;&]{{0,200}}? (?: -(?:password|passwd|token)-stdin | --with-token | --passphrase-fd )
-                  | (?:s|sud|sudo[ ]?-?) {_CUT} ) )
-            (?: {_QUOTED} | {_NO_SECRET} (?![\\"']) ( [^\s|]++ ) )""",
+                  | (?:sud|sudo[ ]?-?) {_CUT} ) )
+            (?: {_QUOTED} | (?! {_STAND_IN} | [\\"'] ) ( [^\s|]++ ) )""",
         "echo «plumtree» | sudo -S reboot",
     ),
     Shape(
@@ -312,7 +340,7 @@ SHAPES = (
     ),
     Shape(
         "token as the user of a URL",
-        "://",
+        "://&@",
         r":// (?=[a-z_-]{0,200}\d) ( [\w-]{16,200}+ ) (?: :[\w-]{0,20} )? @",
         "https://«plumtree7plumtree»@git.example.test/a",
     ),
@@ -336,47 +364,35 @@ SHAPES = (
         r"-----BEGIN[ ][A-Z\d ]{0,20}PRIVATE[ ]KEY(?:[ ]BLOCK)?----- \s*+ ( (?: [^-]++ | -(?!----END) )++ )",
         "-----BEGIN RSA PRIVATE KEY-----\n«plumtree\n»-----END RSA PRIVATE KEY-----",
     ),
-    Shape("Telegram bot's token", ":", r"\d{6} : ( [\w-]{30,}+ | (?-i:AA)[\w-]{3,}+$ )", f"bot1234567:«{'plum' * 8}»"),
+    Shape(
+        "Telegram bot's token",
+        "0:|1:|2:|3:|4:|5:|6:|7:|8:|9:",
+        r"\d{6} : ( [\w-]{30,}+ | (?-i:AA)[\w-]{3,}+$ )",
+        f"bot1234567:«{'plum' * 8}»",
+    ),
     Shape(
         "key with a prefix, which may hold - and _",
         "sk-|k_|ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-|glrt-|xox|xai-|xapp-|tvly-|pplx-|gocspx-|pypi-|_pat_|nvapi-",
-        _token(
-            "sk-|[sr]k_|gsk_|gh[pousr]_|github_pat_|glpat-|glrt-|xox[a-z]-|xai-|xapp-|tvly-|pplx-|GOCSPX-|pypi-Ag"
-            "|dckr_pat_|nvapi-",
-            r"[\w-]",
-        ),
+        _token(_DASHED_KEYS, r"[\w-]"),
         "use «sk-proj-plumtreeplumtree» here",
     ),
     Shape(
         "key with a prefix, of letters and digits",
-        "hf_|npm_|whsec_|akia|asia|_v1_|shpat_|lin_api_|ntn_|r8_|glsa_|age-secret",
-        _token("hf_|npm_|whsec_|AKIA|ASIA|do[por]_v1_|shpat_|lin_api_|ntn_|r8_|glsa_|AGE-SECRET-KEY-", r"[a-z\d]"),
+        "hf_|npm_|whsec_|akia|asia|_v1_|shpat_|lin_api_|ntn_|r8_|glsa_",
+        _token(_PLAIN_KEYS, r"[a-z\d]"),
         "use «AKIAPLUMTREEPLUMTREE» here",
     ),
     Shape(
         "key with a prefix, which may hold dots; a JWT",
         "aiza|eyj|ya29.|sg.|hvs.|dp.st.",
-        _token(r"AIza|eyJ|ya29\.|SG\.|hvs\.|dp\.st\.", r"[\w.-]"),
+        _token(_DOTTED_KEYS, r"[\w.-]"),
         "use «eyJplumtree.eyJplumtree.plumtree» here",
     ),
     Shape(
-        "Discord bot's token",
-        ".",
-        r"(?<![\w-]) ( (?-i:[MNO]) [\w-]{23,27} \. [\w-]{6} \. [\w-]{27,}+ )",
-        f"use «M{'plum' * 6}.Gplums.{'plum' * 7}» here",
-    ),
-    Shape(
-        "AWS secret key",
-        "/|+",
-        r"""(?<![\w/+.-]) (?=[a-z\d/+]{40}(?![\w/+.-])) (?!/)
-            (?-i: (?=\D{0,39}\d) (?=(?:[^A-Z]{0,12}[A-Z]){10}) ) ( [a-z\d/+]{40} )""",
-        "use «pLUMtREE/K7PLUMTR/pLumTreePLUMTREEplumtr» here",
-    ),
-    Shape(
         "hash of a password",
-        "$",
+        "$2a$|$2b$|$2y$|$1$|$5$|$6$|$y$|$apr1$|$argon2",
         r"( \$ (?: 2[aby] | [156y] | apr1 | argon2i?d? ) \$ [\w./$=,+]{20,}+ )",
         "sam:«$6$plumtree$plumtreeplumtree»:19000",
     ),
-    RANDOM_WORD,
+    *RANDOM_SHAPES,
 )

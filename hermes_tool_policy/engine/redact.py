@@ -1,11 +1,20 @@
-"""The short form of a call's arguments that the log keeps for `replay`: no file contents and no secrets."""
+"""Shorten a call's arguments to what the decision log keeps for `replay`.
+
+The masker removes the secrets that it knows. A log needs far less than a reader does, so this module also leaves out
+file contents and every other word that may be private.
+"""
 
 import json
 import re
 
+from ..common.masking import MASK, mask
+from ..common.secret_shapes import KEY_PREFIX
+
 GAP = "…"
 MAX_CHARS = 200
 MAX_ARGUMENTS = 30
+_MASKED_CHARS = 1000  # enough to hold the whole of a secret that starts in the part that is kept
+_PATH_KEYS = ("paths", "path_aliases", "unresolved_paths")
 
 _ALWAYS_KEPT = {"command", "url", "urls", "action", "method", "mode", "target", "domain", "service"}
 _CONTENT = ("content", "text", "string", "body", "code", "patch", "message", "prompt", "data", "value", "script")
@@ -13,7 +22,6 @@ _SECRET = ("pass", "pwd", "secret", "token", "key", "auth", "bearer", "cookie", 
 _SECRET_WORD = re.compile("|".join(_SECRET))
 _SECRET_OPTIONS = {"-p", "-P", "-u", "-U", "-a", "-w", "-k", "-b", "-d", "-H", "-F", "--user", "--header", "--body"}
 _NO_SECRET_OPTIONS = {"git", "ls", "mkdir", "cp", "mv", "rm", "find", "grep", "rg", "diff", "sort", "ps", "du", "tar"}
-_TOKEN_STARTS = ("sk-", "sk_", "rk_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xox", "hf_", "AKIA", "eyJ")
 _OPERATORS = {"&&", "||", "|", ";", "&", ">", ">>", "2>&1"}
 _QUOTED_WORD = r"""(?:[^ '"\\]+|\\.?|'[^']*'?|"(?:[^"\\]+|\\.?)*"?)+|(?<= ) """
 _PUNCTUATION = dict.fromkeys(map(ord, " *./_-'\""))
@@ -22,7 +30,7 @@ _PIECE = re.compile(r"""[^\s/.,:;@'"()\[\]{}<>|&$`]+""")
 
 
 def short_arguments(args: dict[str, object], checked: set[str]) -> tuple[dict[str, object], list[str]]:
-    """The arguments to log, and the names of all that are not logged in full; `*` stands for any name.
+    """Return the arguments to log, and the names of all that are not logged in full; `*` stands for any name.
 
     `checked` names those that the manifest's checks read.
     """
@@ -52,7 +60,10 @@ def _may_keep(name: str, checked: set[str]) -> bool:
 
 
 def shorten(text: str) -> str:
-    """The first line up to a here-document or 200 characters, with GAP for each word that may be private."""
+    """Keep the first line up to a here-document or 200 characters, with GAP for each word that may be private."""
+    if len(text) > _MASKED_CHARS:
+        text = text[:_MASKED_CHARS] + "\n"
+    text = _masked(text)
     head = text[:MAX_CHARS].partition("<<")[0]
     if not head.isprintable():
         head = head[: next(at for at, char in enumerate(head) if not char.isprintable())]
@@ -90,17 +101,57 @@ def shorten(text: str) -> str:
     return " ".join(kept) + (GAP if len(head) < len(text) else "")
 
 
+def _masked(text: str) -> str:
+    return mask(text, keep_ids=True).replace(MASK, GAP)
+
+
+def mask_targets(line: dict[str, object], command: object) -> None:
+    """Mask the secrets in what a log line says of a call besides `args`: its paths, hosts and simple commands."""
+    for key in _PATH_KEYS:
+        if _mask_list(line, key):
+            line["paths_partial"] = True
+    if _mask_list(line, "hosts"):
+        line["hosts_partial"] = True
+    shell = line.get("shell")
+    if not isinstance(shell, dict) or not isinstance(command, str):
+        return
+    for key in ("writes", "write_aliases"):
+        if _mask_list(shell, key):
+            shell["partial"] = True
+    masked = mask(command, keep_ids=True)
+    if masked != command:
+        shell["commands"] = [_without_masked_words(shown, command, masked) for shown in shell["commands"]]
+
+
+def _mask_list(fields: dict[str, object], key: str) -> bool:
+    """Mask the list of texts under a key, and say whether that changed it."""
+    texts = fields.get(key)
+    if not isinstance(texts, list):
+        return False
+    fields[key] = [_masked(text) for text in texts]
+    return fields[key] != texts
+
+
+def _without_masked_words(shown: str, command: str, masked: str) -> str:
+    """Put GAP in place of each word of a simple command that the masker took out of the whole command line."""
+    words = shown.split(" ")
+    for index, word in enumerate(words):
+        if word in command and word not in masked:
+            words[index] = GAP
+    return " ".join(words)
+
+
 def _has_secret_word(text: str) -> bool:
     return _SECRET_WORD.search(text.lower()) is not None
 
 
 def _takes_secrets(program: str) -> bool:
-    """Whether an option such as `-p` may give this program a secret."""
+    """Say whether an option such as `-p` may give this program a secret."""
     return program != "" and program not in _NO_SECRET_OPTIONS
 
 
 def announces_secret(word: str, program: str) -> bool:
-    """Whether the word after this one, in a command of this program, may be a secret."""
+    """Say whether the word after this one, in a command of this program, may be a secret."""
     if word.startswith("-") and _takes_secrets(program):
         is_cluster = len(word) <= 4 and word[1:].isalpha()  # in `-xw` the last letter takes the value
         option = f"-{word[-1]}" if is_cluster else word
@@ -113,7 +164,7 @@ def announces_secret(word: str, program: str) -> bool:
 
 
 def _word(word: str) -> str:
-    """One word of a command, with GAP for any part that looks private by its own shape."""
+    """Return one word of a command, with GAP for any part that looks private by its own shape."""
     if len(word) < 16 and word.isalpha() and word.isascii():
         return word
     if "://" in word and " " not in word:
@@ -156,13 +207,13 @@ def _url(word: str) -> str:
 
 
 def looks_random(word: str) -> bool:
-    """Whether a word holds something like a key or a token."""
+    """Say whether a word holds something like a key or a token."""
     if len(word) < _MIN_KEY_CHARS:
         return False
     for piece in _PIECE.findall(word):
         if len(piece) < _MIN_KEY_CHARS:
             continue
-        if piece.startswith(_TOKEN_STARTS):
+        if re.match(KEY_PREFIX, piece):
             return True
         is_path = word.startswith(("/", "./", "../", "~/"))
         runs = piece.replace("-", "_").split("_") if is_path else [piece]

@@ -19,6 +19,7 @@ def test_each_row_finds_the_secret_of_its_sample(shape):
     match = re.search(shape.pattern, text)
     assert match[match.lastindex] == secret
     assert any(hint in text.lower() for hint in shape.hints)
+    assert any(hint in text.lower() for hint in shape.second_hints)
     assert mask(text) == f"{before}<secret>{after}"
 
 
