@@ -17,6 +17,7 @@ from ..record import SCHEMA
 from ..scoring.recorder import CLOCK_NOTES
 from ..scoring.score import stream
 from ..scoring.settings import Settings
+from ..scoring.stored import mask_record
 from ..scoring.verdict import rejudge
 from .appender import Summary
 from .collect import collector_lock
@@ -58,14 +59,33 @@ def rescore_runs(home: Home, zone: tzinfo | None = None, dry_run: bool = False) 
         if not dry_run:
             remove_temporary_files(home)
         judge = _Judge(home, settings, zone)
-        rescored.writelines(map(judge.line, _amended_lines(runs, amendments)))
-        if judge.result.changed and not dry_run:
+        for line in _amended_lines(runs, amendments):
+            rescored.write(_masked_line(judge.line(line)))
+        if dry_run:
+            return judge.result
+        superseded = RecordFile(home.eval_dir / SUPERSEDED)
+        if _holds_secrets(superseded):
+            write_atomic(superseded.path, map(_masked_line, superseded.lines()))
+        if judge.result.changed or _holds_secrets(runs) or _holds_secrets(amendments):
             judge.result.backups = _back_up([runs, amendments])
             rescored.seek(0)
-            _keep_superseded(runs, amendments, rescored, RecordFile(home.eval_dir / SUPERSEDED))
+            _keep_superseded(runs, amendments, rescored, superseded)
             rescored.seek(0)
             _replace(runs, amendments, rescored, home.eval_dir / STATE)
     return judge.result
+
+
+def _masked_line(line: bytes) -> bytes:
+    """Mask what an earlier release left in a stored line. A line that needs no mask stays byte for byte."""
+    record = parse(line)
+    if not record:
+        return line
+    masked = mask_record(record)
+    return line if masked == record else as_line(masked)
+
+
+def _holds_secrets(file: RecordFile) -> bool:
+    return any(_masked_line(line) != line for line in file.lines())
 
 
 def _amended_lines(runs: RecordFile, amendments: RecordFile) -> Iterator[bytes]:
@@ -80,7 +100,7 @@ def _amended_lines(runs: RecordFile, amendments: RecordFile) -> Iterator[bytes]:
 
 
 def _back_up(files: list[RecordFile]) -> list[Path]:
-    """Copy the files, and then delete the copies that earlier rescores made."""
+    """Copy the files with their secrets masked, and then delete the copies that earlier rescores made."""
     earlier: list[Path] = []
     for file in files:
         earlier += file.path.parent.glob(f"{file.path.name}.{_BACKUP_STAMP}.bak")
@@ -89,7 +109,7 @@ def _back_up(files: list[RecordFile]) -> list[Path]:
     for file in files:
         if file.size():
             backups.append(Path(f"{file.path}.{stamp}.bak"))
-            write_atomic(backups[-1], file.lines())
+            write_atomic(backups[-1], map(_masked_line, file.lines()))
     for path in earlier:
         path.unlink()
     return backups
@@ -105,7 +125,7 @@ def _keep_superseded(runs: RecordFile, amendments: RecordFile, new_lines: Iterat
         for old_line, new_line in zip(runs.lines(), new_lines, strict=True):
             old, new = parse(old_line), parse(new_line)
             if old and new:
-                for record in (old, *amended.get(str(old.get("run_id")), ())):
+                for record in map(mask_record, (old, *amended.get(str(old.get("run_id")), ()))):
                     if any(record[key] != new.get(key) for key in record.keys() - _NOT_COUNTED):
                         yield as_line(record)
 
@@ -154,7 +174,7 @@ class _Judge:
         if not self.home.includes(stored.get("profile") or DEFAULT_PROFILE):
             return line
         try:
-            record = self._with_logs(rejudge(stored, self.settings))
+            record = self._with_logs(rejudge(mask_record(stored), self.settings))
         except (ValueError, TypeError):  # someone has edited it
             self.result.skipped += 1
             return line

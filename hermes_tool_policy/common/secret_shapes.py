@@ -71,7 +71,7 @@ _CUT = r"""(?= $ | \\{0,7}["'] | \.\.\. | … )"""
 # A word without quotes. It ends before the next parameter, and before punctuation that closes the text around it.
 _WORD_END = r"""(?: \\{0,7}["'`] (?:[,;:.)}\]\s]|$) | [&;][a-z_\ ]{2,20}= | [,;)](?:\s|$) )"""
 _WORD = rf"""(?! \(? \\{{0,7}}["'`] | {_STAND_IN} ) ( (?: (?!{_WORD_END}) \S )++ )"""
-_VALUE = rf"(?: {_QUOTED} | {_WORD} )"
+_VALUE = rf"(?: {_QUOTED} | ( \$\( [^)\n]*+ \)? ) | {_WORD} )"
 
 _QUOTE = r"""(?: \\{0,7}["'] )?"""
 # What separates two words of a command: spaces in a shell, or the comma in a list of arguments.

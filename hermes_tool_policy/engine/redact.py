@@ -14,6 +14,7 @@ GAP = "…"
 MAX_CHARS = 200
 MAX_ARGUMENTS = 30
 _MASKED_CHARS = 1000  # enough to hold the whole of a secret that starts in the part that is kept
+_MASKED_COMMAND_CHARS = 4000  # a hook must stay quick, and a longer command is mostly a here-document
 _PATH_KEYS = ("paths", "path_aliases", "unresolved_paths")
 
 _ALWAYS_KEPT = {"command", "url", "urls", "action", "method", "mode", "target", "domain", "service"}
@@ -61,9 +62,15 @@ def _may_keep(name: str, checked: set[str]) -> bool:
 
 def shorten(text: str) -> str:
     """Keep the first line up to a here-document or 200 characters, with GAP for each word that may be private."""
-    if len(text) > _MASKED_CHARS:
-        text = text[:_MASKED_CHARS] + "\n"
-    text = _masked(text)
+    shown = _harmless_words(text)
+    start = text[:_MASKED_CHARS]
+    masked = _masked(start)
+    if masked == start:
+        return shown
+    return _masked(_without_masked_words(shown, start, masked))
+
+
+def _harmless_words(text: str) -> str:
     head = text[:MAX_CHARS].partition("<<")[0]
     if not head.isprintable():
         head = head[: next(at for at, char in enumerate(head) if not char.isprintable())]
@@ -118,6 +125,7 @@ def mask_targets(line: dict[str, object], command: object) -> None:
     for key in ("writes", "write_aliases"):
         if _mask_list(shell, key):
             shell["partial"] = True
+    command = command[:_MASKED_COMMAND_CHARS]
     masked = mask(command, keep_ids=True)
     if masked != command:
         shell["commands"] = [_without_masked_words(shown, command, masked) for shown in shell["commands"]]
@@ -133,10 +141,11 @@ def _mask_list(fields: dict[str, object], key: str) -> bool:
 
 
 def _without_masked_words(shown: str, command: str, masked: str) -> str:
-    """Put GAP in place of each word of a simple command that the masker took out of the whole command line."""
+    """Put GAP in place of each word of `shown` that the masker took out of the command from which it was made."""
     words = shown.split(" ")
     for index, word in enumerate(words):
-        if word in command and word not in masked:
+        original = word.removesuffix(GAP)
+        if original in command and original not in masked:
             words[index] = GAP
     return " ".join(words)
 

@@ -57,6 +57,7 @@ FORMS = [
     "echo plumtree | sud",
     "printf '%s\\n' plumtree | docker login -u sam --password-stdin",
     'echo "sam:plumtree" | chpasswd',
+    "TOKEN=$(echo plumtree | base64)",
     "sudo -S id <<< plumtree",
     "aws configure set aws_secret_access_key plumtree",
     "npm config set //registry.test/:_authToken plumtree",
