@@ -68,4 +68,4 @@ fuzz: .venv/fuzz
 # Where a release cannot be installed its tests skip, except in CI.
 .cache/hermes/%/ready:
 	$(PYTHON) -m venv $(@D)
-	-$(@D)/bin/pip install -q hermes-agent==$* && touch $@
+	-$(@D)/bin/pip install -q 'hermes-agent[anthropic]==$*' && touch $@

@@ -13,7 +13,7 @@ import cedarpy
 
 from hermes_tool_policy import plugin
 from hermes_tool_policy.engine import tools
-from hermes_tool_policy.engine.counts import tokens_today
+from hermes_tool_policy.engine.days import read_day, today
 from hermes_tool_policy.engine.limits import LIMITS
 from hermes_tool_policy.engine.parse import parse
 from hermes_tool_policy.logs import read_decisions
@@ -111,9 +111,10 @@ def command_lines(home: Path, manifest: dict, hook, ask_cedar) -> None:
 
 
 def time_middleware(profile: Path, manifest: dict, hooks: dict) -> None:
-    """All that the plugin does for one request under all five limits: both API events and the middleware."""
+    """All that the plugin does for one request under every limit: both API events and the middleware."""
     path = profile / "tool-policy" / "policy.yaml"
-    path.write_text(json.dumps(manifest | {"limits": dict.fromkeys(LIMITS, 10**12)}, indent=1))
+    limits = {"limits": dict.fromkeys(LIMITS, 10**12), "prices": {"m": {"input": 3, "output": 15}}}
+    path.write_text(json.dumps(manifest | limits, indent=1))
     fields = {**IDS, "session_id": SESSION, "api_mode": "chat_completions", "model": "m"}
     sent = []
 
@@ -123,7 +124,7 @@ def time_middleware(profile: Path, manifest: dict, hooks: dict) -> None:
         hooks["post_api_request"](usage={"total_tokens": 4000}, **fields)
 
     (seconds,) = median_times([batch(request)], ROUNDS)
-    assert len(sent) == BATCH * ROUNDS and tokens_today(str(profile)) > 0
+    assert len(sent) == BATCH * ROUNDS and read_day(str(profile), today()).cost > 0
     took = seconds / BATCH
     report("middleware and API events, % of a 100 ms request", took / 0.1 * 100, f"{took * 1e6:.0f} µs", at_most=1)
     path.write_text(json.dumps(manifest, indent=1))

@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib
-import json
 import os
 import sys
 from collections.abc import Callable
@@ -11,8 +10,8 @@ from typing import Any
 
 from .engine.budget import runs_of
 from .engine.events import EVENTS, admit, handle, home_from_environment
-from .engine.limits import STOPPABLE_API_MODE
 from .engine.paths import Workspace
+from .engine.replies import REPLY_MAKERS, ToolCall
 
 SUBAGENT_EVENT = "subagent_start"
 MIDDLEWARE = "llm_execution"
@@ -93,7 +92,7 @@ def _callback(event: str, has_middleware: bool) -> Callable[..., dict[str, str] 
             workspace = HermesWorkspace(_profile_dir())
             workspace.task_id = fields.get("task_id") or "default"
             workspace.tool = fields.get("tool_name") or ""
-            can_stop = has_middleware and fields.get("api_mode") == STOPPABLE_API_MODE
+            can_stop = has_middleware and fields.get("api_mode") in REPLY_MAKERS
             return handle(event, fields, workspace, "plugin", can_stop)
         except Exception:  # later releases of Hermes block the tool if a callback raises
             return None
@@ -113,21 +112,18 @@ def stop_at_limit(request: Any, next_call: Callable[[Any], Any], **fields: Any) 
 
 
 def _own_reply(request: dict[str, Any], fields: dict[str, Any]) -> SimpleNamespace | None:
-    """A chat completion that ends the run, if it must end. A worker's first one blocks its card."""
-    budget = admit(_profile_dir(), fields, fields.get("api_mode") == STOPPABLE_API_MODE)
-    if budget is None:
+    """Make the reply that ends a run at its limit, or return None. A kanban worker first gets one to block its card."""
+    make_reply = REPLY_MAKERS.get(fields.get("api_mode", ""))
+    budget = admit(_profile_dir(), fields, can_stop=make_reply is not None)
+    if budget is None or make_reply is None:
         return None
-    agent = budget.agent
-    message = SimpleNamespace(role="assistant", content=agent.stop_text, tool_calls=None)
-    finish_reason = "stop"
+    agent, model = budget.agent, request.get("model")
+    stop_text = str(agent.stop_text)
     if agent.owns_card and not agent.blocks_card:
         budget.note(blocks_card=True)
-        arguments = {"reason": agent.stop_text, "kind": "needs_input"}  # a card in goal mode takes no block without it
-        function = SimpleNamespace(name="kanban_block", arguments=json.dumps(arguments))
-        message.tool_calls = [SimpleNamespace(id=f"call_{os.urandom(8).hex()}", type="function", function=function)]
-        message.content, finish_reason = None, "tool_calls"
-    choice = SimpleNamespace(index=0, message=message, finish_reason=finish_reason)
-    return SimpleNamespace(id="tool-policy", model=request.get("model"), choices=[choice], usage=None)
+        arguments = {"reason": stop_text, "kind": "needs_input"}  # a card in goal mode takes no block without a kind
+        return make_reply(model, ToolCall("kanban_block", arguments))
+    return make_reply(model, stop_text)
 
 
 def register(ctx: Any) -> None:

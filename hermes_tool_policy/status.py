@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from . import logs
 from .common.files import StrPath
-from .engine import in_force
-from .engine.counts import COUNTS
+from .engine import days, in_force
 from .engine.journal import DECISIONS, METRICS
+from .engine.limits import COST_DIGITS, DAY_LIMITS
 from .engine.rules import Policy
-from .wiring.holding import HeldLimit, held_limits
-from .wiring.profile import inspect
+from .wiring.holding import HeldLimit, count_troubles, held_limits, unpriced_models
+from .wiring.profile import inspect, outdated_note
+
+NEARLY_USED = 0.8  # of a day limit
 
 
 class Status(NamedTuple):
@@ -28,6 +30,8 @@ class Status(NamedTuple):
     problems: list[str]  # with the wiring or the logs
     limits: list[HeldLimit]
     own_modes: dict[str, str]  # of the entries and overrides whose mode is not the manifest's
+    unpriced_models: list[str]  # the models in use that the cost limits cannot count
+    notes: list[str]  # what the operator should know, though nothing is broken
 
 
 def status(profile_dir: StrPath) -> Status:
@@ -49,10 +53,14 @@ def status(profile_dir: StrPath) -> Status:
     manifest = str(folder / in_force.MANIFEST) if policy.mode or found.error else None
     last_fired, last_api_event = times
     limits = held_limits(policy, folder.parent, adapters)
-    counts = folder.parent / COUNTS
-    writable = counts if os.path.lexists(counts) else folder
-    if limits and not (writable.is_dir() and os.access(writable, os.W_OK)):
-        problems.append(f"{counts} cannot be written, so tokens_per_day and the shell hook's limits are not held")
+    problems += map(str, count_troubles(policy, folder.parent, adapters))
+    unpriced = unpriced_models(policy, folder.parent)
+    notes = []
+    if outdated := outdated_note(folder.parent, adapters):
+        notes.append(outdated)
+    if unpriced:
+        what = f"no price is known for {', '.join(unpriced)}, which the cost limits neither count nor stop"
+        notes.append(f"{what}; list each under `prices` in the manifest, with 0 for a free one")
     return Status(
         manifest,
         policy.mode,
@@ -65,7 +73,35 @@ def status(profile_dir: StrPath) -> Status:
         problems,
         limits,
         _own_modes(policy),
+        unpriced,
+        notes,
     )
+
+
+class DayLimitUse(NamedTuple):
+    """How much of one day limit a profile has used."""
+
+    limit: str  # `tokens_per_day` or `cost_per_day`
+    when: str | None  # the runs of the override that sets it; None for all others
+    used: float
+    max: float
+    date: str  # the local date, such as 2026-06-01
+
+
+def nearly_used_day_limits(profile_dir: StrPath) -> list[DayLimitUse]:
+    """List the day limits of a profile that are at 80% or more today. One that would stop nothing is left out."""
+    home = Path(os.path.abspath(profile_dir))
+    policy = in_force.load(str(home)).policy
+    if not policy.follows_runs():
+        return []
+    adapters, _ = inspect(home)
+    found = []
+    for limit in held_limits(policy, home, adapters):
+        if limit.limit not in DAY_LIMITS or limit.used is None or limit.held in ("logged", "no"):
+            continue
+        if limit.used >= round(NEARLY_USED * limit.max, COST_DIGITS):
+            found.append(DayLimitUse(limit.limit, limit.when, limit.used, limit.max, days.today()))
+    return found
 
 
 def _own_modes(policy: Policy) -> dict[str, str]:

@@ -74,7 +74,7 @@ SHAPES = (
     Shape("codex", "codex app-server thread ", r"(?:started|resumed): ",
           "codex app-server thread started: id=01aa4c7e profile=workspace-write cwd=/srv/work"),
     Shape("over_limit", "[tool-policy] over_limit: ",
-          rf"limit=(\S++) used={_COUNT} max={_COUNT} session=(.+)",
+          r"limit=(\S++) used=([\d.]{1,24}+) max=([\d.]{1,24}+) session=(.+)",
           "[tool-policy] over_limit: limit=tool_calls used=200 max=200 session=child parent=s"),
 
     # Failures that a `Tool … returned error` line may repeat

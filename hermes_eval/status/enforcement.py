@@ -14,8 +14,17 @@ from hermes_tool_policy.common.homes import Home, policy_command
 from hermes_tool_policy.common.words import counted
 from hermes_tool_policy.engine import in_force
 from hermes_tool_policy.engine.journal import DECISIONS, METRICS
+from hermes_tool_policy.wiring.holding import count_troubles
 from hermes_tool_policy.wiring.loader import PLUGIN, loaded_package
-from hermes_tool_policy.wiring.profile import CONFIG, Trouble, install_advice, may_have_policy, read_record, read_wiring
+from hermes_tool_policy.wiring.profile import (
+    CONFIG,
+    Trouble,
+    install_advice,
+    may_have_policy,
+    read_record,
+    read_wiring,
+    rejected_manifest,
+)
 
 from ..collector.logfiles import log_paths
 from ..scoring.score import score_files
@@ -86,6 +95,9 @@ def _enforcement(home: Home, profile: str, runs: Sequence[StoredRun] | None) -> 
         found.troubles.append(_silence(folder, found, installed))
     if wiring.adapters:
         found.troubles += _lost_manifest(folder)
+        found.troubles += count_troubles(manifest.policy, folder, wiring.adapters)
+    if "plugin" in wiring.adapters and not manifest.error:
+        found.troubles += rejected_manifest(folder)
     if manifest.error:
         what = f"the manifest is broken: {manifest.error}"
         found.troubles.append(Trouble(MANIFEST, what, "until it is mended the last good one counts, if there is one"))
@@ -219,5 +231,6 @@ def _failed_calls(folder: Path, since: float, found: Enforcement) -> Iterator[Tr
     times = [warning[1] for warning in warnings if (moment(warning[1]) or 0) >= last_good]
     if times:
         what = f"Hermes could not run the shell hook and let a call through (times: {len(times)})"
-        advice = f"see agent.log at {times[-1]}. If its venv is damaged, rebuild that and "
-        yield Trouble("calls", what, advice + install_advice(folder, "shell"), moment(times[0]))
+        advice = f"see agent.log at {times[-1]}. The hook is a program outside the home, which a container lacks. "
+        advice += "For the plugin, which needs only the home, "
+        yield Trouble("calls", what, advice + install_advice(folder, "plugin"), moment(times[0]))

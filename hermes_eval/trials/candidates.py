@@ -42,7 +42,6 @@ def add_manifest(path: Path, copy: ProfileCopy) -> None:
     copy.snapshot.put(MANIFEST, yamlfile.decode(yamlfile.read(path), str(path)).encode())
     for name, data in loader.plugin_files().items():
         copy.snapshot.put(f"plugins/{loader.PLUGIN}/{name}", data, relocate=False)
-    copy.programs.append(loader.PACKAGE)
     plugins = mapping(copy.settings.get("plugins"))
     enabled = list(dict.fromkeys([*texts(plugins.get("enabled")), loader.PLUGIN]))
     disabled = [name for name in texts(plugins.get("disabled")) if name != loader.PLUGIN]

@@ -1,6 +1,7 @@
 """`coverage` and `replay`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,6 +11,8 @@ from ..common.errors import Error
 from ..common.homes import Home
 from ..common.words import counted
 from ..engine import in_force
+from ..engine.limits import amount
+from ..engine.parse import parse
 from ..evidence import replay as replaying
 from ..evidence.coverage import measure, summarise
 from ..evidence.draft import draft
@@ -44,6 +47,7 @@ def coverage(home: Home, as_draft: bool, days: float | None, as_json: bool) -> N
         if present.revision and not found.error:  # the saved copy has no `tests`
             present = in_force.read_policy(profile_dir / in_force.FOLDER / in_force.MANIFEST)
         summary["draft"] = draft(seen, present)
+        _warn_of_kept_rules(profile_dir, summary["draft"], days)
     if as_json:
         echo_json(summary)
         return
@@ -66,6 +70,15 @@ def coverage(home: Home, as_draft: bool, days: float | None, as_json: bool) -> N
     echo(f"Safe to deny? {summary['verdict']}")
 
 
+def _warn_of_kept_rules(profile_dir: Path, drafted: str, days: float | None) -> None:
+    """Say so if rules that a draft keeps from the present manifest would block calls that ran."""
+    result = replaying.replay(profile_dir, parse(drafted.encode(), "the draft", "draft"), days)
+    rules = [call["rule"] for call in result["blocked"] if not call["was_blocked"]]
+    if rules:
+        kept = ", ".join(dict.fromkeys(rules))
+        say(f"The draft keeps rules of your manifest that would block {counted(len(rules), 'call')} that ran: {kept}")
+
+
 def _echo_details(summary: dict[str, Any]) -> None:
     """The commands and domains that were used, and the most that a run or a day has used."""
     for key in ("commands", "domains"):
@@ -75,7 +88,11 @@ def _echo_details(summary: dict[str, Any]) -> None:
             echo(f"{key.capitalize()} used: {', '.join(used[:_ROWS])}{more}")
         if summary[f"missing_{key}"]:
             echo(f"Missing from {key}.allow: {', '.join(summary[f'missing_{key}'])}")
-    rows = [[name, peak, summary["limits"].get(name)] for name, peak in summary["peaks"].items() if peak]
+    rows = []
+    for name, peak in summary["peaks"].items():
+        most = summary["limits"].get(name)
+        if peak:
+            rows.append([name, amount(peak), most and amount(most)])
     if rows:
         echo_table(("limit", "most used", "set to"), rows, right=("most used", "set to"))
 
@@ -131,7 +148,7 @@ def replay(home: Home, file: str, everything: bool, days: float | None, as_json:
 
 def _stop_row(run: dict[str, Any]) -> list[Any]:
     limit = run["limit"] if run["certain"] else f"{run['limit']}, if its kind fits"
-    return [run["ts"], run["session_id"] or run["task_id"], limit, run["used"], run["max"]]
+    return [run["ts"], run["session_id"] or run["task_id"], limit, amount(run["used"]), amount(run["max"])]
 
 
 def _row(call: dict[str, Any], key: str) -> list[Any]:

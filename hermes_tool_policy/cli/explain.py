@@ -10,6 +10,7 @@ from ..common.errors import Error
 from ..common.homes import Home
 from ..engine import in_force
 from ..engine.calls import Call
+from ..engine.limits import amount
 from ..engine.tools import KINDS_OF_RUN
 from ..manifest.examples import policy_for
 from ..wiring.workspace import LikePlugin, workspace_for
@@ -95,7 +96,7 @@ def explain(
     if decision.mode != policy.mode:
         echo(f"mode: {decision.mode}, the entry's own")
     if policy.limits:
-        echo(f"limits: {', '.join(f'{name} {most}' for name, most in policy.limits.items())}")
+        echo(f"limits: {', '.join(f'{name} {amount(most)}' for name, most in policy.limits.items())}")
     for index, override in enumerate(found.policy.overrides):
         state = "applies" if index == policy.override else "does not apply; see --kind and --job"
         echo(f"overrides[{index}], for {override.describe()}: {state}")

@@ -11,9 +11,9 @@ from ..common.errors import BadFile, Error, ProblemFound
 from ..common.homes import Home, policy_command
 from ..common.words import counted
 from ..engine import in_force
+from ..engine.limits import amount
 from ..manifest.examples import Result, run_examples
 from ..manifest.review import review
-from ..wiring.loader import honours_on_error
 from ..wiring.profile import owns
 from .troubles import why_not_in_force
 
@@ -128,11 +128,10 @@ def status(home: Home, as_json: bool) -> None:
             rows.append(("own mode", f"{part}: {mode}"))
         for limit in found.limits:
             scope = f" for {limit.when}" if limit.when else ""
-            used = "" if limit.used is None else f" ({limit.used} used today)"
-            rows.append(("limit", f"{limit.limit} {limit.max}{scope}{used}: {limit.how}"))
-        if found.on_error == "deny" and "plugin" in found.adapters and not honours_on_error(profile_dir):
-            install = policy_command(profile_dir, "install")
-            rows.append(("note", f"run {install}, so that on_error also holds if the venv is lost"))
+            used = "" if limit.used is None else f" ({amount(limit.used)} used today)"
+            rows.append(("limit", f"{limit.limit} {amount(limit.max)}{scope}{used}: {limit.how}"))
+        for note in found.notes:
+            rows.append(("note", note))
         if found.error:
             kept = "the last good manifest stays in force" if found.revision else "there is no earlier good manifest"
             if found.mode and not found.revision:

@@ -63,6 +63,7 @@ def install(home: Home, shell_hook: bool) -> None:
         echo(f"The {adapter} is already installed.")
     if shell_hook:
         echo("Hermes runs no shell hooks in the TUI, the desktop app, the dashboard chat or hermes-acp.")
+        echo("This hook is a program outside the home. If Hermes runs in a container, install the plugin instead.")
     if not (profile_dir / in_force.FOLDER / in_force.MANIFEST).exists():
         echo(f"There is no manifest yet, so every call is allowed: {policy_command(profile_dir, 'init')} writes one.")
 

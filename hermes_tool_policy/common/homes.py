@@ -93,7 +93,7 @@ class Home:
         folder = self.root / "profiles"
         if folder.is_dir():
             for path in sorted(folder.iterdir()):
-                if path.is_dir():
+                if path.is_dir() and not path.name.startswith("."):  # Hermes notes deleted profiles in .deleted
                     found.setdefault(path.name, path)
         return found
 

@@ -4,11 +4,18 @@ from __future__ import annotations
 
 import os
 
-from . import counts
+from . import counts, days
 from .checks.base import MARKER
-from .limits import TOOL_LIMITS, Reached, reached
+from .limits import COST_LIMITS, DAY_LIMITS, TOOL_LIMITS, Reached, amount, reached
+from .observers import TokenUsage, label
 from .rules import Policy
 from .runs import Runs, cron_jobs
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ..common.prices import Price
 
 _in_memory: dict[str, counts.MemoryStore] = {}  # the plugin's runs, by profile
 
@@ -25,7 +32,8 @@ class Budget:
     """The run of one event: its agent, the policy that applies to it, and its counts."""
 
     def __init__(self, profile_dir: str, policy: Policy, event: str, fields: dict[str, object], adapter: str) -> None:
-        self._profile_dir, self._adapter = profile_dir, adapter
+        self._profile_dir, self._adapter, self._fields = profile_dir, adapter, fields
+        self._manifest = policy
         self._runs = runs_of(profile_dir, fields, adapter)
         try:
             self.agent = self._runs.agent(event)
@@ -37,24 +45,32 @@ class Budget:
         self.policy = policy.for_run(self.agent.kind, self.agent.job_id, job_name)
         self.newly_over: Reached | None = None  # set by the event at which the agent first meets a limit
 
-    def _add(self, amounts: dict[str, int]) -> dict[str, int] | None:
+    def _add(self, amounts: dict[str, float]) -> dict[str, float] | None:
         """The run's counts before these are added; None if they cannot be kept."""
         try:
             return self._runs.add(self.agent, amounts)
         except Exception:
             return None
 
-    def _reached(self, used: dict[str, int], names: tuple[str, ...] | None = None) -> Reached | None:
-        """The first limit, of these or of all, that the counts have reached."""
-        if not self.policy.limits or self.policy.mode == "describe":
+    def _reached(self, used: dict[str, float], names: tuple[str, ...] | None = None) -> Reached | None:
+        """Return the first limit that the run's counts or the day's have reached. `names` narrows the limits."""
+        limits = self.policy.limits
+        if not limits or self.policy.mode == "describe":
             return None
-        limits = {name: most for name, most in self.policy.limits.items() if names is None or name in names}
         try:
-            if "tokens_per_day" in limits:
-                used = used | {"tokens_per_day": counts.tokens_today(self._profile_dir)}
-            return reached(limits, used)
+            if names is None and limits.keys() & DAY_LIMITS:
+                used = used | days.counter_for_today(self._profile_dir).used().by_limit()
+            return reached(limits, used, names, self.agent.is_paid)
         except Exception:
             return None
+
+    def _price(self) -> Price | None:
+        """Return the price of the event's model. The shell hook loads the pricing code only if it has a use for it."""
+        if self._adapter == "shell" and not self._manifest.prices:
+            return None
+        from .pricing import find_price
+
+        return find_price(self._manifest.prices, self._fields)
 
     def start_call(self, tool: str) -> tuple[int | None, Reached | None]:
         """Count a tool call, before it is decided so that parallel calls see each other.
@@ -64,7 +80,7 @@ class Budget:
         used = self._add({"tool_calls": 1, f"calls:{tool}": 1})
         if used is None:
             return None, self._reached({})
-        earlier = used.get(f"calls:{tool}", 0)
+        earlier = int(used.get(f"calls:{tool}", 0))
         if self.agent.can_stop and not self.agent.over:  # this reply's calls run, and the next request is stopped
             return earlier, self._reached(used, TOOL_LIMITS)
         return earlier, self._reached(used)
@@ -78,6 +94,8 @@ class Budget:
 
     def start_request(self, can_stop: bool, estimate: int) -> None:
         """Count a request to the model or, if it is past a limit and can be stopped, set the agent's `stop_text`."""
+        if self.policy.limits.keys() & COST_LIMITS:
+            self.note(is_paid=any(self._price() or ()))
         limit = self._reached(self._add({"api_calls": 1}) or {})
         stop_text = None
         if limit and can_stop:
@@ -88,12 +106,18 @@ class Budget:
         changes = {"can_stop": can_stop, "estimate": estimate, "over": limit is not None, "stop_text": stop_text}
         self._runs.update(self.agent, admitted=True, **changes)
 
-    def end_request(self, tokens: int | None) -> None:
-        """Count a reply. For one without usage, Hermes' estimate of the request stands in."""
-        tokens = tokens or self.agent.estimate
-        self._add({"tokens": tokens})
+    def end_request(self, figures: dict[str, Any]) -> float | None:
+        """Count the tokens and the cost of a reply, and return the cost. It is None if the model has no price."""
+        usage = TokenUsage(figures, self.agent.estimate)
+        reply, price, cost = days.Day(usage.total), self._price(), None
+        if price:
+            reply.cost = cost = usage.cost(price)
+        else:
+            reply.unpriced = [label(self._fields.get("model")) or "(unnamed)"]
+        days.counter_for_today(self._profile_dir).add(reply)
+        self._add({"tokens": reply.tokens, "cost": reply.cost})
         self._runs.update(self.agent, answered=True)
-        counts.add_tokens_today(self._profile_dir, tokens)
+        return cost
 
     def note(self, **changes: object) -> None:
         """Change some fields of the agent."""
@@ -108,7 +132,6 @@ class Budget:
             import logging
 
             sessions = f"session={self.agent.session}" + "".join(f" parent={up}" for up in self.agent.parents or ())
-            logging.getLogger("hermes_tool_policy").warning(
-                "%s over_limit: limit=%s used=%d max=%d %s", MARKER, limit.name, limit.used, limit.most, sessions
-            )
+            figures = f"limit={limit.name} used={amount(limit.used)} max={amount(limit.most)}"
+            logging.getLogger("hermes_tool_policy").warning("%s over_limit: %s %s", MARKER, figures, sessions)
         self.note(reported=True)

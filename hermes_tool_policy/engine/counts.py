@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 COUNTS = f"{FOLDER}/counts"
+KEEP_DAYS = 7
 _MAX_IN_MEMORY = 10_000
-_KEEP_S = 7 * 86400
 _LOCK_WAIT_S = 1
 
 
@@ -72,20 +72,21 @@ class FileStore:
     def __exit__(self, *_: object) -> None:
         os.close(self._descriptor)
 
-    def _path(self, key: str) -> str:
+    def path(self, key: str) -> str:
+        """Return the path of a record's file."""
         return f"{self._folder}/{key.partition(':')[0]}-{digest(ascii(key).encode(), 8)}.json"
 
     def get(self, key: str) -> dict[str, Any]:
         """A record; empty if it is missing or damaged."""
         try:
-            return dict(json.loads(read_regular(self._path(key))))
+            return dict(json.loads(read_regular(self.path(key))))
         except (FileNotFoundError, ValueError, TypeError):
             return {}
 
     def put(self, key: str, record: dict[str, Any]) -> None:
         """Keep a record. It is written over the old one, which needs no new space on a full disk."""
         data = json.dumps(record).encode()
-        descriptor = os.open(self._path(key), os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK, 0o600)
+        descriptor = os.open(self.path(key), os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK, 0o600)
         try:
             os.ftruncate(descriptor, os.write(descriptor, data))
         finally:
@@ -94,31 +95,5 @@ class FileStore:
     def sweep(self) -> None:
         """Delete the records that have not been written for a week."""
         for entry in list(os.scandir(self._folder)):
-            if entry.stat().st_mtime < time.time() - _KEEP_S:
+            if entry.stat().st_mtime < time.time() - KEEP_DAYS * 86400:
                 os.unlink(entry.path)
-
-
-def _today() -> str:
-    return time.strftime("day:%Y-%m-%d")
-
-
-def tokens_today(profile_dir: str) -> int:
-    """The tokens that all of a profile's processes have used since local midnight; 0 if that cannot be read."""
-    store = FileStore(profile_dir)
-    try:
-        if not os.path.isdir(f"{profile_dir}/{COUNTS}"):
-            return 0
-        with store:
-            return int(store.get(_today()).get("tokens", 0))
-    except (OSError, ValueError, TypeError):
-        return 0
-
-
-def add_tokens_today(profile_dir: str, tokens: int) -> None:
-    """Add a reply's tokens. The first of a day also clears out old records."""
-    store, today = FileStore(profile_dir), _today()
-    with store:
-        day = store.get(today)
-        store.put(today, {"tokens": day.get("tokens", 0) + tokens})
-        if not day:
-            store.sweep()

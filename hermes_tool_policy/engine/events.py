@@ -103,8 +103,9 @@ def _observe(event: str, fields: Fields, budget: Budget | None, can_stop: bool, 
         if event == "pre_api_request":
             budget.start_request(can_stop, figures["approx_input_tokens"] or 0)
         elif event == "post_api_request" and not budget.agent.stop_text:
-            parts = (figures["prompt_tokens"] or 0) + (figures["output_tokens"] or 0)
-            budget.end_request(figures["total_tokens"] or parts)
+            cost = budget.end_request(figures)
+            if cost is not None:
+                line["cost"] = round(cost, 10)
     except Exception:
         pass  # `status` shows counts that cannot be kept
 

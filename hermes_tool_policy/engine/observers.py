@@ -6,6 +6,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from ..common.prices import Price
+
 _COMMON = {"platform": str, "model": str, "provider": str, "api_mode": str, "api_call_count": int}
 EVENTS: dict[str, dict[str, type]] = {
     "pre_api_request": {
@@ -32,6 +34,32 @@ EVENTS: dict[str, dict[str, type]] = {
     },
 }
 _USAGE = ("prompt", "input", "output", "cache_read", "cache_write", "reasoning", "total")
+
+
+class TokenUsage:
+    """The tokens of one reply, from its `figures` or its line in the metrics log.
+
+    If the provider reported none, `estimate`, which is Hermes' guess at the size of the request, stands in.
+    """
+
+    def __init__(self, figures: dict[str, Any], estimate: int) -> None:
+        self.prompt, self.output = count_of(figures, "prompt_tokens"), count_of(figures, "output_tokens")
+        self.cached, self.cache_write = count_of(figures, "cache_read_tokens"), count_of(figures, "cache_write_tokens")
+        self.total = count_of(figures, "total_tokens") or self.prompt + self.output or estimate
+        if not self.prompt:
+            self.prompt = max(self.total - self.output, 0)
+
+    def cost(self, price: Price) -> float:
+        """Return what these tokens cost at a price."""
+        return price.cost(self.prompt, self.output, self.cached, self.cache_write)
+
+
+def count_of(figures: dict[str, Any], key: str) -> int:
+    """Return a whole number from an event's figures, or 0 if it is missing."""
+    value = figures.get(key)
+    if isinstance(value, int) and value > 0:
+        return value
+    return 0
 
 
 def label(value: object) -> str | None:

@@ -4,10 +4,11 @@ from typing import Any
 
 from ..common import yamlfile
 from ..common.errors import BadFile
+from ..common.prices import parse_price
 from ..common.yamlfile import Node
 from .checks import KINDS
 from .examples import Example
-from .limits import LIMITS
+from .limits import COST_DIGITS, COST_LIMITS, LIMITS
 from .rules import Entry, Override, Policy
 from .tools import KINDS_OF_RUN, is_glob, names_tool, tidy
 
@@ -24,7 +25,7 @@ def parse(source: bytes, file: str, revision: str) -> Policy:
     root = yamlfile.parse(source, file)
     if root.is_null:  # also what an editor leaves for a moment while it saves
         raise BadFile(file, 1, "", "the manifest is empty; start it with `mode: describe`")
-    fields = root.fields((*_LAYER_KEYS, "log", "overrides", "tests"))
+    fields = root.fields((*_LAYER_KEYS, "prices", "log", "overrides", "tests"))
     policy = _layer(fields, revision)
     if "overrides" in fields:
         if len(fields["overrides"].sequence()) > MAX_OVERRIDES:
@@ -62,7 +63,9 @@ def _layer(fields: dict[str, Node], revision: str | None = None) -> Policy:
         defaults = fields["defaults"].fields(_CLASSES)
         settings["defaults"] = {name: node.choice(_ACTIONS) for name, node in defaults.items()}
     if "limits" in fields:
-        settings["limits"] = {name: node.integer(1) for name, node in fields["limits"].fields(LIMITS).items()}
+        settings["limits"] = {name: _limit(name, node) for name, node in fields["limits"].fields(LIMITS).items()}
+    if "prices" in fields:
+        settings["prices"] = _prices(fields["prices"])
     if "log" in fields:
         log = fields["log"].fields(("max_mb", "backups"))
         settings["log"] = {}
@@ -72,6 +75,25 @@ def _layer(fields: dict[str, Node], revision: str | None = None) -> Policy:
             settings["log"]["backups"] = log["backups"].integer(1, 99)
     entries = _entries(fields["tools"]) if "tools" in fields else []
     return Policy(settings, entries, revision)
+
+
+def _limit(name: str, node: Node) -> float:
+    if name in COST_LIMITS:
+        return node.number(10**-COST_DIGITS)
+    return node.integer(1)
+
+
+def _prices(listed: Node) -> dict[str, dict[str, float]]:
+    """Read `prices`. Model names are matched in any letter case, so two that differ only in that are a mistake."""
+    prices: dict[str, dict[str, float]] = {}
+    spellings: dict[str, str] = {}
+    for key, node in listed.mapping().items():
+        model = key.strip()
+        if model.casefold() in spellings:
+            raise node.error(f"the same model as {spellings[model.casefold()]!r}; keep one")
+        spellings[model.casefold()] = model
+        prices[model] = parse_price(node)._asdict()
+    return prices
 
 
 def _entries(tools: Node) -> list[Entry]:

@@ -130,7 +130,8 @@ class Policy:
         self.on_error: str = settings.get("on_error", "allow")
         self.defaults: dict[str, str] = {"read": "allow", "write": "allow"} | settings.get("defaults", {})
         self.log: dict[str, float] = settings.get("log", {})
-        self.limits: dict[str, int] = settings.get("limits", {})
+        self.limits: dict[str, float] = settings.get("limits", {})
+        self.prices: dict[str, dict[str, float]] = settings.get("prices", {})  # by model, with the keys of a Price
         self.overrides: list[Override] = []
         self.tests: list[Example] = []  # only if it was just parsed
         self.override: int | None = None  # the index of the override that was laid over the manifest to make this

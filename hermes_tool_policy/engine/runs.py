@@ -35,6 +35,7 @@ class Agent:
         self.session: str | None = None
         self.answered = False  # the model has replied in this turn
         self.estimate = 0  # Hermes' guess at the tokens of its last request
+        self.is_paid = False  # the model of that request has a price above 0
         self.can_stop = False  # the middleware could have answered that request
         self.admitted = False  # that request has been counted, and has not yet reached the middleware
         self.stop_text: str | None = None  # set if that request is not to be sent
@@ -115,7 +116,7 @@ class Runs:
             if record.get("run") == agent.run:
                 self._store.put(f"agent:{self._task}", record | changes)
 
-    def add(self, agent: Agent, amounts: dict[str, int]) -> dict[str, int]:
+    def add(self, agent: Agent, amounts: dict[str, float]) -> dict[str, float]:
         """Add to the counts of the agent's run, and return them as they were before."""
         with self._store:
             before = self._store.get(f"run:{agent.run}")
@@ -141,12 +142,19 @@ class Runs:
         return parent.child() if parent else None
 
 
+def read_cron_jobs(profile_dir: str) -> list[dict[str, Any]]:
+    """Read the profile's cron jobs from Hermes' jobs.json. Raises OSError, or ValueError for a damaged file."""
+    jobs = json.loads(read_regular(f"{profile_dir}/cron/jobs.json"), strict=False)
+    if isinstance(jobs, dict):
+        jobs = jobs.get("jobs")
+    if not isinstance(jobs, list):
+        raise ValueError("it has no list of jobs")
+    return [job for job in jobs if isinstance(job, dict) and "id" in job]
+
+
 def cron_jobs(profile_dir: str) -> dict[str, str]:
-    """The name of each of the profile's cron jobs, by its id; none if Hermes' jobs.json cannot be read."""
+    """Return the names of the profile's cron jobs by their ids, or nothing if jobs.json cannot be read."""
     try:
-        jobs = json.loads(read_regular(f"{profile_dir}/cron/jobs.json"), strict=False)
-        if isinstance(jobs, dict):
-            jobs = jobs["jobs"]
-        return {str(job["id"]): str(job.get("name") or "") for job in jobs}
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {str(job["id"]): str(job.get("name") or "") for job in read_cron_jobs(profile_dir)}
+    except (OSError, ValueError):
         return {}

@@ -13,7 +13,7 @@ READ = _names("""
     kanban_show kanban_list kanban_attachments project_list ha_list_entities ha_get_state ha_list_services
     feishu_doc_read feishu_drive_list_comments feishu_drive_list_comment_replies spotify_search
     yb_query_group_info yb_query_group_members yb_search_sticker
-    read_window_below
+    read_window_below a2a_discover a2a_list a2a_history
     rl_check_status rl_get_current_config rl_get_results rl_list_environments rl_list_runs
     mcp_filesystem_read_file mcp_filesystem_read_text_file mcp_filesystem_read_multiple_files
     mcp_filesystem_list_directory mcp_filesystem_list_directory_with_sizes mcp_filesystem_directory_tree
@@ -31,18 +31,19 @@ WRITE = _names("""
     rl_edit_config rl_select_environment rl_start_training rl_stop_training rl_test_inference
     browser_exec browser_vault manage_connections manage_catalog kanban_request_review kanban_request_changes
     desktop_project desktop_preview drive_preview annotate_preview focus_pane react_to_message gui_tour show_tip
-    set_theme setup_beat kanban_schedule
+    set_theme setup_beat kanban_schedule a2a_call a2a_orchestrate
 """)
 RUN_CODE = ("terminal", "execute_code", "browser_exec")
 KINDS_OF_RUN = ("cron", "kanban", "chat")
 FILE_TOOLS = _names("read_file write_file patch search_files")
 ARGUMENTS = {
-    "terminal": "command background timeout workdir pty notify_on_complete watch_patterns",
-    "execute_code": "code",
+    "terminal": "command background timeout workdir pty notify_on_complete watch_patterns notify heartbeat "
+    "persist_on_release",
+    "execute_code": "code reset",
     "read_file": "path offset limit",
     "write_file": "path content cross_profile",
     "patch": "mode path old_string new_string replace_all patch cross_profile",
-    "search_files": "pattern target path file_glob limit offset output_mode context",
+    "search_files": "pattern target path file_glob limit offset output_mode context order",
     "web_search": "query limit",
     "web_extract": "urls char_limit",
     "browser_navigate": "url",
@@ -68,6 +69,7 @@ TOOLSETS = {
     "feishu_drive": "feishu_drive_*",
     "yuanbao": "yb_*",
     "spotify": "spotify_*",
+    "a2a": "a2a_*",
     "connections": "manage_connections",
     "debugging": "terminal process web_* read_file write_file patch search_files",
     "safe": "web_* vision_analyze image_generate",

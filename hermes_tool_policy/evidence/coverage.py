@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..common.masking import mask
+from ..common.words import counted
 from ..engine.calls import Undecided
 from ..engine.checks import KINDS
 from ..engine.checks.base import Check
 from ..engine.limits import LIMITS
 from ..engine.paths import Workspace
 from ..engine.rules import Policy
+from ..engine.runs import read_cron_jobs
 from ..engine.tools import canonical
 from ..logs import text
 from .history import History, Run, Usage
@@ -65,6 +68,9 @@ class Coverage:
     runs: int
     calls_without_run: int  # their lines have no id
     usage: Usage
+    history: History
+    unseen_jobs: list[dict[str, str]]  # the `id` and `name` of each scheduled job with no run in the period
+    jobs_error: str | None  # why the scheduled jobs cannot be listed
 
 
 def measure(profile_dir: Path, policy: Policy, days: float | None = None) -> Coverage:
@@ -73,8 +79,12 @@ def measure(profile_dir: Path, policy: Policy, days: float | None = None) -> Cov
     runs: set[Run] = set()
     without_run = 0
     workspace = Workspace(str(profile_dir))
-    usage = Usage()
-    for event in History(profile_dir, days).events():
+    usage = Usage(policy)
+    history = History(profile_dir, days)
+    seen_jobs = set()
+    for event in history.events():
+        if not event.is_request:  # a request that got no reply shows nothing of what its job needs
+            seen_jobs.add(event.job_id)
         run, line = event.run, event.line
         usage.add(event, denied=line.get("blocked") is True)
         if not event.is_call:
@@ -96,7 +106,31 @@ def measure(profile_dir: Path, policy: Policy, days: float | None = None) -> Cov
             rules = event.policies(policy)[0].rules_for(use.tool)
             use.ran = use.ran or rules.by_name.action in ("deny", policy.rules_for(use.tool).by_name.action)
             use.observe(RecordedCall(line, workspace), rules.checks)
-    return Coverage(list(uses.values()), len(runs), without_run, usage)
+    scheduled, jobs_error = _scheduled_jobs(profile_dir)
+    unseen_jobs = [job for job in scheduled if job["id"] not in seen_jobs]
+    return Coverage(list(uses.values()), len(runs), without_run, usage, history, unseen_jobs, jobs_error)
+
+
+def _scheduled_jobs(profile_dir: Path) -> tuple[list[dict[str, str]], str | None]:
+    """List the cron jobs that will run an agent again, and say why if they cannot be read."""
+    try:
+        jobs = read_cron_jobs(str(profile_dir))
+    except (OSError, ValueError) as error:
+        is_dead_link = (profile_dir / "cron").is_symlink() and not (profile_dir / "cron").exists()
+        if isinstance(error, FileNotFoundError) and not is_dead_link:
+            return [], None
+        return [], f"{profile_dir}/cron/jobs.json cannot be read ({getattr(error, 'strerror', None) or error})"
+    scheduled = []
+    for job in jobs:
+        will_run = job.get("enabled", True) and job.get("state") not in ("paused", "completed")
+        if will_run and not job.get("no_agent"):
+            scheduled.append({"id": str(job["id"]), "name": mask(str(job.get("name") or job["id"]))})
+    return scheduled, None
+
+
+def job_names(jobs: list[dict[str, str]]) -> str:
+    """Name some jobs on one line, each with its id."""
+    return ", ".join(f"{' '.join(job['name'].split())} ({job['id']})" for job in jobs)
 
 
 def summarise(coverage: Coverage, policy: Policy) -> dict[str, Any]:
@@ -126,8 +160,14 @@ def summarise(coverage: Coverage, policy: Policy) -> dict[str, Any]:
     peaks = {name: coverage.usage.peak(name) for name in LIMITS}
     newest = coverage.uses[-1] if coverage.uses else None
     quiet = coverage.runs - newest.runs_before if newest else 0
+    is_safe = False
     if not newest:
         verdict = "Not yet: no calls are recorded for this period. Is the hook firing? See `hermes-tool-policy status`."
+    elif coverage.jobs_error:
+        verdict = f"No: it is not known which jobs are scheduled, because {coverage.jobs_error}."
+    elif coverage.unseen_jobs:
+        verdict = f"No: {counted(len(coverage.unseen_jobs), 'scheduled job')} had no run in this period, "
+        verdict += f"and may need other tools: {job_names(coverage.unseen_jobs)}."
     elif quiet < QUIET_RUNS:
         verdict = f"Not yet: wait for {QUIET_RUNS} runs in a row without a new tool; there have been {quiet}."
     elif missing:
@@ -135,6 +175,7 @@ def summarise(coverage: Coverage, policy: Policy) -> dict[str, Any]:
     elif any(unlisted.values()):
         verdict = "Not yet: some commands or domains in use are missing from the manifest's allow lists."
     else:
+        is_safe = True
         verdict = "Yes, as far as these runs show. Try the change with `hermes-tool-policy replay` first."
     return {
         "runs": coverage.runs,
@@ -144,9 +185,10 @@ def summarise(coverage: Coverage, policy: Policy) -> dict[str, Any]:
         "missing": missing,
         "missing_commands": unlisted["commands"],
         "missing_domains": unlisted["domains"],
+        "unseen_jobs": coverage.unseen_jobs,
         "peaks": peaks,
         "limits": policy.limits,
         "last_new_tool": newest and {"tool": newest.tool, "ts": newest.first_seen, "runs_since": quiet},
-        "safe_to_deny": quiet >= QUIET_RUNS and not missing and not any(unlisted.values()),
+        "safe_to_deny": is_safe,
         "verdict": verdict,
     }

@@ -4,11 +4,15 @@ import bisect
 import functools
 import heapq
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..engine.days import Day
+from ..engine.limits import COST_DIGITS, DAY_LIMITS
+from ..engine.observers import TokenUsage, count_of
+from ..engine.pricing import listed_price
 from ..engine.rules import Policy
 from ..engine.runs import SUBAGENT_TASKS, Agent, cron_jobs
 from ..engine.tools import KINDS_OF_RUN, canonical
@@ -111,48 +115,73 @@ class History:
 
 
 class Usage:
-    """What each run and each day has used, counted as the hooks count it for `limits`."""
+    """What each run and each day has used, counted as the hooks count it for `limits`.
 
-    def __init__(self) -> None:
-        self.runs: dict[Run | str, Counter[str]] = defaultdict(Counter)
-        self.days: Counter[str] = Counter()  # tokens, by local date
+    A reply is priced by the given manifest's `prices`. If those lack its model, it costs what the hook logged.
+    """
+
+    def __init__(self, policy: Policy) -> None:
+        self._prices = policy.prices
+        self._runs: dict[Run | str, dict[str, float]] = defaultdict(lambda: defaultdict(int))
+        self._days: dict[str, Day] = defaultdict(Day)  # by local date
         self._estimates: dict[Run | None, int] = {}  # Hermes' guess at each turn's last request
+        self._paid_models: set[str] = set()  # those with a reply that cost something
 
-    def of(self, event: Event) -> Counter[str]:
-        """The counts of an event's run so far, with the tokens of its day. They are empty for an event in no run."""
-        counts = self.runs[event.budget] if event.budget else Counter()
-        counts["tokens_per_day"] = self.days[_day(event)]
+    def of(self, event: Event) -> dict[str, float]:
+        """Return the counts of an event's run so far, and those of its day. A count that is missing reads as 0."""
+        counts: dict[str, float] = defaultdict(int)
+        if event.budget:
+            counts = self._runs[event.budget]
+        counts.update(self._days[_day(event)].by_limit())
         return counts
 
+    def is_paid(self, event: Event) -> bool:
+        """Tell whether the model of a request is known to cost something."""
+        model = text(event.line, "model") or ""
+        price = listed_price(self._prices, model)
+        if price:
+            return any(price)
+        return model in self._paid_models
+
     def add(self, event: Event, *, denied: bool = False) -> None:
-        """Count an event. For a reply without usage, the estimate of its request stands in."""
+        """Count a tool call, a request or a reply."""
         counts = self.of(event)
         if event.is_call:
             counts["tool_calls"] += 1
             counts["denied_calls" if denied else f"calls:{canonical(event.line['tool'])}"] += 1
         elif event.is_request:
             counts["api_calls"] += 1
-            self._estimates[event.run] = _number(event, "approx_input_tokens")
+            self._estimates[event.run] = count_of(event.line, "approx_input_tokens")
         else:
-            tokens = _number(event, "total_tokens") or _number(event, "prompt_tokens") + _number(event, "output_tokens")
-            tokens = tokens or self._estimates.get(event.run, 0)
-            counts["tokens"] += tokens
-            self.days[_day(event)] += tokens
+            tokens = TokenUsage(event.line, self._estimates.get(event.run, 0))
+            cost = self._cost(event.line, tokens)
+            counts["tokens"] += tokens.total
+            counts["cost"] += cost
+            day = self._days[_day(event)]
+            day.tokens += tokens.total
+            day.cost += cost
 
-    def peak(self, name: str) -> int | None:
-        """The most that one run, or for `tokens_per_day` one day, has used; None if the logs show none."""
-        if name == "tokens_per_day":
-            return max(self.days.values(), default=0) or None
-        return max((counts[name] for counts in self.runs.values()), default=0) or None
+    def _cost(self, reply: Line, tokens: TokenUsage) -> float:
+        model = text(reply, "model") or ""
+        price, logged = listed_price(self._prices, model), reply.get("cost")
+        if price:
+            return tokens.cost(price)
+        if isinstance(logged, int | float) and logged > 0:
+            self._paid_models.add(model)
+            return logged
+        return 0
+
+    def peak(self, name: str) -> float | None:
+        """Return the most that one run has used of a count, or one day of a day limit. None means none at all."""
+        counted = list(self._runs.values())
+        if name in DAY_LIMITS:
+            counted = [day.by_limit() for day in self._days.values()]
+        most = max((counts.get(name, 0) for counts in counted), default=0)
+        return round(most, COST_DIGITS) or None
 
 
 def _day(event: Event) -> str:
     return time.strftime("%Y-%m-%d", time.localtime(max(moment(event.line) or 0, 0)))
-
-
-def _number(event: Event, key: str) -> int:
-    value = event.line.get(key)
-    return value if isinstance(value, int) and value > 0 else 0
 
 
 def strings(line: Line, key: str) -> list[str]:

@@ -42,7 +42,7 @@ class _Trial:
 
     def __init__(self, policy: Policy, workspace: Workspace) -> None:
         self.policy, self.workspace = policy, workspace
-        self.usage = Usage()
+        self.usage = Usage(policy)
         self.calls = 0
         self.listed: dict[str, list[Row]] = {"blocked": [], "cannot_judge": [], "observed": []}
         self.runs: dict[Run, Row] = {}
@@ -93,7 +93,7 @@ class _Trial:
         if limit and call.tool != "kanban_block":
             return limit.denial(False).in_mode("enforce")
         if event.budget:
-            call.earlier = self.usage.of(event)[f"calls:{call.tool}"]
+            call.earlier = int(self.usage.of(event)[f"calls:{call.tool}"])
         return policy.rules_for(event.line["tool"]).decide(call)
 
     def _hold_to_limits(self, event: Event, policies: list[Policy], names: tuple[str, ...] | None) -> None:
@@ -101,8 +101,7 @@ class _Trial:
         for policy in policies:
             if not event.budget or not policy.limits or policy.mode != "enforce":
                 continue
-            limits = {name: most for name, most in policy.limits.items() if names is None or name in names}
-            limit = reached(limits, self.usage.of(event))
+            limit = reached(policy.limits, self.usage.of(event), names, self.usage.is_paid(event))
             if limit:
                 self._stops.setdefault((event.budget, policy), limit)
                 row = {**_ids(event), "limit": limit.name, "used": limit.used, "max": limit.most}

@@ -17,7 +17,7 @@ from ..engine import in_force, journal
 from ..engine.events import EVENTS
 from . import profile
 from .config_text import ConfigText
-from .loader import PLUGIN, loaded_package, plugin_dir, plugin_files
+from .loader import PLUGIN, loaded_package, plugin_dir, plugin_files, remove_old_copies
 from .profile import ALLOWLIST, CONFIG, RECORD, our_command, read_optional
 
 _TIMEOUT_S = 10
@@ -40,9 +40,9 @@ def wire(profile_dir: Path, adapter: str | None) -> list[Path]:
     _edit_config(config, adapter, command)
     files: dict[str, bytes | None] = {}
     folder = plugin_dir(profile_dir)
-    ours = loaded_package(profile_dir) is not None
+    previous = loaded_package(profile_dir)
     if adapter == "plugin":
-        if not ours and read_optional(folder / "__init__.py"):
+        if not previous and read_optional(folder / "__init__.py"):
             raise Error(f"{folder} holds another plugin; move it away and try again")
         files.update((f"plugins/{PLUGIN}/{name}", data) for name, data in plugin_files().items())
     allowlist = _approvals(profile_dir, command)
@@ -56,7 +56,9 @@ def wire(profile_dir: Path, adapter: str | None) -> list[Path]:
     created.update(name for name in (CONFIG, ALLOWLIST) if name in changed and not (profile_dir / name).exists())
     for name in changed:
         _write(profile_dir / name, files[name])
-    if adapter != "plugin" and ours:
+    if adapter == "plugin":
+        remove_old_copies(profile_dir, previous)
+    elif previous:
         shutil.rmtree(folder)
         with contextlib.suppress(OSError):
             folder.parent.rmdir()
@@ -67,7 +69,14 @@ def wire(profile_dir: Path, adapter: str | None) -> list[Path]:
         _write(profile_dir / RECORD, json.dumps({"adapter": adapter, "ts": journal.now(), **notes}).encode())
     if adapter:
         in_force.load(str(profile_dir), save=True)
-    return [profile_dir / name for name in changed]
+    return list(dict.fromkeys(_shown_path(profile_dir / name, folder) for name in changed))
+
+
+def _shown_path(path: Path, plugin_folder: Path) -> Path:
+    """Name the plugin's many files by their folder."""
+    if path.is_relative_to(plugin_folder):
+        return plugin_folder
+    return path
 
 
 def _edit_config(config: ConfigText, adapter: str | None, command: str | None) -> None:

@@ -1,16 +1,24 @@
-"""The two files of a profile's plugin directory, which load this package from wherever it is installed."""
+"""The files of the installed plugin: a copy of the code that runs on a hook, and a loader for it.
+
+The plugin needs nothing outside the profile's home, which is all that Hermes' Docker image mounts. Each copy has a
+folder named after its contents. `install` writes the loader last, so Hermes never starts with half of a new copy.
+"""
 
 import ast
 import re
+import shutil
 from pathlib import Path
 
 from .. import __version__
 from ..engine.events import EVENTS
+from ..engine.in_force import digest, read_regular
 from ..plugin import MIDDLEWARE, SUBAGENT_EVENT
 
 PLUGIN = "tool-policy"
 PACKAGE = Path(__file__).absolute().parents[1]
 
+_HOOK_CODE = ("__init__.py", "plugin.py", "common/*.py", "engine/**/*.py")
+_COPY_PREFIX = "package_"
 _MANIFEST = f"""\
 name: {PLUGIN}
 version: "{__version__}"
@@ -21,29 +29,53 @@ provides_middleware: [{MIDDLEWARE}]
 
 
 def plugin_dir(profile_dir: Path) -> Path:
-    """Where Hermes looks for the plugin."""
+    """Return the directory in which Hermes looks for the plugin."""
     return profile_dir / "plugins" / PLUGIN
 
 
 def plugin_files() -> dict[str, bytes]:
-    """The contents of that directory, by name."""
-    source = Path(__file__).with_name("loader_source.py").read_text()
-    loader = source.replace('PACKAGE = ""', f"PACKAGE = {str(PACKAGE)!a}")
-    return {"plugin.yaml": _MANIFEST.encode(), "__init__.py": loader.encode()}
+    """Return the contents of the plugin's directory by relative path, in the order in which to write them."""
+    code = {}
+    for pattern in _HOOK_CODE:
+        for path in sorted(PACKAGE.glob(pattern)):
+            code[str(path.relative_to(PACKAGE))] = path.read_bytes()
+    copy = _COPY_PREFIX + digest(b"\0".join(code.values()), 6)
+    files = {f"{copy}/{name}": data for name, data in code.items()}
+    loader = Path(__file__).with_name("loader_source.py").read_text()
+    files["__init__.py"] = loader.replace('PACKAGE = ""', f"PACKAGE = {copy!r}").encode()
+    files["plugin.yaml"] = _MANIFEST.encode()
+    return files
 
 
-def honours_on_error(profile_dir: Path) -> bool:
-    """Whether a profile's loader applies `on_error` when the package is gone. That of version 0.1.0 does not."""
+def is_up_to_date(profile_dir: Path) -> bool:
+    """Tell whether a profile's plugin is byte for byte what `install` would write now."""
+    folder = plugin_dir(profile_dir)
     try:
-        return b"def on_error(" in (plugin_dir(profile_dir) / "__init__.py").read_bytes()
+        return all(read_regular(str(folder / name)) == data for name, data in plugin_files().items())
     except OSError:
         return False
 
 
 def loaded_package(profile_dir: Path) -> Path | None:
-    """The package that a profile's loader points at; None if it has no loader of ours."""
+    """Return the folder that a profile's loader imports, or None if the profile has no loader of ours."""
+    folder = plugin_dir(profile_dir)
     try:
-        found = re.search(r"^PACKAGE = (.+)$", (plugin_dir(profile_dir) / "__init__.py").read_text(), re.MULTILINE)
-        return Path(ast.literal_eval(found[1])) if found else None
-    except (OSError, ValueError, SyntaxError, TypeError):
+        found = re.search(r"^PACKAGE = (.+)$", (folder / "__init__.py").read_text(), re.MULTILINE)
+        if not found:
+            return None
+        return folder / str(ast.literal_eval(found[1]))
+    except (OSError, ValueError, SyntaxError):
         return None
+
+
+def remove_old_copies(profile_dir: Path, previous: Path | None) -> None:
+    """Delete the copies that are older than `previous`, the one that the loader named before this `install`.
+
+    That one stays, because a running gateway imports parts of it at their first use.
+    """
+    current = loaded_package(profile_dir)
+    if current == previous:
+        return
+    for copy in plugin_dir(profile_dir).glob(f"{_COPY_PREFIX}*"):
+        if copy not in (current, previous):
+            shutil.rmtree(copy, ignore_errors=True)

@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .. import logs
 from ..common.errors import BadFile, Error
 from ..common.hermes_config import parse_hermes_config
 from ..common.homes import policy_command
 from ..engine.events import EVENTS, TOOL_EVENT
-from ..engine.in_force import FOLDER, read_regular
+from ..engine.in_force import FOLDER, MANIFEST, read_regular
+from ..engine.journal import DECISIONS
 from .config_text import ConfigText
-from .loader import PLUGIN, loaded_package, plugin_dir
+from .loader import PLUGIN, is_up_to_date, loaded_package, plugin_dir
 
 HOOK_PROGRAM = "hermes-tool-policy-hook"
 HOOK_MODULE = "hermes_tool_policy.shell_hook"
@@ -181,11 +183,31 @@ def _plugin_troubles(profile_dir: Path, config: ConfigText) -> Iterator[Trouble]
     advice = install_advice(profile_dir, "plugin")
     if PLUGIN in config.items("plugins", "disabled"):
         yield Trouble("off", "the plugin is listed under plugins.disabled, which wins", advice)
-    if package is None or not os.path.isfile(folder / "plugin.yaml"):
+    if package is None or not (os.path.isfile(folder / "plugin.yaml") and os.path.isfile(package / "plugin.py")):
         leave = f"If the profile needs no policy, run {policy_command(profile_dir, 'uninstall')}"
         yield Trouble("gone", f"the plugin is enabled, but {folder} does not hold it", f"{advice}. {leave}")
-    elif not os.path.isfile(package / "plugin.py"):
-        yield Trouble("gone", f"the plugin loads {package}, which is gone: its venv was moved or removed", advice)
+
+
+def rejected_manifest(profile_dir: Path) -> Iterator[Trouble]:
+    """Yield a trouble if the hook called the manifest broken after its last edit. Ask only about a valid manifest.
+
+    That happens when the manifest has a key that is newer than the code that Hermes has loaded.
+    """
+    manifest = profile_dir / FOLDER / MANIFEST
+    decision = logs.last_line(profile_dir, DECISIONS, lambda line: bool(line.get("tool")))
+    if not (decision and decision.get("manifest_broken") and manifest.exists()):
+        return
+    decided_at = logs.moment(decision) or 0
+    if decided_at > max(manifest.stat().st_mtime, logs.moment(read_record(profile_dir)) or 0):
+        what = "the plugin that Hermes has loaded cannot read the manifest, so an earlier manifest is in force"
+        yield Trouble("rejected", what, install_advice(profile_dir, "plugin"), decided_at)
+
+
+def outdated_note(profile_dir: Path, adapters: list[str]) -> str | None:
+    """Say that the profile's plugin differs from this installation's, if it does. It goes on working meanwhile."""
+    if "plugin" not in adapters or not loaded_package(profile_dir) or is_up_to_date(profile_dir):
+        return None
+    return f"the installed plugin is out of date; {install_advice(profile_dir, 'plugin')}"
 
 
 def _check_shell_hook(

@@ -62,8 +62,8 @@ class Profile:
 class Turn:
     """One turn of an agent, whose events reach an adapter in the order and with the ids that Hermes 0.19 gives."""
 
-    def __init__(self, profile, adapter="plugin", session="s1", task=None, api_mode="chat_completions"):
-        self.profile, self.adapter, self.api_mode = profile, adapter, api_mode
+    def __init__(self, profile, adapter="plugin", session="s1", task=None, api_mode="chat_completions", model="m"):
+        self.profile, self.adapter, self.api_mode, self.model = profile, adapter, api_mode, model
         task = task or f"task-of-{session}"
         self.ids = {"session_id": session, "task_id": task, "turn_id": f"{session}:{task}:{uuid.uuid4().hex[:8]}"}
         self.requests = 0
@@ -79,24 +79,24 @@ class Turn:
     def call(self, tool, **args):
         return self.send("pre_tool_call", tool, args)
 
-    def request(self, tokens=100):
+    def request(self, tokens=100, usage=None):
         """Ask the model. Returns None if the request went out, else the message that the plugin made."""
         self.requests += 1
-        fields = {"api_mode": self.api_mode, "api_call_count": self.requests}
+        fields = {"api_mode": self.api_mode, "model": self.model, "api_call_count": self.requests}
         self.send("pre_api_request", approx_input_tokens=70, **fields)
         reply = None
         if self.adapter == "plugin":
             middleware = self.profile.hooks["llm_execution"]
             reply = middleware(request={"model": "m"}, next_call=lambda request: None, **self.ids, **fields)
-        usage = {"total_tokens": tokens} if tokens and not reply else None
-        self.send("post_api_request", usage=usage, **fields)
+        usage = usage or {"total_tokens": tokens}
+        self.send("post_api_request", usage=usage if tokens and not reply else None, **fields)
         return reply and reply.choices[0].message
 
     def delegate(self):
         """Start a subagent, and return its turn."""
         assert not self.call("delegate_task", goal="help")
         name = uuid.uuid4().hex[:8]
-        child = Turn(self.profile, self.adapter, f"child-{name}", f"sa-0-{name}")
+        child = Turn(self.profile, self.adapter, f"child-{name}", f"sa-0-{name}", model=self.model)
         if self.adapter == "plugin":
             self.profile.hooks["subagent_start"](parent_turn_id=self.ids["turn_id"], child_subagent_id=f"sa-0-{name}")
         return child

@@ -36,6 +36,33 @@ def test_coverage_says_yes_only_when_settled_and_complete(profile):
     assert profile.json("coverage")["safe_to_deny"]
 
 
+def test_coverage_says_no_while_a_scheduled_job_has_not_been_seen(profile):
+    jobs = [
+        {"id": "a1", "name": "hourly"},
+        {"id": "b2", "name": "weekly\nbackup"},
+        {"id": "c3", "name": "mail with --password hunter22"},
+        {"id": "d4", "name": "paused", "enabled": False, "state": "paused"},
+        {"id": "e5", "name": "script", "no_agent": True},
+    ]
+    (profile.home / "cron").mkdir()
+    (profile.home / "cron" / "jobs.json").write_text(json.dumps({"jobs": jobs}))
+    profile.write("tools: {read_file: allow}", "observe")
+    for hour in range(22):
+        profile.call("read_file", session_id=f"cron_a1_20260101_{hour:02}0000")
+    profile.hooks["pre_api_request"](session_id="cron_b2_20260101_000000")  # it got no reply
+    found = profile.json("coverage")
+    assert not found["safe_to_deny"] and [job["id"] for job in found["unseen_jobs"]] == ["b2", "c3"]
+    for flags in ([], ["--draft"]):
+        printed = profile.command("coverage", *flags).output
+        assert "weekly backup (b2)" in printed and "hunter22" not in printed
+    assert "Safe to deny? No: 2 scheduled jobs" in profile.command("coverage").output
+    profile.call("read_file", session_id="cron_b2_20260102_000000")
+    profile.hooks["post_api_request"](session_id="cron_c3_20260102_000000")  # it needs no tool
+    assert profile.json("coverage")["safe_to_deny"]
+    (profile.home / "cron" / "jobs.json").write_text("{")
+    assert "jobs.json cannot be read" in profile.json("coverage")["verdict"]
+
+
 def test_the_draft_allows_what_ran_keeps_the_denies_and_nothing_more(profile):
     profile.write(r"tools: {cronjob: deny, read_file: {paths: {never: ~/.ssh}, deny_args: {x: ['\b\"']}}}", "observe")
     record_runs(profile, 12)

@@ -1,12 +1,11 @@
 """Check, the panel, doctor, status and explain agree on whether a policy is in force."""
 
 import json
+import os
 import re
-import runpy
 import shlex
 import shutil
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -17,7 +16,6 @@ from hermes_eval.status.enforcement import enforcement
 from hermes_eval.store import hooks
 from hermes_tool_policy import logs
 from hermes_tool_policy.common.homes import Home
-from hermes_tool_policy.wiring.loader import PACKAGE, plugin_dir, plugin_files
 from tests.policy.test_doctor import log_run
 from tests.policy.test_released import upgrade
 
@@ -212,74 +210,22 @@ def test_a_period_of_a_large_log_is_found_without_reading_the_rest(profile, monk
         assert [line["n"] for line in found] == list(range(since, since + 10)) and len(read) < 500
 
 
-def without_package(profile, home=None):
-    """The hook that the installed loader registers when the package is gone."""
-    home = home or profile.home
-    profile.command("install", "--home", home)
-    loader = home / "plugins" / "tool-policy" / "__init__.py"
-    loader.write_text(loader.read_text().replace(str(PACKAGE), str(profile.user / "gone")))
-    added = {}
-    runpy.run_path(str(loader), run_name="lost")["register"](SimpleNamespace(register_hook=added.__setitem__))
-    return lambda session="s": bool(added["pre_tool_call"](tool_name="terminal", args={}, session_id=session))
-
-
-@pytest.mark.parametrize("folder", [".hermes", "it's mine/profiles/docs"])
-def test_the_loaders_advice_mends_its_own_profile(profile, caplog, folder):
-    home = profile.user / folder
-    home.mkdir(parents=True, exist_ok=True)
-    without_package(profile, home)
-    profile.command(*shlex.split(re.search(r"Run `hermes-tool-policy (.*)`", caplog.text)[1]))
-    assert (plugin_dir(home) / "__init__.py").read_bytes() == plugin_files()["__init__.py"]
-
-
-DENY = "mode: enforce\non_error: deny\n"
-CRON = "cron_ab12_20260101_090000"
-
-
-@pytest.mark.parametrize(
-    ("manifest", "in_chat", "in_cron"),
-    [
-        (DENY, True, True),
-        ("{mode: Enforce, 'on_error': \"DENY\"}  # a note", True, True),
-        ("mode: enforce\n# on_error: deny\n", False, False),
-        ("mode: observe\non_error: deny\n", False, False),
-        ("on_error: deny\n", False, False),
-        (DENY + "tools: {terminal: {mode: observe}, 'term*': {mode: enforce}}", False, False),
-        ("mode: observe\non_error: deny\ntools: {'term*': {mode: enforce}}", True, True),
-        ("mode: enforce\noverrides: [{when: {kind: cron}, on_error: deny}]", False, True),
-        (DENY + "overrides: [{when: {job: Digest}, mode: observe}]", True, False),
-        (DENY + "overrides: [{when: {job: [other]}, mode: observe}]", True, True),
-    ],
-)
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_without_the_package_the_loader_decides_as_the_engine_would(profile, manifest, in_chat, in_cron, encoding):
-    (profile.home / "cron").mkdir()
-    (profile.home / "cron" / "jobs.json").write_text(json.dumps({"jobs": [{"id": "ab12", "name": "digest"}]}))
-    blocks = without_package(profile)
-    profile.manifest.write_text(manifest, encoding, newline="\r\n")
-    assert (blocks(), blocks(CRON)) == (in_chat, in_cron)
-    profile.command("check")
-
-
-@pytest.mark.parametrize("mistake", ["tools: [", "mode: enforce\non_eror: deny", "mode: enforce\non_error: dney", ""])
-def test_without_the_package_a_broken_manifest_leaves_the_last_good_one(profile, mistake):
-    profile.manifest.write_text(DENY)
-    blocks = without_package(profile)
-    profile.manifest.write_text(mistake)
-    assert blocks()
-    (profile.folder / "last-good.json").unlink()
-    assert not blocks()
-    profile.manifest.write_text(DENY + "tools: [")
-    assert blocks()
-    shutil.rmtree(profile.folder)
-    assert not blocks()
-
-
-def test_status_says_that_the_released_loader_needs_an_install_for_on_error(profile):
-    upgrade(profile, "plugin")
-    assert "so that on_error also holds" in profile.command("status").stdout
+def test_a_manifest_that_an_older_plugin_cannot_read_is_told_until_the_next_install(profile):
+    install(profile)
+    os.utime(profile.manifest, (0, 0))
+    at = (datetime.now(UTC) - timedelta(minutes=1)).isoformat()
+    profile.log.write_text(json.dumps({"ts": at, "tool": "todo", "manifest_broken": True}) + "\n")
+    assert "cannot read the manifest" in told(profile)
+    (profile.home / "plugins" / "tool-policy" / "plugin.yaml").write_text("name: tool-policy\nversion: old")
     profile.command("install")
-    assert "so that on_error also holds" not in profile.command("status").stdout
+    assert not told(profile)
+
+
+def test_a_manifest_that_was_mended_after_the_last_call_is_no_alarm(profile):
+    install(profile)
+    at = (datetime.now(UTC) - timedelta(minutes=1)).isoformat()
+    profile.log.write_text(json.dumps({"ts": at, "tool": "todo", "manifest_broken": True}) + "\n")
+    assert not told(profile)
 
 
 def test_when_all_is_well_the_decision_log_is_not_read_whole(profile, monkeypatch):

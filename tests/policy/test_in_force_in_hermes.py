@@ -1,12 +1,12 @@
 """Each way in which real Hermes runs without the policy is told, and is quiet again once it is mended."""
 
 import json
-import shutil
-import subprocess
+import shlex
 import sys
 
 import pytest
 
+from hermes_tool_policy.wiring.loader import loaded_package
 from tests.policy.test_in_hermes import DONE, NO_WRITES, denied, every_release, results, set_up, write
 from tests.support.programs import ROOT, run
 from tests.support.scripted_model import use
@@ -49,25 +49,42 @@ def test_restoring_an_old_config_makes_check_exit_1(hermes, adapter, words):
     assert not writes(hermes, "mended") and not told(hermes)
 
 
+def hide_our_installation(hermes):
+    """Run Hermes as its Docker image does, where the home is all that it has of ours. Returns the earlier way."""
+    hidden = [sys.prefix, ROOT / "hermes_tool_policy", ROOT / "hermes_eval"]  # Hermes itself is below ROOT
+    mounts = "".join(f"mount -t tmpfs none {shlex.quote(str(folder))} && " for folder in hidden)
+    plain = hermes.network.enter
+    hermes.network.enter = [*plain, "unshare", "--mount", "sh", "-c", f'{mounts}exec "$@"', "sh"]
+    assert not hermes.execute("find", *hidden, "-mindepth", "1").stdout
+    return plain
+
+
 @every_release
-def test_with_the_venv_moved_on_error_decides(hermes):
-    site = hermes.cwd.parent / "venv"
-    shutil.copytree(ROOT / "hermes_tool_policy", site / "hermes_tool_policy", ignore=shutil.ignore_patterns("*.pyc"))
-    manifest = hermes.home / "tool-policy" / "policy.yaml"
-    manifest.parent.mkdir()
-    manifest.write_text(STRICT)
-    install = [sys.executable, "-c", "from hermes_tool_policy.cli import main; main()", "install", "--home"]
-    subprocess.run([*install, hermes.home], cwd=site, check=True, capture_output=True)
-    moved = site.rename(site.with_name("moved"))
-    assert writes(hermes, "allowed")
-    manifest.write_text(f"{STRICT}on_error: deny\n")
-    assert not writes(hermes, "blocked") and "cannot be loaded" in results(hermes, "blocked")[0]
+def test_a_deny_holds_where_only_the_home_is_mounted(hermes):
+    set_up(hermes, "plugin", STRICT + "limits: {cost: 1}\nprices: {qwen3-30b: {input: 1, output: 1}}")
+    plain = hide_our_installation(hermes)
+    assert not writes(hermes, "contained") and "Nothing is written here" in results(hermes, "contained")[0]
+    hermes.network.enter = plain
+    assert not told(hermes)
+
+
+def test_a_shell_hook_where_only_the_home_is_mounted_is_told(hermes):
+    set_up(hermes, "shell", STRICT)
+    plain = hide_our_installation(hermes)
+    assert writes(hermes, "through")
+    hermes.network.enter = plain
     (problem,) = told(hermes)
-    assert "moved or removed" in problem
-    moved.rename(site)
-    (problem,) = told(hermes)  # a gateway would still be without it
-    assert "failed to load" in problem and "FileNotFoundError" in problem
-    assert not writes(hermes, "back") and not told(hermes)
+    assert "could not run the shell hook" in problem and "For the plugin" in problem
+
+
+def test_a_damaged_copy_is_told_until_the_next_install(hermes):
+    set_up(hermes, "plugin", STRICT)
+    (loaded_package(hermes.home) / "engine" / "rules.py").unlink()
+    assert writes(hermes, "unloaded")
+    (problem,) = told(hermes)
+    assert "failed to load" in problem and "engine.rules" in problem
+    set_up(hermes, "plugin", STRICT)
+    assert not writes(hermes, "mended") and not told(hermes)
 
 
 def test_a_shell_hook_whose_venv_is_gone_lets_calls_through(hermes):

@@ -2,9 +2,6 @@
 
 import json
 import re
-import shutil
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -231,34 +228,20 @@ def test_the_doctor_names_a_run_whose_shell_hook_was_skipped(hermes):
 
 
 @every_release
-def test_the_plugin_loads_from_another_place_and_hermes_outlives_it(hermes):
-    site = hermes.cwd.parent / "my 'venv' é" / "site-packages"
-    shutil.copytree(ROOT / "hermes_tool_policy", site / "hermes_tool_policy", ignore=shutil.ignore_patterns("*.pyc"))
-    (site / "a_dependency_of_ours.py").touch()
-    install = [
-        sys.executable,
-        "-c",
-        "from hermes_tool_policy.cli import main; main()",
-        "install",
-        "--home",
-        hermes.home,
-    ]
-    subprocess.run(install, cwd=site, check=True, capture_output=True)
-    (hermes.home / "tool-policy" / "policy.yaml").write_text(f"mode: enforce\n{NO_WRITES}")
+def test_the_plugin_adds_nothing_to_the_path_of_hermes(hermes):
+    home = hermes.cwd.parent / "my 'home' é"
+    home.mkdir()
+    hermes.configure(home=home)
+    hermes.env["HERMES_HOME"] = str(home)
+    set_up(hermes, "plugin", f"mode: enforce\n{NO_WRITES}", home)
     probe = """
 import importlib.util, sys, model_tools
 print(model_tools.handle_function_call("write_file", {"path": "made.txt", "content": "x"}))
-print(importlib.util.find_spec("a_dependency_of_ours"), importlib.util.find_spec("hermes_tool_policy"))
+print(importlib.util.find_spec("hermes_tool_policy"))
 print([module.__file__ for name, module in sys.modules.items() if name.endswith("engine.rules")])
 """
     result, found, loaded = hermes.execute(hermes.executable.parent / "python", "-c", probe).stdout.splitlines()[-3:]
-    assert denied(result) and found == "None None" and "my 'venv' é" in loaded
-
-    shutil.rmtree(site.parent)
-    assert "is gone" in policy(hermes, "status", code=1).stdout
-    shutil.rmtree(hermes.home / "tool-policy")
-    hermes.model.script("after", use(write(hermes.cwd / "made.txt")), DONE)
-    assert "Done." in hermes.chat("[[after]] go") and (hermes.cwd / "made.txt").exists()
+    assert denied(result) and found == "None" and "my 'home' é" in loaded
 
 
 @every_release

@@ -4,12 +4,14 @@ import difflib
 import json
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 from ruamel.yaml import YAML
 
 from hermes_tool_policy.engine.events import EVENTS
-from hermes_tool_policy.wiring import install
+from hermes_tool_policy.wiring import install, loader
 
 CONFIGS = [
     "",
@@ -70,6 +72,36 @@ def test_a_config_that_install_created_goes_again(profile):
     assert (profile.home / "config.yaml").read_text() == "plugins:\n  enabled:\n    - tool-policy\n"
     profile.command("uninstall")
     assert os.listdir(profile.home) == ["tool-policy"]
+
+
+def test_every_module_that_a_hook_can_import_is_in_the_copy(profile):
+    profile.command("install")
+    copy = loader.loaded_package(profile.home)
+    modules = [".".join(path.relative_to(copy.parent).with_suffix("").parts) for path in copy.glob("engine/**/*.py")]
+    assert len(modules) > 40
+    code = f"import {copy.name}.plugin, {', '.join(modules)}, sys; assert 'hermes_tool_policy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], cwd=copy.parent, check=True)
+
+
+def test_install_refreshes_the_copy_and_keeps_the_one_that_a_gateway_may_be_running(profile, monkeypatch):
+    upgraded = shutil.copytree(loader.PACKAGE, profile.user / "upgraded", ignore=shutil.ignore_patterns("*.pyc"))
+    monkeypatch.setattr(loader, "PACKAGE", upgraded)
+    profile.command("install")
+    copies = [loader.loaded_package(profile.home)]
+    for release in range(2):
+        assert "out of date" not in profile.command("status").output
+        with (upgraded / "engine" / "rules.py").open("a") as source:
+            source.write(f"# {release}\n")
+        assert "out of date" in profile.command("status").output
+        assert profile.command("install").output.count("Changed") == 1
+        profile.command("install")
+        copies.append(loader.loaded_package(profile.home))
+        assert set(copies[0].parent.glob("*/")) == set(copies[-2:]) and copies[-1] != copies[-2]
+
+
+def test_the_folder_of_deleted_profiles_is_no_profile(profile):
+    (profile.home / "profiles" / ".deleted").mkdir(parents=True)
+    assert profile.command("install", "-p", ".deleted", code=2).output.endswith("it has: default\n")
 
 
 def test_only_our_commands_are_approved_and_revoked(profile):

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from hermes_tool_policy import plugin
-from hermes_tool_policy.engine import budget, counts
+from hermes_tool_policy.engine import budget, days
 from hermes_tool_policy.logs import read_metrics
 from tests.support.schemas import validate
 
@@ -63,7 +63,7 @@ def test_a_reply_without_usage_counts_as_the_estimate_of_its_request(profile):
 
 
 @pytest.mark.parametrize("limit", ["api_calls: 2", "tokens: 200", "tokens_per_day: 200", "tool_calls: 1"])
-@pytest.mark.parametrize(("way", "api_mode"), [("shell", "chat_completions"), ("plugin", "anthropic_messages")])
+@pytest.mark.parametrize(("way", "api_mode"), [("shell", "chat_completions"), ("plugin", "a_new_format")])
 def test_a_run_that_cannot_be_stopped_is_denied_all_tools(profile, limit, way, api_mode):
     profile.write(f"limits: {{{limit}}}")
     turn = Turn(profile, way, api_mode=api_mode)
@@ -141,7 +141,7 @@ def test_tokens_per_day_is_shared_by_processes_and_ends_at_midnight(profile, mon
     old = list((profile.folder / "counts").iterdir())
     for path in old:
         os.utime(path, (0, time.time() - 8 * 86400))
-    monkeypatch.setattr(counts, "_today", lambda: "day:tomorrow")
+    monkeypatch.setattr(days, "today", lambda: "tomorrow")
     assert Turn(profile).request() is None
     assert not any(path.exists() for path in old)
 
@@ -156,12 +156,14 @@ def test_observe_mode_changes_only_the_log(profile, adapter, caplog):
     assert caplog.messages == []
 
 
-def test_counts_that_cannot_be_kept_stop_nothing_and_show_in_status(profile, adapter):
-    profile.write("on_error: deny\nlimits: {tokens_per_day: 1}\ntools: {memory: deny}")
+def test_counts_that_cannot_be_kept_deny_nothing_and_show_in_status(profile, adapter):
+    profile.command("install", *["--shell-hook"] * (adapter == "shell"))
+    profile.write("on_error: deny\nlimits: {tokens_per_day: 900}\ntools: {memory: deny}")
     (profile.folder / "counts").write_text("in the way")
     turn = Turn(profile, adapter)
     assert [turn.request(), turn.request(), turn.call("todo")] == [None] * 3 and turn.call("memory")
     assert len(profile.decisions()) == 2 and "counts cannot be written" in profile.command("status", code=1).output
+    assert profile.json("status", code=1)["limits"][0]["held"] == {"plugin": "partly", "shell": "no"}[adapter]
 
 
 @pytest.mark.parametrize("damage", ["", "[1]", '{"tokens": "many", "tool_calls": "x", "run": 7}'])
@@ -208,7 +210,7 @@ def test_status_says_how_each_limit_is_held(profile):
     Turn(profile).request()
     assert held() == [("tokens_per_day", None, "stop"), ("tokens_per_day", "kind cron", "logged")]
     assert "tokens_per_day 900 (100 used today): held by stopping" in profile.command("status").output
-    Turn(profile, api_mode="codex_responses").request()
-    assert held()[0][2] == "deny_tools" and "codex_responses" in profile.command("status").output
+    Turn(profile, api_mode="a_new_format").request()
+    assert held()[0][2] == "deny_tools" and "a_new_format" in profile.command("status").output
     profile.command("install", "--shell-hook")
     assert held()[0][2] == "deny_tools" and "a shell hook cannot stop" in profile.command("status").output

@@ -205,3 +205,14 @@ def test_a_record_keeps_the_name_of_the_rule(profile):
     assert "Rule defaults.write denies" in signature(profile.call("memory"))
     masked = signature(profile.call("read_file", {"path": "/srv/a.md"}))
     assert "Rule tools.read_file.paths.never denies" in masked and "/srv" not in masked
+
+
+def test_the_tools_and_arguments_of_later_releases_are_known(profile):
+    profile.write(
+        "defaults: {write: deny}\ntools:\n  'a2a_*': {}\n"
+        "  terminal: {deny_args: {notify: x, heartbeat: x, persist_on_release: x}}\n"
+        "  execute_code: {deny_args: {reset: x}}\n  search_files: {deny_args: {order: x}}"
+    )
+    assert [warning for warning in profile.json("check")["warnings"] if warning["kind"] == "typo"] == []
+    tools = ("a2a_list", "a2a_history", "a2a_discover", "a2a_call", "a2a_orchestrate")
+    assert [tool for tool in tools if profile.call(tool)] == ["a2a_call", "a2a_orchestrate"]

@@ -1,4 +1,4 @@
-"""What version 0.1.0 wrote and installed still works. The files are its own, with /opt/venv for where it was."""
+"""What earlier releases wrote and installed still works. The files are their own, with /opt/venv for their place."""
 
 import runpy
 import shutil
@@ -8,9 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from hermes_tool_policy.engine import days
 from hermes_tool_policy.logs import read_metrics
 from hermes_tool_policy.wiring.loader import PACKAGE
-from tests.policy.conftest import event
+from tests.policy.conftest import Turn, event
 from tests.support.programs import BIN, ROOT
 from tests.support.schemas import validate
 
@@ -27,9 +28,9 @@ CALLS = [
 ]
 
 
-def upgrade(profile, adapter):
+def upgrade(profile, adapter, release="v1"):
     """Make the profile one that the release set up, in a venv that has since been upgraded."""
-    shutil.copytree(RELEASED / adapter, profile.home, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests" / "released" / release / "policy" / adapter, profile.home, dirs_exist_ok=True)
     for path in profile.home.rglob("*.*"):
         text = path.read_text().replace("/opt/venv/bin", str(BIN))
         path.write_text(text.replace("/opt/venv/hermes_tool_policy", str(PACKAGE)))
@@ -60,21 +61,24 @@ def test_the_released_last_good_manifest_decides_as_it_did(profile, manifest):
     assert "log: {max_mb: 8.0, backups: 2}" in profile.command("coverage", "--draft").stdout
 
 
-def test_the_released_loader_loads_this_package(profile):
-    upgrade(profile, "plugin")
-    loader = runpy.run_path(str(profile.home / "plugins" / "tool-policy" / "__init__.py"), run_name="released")
+@pytest.mark.parametrize("release", ["v1", "v2"])
+def test_a_released_loader_works_until_install_replaces_it(profile, release):
+    upgrade(profile, "plugin", release)
+    loader = runpy.run_path(str(profile.home / "plugins" / "tool-policy" / "__init__.py"), run_name=release)
     hooks = {}
     loader["register"](SimpleNamespace(register_hook=hooks.__setitem__))
-    assert hooks["pre_tool_call"](tool_name="cronjob", args={})["action"] == "block"
-    assert sys.modules["released_package"].__path__ == [str(PACKAGE)]
-    assert profile.json("status")["adapters"] == ["plugin"]
+    assert "tools.cronjob" in hooks["pre_tool_call"](tool_name="cronjob", args={})["message"]
+    assert sys.modules[f"{release}_package"].__path__ == [str(PACKAGE)]
+    assert "out of date" in profile.command("status").output
+    profile.command("install")
+    assert "out of date" not in profile.command("status").output and (PACKAGE / "plugin.py").exists()
 
 
-def test_status_says_that_a_released_plugin_which_still_runs_holds_no_limit(profile):
-    upgrade(profile, "plugin")
-    profile.write("limits: {api_calls: 4}")
-    (limit,) = profile.json("status")["limits"]
-    assert limit["held"] == "no" and "restart a running gateway" in limit["how"]
+def test_the_released_count_of_a_day_goes_on(profile, monkeypatch):
+    upgrade(profile, "plugin", "v2")
+    monkeypatch.setattr(days, "today", lambda: "2026-12-29")
+    assert profile.json("status")["limits"][0]["used"] == 4050
+    assert Turn(profile).request(1000) is None and "today: 5050," in Turn(profile).request().content
 
 
 def test_the_released_shell_hook_entries_run(profile):

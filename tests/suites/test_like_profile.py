@@ -157,7 +157,7 @@ def test_a_trial_whose_policy_does_not_load_is_blocked(hermes, tmp_path):
     loader.write_text(loader.read_text().replace("PACKAGE = '", "PACKAGE = '/gone"))
     report, _, said = run_release_task(hermes, tmp_path, "HERON", "--like-profile")
     assert report["results"][0]["error"] == "the tool policy could not be loaded in the trial"
-    assert statuses(report) == {"release": "BLOCKED"} and "which is gone" in said
+    assert statuses(report) == {"release": "BLOCKED"} and "does not hold it" in said
 
 
 @pytest.fixture

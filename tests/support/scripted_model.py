@@ -17,6 +17,8 @@ from dataclasses import asdict, dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from .wire_formats import anthropic_reply, chat_messages, responses_reply
+
 Json = dict[str, Any]
 
 ERRORS = {
@@ -140,12 +142,12 @@ class ScriptedModel:
             if not self._changed.wait_for(reached, HOLD_LIMIT_S):
                 raise TimeoutError(f"requests never arrived: {counts}")
 
-    def answer(self, request: Json, send: Callable[[int, str, bytes], None]) -> None:
-        """Answer one chat completion request through `send(status, content_type, body)`."""
+    def answer(self, request: Json, send: Callable[[int, str, bytes], None], endpoint: str = "completions") -> None:
+        """Answer one request, in the wire format of its endpoint, through `send(status, content_type, body)`."""
         entry = Entry(None, request["model"], bool(request.get("stream")), bool(request.get("tools")), request)
         reply, base, step = Reply(text=STOCK_ANSWER), 300, 0
         with self._changed:
-            self._note_results(request["messages"])
+            self._note_results(chat_messages(request))
             script = self._choose(request)
             if script:
                 script.base_tokens = script.base_tokens or len(json.dumps(request)) // 4
@@ -169,7 +171,7 @@ class ScriptedModel:
             entry.completion_tokens = 17 + 23 * len(reply.calls) + (base + 5 * step) % 41
             entry.cached_tokens = reply.cached_tokens
             entry.calls = [{"id": f"call_{serial}_{i}", **asdict(c)} for i, c in enumerate(reply.calls)]
-            content_type, body = _completion(entry, reply.text)
+            content_type, body = ENDPOINTS[endpoint](entry, reply.text)
         entry.status = reply.status  # before it is sent: a test may read the ledger as soon as it has the answer
         try:
             send(reply.status, content_type, body)
@@ -179,7 +181,7 @@ class ScriptedModel:
     def _choose(self, request: Json) -> Script | None:
         """The first unfinished script matching the latest user message that matches any."""
         toolless = not request.get("tools")
-        for message in reversed(request["messages"]):
+        for message in reversed(chat_messages(request)):
             if message["role"] != "user":
                 continue
             for script in self.scripts:
@@ -230,6 +232,9 @@ def _completion(entry: Entry, text: str) -> tuple[str, bytes]:
     return "text/event-stream", "".join(f"data: {e}\n\n" for e in [*events, "[DONE]"]).encode()
 
 
+ENDPOINTS = {"completions": _completion, "responses": responses_reply, "messages": anthropic_reply}
+
+
 class _Server(ThreadingHTTPServer):
     def __init__(self, listener: socket.socket, model: ScriptedModel) -> None:
         super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
@@ -249,10 +254,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
-        if not self.path.endswith("/chat/completions"):
+        endpoint = self.path.partition("?")[0].rpartition("/")[2]
+        if endpoint not in ENDPOINTS:
             self._send(404, "application/json", b"{}")
             return
-        self.server.model.answer(json.loads(body), self._send)
+        self.server.model.answer(json.loads(body), self._send, endpoint)
 
     def _send(self, status: int, content_type: str, body: bytes) -> None:
         self.send_response(status)

@@ -1,0 +1,4 @@
+model: {default: qwen3-30b}
+plugins:
+  enabled:
+    - tool-policy
