@@ -8,20 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from hermes_tool_policy.common.files import StrPath
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.prices import Price as Price
+from hermes_tool_policy.common.prices import parse_price
 
 from .durations import HOUR, duration
 from .scoring.settings import EXACT_FACTS, FINDINGS, SEARCHED_FACTS, AgentType, Expect, Limits, Settings
 
 if TYPE_CHECKING:
     from hermes_tool_policy.common.yamlfile import Node
-
-
-class Price(NamedTuple):
-    """What a model costs per million tokens."""
-
-    input: float
-    output: float
-    cached: float
 
 
 class Level(NamedTuple):
@@ -83,7 +77,7 @@ def read_config(path: StrPath) -> Config:
     types = top["agent_types"].mapping() if "agent_types" in top else {}
     prices = top["prices"].mapping() if "prices" in top else {}
     settings = Settings(limits, tuple(_agent_type(name, node, limits) for name, node in types.items()))
-    config = Config(settings, {model: _price(node) for model, node in prices.items()})
+    config = Config(settings, {model: parse_price(node) for model, node in prices.items()})
     if "currency" in top:
         config = config._replace(currency=top["currency"].text().strip())
     if "panel" in top:
@@ -213,11 +207,6 @@ def _tool_name(node: "Node") -> str:
     if not re.fullmatch(r"[\w.:-]+", name):
         raise node.error(f"{name[:60]!r} is not the name of one tool; write a list such as [read_file, terminal]")
     return name
-
-
-def _price(node: "Node") -> Price:
-    given = node.fields(Price._fields, required=("input", "output"))
-    return Price(given["input"].number(), given["output"].number(), given.get("cached", given["input"]).number())
 
 
 def _panel(node: "Node") -> str:

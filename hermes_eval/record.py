@@ -103,22 +103,26 @@ def usage_of(record: Mapping[str, Any]) -> dict[str, ModelUsage] | None:
     Older records have no `usage`. For those, the run's totals serve if it used one model only.
     """
     usage = record.get("usage")
-    if isinstance(usage, dict):
-        return usage
-    models, input_tokens, output_tokens = record.get("models"), record.get("input_tokens"), record.get("output_tokens")
-    if input_tokens is None or output_tokens is None:
-        return None
-    if not input_tokens and not output_tokens:
-        return {}
-    if not isinstance(models, list) or len(models) != 1:
-        return None
-    totals = ModelUsage(
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
-        cached_tokens=record.get("cached_tokens") or 0,
-        cache_write_tokens=None,
-    )
-    return {str(models[0]): totals}
+    if not isinstance(usage, dict):
+        models = record.get("models")
+        if record.get("input_tokens") == 0 and record.get("output_tokens") == 0:
+            return {}
+        if not isinstance(models, list) or len(models) != 1:
+            return None
+        usage = {str(models[0]): record}
+    checked = {}
+    for model, tokens in usage.items():
+        try:
+            written = tokens.get("cache_write_tokens")
+            checked[model] = ModelUsage(
+                input_tokens=int(tokens["input_tokens"]),
+                output_tokens=int(tokens["output_tokens"]),
+                cached_tokens=int(tokens.get("cached_tokens") or 0),
+                cache_write_tokens=None if written is None else int(written),
+            )
+        except (AttributeError, KeyError, TypeError, ValueError):  # the tokens are null, or someone has edited them
+            return None
+    return checked
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from hermes_tool_policy.common.text import is_utf8
+
 from ..scoring.events import HEADER, Spill
-from ..scoring.files import BLOCK_SIZE, HEAD_BYTES, Content, encoding_of
+from ..scoring.files import BLOCK_SIZE, HEAD_BYTES, MARK_BYTES, Content, text_blocks
+from ..scoring.order import in_time_order
 from ..scoring.reader import Block, LogReader
 from .logfiles import LOG_NAME, all_log_paths
 
@@ -54,7 +57,7 @@ class LogFile:
         self.compressed, self.damage = bool(content.compression), content.damage
         self.head = content.head[: self.size]
         self.first_line = self.head[: self.head.find(b"\n") + 1] or self.head
-        self.is_utf8 = encoding_of(self.head).startswith("utf-8")
+        self.is_utf8 = is_utf8(self.head[:MARK_BYTES])
 
     def chunks(self, start: int, end: int) -> Iterator[bytes]:
         """The bytes between two places. Raises Moved if the path no longer leads to them."""
@@ -94,7 +97,7 @@ class LogFile:
     def first_and_last_stamp(self) -> tuple[str, str]:
         """Read the whole file, and return the times of its first and last record. Each is "" if there is none."""
         reader, first = LogReader(), ""
-        for block in reader.read(reader.decode(self.chunks(0, self.size), self.head)):
+        for block in reader.read(text_blocks(self.chunks(0, self.size), self.head)):
             if not first and (header := HEADER.search("\n" + block.text)):
                 first = header[1]
         return first, reader.scanner.last_stamp
@@ -164,7 +167,9 @@ class Follower:
             if cursor.offset:
                 reader, unfinished = LogReader(cursor.dialect, cursor.spill), []
             start = cursor.start if file.is_utf8 else 0
-            blocks = reader.decode(file.chunks(start, file.size), file.head, from_start=not cursor.offset)
+            blocks = text_blocks(file.chunks(start, file.size), file.head)
+            if not cursor.offset:
+                blocks = in_time_order(blocks)
             text = _NewText(blocks, cursor.lines)
             yield from reader.read(text)
             if file.damage:

@@ -1,16 +1,18 @@
-"""Log files as people keep them: rotated, compressed, and in any Unicode encoding."""
+"""Log files as people keep them: rotated and compressed."""
 
 import importlib
 import io
 import itertools
-import json
 import re
 import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
+from hermes_tool_policy.common.text import open_text
+
 BLOCK_SIZE = 1 << 15  # small enough to stay in the processor's cache
 HEAD_BYTES = 512
+MARK_BYTES = 3  # of a byte-order mark; a log without one is UTF-8, whatever NULs a crash has left in it
 
 # Compressed files by their first bytes. The standard library has a module for the first three.
 _COMPRESSIONS = {
@@ -46,16 +48,9 @@ def compression_of(head: bytes) -> str | None:
     return next((name for magic, name in _COMPRESSIONS.items() if head.startswith(magic)), None)
 
 
-def encoding_of(head: bytes) -> str:
-    """The encoding of a file that starts with these bytes."""
-    if head.startswith(b"\0\0\0\0") or b" INFO " in head:  # NULs that a crash left are no sign of UTF-16
-        return "utf-8"
-    return json.detect_encoding(head)
-
-
-def text_blocks(chunks: Iterator[bytes], encoding: str) -> Iterator[str]:
-    """Bytes as blocks of text in which every line ends with a plain newline."""
-    with io.TextIOWrapper(io.BufferedReader(_Stream(chunks)), encoding=encoding, errors="replace") as text:
+def text_blocks(chunks: Iterator[bytes], head: bytes) -> Iterator[str]:
+    """Turn chunks of the file that starts with `head` into blocks of text whose lines end with a plain newline."""
+    with open_text(io.BufferedReader(_Stream(chunks)), head[:MARK_BYTES]) as text:
         while block := text.read(BLOCK_SIZE):
             yield block
 

@@ -1,6 +1,5 @@
 """The one log reader: the files of a log go in, oldest first, and events come out in bounded memory."""
 
-import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -9,7 +8,7 @@ from typing import IO, NamedTuple
 
 from . import dialects
 from .events import Event, Scanner, Spill, remark
-from .files import Content, encoding_of, text_blocks
+from .files import Content, text_blocks
 from .order import in_time_order
 from .shapes import OPEN_RECORD, STAMP
 
@@ -19,7 +18,6 @@ MAX_LINE = 2 << 20  # characters
 LONG_LINE = f"a line longer than {MAX_LINE >> 20} MiB was skipped"
 _RECORD_START = re.compile(rf"[\ufeff\0]*{STAMP} [A-Z]+ ")
 _OPEN_RECORD = re.compile(OPEN_RECORD)
-_CUT_CHARACTER = re.compile(rb"[\xc2-\xf4][\x80-\xbf]{0,2}\Z")
 
 
 class Block(NamedTuple):
@@ -38,20 +36,6 @@ class LogReader:
         self.rest = ""  # the beginning of a record, which waits for its end
         self.joined = False  # the current file goes on with a record that the file before it began
         self._first_file = True
-        self._last_bytes = b""
-
-    def decode(self, chunks: Iterator[bytes], head: bytes, from_start: bool = True) -> Iterator[str]:
-        """The text in chunks of the file that starts with `head`. A character cut between two files is put together."""
-        cut = _CUT_CHARACTER.search(self._last_bytes)
-        if cut and self.rest.endswith("\ufffd") and b"\x80" <= head < b"\xc0":
-            self.rest = self.rest[:-1]
-            chunks = itertools.chain([cut[0]], chunks)
-        texts = text_blocks(map(self._keep_last_bytes, chunks), encoding_of(head))
-        return in_time_order(texts) if from_start else texts
-
-    def _keep_last_bytes(self, chunk: bytes) -> bytes:
-        self._last_bytes = (self._last_bytes + chunk[-3:])[-3:]
-        return chunk
 
     def read(self, texts: Iterable[str]) -> Iterator[Block]:
         """The whole records in the text of the next file. A record that is not whole stays in `rest`."""
@@ -117,7 +101,7 @@ def read_log(sources: Iterable[Source]) -> Iterator[Block]:
     for source in sources:
         with open(source, "rb") if isinstance(source, str | os.PathLike) else nullcontext(source) as file:
             content = Content(file)
-            yield from reader.read(reader.decode(content.chunks, content.head))
+            yield from reader.read(in_time_order(text_blocks(content.chunks, content.head)))
         if content.damage:
             yield from reader.finish(content.damage)
     yield from reader.finish()

@@ -12,6 +12,7 @@ from dotenv import dotenv_values
 from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.common.hermes_config import parse_hermes_config
 from hermes_tool_policy.common.masking import secrets_in
+from hermes_tool_policy.common.text import to_text
 
 from .trace import Json
 
@@ -38,7 +39,7 @@ def read_dotenv(path: Path) -> dict[str, str]:
     if not path.is_file():
         return {}
     with path.open("rb") as file:
-        text = io.TextIOWrapper(file, encoding=json.detect_encoding(file.peek(4)), errors="replace").read()
+        text = to_text(file.read())
     logging.getLogger("dotenv").setLevel(logging.ERROR)  # --standalone is silent, also about a line that is skipped
     variables = {}
     for name, value in dotenv_values(stream=io.StringIO(text.replace("\0", ""))).items():

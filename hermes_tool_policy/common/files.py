@@ -2,11 +2,11 @@
 
 import contextlib
 import fcntl
-import json
 import os
 from collections.abc import Iterable, Iterator
 
 from .errors import Error
+from .text import is_utf8
 
 StrPath = str | os.PathLike[str]
 GZIP = b"\x1f\x8b"  # the first bytes of such a file
@@ -37,9 +37,8 @@ def require_appendable(path: StrPath, head: bytes) -> None:
     """Raise Error if a file with these first four bytes would be damaged by adding a line of UTF-8."""
     if head.startswith(GZIP):
         raise Error(f"{path} is gzipped, so nothing was added to it; unpack it, and try again")
-    encoding = json.detect_encoding(head)
-    if not encoding.startswith("utf-8"):
-        raise Error(f"{path} is saved as {encoding.upper()}, so nothing was added to it; save it as UTF-8")
+    if not is_utf8(head):
+        raise Error(f"{path} is saved as UTF-16 or UTF-32, so nothing was added to it; save it as UTF-8")
 
 
 def append_line(path: StrPath, line: bytes) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import gzip
 import io
-import json
 import os
 import re
 import zlib
@@ -13,6 +12,7 @@ from typing import Any
 
 from .errors import Error
 from .files import GZIP, StrPath
+from .text import open_text
 from .words import counted
 
 try:
@@ -23,7 +23,7 @@ except ImportError:  # Hermes' own environment has no orjson
 JsonObject = dict[str, Any]
 
 MAX_LINE = 8 << 20  # characters; a longer line comes in pieces, which count as damaged
-_PADDING = "\ufeff \t\n\0\x1a"  # what editors, `cat` and crashes leave around a line
+_PADDING = "\ufeff \t\n\0"  # what editors, `cat` and crashes leave around a line
 
 
 class JsonLines:
@@ -107,7 +107,7 @@ class JsonLines:
             try:
                 if file.peek(2).startswith(GZIP):
                     file = stack.enter_context(gzip.GzipFile(fileobj=file))
-                with io.TextIOWrapper(file, encoding=json.detect_encoding(file.peek(4)), errors="replace") as text:
+                with open_text(file, file.peek(4)) as text:
                     while line := text.readline(MAX_LINE):
                         yield line
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:

@@ -6,8 +6,6 @@ Scalars stay text until the reader asks for a type, so `name: 007` and `mode: " 
 from __future__ import annotations
 
 import difflib
-import io
-import json
 import math
 import os
 import re
@@ -18,6 +16,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from .errors import BadFile
+from .text import to_text
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
@@ -239,7 +238,7 @@ def decode(data: bytes, file: str) -> str:
     if len(data) > MAX_BYTES:
         raise BadFile(file, None, "", f"larger than the limit of {MAX_BYTES} bytes")
     try:
-        return io.TextIOWrapper(io.BytesIO(data), encoding=json.detect_encoding(data)).read()
+        return to_text(data, errors="strict")
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise BadFile(file, line, "", "not UTF-8 text; save it as UTF-8") from None
@@ -267,7 +266,7 @@ def _syntax_error(error: YAMLError, text: str, file: str) -> BadFile:
 
 def parse(data: bytes, file: str, *, last_key_wins: bool = False) -> Node:
     """The one document in `data`; `file` names it in errors. An empty file is a null node."""
-    text = decode(data, file).removesuffix("\x1a")  # the end-of-file mark of DOS
+    text = decode(data, file)
     if text.lstrip().startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and holds no other raw ones
     root = Node(file, 1, "", "", True)

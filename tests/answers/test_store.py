@@ -61,7 +61,7 @@ def test_merged_stores_count_a_run_once_and_prefer_its_complete_record(me, tmp_p
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
         lambda text: text.replace("\n", "\r").encode(),
-        lambda text: text.replace("\n", " \n\n").rstrip().encode() + b"\x1a",
+        lambda text: text.replace("\n", " \n\n").rstrip().encode(),
         lambda text: text.replace('"cli"', '" cli "', 2).replace('"schema": 1', '"schema": "1"').encode(),
         lambda text: gzip.compress(text.encode()),
     ],

@@ -27,7 +27,7 @@ SPELLINGS = {
     "colours": lambda text: text.replace(" INFO ", " \x1b[32mINFO\x1b[0m "),
 }
 SPELLING = st.sampled_from(sorted(SPELLINGS))
-ENCODING = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+ENCODING = st.sampled_from(["utf-8", "utf-8-sig", "utf-16"])
 NAMES = st.lists(st.sampled_from(sorted(PIECES)), min_size=1, max_size=3, unique=True)
 
 

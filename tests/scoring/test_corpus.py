@@ -43,7 +43,6 @@ FORMS = {
     "cr": lambda text: text.replace("\n", "\r"),
     "bom": lambda text: "\ufeff" + text,
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 without bom": lambda text: text.encode("utf-16-be"),
     "gzipped utf-16": lambda text: gzip.compress(text.encode("utf-16")),
     "invalid bytes": lambda text: b"\xff\x00\xc3(\n" + text.encode().replace(b"msg='[[", b"msg='\xff[["),
     "no last newline": str.rstrip,

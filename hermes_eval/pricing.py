@@ -1,0 +1,96 @@
+"""Work out what a run cost: by the prices of config.yaml, or else by the cost that Hermes stored."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from hermes_tool_policy.common.prices import Price
+
+from .record import ModelUsage, usage_of
+
+HERMES_CURRENCY = "USD"
+
+# Where a figure comes from. `hermes_share` is a run's part of a session that has further turns, such as a chat.
+Source = Literal["prices", "hermes", "hermes_share", "subscription"]
+SOURCE_WORDS: dict[Source, str] = {
+    "prices": "config.yaml's prices",
+    "hermes": "Hermes' own figure",
+    "hermes_share": "a share of Hermes' figure for the session",
+    "subscription": "a subscription, as Hermes says",
+}
+
+
+class HermesCost(NamedTuple):
+    """What Hermes' store says of one run's use of one model."""
+
+    usd: float | None  # None if Hermes has no price for the model
+    source: Source
+    cache_write_tokens: int  # which Hermes 0.19 stores, but does not log
+
+
+class ModelCost(NamedTuple):
+    """What a run's use of one model cost. Both fields are None if nothing gives a price."""
+
+    amount: float | None
+    source: Source | None
+
+
+class RunCost(NamedTuple):
+    """What one run cost, model by model."""
+
+    models: dict[str, ModelCost]  # empty for a run that got no reply, and so cost nothing
+
+    @property
+    def amount(self) -> float | None:
+        """The run's whole cost, or None if a part of it is not known."""
+        if any(part.amount is None for part in self.models.values()):
+            return None
+        return self.known_amount
+
+    @property
+    def known_amount(self) -> float:
+        """The sum of the parts that are known: the least that the run cost."""
+        return math.fsum(part.amount for part in self.models.values() if part.amount is not None)
+
+
+_UNKNOWN = ModelCost(None, None)
+
+
+class Pricing:
+    """Prices run records. `prices` and `currency` are those of config.yaml."""
+
+    def __init__(self, prices: Mapping[str, Price], currency: str = HERMES_CURRENCY) -> None:
+        self._prices = {name.casefold(): price for name, price in prices.items()}
+        self.currency = currency if prices else HERMES_CURRENCY
+        self._takes_dollars = self.currency.upper() in (HERMES_CURRENCY, "$", "US$")  # currencies are never added up
+
+    def cost(self, record: Mapping[str, Any], stored: Mapping[str, HermesCost] | None = None) -> RunCost:
+        """Return the cost of the run with this record. `stored` is what Hermes says of it, by model."""
+        usage = usage_of(record)
+        if usage is None:
+            return self._cost_of_totals(record)
+        stored = stored or {}
+        return RunCost({model: self._model_cost(model, tokens, stored.get(model)) for model, tokens in usage.items()})
+
+    def _model_cost(self, model: str, tokens: ModelUsage, stored: HermesCost | None) -> ModelCost:
+        price = self._prices.get(model.casefold())
+        if price is not None:
+            written = tokens["cache_write_tokens"]
+            if written is None and stored:
+                written = stored.cache_write_tokens
+            amount = price.cost(tokens["input_tokens"], tokens["output_tokens"], tokens["cached_tokens"], written or 0)
+            return ModelCost(amount, "prices")
+        if stored and stored.usd is not None and (self._takes_dollars or stored.usd == 0):
+            return ModelCost(stored.usd, stored.source)
+        return _UNKNOWN
+
+    def _cost_of_totals(self, record: Mapping[str, Any]) -> RunCost:
+        """Price a record that does not split its tokens by model. That works only if its models cost the same."""
+        models = record.get("models")
+        names = [str(model) for model in models] if isinstance(models, list) else []
+        label = " → ".join(names) or "unknown"
+        prices = {self._prices.get(name.casefold()) for name in names}
+        as_one_model = usage_of({**record, "models": names[:1]})
+        if len(prices) != 1 or not as_one_model:
+            return RunCost({label: _UNKNOWN})
+        return RunCost({label: self._model_cost(names[0], as_one_model[names[0]], None)})
