@@ -135,7 +135,7 @@ def status(home: Home, as_json: bool) -> None:
         if found.error:
             kept = "the last good manifest stays in force" if found.revision else "there is no earlier good manifest"
             if found.mode and not found.revision:
-                kept += ", so `on_error: deny` blocks every call"
+                kept += ", so `on_error` blocks every call"
             rows.append(("broken", f"{found.error} ({kept})"))
         for label, value in [*rows, *(("problem", problem) for problem in found.problems)]:
             echo(f"{label + ':':<16}{value}")

@@ -18,6 +18,10 @@ class Undecided(Exception):
     """A check cannot be applied to a call. The text says why, and holds nothing of the call."""
 
 
+class Unjudgeable(Undecided):
+    """The cause is the call itself and not a gap in the log, so `replay` knows that `on_error` would decide."""
+
+
 class Argument:
     """The texts of one argument. If `why_partial` is set, they are only pieces of it."""
 

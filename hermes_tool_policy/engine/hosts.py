@@ -62,7 +62,7 @@ class Hosts:
 
 
 def find_hosts(args: dict[str, object]) -> Hosts:
-    """The hosts of arguments that are named like URLs, and of URLs inside any other, at any depth."""
+    """Find the hosts of arguments that are named like URLs, and of URLs inside other arguments, at any depth."""
     hosts = Hosts()
     ahead = list(args.items())
     for name, value in ahead:  # it grows meanwhile
@@ -94,7 +94,7 @@ def _holds_url(name: str, value: str) -> bool:
 
 
 def normal_host(host: str) -> str | None:
-    """One spelling for each host: lower case, no trailing dot, punycode, a plain IP address. None if it is no host.
+    """Spell a host in lower case, without a trailing dot, in punycode or as a plain IP. None if it is no host.
 
     >>> normal_host("Bücher.Example.")
     'xn--bcher-kva.example'
@@ -128,7 +128,7 @@ def _ipv6(text: str) -> str:
 
 
 def _punycode(host: str) -> str:
-    """As browsers spell an international name. Python's own codec would turn ß into ss, which is another host."""
+    """Spell an international name as browsers do. Python's own codec turns ß into ss, which is another host."""
     import unicodedata
     from encodings.idna import nameprep
 

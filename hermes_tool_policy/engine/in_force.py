@@ -9,6 +9,7 @@ import stat
 
 from .. import __version__
 from ..common.errors import BadFile
+from .checks import KINDS
 from .rules import Policy
 
 TYPE_CHECKING = False
@@ -78,7 +79,7 @@ def load(profile_dir: str, *, save: bool = False, known: InForce | None = None) 
         if isinstance(failure, FileNotFoundError | NotADirectoryError) and not os.path.islink(path):
             return _NO_MANIFEST
         source, error = b"", f"{path}: {failure.strerror}"
-    saved, good = _read_saved(saved_path)
+    saved, good = _read_saved(saved_path, source)
     on_disk = True
     if known and known.policy.revision and not (good and known.on_disk):
         good, on_disk = known.policy, False
@@ -121,20 +122,23 @@ def _parse(source: bytes, path: str) -> Policy:
     return parse(source, path, digest(source, 6))
 
 
-def _read_saved(path: str) -> tuple[dict[str, Any], Policy | None]:
+def _read_saved(path: str, source: bytes = b"") -> tuple[dict[str, Any], Policy | None]:
     """The contents of last-good.json and the policy in it; nothing if it is missing or damaged."""
     try:
         saved = json.loads(read_regular(path))
         if saved["revision"] is None:
             return saved, None
-        manifest = saved["manifest"] if "format" in saved else _from_format_1(saved["policy"])
+        manifest = saved["manifest"] if "format" in saved else _from_format_1(saved["policy"], source)
         return saved, Policy.load(manifest, saved["revision"])
     except Exception:
         return {}, None
 
 
-def _from_format_1(policy: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 has a list of entries, and no `log` or `paths` around those keys. Its patterns are keys of a dict."""
+def _from_format_1(policy: dict[str, Any], source: bytes) -> dict[str, Any]:
+    """Format 1 has a list of entries, and no `log` or `paths` around those keys. Its patterns are keys of a dict.
+
+    It holds `on_error: allow` also where that was only the default, so that counts only if the manifest says it too.
+    """
 
     def pick(values: dict[str, Any], *keys: str) -> dict[str, Any]:
         return {key: values[key] for key in keys if key in values}
@@ -147,7 +151,10 @@ def _from_format_1(policy: dict[str, Any]) -> dict[str, Any]:
         if old.get("deny_args"):
             entry["deny_args"] = {argument: list(patterns) for argument, patterns in old["deny_args"].items()}
         tools[old["key"]] = entry
-    return pick(policy, "mode", "on_error", "defaults") | {"log": pick(policy, "max_mb", "backups"), "tools": tools}
+    settings = pick(policy, "mode", "defaults")
+    if policy.get("on_error") == "deny" or "on_error:allow" in _bare_lines(source):
+        settings |= pick(policy, "on_error")
+    return settings | {"log": pick(policy, "max_mb", "backups"), "tools": tools}
 
 
 def _save(path: str, good: Policy | None, error: str | None, revision: str) -> bool:
@@ -167,9 +174,24 @@ def _save(path: str, good: Policy | None, error: str | None, revision: str) -> b
 
 
 def _stand_in(source: bytes) -> Policy:
-    """With no good manifest calls are allowed, unless the broken one plainly asks to fail closed."""
-    text = source[:1_000_000].decode(json.detect_encoding(source), "replace").lower().replace('"', "").replace("'", "")
-    lines = {"".join(line.partition("#")[0].split()) for line in text.splitlines() if not line[:1].isspace()}
-    if {"mode:enforce", "on_error:deny"} <= lines:
+    """Make the policy for a broken manifest that has no earlier good one, so that no call can be checked.
+
+    If the text plainly enforces, every call is denied, unless it has `on_error: allow` or no sign of a rule.
+    """
+    lines = _bare_lines(source)
+    if "mode:enforce" not in lines or "on_error:allow" in lines:
+        return _NO_MANIFEST.policy
+    text = "\n".join(lines)
+    if "deny" in text or any(f"{kind.KEY}:" in text for kind in KINDS):
         return Policy({"mode": "enforce", "on_error": "deny"}, [])
     return _NO_MANIFEST.policy
+
+
+def _bare_lines(source: bytes) -> set[str]:
+    """Return a manifest's lines in lower case, without quotes, comments or blanks. An indented one keeps one blank."""
+    text = source[:1_000_000].decode(json.detect_encoding(source), "replace").lower().replace('"', "").replace("'", "")
+    lines = set()
+    for line in text.splitlines():
+        indent = " " if line[:1].isspace() else ""
+        lines.add(indent + "".join(line.partition("#")[0].split()))
+    return lines

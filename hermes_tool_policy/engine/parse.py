@@ -21,7 +21,7 @@ _CLASSES = ("read", "write")
 
 
 def parse(source: bytes, file: str, revision: str) -> Policy:
-    """The policy in `source`; `file` names it in the BadFile that a mistake raises."""
+    """Read a manifest's bytes into a Policy. A mistake raises BadFile, which names the manifest as `file`."""
     root = yamlfile.parse(source, file)
     if root.is_null:  # also what an editor leaves for a moment while it saves
         raise BadFile(file, 1, "", "the manifest is empty; start it with `mode: describe`")
@@ -131,7 +131,7 @@ def _entry(key: str, node: Node) -> Entry:
 
 
 def _unordered(value: object) -> object:
-    """A dump in which the order of each list does not count."""
+    """Sort the lists in a dumped entry, so that two entries compare equal whatever their order."""
     if isinstance(value, dict):
         return {key: _unordered(item) for key, item in value.items()}
     return sorted(map(repr, value)) if isinstance(value, list) else value

@@ -14,11 +14,11 @@ MAX_SEARCH_ENTRIES = 200_000
 
 
 class Unresolved(Exception):
-    """Where a path leads cannot be known for certain."""
+    """It cannot be known for certain where a path leads."""
 
 
 class Workspace:
-    """What the paths of one call are resolved against. This is all that can be known from outside Hermes."""
+    """The directories that one call's paths are resolved against, as far as they are known outside Hermes."""
 
     def __init__(self, profile_dir: str, cwd: str | None = None) -> None:
         self.profile_dir = profile_dir
@@ -28,19 +28,19 @@ class Workspace:
         self.is_local = os.environ.get("TERMINAL_ENV", "").strip().lower() in ("", "local")
 
     def cwd(self) -> str | None:
-        """The task's working directory, which `cd` moves; None if it is not certain."""
+        """Return the task's working directory, which `cd` moves, or None if it is not certain."""
         return self._cwd
 
     def shell_cwd(self) -> str | None:
-        """Where the terminal's next command starts, which need not be where the file tools are."""
+        """Return the directory where the terminal's next command starts. The file tools may be in another."""
         return self.cwd()
 
     def user_home(self) -> str:
-        """What `~` means in a manifest."""
+        """Return the directory that `~` means in a manifest."""
         return (os.environ.get("HERMES_REAL_HOME") or os.environ.get("HOME") or os.path.expanduser("~")).rstrip("/")
 
     def tool_home(self) -> str | None:
-        """What `~` means to the file tools; None if that depends on the release, as with a profile's own `home`."""
+        """Return what `~` means to the file tools, or None if that depends on the release of Hermes."""
         home = self.user_home()
         process_home = os.environ.get("HOME") or home
         if home != process_home.rstrip("/") or os.access(self.profile_dir + "/home/", os.F_OK):
@@ -48,7 +48,7 @@ class Workspace:
         return home
 
     def absolute(self, path: str) -> str:
-        """A file tool's path argument, with `~` or the working directory put in."""
+        """Make a file tool's path absolute, by putting in the home or the working directory. Raises Unresolved."""
         if path.startswith("/"):
             return path
         if not self.is_local or path.startswith("-"):  # the file tools' shell commands would take it for an option
@@ -65,7 +65,7 @@ class Workspace:
         return f"{base}/{rest}"
 
     def follow(self, path: str) -> tuple[str, list[str]]:
-        """Where an absolute path leads, and the other names that it has on the way, one for each symlink."""
+        """Follow the symlinks of an absolute path. Return where it leads, and its name before each symlink."""
         if len(path) > MAX_PATH or not (path.isprintable() or _is_text(path)):
             raise Unresolved
         if not self.is_local:
@@ -101,7 +101,7 @@ class Workspace:
         return done or "/", aliases
 
     def _is_plain(self, folder: str) -> bool:
-        """Whether Linux confirms that a path is a directory's real one: three system calls at any depth."""
+        """Ask Linux whether a directory's path has no symlink. That takes three system calls at any depth."""
         if self._plain.startswith(folder + "/"):
             return True
         try:
@@ -119,6 +119,15 @@ class Workspace:
 
 def _is_text(path: str) -> bool:
     return "\0" not in path and not any("\ud800" <= char <= "\udfff" for char in path)
+
+
+def folded(name: str) -> str:
+    """Return one spelling for all the names that a disk may take for the same, by letter case or Unicode form."""
+    if name.isascii():
+        return name.lower()
+    import unicodedata
+
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())
 
 
 def _under(path: str, root: str) -> bool:
@@ -141,11 +150,11 @@ class PathPattern:
         self.has_wildcard = bool(self._globs)
 
     def root(self, workspace: Workspace) -> str:
-        """The part before the first wildcard, as written."""
+        """Return the part of the pattern before its first wildcard, with `~` put in."""
         return workspace.user_home() + self._root[1:] if self._root.startswith("~") else self._root
 
     def roots(self, workspace: Workspace, *, profile_home: bool = False) -> list[str]:
-        """That part, and where it leads now. With `profile_home`, `~` also means the profile's own home."""
+        """List the root as written and where it leads now. With `profile_home`, `~` also means the profile's home."""
         if not self._root:
             return [""]
         roots = [self.root(workspace)]
@@ -161,7 +170,7 @@ class PathPattern:
         return roots
 
     def covers(self, path: str, root: str) -> bool:
-        """Whether the pattern, starting at one of its roots, covers an absolute path."""
+        """Say whether the pattern, starting at one of its roots, covers an absolute path."""
         if not _under(path, root):
             return False
         if not self.has_wildcard:
@@ -179,7 +188,7 @@ class PathPattern:
         return True
 
     def may_be_in(self, directory: str, root: str) -> bool:
-        """Whether a directory can hold what the pattern covers. With a wildcard, only `found_in` is sure."""
+        """Say whether a directory can hold what the pattern covers. With a wildcard, only `found_in` is sure."""
         directory = directory.rstrip("/")
         return _under(root, directory) or (self.has_wildcard and _under(directory, root))
 
@@ -200,3 +209,26 @@ class PathPattern:
             except OSError:
                 continue  # the search cannot read it either
         return False
+
+
+class AnySpellingPattern(PathPattern):
+    """A pattern under `never`, which covers a place in any letter case and Unicode form.
+
+    A Mac's disk takes `~/.SSH` for `~/.ssh`. The disk is not asked, since it may be remote and can differ by directory.
+    """
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._folded = PathPattern(folded(text))
+        # Folding can narrow these: `[!a-z]` no longer fits `A`, and `?` no longer fits `ß`, which becomes `ss`.
+        self._also_as_written = "[" in text or "?" in text
+
+    def covers(self, path: str, root: str) -> bool:
+        """Say whether the pattern covers an absolute path, however either is spelt."""
+        if self._folded.covers(folded(path), folded(root)):
+            return True
+        return self._also_as_written and super().covers(path, root)
+
+    def may_be_in(self, directory: str, root: str) -> bool:
+        """Say whether a directory can hold what the pattern covers, however either is spelt."""
+        return super().may_be_in(folded(directory), folded(root))

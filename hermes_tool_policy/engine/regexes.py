@@ -43,7 +43,7 @@ _UNBOUNDED = float("inf")
 
 
 def first_match(patterns: list[str], texts: list[str]) -> str | None:
-    """A pattern that is found in one of the texts. Raises Undecided if none is, and a search ran out of time."""
+    """Return a pattern that is found in one of the texts, or None. Raises Undecided if a search ran out of time."""
     length = sum(map(len, texts))
     slow = []
     for pattern in patterns:
@@ -72,7 +72,7 @@ def _in_child(patterns: list[str], texts: list[str]) -> str | None:
 
 @functools.cache
 def quick_up_to(pattern: str) -> int:
-    """The length of text up to which a search is sure to be quick; 0 if it may take exponential time."""
+    """Return the length of text up to which a search is sure to be quick, or 0 if it may take exponential time."""
     try:
         ways, degree = _choices(_parser.parse(pattern))
         return int((_STEPS / ways / (1 + len(pattern) / 50)) ** (1 / (degree + 1)))
@@ -81,7 +81,7 @@ def quick_up_to(pattern: str) -> int:
 
 
 def _choices(items: Any) -> tuple[float, int]:
-    """(w, d): from one position of a text of length n, the items can be tried in at most w * n**d ways."""
+    """Bound a parsed pattern's backtracking. Return (w, d): at most w * n**d tries from one place in n characters."""
     ways, degree = 1.0, 0
     for code, value in items:
         kind, own = str(code), (1.0, 0)

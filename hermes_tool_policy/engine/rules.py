@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
     from .examples import Example
 
+_MAKE_PLAIN = "Do not retry it unchanged: make the call plain, with names and values spelt out, or go on without it."
+
 
 class Entry:
     """One key under `tools`: a tool's name or a glob, its settings and its checks."""
@@ -32,17 +34,17 @@ class Entry:
 
     @classmethod
     def load(cls, key: str, dumped: dict[str, Any]) -> Entry:
-        """The entry that `dump` came from."""
+        """Rebuild an entry from what `dump` returned."""
         settings = dict(dumped)
         checks = [kind(settings.pop(kind.KEY)) for kind in KINDS if kind.KEY in dumped]
         return cls(key, settings, checks)
 
     def dump(self) -> dict[str, Any]:
-        """The entry as a manifest would spell it."""
+        """Return the entry as a manifest would spell it."""
         return self.settings | {check.KEY: check.dump() for check in self.checks}
 
     def decide(self, call: Call) -> Decision | None:
-        """The first deny of its checks, with the entry's name and reason."""
+        """Run the entry's checks on a call. Return the first deny, with the entry's name and reason, or None."""
         denial = first_denial([check.decide for check in self.checks], call)
         if denial is None:
             return None
@@ -83,7 +85,7 @@ class ToolRules:
         return Decision(defaults[self.access], f"defaults.{self.access}", reason).in_mode(self.mode)
 
     def decide(self, call: Call) -> Decision:
-        """The decision on a call. Raises Undecided if no check denies it and one cannot be applied."""
+        """Decide on a call to the tool. Raises Undecided if no check denies it and one cannot be applied."""
         denied = self.by_name.action == "deny"
         if not self.checks or (denied and self.by_name.mode == self.mode):
             return self.by_name
@@ -106,7 +108,7 @@ class Override:
         self.when, self.layer, self.line = when, layer, line
 
     def fits(self, kind: str, job_id: str | None, job_name: str | None) -> bool:
-        """Whether every key of `when` fits a run."""
+        """Say whether the override applies to a run: every key of its `when` must fit."""
         if kind not in self.when.get("kind", [kind]):
             return False
         if "job" not in self.when:
@@ -115,7 +117,7 @@ class Override:
         return any(job.casefold() in names for job in self.when["job"])
 
     def describe(self) -> str:
-        """Its `when` in words, such as `kind cron`."""
+        """Put the override's `when` into words, such as `kind cron`."""
         return " and ".join(f"{key} {' or '.join(values)}" for key, values in self.when.items())
 
 
@@ -127,7 +129,7 @@ class Policy:
         self.mode: str | None = settings.get("mode")  # None: there is no manifest
         if revision and not self.mode:
             self.mode = "observe"
-        self.on_error: str = settings.get("on_error", "allow")
+        self.on_error: str = settings.get("on_error", "deny")  # if it is not stated, see `unchecked`
         self.defaults: dict[str, str] = {"read": "allow", "write": "allow"} | settings.get("defaults", {})
         self.log: dict[str, float] = settings.get("log", {})
         self.limits: dict[str, float] = settings.get("limits", {})
@@ -143,7 +145,7 @@ class Policy:
 
     @classmethod
     def load(cls, dumped: dict[str, Any], revision: str | None = None) -> Policy:
-        """The policy that `dump` came from."""
+        """Rebuild a policy from what `dump` returned."""
         settings = dict(dumped)
         entries = [Entry.load(key, entry) for key, entry in settings.pop("tools").items()]
         overrides = settings.pop("overrides", [])
@@ -154,26 +156,26 @@ class Policy:
         return policy
 
     def dump(self) -> dict[str, Any]:
-        """The policy as a manifest would spell it, in JSON types."""
+        """Return the policy as a manifest would spell it, in JSON types."""
         dumped = self.settings | {"tools": {entry.key: entry.dump() for entry in self.entries}}
         if self.overrides:
             dumped["overrides"] = [{"when": override.when} | override.layer.dump() for override in self.overrides]
         return dumped
 
     def follows_runs(self) -> bool:
-        """Whether a decision can depend on the run that a call is in."""
+        """Say whether a decision can depend on the run that a call is in."""
         counted = any(check.KEY == "max_calls" for entry in self.entries for check in entry.checks)
         return bool(self.limits or self.overrides or counted)
 
     def for_run(self, kind: str, job_id: str | None = None, job_name: str | None = None) -> Policy:
-        """The policy of a run: this one, under the first override that fits."""
+        """Return the policy for one run: this one, under the first override that fits."""
         for index, override in enumerate(self.overrides):
             if override.fits(kind, job_id, job_name):
                 return self.overridden(index)
         return self
 
     def _overridden(self, index: int) -> Policy:
-        """This policy under one of its overrides. An entry meets the entry of the same tool in any spelling."""
+        """Lay one override over this policy. Entries for the same tool are merged, however its name is spelt."""
         layer = self.overrides[index].layer
         tools = {entry.key: entry.dump() for entry in self.entries}
         for entry in layer.entries:
@@ -185,13 +187,13 @@ class Policy:
         return policy
 
     def _rules_for(self, tool: str) -> ToolRules:
-        """A tool's own entry if it has one, else every glob that fits."""
+        """Gather the rules for a tool: its own entry if it has one, else every glob that fits its name."""
         fitting = [entry for entry in self.entries if names_tool(entry.key, tool)]
         own = [entry for entry in fitting if not is_glob(entry.key)]
         return ToolRules(tool, own or fitting, self.defaults, self.mode)
 
     def decide(self, tool: str, call: Call) -> tuple[Decision, str | None]:
-        """The decision whatever the mode, and the error if `on_error` had to make it."""
+        """Decide on a call, whatever the mode. Also return why the call could not be checked, or None."""
         if not tool:
             why = "the event names no tool"
         elif self.unusable:
@@ -203,12 +205,40 @@ class Policy:
                 why = str(error)
             except Exception as error:
                 why = f"internal error ({type(error).__name__})"
-        decision = Decision(self.on_error, "on_error", f"It could not be checked: {why}")
-        return decision.in_mode(self.rules_for(tool).mode), why
+        return self.unchecked(tool, why), why
+
+    def unchecked(self, tool: str, why: str) -> Decision:
+        """Decide on a call that could not be checked. `tool` is "" if not even that is known.
+
+        A stated `on_error` decides. Without one, the call is denied if a rule could have denied it.
+        """
+        action, mode = self.on_error, self.rules_for(tool).mode
+        if "on_error" not in self.settings:
+            modes = self._modes_of_denies(tool)
+            if "enforce" in modes:
+                mode = "enforce"
+            elif "observe" in modes:
+                mode = "observe"
+            else:
+                action = "allow"
+        return Decision(action, "on_error", f"It could not be checked: {why}", _MAKE_PLAIN).in_mode(mode)
+
+    def _modes_of_denies(self, tool: str) -> set[str | None]:
+        """Collect the mode of each rule that can deny a call to this tool, or to any tool if it is ""."""
+        if tool:
+            rules = self.rules_for(tool)
+            modes = {entry.mode or self.mode for entry in rules.entries if entry.checks}
+            if rules.by_name.action == "deny":
+                modes.add(rules.by_name.mode)
+            return modes
+        modes = {entry.mode or self.mode for entry in self.entries if entry.checks or entry.action == "deny"}
+        if "deny" in self.defaults.values():
+            modes.add(self.mode)
+        return modes
 
 
 def _laid_over(below: Any, above: Any) -> Any:
-    """Mappings are merged key by key; any other value replaces the one below it."""
+    """Merge two values of a manifest. Mappings are merged key by key; any other value replaces the one below it."""
     if not (isinstance(below, dict) and isinstance(above, dict)):
         return above
     return below | {key: _laid_over(below.get(key), value) for key, value in above.items()}

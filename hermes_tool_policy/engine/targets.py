@@ -49,7 +49,7 @@ class Targets:
 
 
 def find_targets(tool: str, args: dict[str, object], workspace: Workspace) -> Targets:
-    """The paths of a call to the tool with this canonical name."""
+    """Find and resolve the paths of a call. `tool` is the tool's canonical name."""
     targets, patch = Targets(), args.get("patch")
     if tool in ("kanban_complete", "kanban_request_review"):
         _artifacts(args, workspace, targets)
@@ -77,7 +77,7 @@ def _lists_names(args: dict[str, object]) -> bool:
 
 
 def searched_names(args: dict[str, object]) -> str:
-    """A glob that fits the name of every file that a search_files call can show."""
+    """Return a glob that fits the name of every file that a search_files call can show."""
     glob = args.get("pattern") if _lists_names(args) else args.get("file_glob")
     if not isinstance(glob, str) or len(glob) > 100 or any(char in glob for char in "!{[/\\#") or glob != glob.strip():
         return "*"  # rg and grep read these differently
@@ -85,7 +85,7 @@ def searched_names(args: dict[str, object]) -> str:
 
 
 def _patch(text: str, workspace: Workspace, targets: Targets) -> None:
-    """Every header that Hermes' V4A parser would accept, also outside the Begin and End lines."""
+    """Add the file of every header that Hermes' V4A parser would accept, also outside the Begin and End lines."""
     for line in text.split("\n"):
         if not line.startswith("***"):
             continue
@@ -105,7 +105,7 @@ def _patch(text: str, workspace: Workspace, targets: Targets) -> None:
 
 
 def _artifacts(args: dict[str, object], workspace: Workspace, targets: Targets) -> None:
-    """The files that a worker hands in, which the gateway uploads. Hermes also takes them from `metadata`."""
+    """Add the files that a worker hands in, which the gateway uploads. Hermes also takes them from `metadata`."""
     for holder in (args, args.get("metadata")):
         value = holder.get("artifacts") if isinstance(holder, dict) else None
         items = value if isinstance(value, list) else [value or ""]
@@ -118,7 +118,7 @@ def _artifacts(args: dict[str, object], workspace: Workspace, targets: Targets) 
 
 
 def _other_tool(args: dict[str, object], workspace: Workspace, targets: Targets) -> None:
-    """Arguments that are named like paths. Each tool has its own idea of `~` and of the working directory."""
+    """Add the arguments that are named like paths. Only absolute ones resolve: tools differ on `~` and on `.`."""
     for name, value in args.items():
         if not (name in _PATH_NAMES or name in PATH_OR_URL or str(name).endswith(_PATH_ENDINGS)) or not value:
             continue

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ..engine.calls import Undecided
+from ..engine.calls import Undecided, Unjudgeable
 from ..engine.checks.base import Decision
 from ..engine.limits import TOOL_LIMITS, Reached, reached
 from ..engine.paths import Workspace
@@ -94,7 +94,10 @@ class _Trial:
             return limit.denial(False).in_mode("enforce")
         if event.budget:
             call.earlier = int(self.usage.of(event)[f"calls:{call.tool}"])
-        return policy.rules_for(event.line["tool"]).decide(call)
+        try:
+            return policy.rules_for(event.line["tool"]).decide(call)
+        except Unjudgeable as error:
+            return policy.unchecked(event.line["tool"], str(error))
 
     def _hold_to_limits(self, event: Event, policies: list[Policy], names: tuple[str, ...] | None) -> None:
         """Note the first limit, of these or of all, that the event's run has reached."""

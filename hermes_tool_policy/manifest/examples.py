@@ -11,7 +11,7 @@ from ..wiring.workspace import workspace_for
 
 @dataclass
 class Result:
-    """How one example came out."""
+    """The decision that one of a manifest's `tests` got, beside the one that it expects."""
 
     line: int
     tool: str
@@ -22,13 +22,13 @@ class Result:
     passed: bool
 
     def describe(self) -> str:
-        """A failure, in one line."""
+        """Describe a failed test in one line."""
         text = f"{self.tool}: expected {self.expect}, but rule {self.rule} gives {self.decision}"
         return f"{text}. {self.reason}" if self.reason else text
 
 
 def policy_for(policy: Policy, profile_dir: Path, kind: str, job: str | None) -> Policy:
-    """The policy of a run of this kind. `job` is a cron job's id or name; the profile's jobs give the other."""
+    """Return the policy for a run of this kind. `job` is a cron job's id or its name; both are then matched."""
     for job_id, name in cron_jobs(str(profile_dir)).items():
         if job and job.casefold() in (job_id.casefold(), name.casefold()):
             return policy.for_run(kind, job_id, name)

@@ -1,8 +1,11 @@
-"""The commented manifests that `init` writes."""
+"""Hold the commented manifests that `init` writes, and judge a command line by the read-only one."""
 
 import functools
 
+from ..common.errors import Error
+from ..engine.bash.parser import plain_words
 from ..engine.calls import Call
+from ..engine.checks.commands import entry_text
 from ..engine.parse import parse
 from ..engine.paths import Workspace
 from ..engine.rules import Policy
@@ -16,8 +19,8 @@ _HEAD = """\
 # enforce:  block what is denied
 mode: {mode}
 
-# What enforce does with a call that cannot be checked: allow or deny.
-on_error: allow
+# A call that cannot be checked is denied if a rule below could have denied it. To let such calls run:
+# on_error: allow
 
 # For tools with no action of their own. Unknown tools count as write.
 defaults:
@@ -119,16 +122,23 @@ def preset_text(name: str, mode: str | None = None) -> str:
     return _HEAD.format(mode=mode or own_mode, write=write) + entries
 
 
-def only_reads(line: str) -> bool:
+def only_reads(line: str, also: tuple[str, ...] = ()) -> bool:
     """Say whether a command line is sure to only read: whether the `read-only-terminal` preset lets it run.
 
     Nothing is run. A line that cannot be judged, or that has a program which the preset lacks, gives False.
+    `also` holds more entries for the preset's allow list, such as `git pull`. A malformed one raises Error.
     """
     call = Call("terminal", {"command": line}, Workspace(""))
-    decision, error = _read_only_terminal().decide("terminal", call)
+    decision, error = _read_only_terminal(also).decide("terminal", call)
     return decision.action == "allow" and error is None
 
 
 @functools.cache
-def _read_only_terminal() -> Policy:
-    return parse(preset_text("read-only-terminal", "enforce").encode(), "read-only-terminal", "preset")
+def _read_only_terminal(also: tuple[str, ...]) -> Policy:
+    manifest = parse(preset_text("read-only-terminal", "enforce").encode(), "read-only-terminal", "preset").dump()
+    for entry in also:
+        words = plain_words(entry.strip())
+        if not words:
+            raise Error(f"{entry!r} is not a program and its first words, such as `git pull`")
+        manifest["tools"]["terminal"]["commands"]["allow"].append(entry_text(words))
+    return Policy.load(manifest, "preset")

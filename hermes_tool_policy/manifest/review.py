@@ -1,4 +1,4 @@
-"""Find what a valid manifest does not achieve: hollow denies, misspelt names, and a worker that cannot finish."""
+"""Find what a valid manifest does not achieve: ways around a rule, misspelt names, and a worker that cannot finish."""
 
 import difflib
 import os
@@ -36,18 +36,18 @@ class ManifestWarning(NamedTuple):
 
 
 def review(policy: Policy, profile_dir: Path) -> list[ManifestWarning]:
-    """The warnings about a manifest, were it that profile's."""
-    found = [warning for entry in policy.entries for warning in _slips(entry)]
+    """List the warnings about a manifest, as if it were the manifest of this profile."""
+    found = [warning for entry in policy.entries for warning in _entry_mistakes(entry)]
     if "mode" not in policy.settings:
         found.append(ManifestWarning("mode", None, "there is no `mode`, so it is observe and nothing is blocked"))
     found += _never_asked(policy)
-    gaps = [*_hollow(policy), *_rewritable(policy, profile_dir)]
+    gaps = [*_ways_around(policy), *_rewritable(policy, profile_dir)]
     found += [*gaps, *_kanban(policy.for_run("kanban"))]
     for index, override in enumerate(policy.overrides):
         laid = policy.overridden(index)
-        own = [warning for entry in override.layer.entries for warning in _slips(entry)]
+        own = [warning for entry in override.layer.entries for warning in _entry_mistakes(entry)]
         own += _fits_no_run(policy, index, profile_dir)
-        for gap in (*_hollow(laid), *_rewritable(laid, profile_dir)):
+        for gap in (*_ways_around(laid), *_rewritable(laid, profile_dir)):
             if gap.text not in [known.text for known in gaps]:
                 own.append(gap)
         found += [
@@ -57,7 +57,7 @@ def review(policy: Policy, profile_dir: Path) -> list[ManifestWarning]:
 
 
 def _never_asked(policy: Policy) -> Iterator[ManifestWarning]:
-    """Warnings about an entry whose `commands` or `domains` seem to allow something, while `defaults` deny its tool."""
+    """Warn of an entry whose `commands` or `domains` seem to allow something, while `defaults` deny its tool."""
     policies = [policy, *map(policy.overridden, range(len(policy.overrides)))]
     for entry in policy.entries:
         keys = [check.KEY for check in entry.checks if check.KEY in ("commands", "domains")]
@@ -70,7 +70,7 @@ def _never_asked(policy: Policy) -> Iterator[ManifestWarning]:
 
 
 def _fits_no_run(policy: Policy, index: int, profile_dir: Path) -> Iterator[ManifestWarning]:
-    """Warnings about an override's `when`: a job that the profile lacks, or runs that an earlier override takes."""
+    """Warn of an override that names a job which the profile lacks, or whose runs an earlier override takes."""
     when, jobs = policy.overrides[index].when, cron_jobs(str(profile_dir))
     known = [name.casefold() for name in (*jobs, *jobs.values())]
     for job in when.get("job", []):
@@ -85,13 +85,13 @@ def _fits_no_run(policy: Policy, index: int, profile_dir: Path) -> Iterator[Mani
 
 
 def _allowed(policy: Policy, *names: str) -> list[str]:
-    """Those of the tools that their name does not deny, or whose deny is only observed while others enforce."""
+    """Pick the tools that can run: not denied by name, or denied only by an entry that is just observed."""
     decisions = {name: policy.rules_for(name).by_name for name in names}
     return [name for name, by in decisions.items() if by.action == "allow" or by.mode not in ("enforce", policy.mode)]
 
 
-def _limit(policy: Policy, tool: str) -> str | None:
-    """How a tool is held back, in words."""
+def _restriction(policy: Policy, tool: str) -> str | None:
+    """Say how a tool is held back: "denied", "limited" by a check of its arguments, or None."""
     if not _allowed(policy, tool):
         return "denied"
     if any(check.KEY != "max_calls" for check in policy.rules_for(tool).checks):
@@ -100,7 +100,7 @@ def _limit(policy: Policy, tool: str) -> str | None:
 
 
 def _writing_code(policy: Policy) -> list[str]:
-    """The allowed tools that run code, but for a terminal that `commands` holds to programs that only read."""
+    """List the allowed tools that run code, except a terminal that `commands` holds to programs that only read."""
     held = any(isinstance(check, Commands) and check.holds_writes() for check in policy.rules_for("terminal").checks)
     return [tool for tool in _allowed(policy, *_RUN_CODE) if not (tool == "terminal" and held)]
 
@@ -114,7 +114,8 @@ def _hint(name: str, choices: list[str]) -> str:
     return f"did you mean {near[0]!r}?" if near else "fine if a plugin provides it"
 
 
-def _slips(entry: Entry) -> Iterator[ManifestWarning]:
+def _entry_mistakes(entry: Entry) -> Iterator[ManifestWarning]:
+    """Warn of a name that fits no tool, and of likely mistakes in an entry's checks."""
     name, built_in = tools.canonical(entry.key), sorted(tools.READ | tools.WRITE)
     if name in tools.TOOLSETS:
         globs = tools.TOOLSETS[name].split()
@@ -131,44 +132,47 @@ def _slips(entry: Entry) -> Iterator[ManifestWarning]:
             "typo", entry.line, f"{entry.name}: no built-in tool fits this glob; {_hint(name, families)}"
         )
     warnings = [warning for check in entry.checks for warning in check.warnings(name)]
-    for kind, text in sorted(warnings, key=lambda warning: warning[0] == "hollow"):  # slips first
+    for kind, text in sorted(warnings, key=lambda warning: warning[0] == "hollow"):  # mistakes first
         yield ManifestWarning(kind, entry.line, f"{entry.name}.{text}")
     if entry.access == "read" and name in (*RUN_CODE, "write_file", "patch"):
         yield ManifestWarning("hollow", entry.line, f"{entry.name} is classed as read, but {name} can write")
 
 
-def _hollow(policy: Policy) -> Iterator[ManifestWarning]:
+def _ways_around(policy: Policy) -> Iterator[ManifestWarning]:
+    """Warn where one tool is held back, but another allowed tool can do the same."""
+
     def warning(tool: str, others: list[str], what: str) -> ManifestWarning:
         routes = f"{others[0]} is"
         if len(others) > 1:
             routes = f"{', '.join(others[:-1])} and {others[-1]} are"
-        text = f"{tool} is {_limit(policy, tool)}, but {routes} allowed and can {what}"
+        text = f"{tool} is {_restriction(policy, tool)}, but {routes} allowed and can {what}"
         return ManifestWarning("hollow", _line(policy, tool), text)
 
     code = {"write": _writing_code(policy), "read": _allowed(policy, *_RUN_CODE)}
     for pair, what in ((("write_file", "patch"), "write"), (("read_file", "search_files"), "read")):
-        free = [tool for tool in pair if not _limit(policy, tool)]
+        free = [tool for tool in pair if not _restriction(policy, tool)]
         for tool in pair:
             if tool not in free and code[what] + free:
                 yield warning(tool, code[what] + free, f"{what} the same files")
     for tool, other in (_RUN_CODE, _RUN_CODE[::-1]):
-        if _limit(policy, tool) and not _limit(policy, other):
+        if _restriction(policy, tool) and not _restriction(policy, other):
             yield warning(tool, [other], "run the same commands")
     has_commands = any(isinstance(check, Commands) for check in policy.rules_for("terminal").checks)
-    if has_commands and not _limit(policy, "process"):
+    if has_commands and not _restriction(policy, "process"):
         yield warning("terminal", ["process"], "type commands into a running shell or pager")
     for tool in ("web_extract", "browser_navigate"):
         if code["read"] and any(check.KEY == "domains" for check in policy.rules_for(tool).checks):
             yield warning(tool, code["read"], "reach any host")
-    held = [tool for tool in (*_RUN_CODE, *_REACH) if _limit(policy, tool)]
+    held = [tool for tool in (*_RUN_CODE, *_REACH) if _restriction(policy, tool)]
     if held and _allowed(policy, "browser_exec"):
         yield warning(held[0], ["browser_exec"], "get round that: in Hermes 0.20 and later it runs Python")
-    if not code["write"] and _limit(policy, "write_file"):
+    if not code["write"] and _restriction(policy, "write_file"):
         for tool in _allowed(policy, *_OTHER_ROUTES):
             yield warning("write_file", [tool], f"get round that: it {_OTHER_ROUTES[tool]}")
 
 
 def _rewritable(policy: Policy, profile_dir: Path) -> Iterator[ManifestWarning]:
+    """Warn if the manifest lets the agent rewrite the manifest itself."""
     restricts = "deny" in policy.defaults.values() or any(
         entry.action == "deny" or entry.checks for entry in policy.entries
     )

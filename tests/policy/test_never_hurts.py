@@ -48,18 +48,18 @@ def test_deep_or_huge_arguments_do_not_get_past_a_rule(profile):
     loop.append("rm x")
     assert profile.rule("terminal", command=deep) == "tools.*.deny_args.command"
     loop.append(loop)
-    assert profile.rule("cronjob", command=loop) and not profile.rule("terminal", command=loop)
+    assert profile.rule("cronjob", command=loop) and profile.rule("terminal", command=loop) == "on_error"
     assert profile.rule("patch", mode="patch", patch="*** Add File: /a\n" * 100_000) == "tools.*.paths"
     assert len(profile.decisions()) == 6 and profile.log.stat().st_size < 10_000
 
 
-@pytest.mark.parametrize(("stdin", "blocked"), [(DENIED, True), ("", False)])
-def test_stdin_that_never_closes(profile, stdin, blocked):
+@pytest.mark.parametrize(("stdin", "rule"), [(DENIED, "tools.cronjob"), ("", "on_error")])
+def test_stdin_that_never_closes(profile, stdin, rule):
     profile.write(RULES)
     with subprocess.Popen([HOOK], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as hook:
         hook.stdin.write(stdin)
         hook.stdin.flush()
-        assert hook.wait(30) == 0 and bool(hook.stdout.read()) == blocked
+        assert hook.wait(30) == 0 and f"Rule {rule} denies" in hook.stdout.read()
 
 
 @pytest.mark.parametrize("redirect", [">&-", ">/dev/full", "<&-", "<&- >&- 2>&-", "</dev/zero", "--nonsense"])

@@ -198,10 +198,10 @@ def test_deny_args(profile, command, denied):
 @pytest.mark.parametrize(("pattern", "text"), [("(a+)+$", "a" * 60 + "!"), ("a.*a.*a.*a.*b", "a" * 5000)], ids="ab")
 def test_a_pattern_that_runs_away_is_left_to_on_error_and_hides_no_other(profile, pattern, text):
     entries = json.dumps({"terminal": {"deny_args": {"command": [pattern, "(ev+)+il"]}}})
-    profile.write(f"tools: {entries}")
+    profile.write(f"on_error: allow\ntools: {entries}")
     assert profile.rule("terminal", command=f"{text} evil") == "tools.terminal.deny_args.command"
     assert profile.rule("terminal", command=text) is None and "out of time" in profile.decisions()[-1]["error"]
-    profile.write(f"on_error: deny\ntools: {entries}")
+    profile.write(f"tools: {entries}")
     assert profile.rule("terminal", command=text) == "on_error"
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .arguments import NotReading
 from .deny_list import MAYBE, NO, YES, DenyList, entry_words, may_equal
-from .effects import Run
+from .effects import Invocation
 from .forms import form_of, is_reading_form
 from .options import is_many, program_name, split, start_of
 from .syntax import Hidden, Word
@@ -107,7 +107,7 @@ class AllowList:
         if len(self._listed) > _MAX_LISTED:
             self._listed = self._listed[:_MAX_LISTED].rpartition(", ")[0] + " and more"
 
-    def refusal(self, run: Run) -> Refusal | None:
+    def refusal(self, run: Invocation) -> Refusal | None:
         """Say why no entry covers a command, or return None if one does."""
         words = run.words
         entries = self._entries_for(words) + self._entries_of_wrappers(run)
@@ -137,7 +137,7 @@ class AllowList:
         """List the entries that a command starts with."""
         return [entry for entry in self.by_program.get(words[0], ()) if words[: len(entry.words)] == entry.words]
 
-    def _entries_of_wrappers(self, run: Run) -> list[AllowEntry]:
+    def _entries_of_wrappers(self, run: Invocation) -> list[AllowEntry]:
         """List the ends of entries that name a command together with its wrapper, as `sudo systemctl status` does."""
         entries = []
         offset = 0

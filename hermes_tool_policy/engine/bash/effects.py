@@ -8,10 +8,22 @@ import re
 from ..paths import MAX_PATH, Unresolved, Workspace
 from ..targets import Targets
 from .file_names import FileNames
-from .options import program_name
+from .options import program_name, start_of
 from .parser import parse
-from .syntax import MAX_CHARS, MAX_DEPTH, Block, Command, Computed, Node, Notes, Unreadable, Word
-from .variables import BUILTINS, COUNTERS, variable_doubts
+from .syntax import (
+    EXPORTS_ALL,
+    HIDE_NO_PROGRAM,
+    MAX_CHARS,
+    MAX_DEPTH,
+    Block,
+    Command,
+    Computed,
+    Node,
+    Notes,
+    Unreadable,
+    Word,
+)
+from .variables import BUILTINS, COUNTERS, PLACE_VARIABLES, holds_command, variable_doubts
 from .wrappers import RUNNERS, inner_of
 
 # Where the shell may be at one point of the line. None stands for a directory that is not known.
@@ -45,12 +57,13 @@ _REDEFINING = (
 _HARMLESS_SETTING = (
     r"[-+][eufvxlsrCE]*o?|--|pipefail|errexit|nounset|xtrace|noglob|noclobber|nullglob|globstar|dotglob|nocaseglob"
 )
+_EXPORT_SETTINGS = (["-a"], ["+a"], ["-o", "allexport"], ["+o", "allexport"])
 
 
-class Run:
-    """A simple command that can run."""
+class Invocation:
+    """One simple command that a line can run: its words, and the wrapper that starts it if there is one."""
 
-    def __init__(self, words: list[Word], wrapper: Run | None = None, offset: int = 0) -> None:
+    def __init__(self, words: list[Word], wrapper: Invocation | None = None, offset: int = 0) -> None:
         self.words = words
         self.wrapper, self.offset = wrapper, offset  # a command such as `sudo` that runs it, and its place in that
         self.was_reading = False  # the log says that it was in a reading form, which its hidden words cannot show
@@ -60,18 +73,19 @@ class Run:
 
 
 class Effects:
-    """All that a line can do."""
+    """The commands that a line can run, the files that it can write, and the parts that cannot be judged."""
 
     def __init__(self, unreadable: str = "") -> None:
-        self.runs: list[Run] = []
+        self.runs: list[Invocation] = []
         self.writes = Targets()
-        self.doubts: list[tuple[str, str]] = []  # what cannot be judged: why, and the part of the line
+        # What cannot be judged: why, and the part of the line. Doubts that can hide a program come first.
+        self.doubts: list[tuple[str, str]] = []
         self.unreadable = unreadable  # why the line could not be parsed
         self.is_partial = False  # it comes from the log, which leaves out something that matters
 
 
 def effects_of(line: str, workspace: Workspace, directory: str | None) -> Effects:
-    """What a line can do if it starts in this directory; None if that is not known."""
+    """Parse a line and list what it can do. `directory` is where it starts, or None if that is not known."""
     walker = _Walker(workspace)
     effects = walker.effects
     try:
@@ -81,9 +95,9 @@ def effects_of(line: str, workspace: Workspace, directory: str | None) -> Effect
     effects.doubts = walker.notes.doubts
     if walker.notes.assignments or walker.notes.evaluated or walker.notes.tested:
         effects.doubts += variable_doubts(walker.notes)
-    names = walker.file_names.certain(walker.notes, [run.words[0] for run in effects.runs]) if walker.writes else {}
-    for target, directories in walker.writes:
-        walker.resolve(names.get(target, target), directories)
+    effects.doubts.sort(key=lambda doubt: doubt[0] in HIDE_NO_PROGRAM)
+    if walker.writes:
+        walker.resolve_writes()
     return effects
 
 
@@ -103,6 +117,9 @@ class _Walker:
     def line(self, script: Block, here: Directories) -> None:
         """Walk the whole line."""
         self._rows(script, here, is_top=True)
+        for name, value in self.notes.assignments:  # the list grows if such a value has assignments of its own
+            if name.isupper() and holds_command(name, value):
+                self._script(value, name, 1)
         for run in self.effects.runs if self.maybe_functions else ():
             if run.words[0] == "unset" and self.maybe_functions.intersection(run.words):
                 self.notes.doubts.append(("it removes a function", str(run)))
@@ -189,7 +206,7 @@ class _Walker:
         return succeeded, failed
 
     def _loop(self, loop: Block, here: Directories) -> Outcome:
-        """If a round can move the shell, it is not known where the next one starts."""
+        """Walk a loop. If one round can change the directory, it is not known where the next round starts."""
         moves, first_write = self.moves, len(self.writes)
         self._sequence(loop.parts, here)
         if self.moves == moves:
@@ -219,7 +236,7 @@ class _Walker:
         if not words or words[0] in self.functions:  # a function's commands were listed where it was defined
             return here, here
         moves = self.moves
-        self._run(Run(words), command.input_text(), command.depth)
+        self._run(Invocation(words), command.input_text(), command.depth)
         if words[0] in ("cd", "pushd"):
             return self._cd(command, here)
         if self.moves != moves:
@@ -228,7 +245,7 @@ class _Walker:
             return _NOWHERE, _NOWHERE
         return here, here
 
-    def _run(self, run: Run, stdin: Word | None, depth: int) -> None:
+    def _run(self, run: Invocation, stdin: Word | None, depth: int) -> None:
         self.effects.runs.append(run)
         program = run.words[0]
         if isinstance(program, Computed):
@@ -238,12 +255,14 @@ class _Walker:
             self.moves += 1
         elif program in BUILTINS:
             BUILTINS[program](run.words[1:], self.notes)
+        elif program == "set" and run.words[1:] in _EXPORT_SETTINGS:
+            self.notes.doubts.append((EXPORTS_ALL, str(run)))
         elif program in _REDEFINING and (program == "eval" or not _only_harmless_settings(run.words)):
             self.notes.doubts.append(("it can change what later words mean, or run them", program))
         if program_name(program) in RUNNERS:
             self._run_inner(run, stdin, depth + 1)
 
-    def _run_inner(self, run: Run, stdin: Word | None, depth: int) -> None:
+    def _run_inner(self, run: Invocation, stdin: Word | None, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise Unreadable(f"it is nested more than {MAX_DEPTH} deep")
         program = program_name(run.words[0])
@@ -251,7 +270,7 @@ class _Walker:
         inner = inner_of(program, run.words[1:], stdin)
         self.notes.assignments += inner.assignments
         for index, words in inner.commands:
-            self._run(Run(words, run, index + 1), stdin, depth)
+            self._run(Invocation(words, run, index + 1), stdin, depth)
         for script in inner.scripts:
             self._script(script, program, depth)
         if program not in _SAME_SHELL:
@@ -270,7 +289,7 @@ class _Walker:
         self.functions, self.file_names.values = outer
 
     def _cd(self, command: Command, here: Directories) -> Outcome:
-        """Where `cd` leads. It is taken to succeed if the directory can be entered now."""
+        """Work out where a `cd` leads. It is taken to succeed if the directory can be entered now."""
         arguments = command.words[1:]
         if arguments[:1] == ["--"]:
             arguments = arguments[1:]
@@ -306,7 +325,17 @@ class _Walker:
             return None
         return f"{directory}/{path}"
 
-    def resolve(self, target: Word, directories: Directories) -> None:
+    def resolve_writes(self) -> None:
+        """Add the files of all redirections to the effects, once the whole line has been walked."""
+        names = self.file_names.certain(self.notes, [run.words[0] for run in self.effects.runs])
+        places_change = any(name in PLACE_VARIABLES for name, _ in self.notes.assignments)
+        for written, directories in self.writes:
+            target = names.get(written, written)
+            if places_change and not start_of(target).startswith("/"):
+                target = Computed(str(target))
+            self._resolve(target, directories)
+
+    def _resolve(self, target: Word, directories: Directories) -> None:
         """Add each file that a redirection may write."""
         writes = self.effects.writes
         if target in _NO_FILES or (target in _STREAMS and not self.notes.moves_descriptors):
@@ -331,7 +360,7 @@ def _either(one: Directories, other: Directories) -> Directories:
 
 
 def _only_harmless_settings(words: list[Word]) -> bool:
-    """Whether it is `set -euo pipefail`, `jobs -l`, `hash -r` or the like."""
+    """Say whether a builtin leaves the meaning of later words alone, as `set -euo pipefail` or `hash -r` does."""
     if words[0] == "history":
         return _at_most_a_number(words[1:])
     if words[0] not in ("set", "shopt"):

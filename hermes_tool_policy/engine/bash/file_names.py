@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ..paths import MAX_PATH
-from .syntax import Block, Computed, Node, Notes, Word
+from .syntax import HIDE_NO_PROGRAM, Block, Computed, Node, Notes, Word
 from .variables import is_set_by_bash
 
 
@@ -38,7 +38,7 @@ class FileNames:
                 self._names[target] = name
 
     def _value(self, word: Computed) -> str | None:
-        """A word's value, or None. Outside quotes it must hold nothing that bash would split or match."""
+        """Return a word's value, or None if it is not known. Outside quotes, bash must not split or glob it."""
         if word.template is None:
             return None
         text = word.template[0]
@@ -55,8 +55,9 @@ class FileNames:
         return text
 
     def certain(self, notes: Notes, programs: list[Word]) -> dict[Word, str]:
-        """The name for each target that was spelt out; none if the whole line shows that a variable may differ."""
-        if not self._names or notes.doubts or "source" in programs or "." in programs:
+        """Return the file name of each spelt-out redirection, or nothing if the line may change a variable in one."""
+        has_doubts = any(why not in HIDE_NO_PROGRAM for why, _ in notes.doubts)
+        if not self._names or has_doubts or "source" in programs or "." in programs:
             return {}
         assigned = [name for name, _ in notes.assignments]
         for word in notes.evaluated:  # arithmetic can assign, too

@@ -1,11 +1,11 @@
-"""The effects of a line as the log keeps them under `shell`, without secrets, and as `replay` reads them back."""
+"""Turn a line's effects into the log's `shell` value, without secrets, and read them back for `replay`."""
 
 from __future__ import annotations
 
 import re
 
 from ..redact import GAP, announces_secret, looks_random
-from .effects import Effects, Run
+from .effects import Effects, Invocation
 from .forms import is_reading_form
 from .options import program_name
 from .syntax import Computed, Hidden, Word
@@ -26,7 +26,7 @@ _OPTION = re.compile(r"--[a-z-]{0,30}(?:=|\Z)|-[A-Za-z0-9]{0,3}\Z|-[a-z]{1,10}\Z
 
 
 def dump(effects: Effects) -> dict[str, object]:
-    """The value of `shell`. A key that would be empty is left out."""
+    """Build the log's `shell` value from a line's effects. A key that would be empty is left out."""
     runs = effects.runs[:MAX_COMMANDS]
     writes = effects.writes
     is_cut = max(len(effects.runs), len(writes.paths), len(writes.aliases)) > MAX_COMMANDS
@@ -60,7 +60,7 @@ def dump(effects: Effects) -> dict[str, object]:
 
 
 def _shown(words: list[Word]) -> str:
-    """A command's program, the names of its options and its first plain operands, with GAP for the rest."""
+    """Write a command for the log: its program, option names and first plain operands, with GAP for the rest."""
     first = words[0]
     if isinstance(first, Computed):
         return _MANY
@@ -100,9 +100,9 @@ def _shown(words: list[Word]) -> str:
 
 
 def load(shell: Any) -> Effects:
-    """The effects that `dump` came from, as far as it shows them. A damaged value raises what Python raises."""
+    """Rebuild a line's effects from its `shell` value, as far as that shows them. A damaged value raises."""
     effects = Effects()
-    effects.runs = [Run([_word(word) for word in command.split(" ")]) for command in shell["commands"]]
+    effects.runs = [Invocation([_word(word) for word in command.split(" ")]) for command in shell["commands"]]
     for index, wrapper, offset in shell.get("wrapped", ()):
         if 0 <= wrapper < index:
             effects.runs[index].wrapper, effects.runs[index].offset = effects.runs[wrapper], int(offset)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..paths import folded
 from .syntax import Computed, Hidden, Word
 
 # Options that take the next word as their value. Of any other, it is not known whether it does.
@@ -29,12 +30,12 @@ FLAGS = frozenset(["--no-pager", "--paginate", "--bare", "--oneline", "--stat", 
 
 
 def start_of(word: Word) -> str:
-    """What a word's value is sure to start with."""
+    """Return the text that a word's value is sure to start with."""
     return word if isinstance(word, str) else word.start
 
 
 def may_be_option(word: Word) -> bool:
-    """Whether a word starts with `-`, or could."""
+    """Say whether a word starts with `-`, or could when the line runs."""
     if isinstance(word, Hidden):
         return word.start.startswith("-")
     if isinstance(word, Computed):
@@ -43,17 +44,22 @@ def may_be_option(word: Word) -> bool:
 
 
 def is_many(word: Word) -> bool:
-    """Whether a word can become no word, or several."""
+    """Say whether bash can turn a word into no word, or into several."""
     return isinstance(word, Computed) and word.many
 
 
 def program_name(word: Word) -> str:
-    """A program's name without its directory; "" if it is computed."""
-    return word.rpartition("/")[2] if isinstance(word, str) else ""
+    """Return a program's name without its directory, or "" if it is computed.
+
+    The name is in lower case, since `RM` runs `rm` on a disk that ignores letter case. Allow lists do not match by it.
+    """
+    if isinstance(word, Computed):
+        return ""
+    return folded(word.rpartition("/")[2])
 
 
 def split(program: str, arguments: list[Word]) -> tuple[list[Word], list[Word]]:
-    """The arguments that may be options, and those that may be operands. A computed word can be in both."""
+    """Sort arguments into possible options and possible operands. A computed word can be in both lists."""
     options: list[Word] = []
     operands: list[Word] = []
     valued = VALUED.get(program, ())
@@ -83,14 +89,14 @@ def split(program: str, arguments: list[Word]) -> tuple[list[Word], list[Word]]:
 
 
 def ends_cluster(program: str, letter: str) -> bool:
-    """Whether what follows this letter in a word such as `-abc` is sure to be a value."""
+    """Say whether the text after this letter, in a word such as `-abc`, is sure to be the option's value."""
     if not letter.isalnum() or (program, letter) == ("date", "I"):
         return True
     return program not in OPTIONS_BY_SUBCOMMAND and f"-{letter}" in VALUED.get(program, ())
 
 
 def may_take_value(program: str, word: Word) -> bool:
-    """Whether the word after this one could be the value of an option."""
+    """Say whether a word could be an option that takes the next word as its value."""
     if not may_be_option(word) or word in FLAGS or "=" in start_of(word):
         return False
     if isinstance(word, Computed):

@@ -1,4 +1,4 @@
-"""Bash's grammar, by recursive descent. It never goes back, so time is linear; what it does not know, it refuses.
+"""Parse bash's grammar by recursive descent, and refuse what is not known. It never goes back, so time is linear.
 
 script    = { and_or ( ";" | "&" | line break ) }
 and_or    = pipeline { ( "&&" | "||" ) pipeline }
@@ -31,7 +31,7 @@ _CASE_END = r";;&?|;&"
 
 
 def parse(text: str, notes: Notes, depth: int = 0) -> Block:
-    """The commands of a line, in order. Raises Unreadable. `depth` is that of the command that runs this text."""
+    """Parse a line into its commands, or raise Unreadable. `depth` is that of the command that runs this text."""
     if len(text) > MAX_CHARS:
         raise Unreadable(f"it is longer than {MAX_CHARS:,} characters")
     if "\0" in text or "\x01" in text or "\x7f" in text:  # bash marks quoting with the last two
@@ -44,7 +44,7 @@ def parse(text: str, notes: Notes, depth: int = 0) -> Block:
 
 
 def plain_words(text: str) -> list[str] | None:
-    """The words of a text that is one simple command with nothing to expand or redirect; otherwise None."""
+    """Return the words of one simple command with nothing to expand or redirect, or None for any other text."""
     parser = Parser(text, Notes(), 0)
     try:
         command = parser.simple_command()
@@ -57,10 +57,10 @@ def plain_words(text: str) -> list[str] | None:
 
 
 class Parser(SimpleParser):
-    """Each method reads one rule of the grammar, from the present position. `keyword` is the reserved word there."""
+    """A parser with one method for each rule of the grammar, which reads that rule from the present position."""
 
     def keyword(self) -> str:
-        """The reserved word that comes next, or ""."""
+        """Return the reserved word that comes next, or "" if none does."""
         found = _KEYWORD.match(self.text, self.at)
         return found[0] if found else ""
 
@@ -75,7 +75,7 @@ class Parser(SimpleParser):
             raise self.error(f"`{closer}` is missing")
 
     def refuse_split_operator(self) -> None:
-        """Bash joins lines first, so `&` or `(` at the end of one may be half of `&>` or `((`."""
+        """Refuse `&` or `(` before a continued line: bash joins lines first, so it may be half of `&>` or `((`."""
         if _SPLIT_OPERATOR.match(self.text, self.at):
             raise self.error("a line break inside an operator")
 

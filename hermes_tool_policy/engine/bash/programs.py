@@ -1,4 +1,4 @@
-"""What is known of common programs, for the warnings of `check` and for a draft."""
+"""List what common programs can do, for the warnings of `check` and for a draft."""
 
 import re
 
@@ -8,7 +8,7 @@ from .syntax import Word
 from .wrappers import SHELLS, WRAPPERS
 
 _RUN_ANYTHING = (
-    "python pypy ipython node nodejs deno bun perl ruby php lua Rscript R julia java tclsh expect pwsh fish csh tcsh "
+    "python pypy ipython node nodejs deno bun perl ruby php lua rscript r julia java tclsh expect pwsh fish csh tcsh "
     "source . awk gawk mawk nawk sed find fd ed ex vi vim nvim nano emacs less more man make cmake ninja just parallel "
     "script screen tmux at crontab ssh scp rsync tar zip sqlite psql mysql gdb gcc cc pytest tox npx uvx pipx "
     "ansible ansible-playbook systemd-run nsenter unshare"
@@ -45,7 +45,7 @@ SUBCOMMANDS = {
 }
 
 
-def power_of(allowed: AllowEntry) -> str | None:
+def risk_of(allowed: AllowEntry) -> str | None:
     """Describe what an allowed entry lets the agent do beyond its name. Return None if nothing is known."""
     if allowed.covers_only_reading() or allowed.is_git_prefix():
         return None
@@ -55,7 +55,7 @@ def power_of(allowed: AllowEntry) -> str | None:
     if program in WRAPPERS and program not in _WRITE_ANYTHING.split():
         named = [word for word in entry[1:] if not may_be_option(word) and not word[:1].isdigit()]
         if named and program != "command":
-            return power_of(AllowEntry(entry[entry.index(named[0], 1) :], every_form=allowed.every_form))
+            return risk_of(AllowEntry(entry[entry.index(named[0], 1) :], every_form=allowed.every_form))
         return "can run the other allowed commands as another user" if program in ("sudo", "doas", "su") else None
     if unversioned in SUBCOMMANDS:
         subcommand = next((word for word in entry[1:] if word == "-c" or not may_be_option(word)), None)
@@ -71,7 +71,7 @@ def power_of(allowed: AllowEntry) -> str | None:
 
 
 def first_words(words: list[Word]) -> list[Word]:
-    """The words of a command that a drafted entry should have: the program, and its subcommand if it has those."""
+    """Pick the words of a command for a drafted entry: the program, and its subcommand if it has subcommands."""
     program = re.sub(r"(?<=[a-z])[0-9.]+$", "", program_name(words[0]))
     if program == "python" and words[1:2] == ["-m"]:
         return words[:3]

@@ -25,7 +25,7 @@ _ARITHMETIC_TEXT = r"[0-9][0-9A-Za-z#]*|[-+*/%<>=!~^&|?:,; \t\n]"
 
 
 class Scanner(ABC):
-    """A position in a text. What a word would run or set goes to the present `command` and to `notes`."""
+    """A reader of words at a position in a text. It adds what a word would run or set to `command` and `notes`."""
 
     def __init__(self, text: str, notes: Notes, depth: int) -> None:
         self.text, self.notes, self.depth = text, notes, depth
@@ -41,7 +41,7 @@ class Scanner(ABC):
         """Read the commands that stood between backticks."""
 
     def sees(self, start: str | tuple[str, ...]) -> bool:
-        """Whether the text goes on with this, or one of these."""
+        """Say whether the text at the present position starts with this string, or with one of these."""
         return self.text.startswith(start, self.at)
 
     def take(self, start: str) -> bool:
@@ -59,7 +59,7 @@ class Scanner(ABC):
         return found
 
     def error(self, what: str) -> Unreadable:
-        """The error for the present position."""
+        """Build an error that names the present position."""
         return Unreadable(f"{what} at character {self.at + 1}")
 
     def descend(self) -> None:
@@ -280,7 +280,7 @@ class Scanner(ABC):
             self.notes.evaluated.append(Computed(self.text[begin : self.at], number_if=value.number_if))
 
     def _value_of(self, name: str) -> Expansion:
-        """The expansion `$name`."""
+        """Build the expansion for a variable's plain value, `$name`."""
         if name != "HOME":
             self.command.can_abort = True  # under `set -u`
         if name in _NUMBER_PARAMETERS:
@@ -289,7 +289,7 @@ class Scanner(ABC):
 
 
 def _is_read_once(piece: str) -> bool:
-    """Whether an escape or a quoted piece inside a quoted `${...}` means the same after bash has taken quotes off."""
+    """Say whether an escape or quoted piece inside a quoted `${...}` means the same once bash takes quotes off."""
     if piece.startswith("$'"):
         return piece in ("$'\\n'", "$'\\r'", "$'\\t'")
     if piece.startswith("'"):

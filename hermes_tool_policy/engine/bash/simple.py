@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .scanner import NAME, Scanner
-from .syntax import Command, Computed, Notes, Word
+from .syntax import OPENS_CONNECTION, Command, Computed, Notes, Word
 
 DECLARATIONS = ("declare", "typeset", "local", "export", "readonly")
 BLANKS = re.compile(r"(?:[ \t]+|\\\n)*(?:#[^\n]*)?")  # with continued lines and a comment
@@ -184,10 +184,10 @@ class SimpleParser(Scanner):
             self.notes.moves_descriptors = True
         start = target if isinstance(target, str) else target.start
         if start.startswith(("/dev/tcp/", "/dev/udp/")):
-            self.notes.doubts.append(("it opens a network connection", str(target)))
+            self.notes.doubts.append((OPENS_CONNECTION, str(target)))
 
     def _duplicate(self, operator: str, target: Word) -> None:
-        """`>&2` copies a descriptor. `>&file` writes, and bash expands the name twice."""
+        """Handle `>&WORD`. A number copies a descriptor. A file's name is written, and bash expands it twice."""
         if target in ("1", "2"):
             return
         if not isinstance(target, str) or not re.fullmatch(r"~?[\w./-]+", target):
@@ -220,7 +220,7 @@ class SimpleParser(Scanner):
             document.command.stdin = reader.here_text()
 
     def variable_name(self, word: Word) -> str:
-        """A word that must be the name of a variable."""
+        """Return a word that is a plain variable name, or raise Unreadable."""
         if isinstance(word, Computed) or not NAME.fullmatch(word):
             raise self.error("a variable's name is not plain")
         return word

@@ -1,13 +1,19 @@
-"""What the parser makes of a line: words, commands, and blocks of commands."""
+"""Define what the parser makes of a line: words, commands, and blocks of commands."""
 
 from __future__ import annotations
 
 MAX_CHARS = 131_072  # Linux passes no longer line to bash
 MAX_DEPTH = 32
 
+# Doubts that hide no program. The line may do more than an allow list means to permit, but a deny list can judge it.
+STEERS_PROGRAMS = "it sets a variable that changes what programs run or load"
+EXPORTS_ALL = "it exports every variable that is set"
+OPENS_CONNECTION = "it opens a network connection"
+HIDE_NO_PROGRAM = (STEERS_PROGRAMS, EXPORTS_ALL, OPENS_CONNECTION)
+
 
 class Unreadable(Exception):
-    """The line is no valid bash, is past a limit, or has a construct that is not known. The text holds none of it."""
+    """A line is invalid, past a limit, or has an unknown construct. The message quotes nothing of the line."""
 
 
 class Computed:
@@ -49,7 +55,7 @@ class Command:
         self.can_abort = False  # it has an assignment or an expansion whose error makes bash skip the rest of the row
 
     def input_text(self) -> Word | None:
-        """The text on its standard input; None if that is not known, as when another redirection may replace it."""
+        """Return the text on the command's standard input, or None if there is none or it is not known."""
         return self.stdin if self.inputs in ([""], ["0"]) else None
 
 
@@ -76,7 +82,7 @@ Node = Command | Block
 
 
 class Notes:
-    """What is found anywhere in a line, and is judged whatever its place."""
+    """Facts about variables and doubts, collected from the whole line because their place in it does not matter."""
 
     def __init__(self) -> None:
         self.assignments: list[tuple[str, Word]] = []  # each variable that is set, and a value that it gets

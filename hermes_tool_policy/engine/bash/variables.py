@@ -11,7 +11,7 @@ import re
 import time
 
 from .options import is_many, may_be_option, start_of
-from .syntax import Block, Command, Computed, Node, Notes, Word
+from .syntax import STEERS_PROGRAMS, Block, Command, Computed, Node, Notes, Word
 
 _STEERING = (  # slow to compile, so that is left to a line with a variable
     # bash and the loader
@@ -27,6 +27,12 @@ _STEERING = (  # slow to compile, so that is left to a line with a variable
     r"|(?i:npm_config_\w+)|PIP_(?:LOG\w*|LOCAL_LOG|PYTHON|CONFIG_FILE)|PYTHONPYCACHEPREFIX|NODE_V8_COVERAGE"
     r"|(?:PYENV|RBENV)_(?:ROOT|HOOK_PATH)|RUSTUP_\w+|GOROOT|GOTOOLCHAIN|PHPRC|PHP_INI\w+"
 )
+# Of those, bash itself runs or evaluates the text of these, so they can hide a program from a deny list.
+_READ_BY_BASH = r"BASH.*|SHELLOPTS|PS[0-4]|PROMPT_COMMAND"
+# These hold a command line that another program runs.
+_HOLD_COMMANDS = r"\w*(?:PAGER|EDITOR|ASKPASS)|VISUAL|BROWSER|RSYNC_RSH|GIT_(?:SSH|EXTERNAL_DIFF|\w+_COMMAND)"
+# These change where `~` or `cd` leads.
+PLACE_VARIABLES = ("HOME", "CDPATH", "PWD", "OLDPWD", "DIRSTACK")
 # Bash keeps numbers in these, and evaluates what is assigned to them.
 _OWN_NUMBERS = ("RANDOM", "SRANDOM", "SECONDS", "EPOCHSECONDS", "LINENO", "OPTIND", "HISTCMD", "UID", "EUID", "PPID")
 _OWN_ARRAYS = ("PIPESTATUS", "FUNCNAME", "GROUPS", "MAPFILE")
@@ -39,7 +45,7 @@ ANY_TEXT = Computed("")
 
 
 def _printing_command(node: Node) -> Command | None:
-    """The one command whose output is all that a substitution prints; None if there may be more."""
+    """Find the one command whose output is all that a substitution prints. Return None if there may be more."""
     while isinstance(node, Block):
         if not (node.kind == "subshell" or (node.kind in ("sequence", "rows") and len(node.parts) == 1)):
             return None
@@ -50,7 +56,7 @@ def _printing_command(node: Node) -> Command | None:
 
 
 def _date_format(words: list[Word]) -> str:
-    """The format of `date [-u] [-d WHEN] +FORMAT`; "" for any other command."""
+    """Return the format of `date [-u] [-d WHEN] +FORMAT`, or "" for any other command."""
     if words[0] != "date":
         return ""
     options = [word for word in words[1:-1] if word != "-u"]
@@ -61,7 +67,7 @@ def _date_format(words: list[Word]) -> str:
 
 
 def printed_date(node: Node) -> str | None:
-    """What `date +%F` or its like prints now, if only digits depend on the time; otherwise None."""
+    """Return what `date +%F` or its like prints now, if only digits depend on the time; otherwise None."""
     command = _printing_command(node)
     if not command or "-d" in command.words or "-r" in command.words:
         return None
@@ -72,7 +78,7 @@ def printed_date(node: Node) -> str | None:
 
 
 def prints_number(node: Node) -> bool:
-    """Whether commands can print nothing but numbers, as `date +%s` or `ls | wc -l`."""
+    """Say whether a substitution can print nothing but numbers, as `date +%s` or `ls | wc -l` does."""
     command = _printing_command(node)
     if not command:
         return False
@@ -90,7 +96,7 @@ def prints_number(node: Node) -> bool:
 
 
 def is_set_by_bash(name: str) -> bool:
-    """Whether a variable can change, or refuse a value, without an assignment in the line."""
+    """Say whether a variable can change, or refuse a value, without an assignment in the line."""
     others = r"_|REPLY|OPT\w+|HIST\w+|EPOCH\w+|COMP_\w+|COLUMNS|LINES|MAILCHECK"
     return name in _OWN_NUMBERS + _OWN_ARRAYS or re.fullmatch(others, name) is not None
 
@@ -103,7 +109,7 @@ def _set(name: Word, notes: Notes, value: Word = ANY_TEXT) -> None:
 
 
 def _declare(arguments: list[Word], notes: Notes) -> None:
-    """The parser has taken the plain assignments out of the arguments."""
+    """Note the variables that `declare` or its like sets. The parser has already taken out plain assignments."""
     makes_arrays = False
     for word in arguments:
         if isinstance(word, str) and word.startswith(("-", "+")):
@@ -122,7 +128,7 @@ def _declare(arguments: list[Word], notes: Notes) -> None:
 
 
 def _read(arguments: list[Word], notes: Notes) -> None:
-    """Each operand is a variable that gets text, but for the seconds after `-t`."""
+    """Note the variables that `read` sets: every operand, except the seconds after `-t`."""
     words = iter(arguments)
     for word in words:
         if not (isinstance(word, str) and word.startswith("-")):
@@ -143,7 +149,7 @@ def _mapfile(arguments: list[Word], notes: Notes) -> None:
 
 
 def _printf(arguments: list[Word], notes: Notes) -> None:
-    """`-v` and `%n` set variables."""
+    """Note the variables that `printf` sets, with `-v` or `%n`."""
     if arguments[:1] == ["-v"] and len(arguments) > 1:
         _set(arguments[1], notes)
         arguments = arguments[2:]
@@ -158,7 +164,7 @@ def _printf(arguments: list[Word], notes: Notes) -> None:
 
 
 def _test(arguments: list[Word], notes: Notes) -> None:
-    """`test -v NAME` evaluates the name's index, and an expansion outside quotes could become both words."""
+    """Note what `test` may evaluate: the index in `-v NAME`, and an unquoted expansion that could become both."""
     notes.tested += [word for word in arguments if is_many(word)]
     for word, following in itertools.pairwise(arguments):
         may_be_v = word == "-v" or (isinstance(word, Computed) and may_be_option(word))
@@ -180,7 +186,7 @@ def _getopts(arguments: list[Word], notes: Notes) -> None:
 
 
 def _wait(arguments: list[Word], notes: Notes) -> None:
-    """`wait -p NAME` sets a variable."""
+    """Note the words of `wait` that could be `-p NAME`, which sets a variable."""
     notes.evaluated += [word for word in arguments if word != "-n" and not str(word).startswith("%")]
 
 
@@ -207,14 +213,17 @@ BUILTINS = {
 
 
 def variable_doubts(notes: Notes) -> list[tuple[str, str]]:
-    """What cannot be judged for the variables of a whole line: why, and the part of the line."""
+    """List what a line's variables make impossible to judge. Each item is a reason and the part of the line."""
     doubts = []
     values: dict[str, list[Word]] = {}
     for name, value in notes.assignments:
         values.setdefault(name, []).append(value)
         if re.fullmatch(_STEERING, name) and not _turns_off(name, value):
-            doubts.append(("it sets a variable that changes what programs run or load", name))
-        elif isinstance(value, str) and re.search(r"\$[({]|`", value.partition("[")[2]):
+            if re.fullmatch(_READ_BY_BASH, name):
+                doubts.append(("it sets a variable whose text bash can run", name))
+            else:
+                doubts.append((STEERS_PROGRAMS, name))
+        if isinstance(value, str) and re.search(r"\$[({]|`", value.partition("[")[2]):
             doubts.append(("it stores text that bash would run as an index", name))
     for name in notes.declared:  # `declare` reads such text again, as the elements of the array
         is_array = name in notes.arrays or "*" in notes.arrays or name in _OWN_ARRAYS
@@ -230,15 +239,20 @@ def variable_doubts(notes: Notes) -> list[tuple[str, str]]:
     return doubts
 
 
+def holds_command(name: str, value: Word) -> bool:
+    """Say whether an assignment gives another program a command line to run, as `GIT_SSH_COMMAND=...` does."""
+    return re.fullmatch(_HOLD_COMMANDS, name) is not None and not _turns_off(name, value)
+
+
 def _turns_off(name: str, value: Word) -> bool:
-    """Whether an assignment only keeps a program from starting a pager or an editor."""
+    """Say whether an assignment only keeps a program from starting a pager or an editor."""
     if name.endswith("PAGER"):
         return value in ("cat", "")
     return name.endswith("EDITOR") and value in ("true", ":")
 
 
 def _first_unsafe(words: list[Word], values: dict[str, list[Word]], safe: re.Pattern[str]) -> str | None:
-    """The first word or variable that may hold other text than a number, or what fits `safe`.
+    """Find the first word or variable that may hold text which is no number and does not match `safe`.
 
     A variable that the line does not set counts as empty if it is in lower case, unlike those of the environment.
     """

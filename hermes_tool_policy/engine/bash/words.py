@@ -21,7 +21,7 @@ class Expansion:
 
     @property
     def is_home(self) -> bool:
-        """Whether it is `$HOME`."""
+        """Say whether the expansion is `$HOME`."""
         return self.variable == "HOME"
 
 
@@ -56,7 +56,7 @@ class WordBuilder:
         self.shape.append(_OTHER)
 
     def finish(self, source: str) -> Word:
-        """The word that was written as `source`."""
+        """Join the pieces into a word: its text if that is known, else a Computed. `source` is how it was written."""
         shape = "".join(self.shape)
         text = "".join([piece for piece in self.pieces if isinstance(piece, str)])
         has_braces = "{" in shape and _has_braces(shape)
@@ -78,7 +78,7 @@ class WordBuilder:
         return word
 
     def _template(self, shape: str) -> list[str] | None:
-        """See `Computed`. A leading `~/` becomes the variable HOME, and any other `~` is not followed."""
+        """Build a Computed's `template`. A leading `~/` becomes the variable HOME, and any other `~` gives None."""
         template, pieces = [""], self.pieces
         if shape.startswith("~/"):
             template, pieces = ["", "HOME", ""], [str(pieces[0])[1:], *pieces[1:]]
@@ -94,7 +94,7 @@ class WordBuilder:
         return None if "~" in "".join(template) else template
 
     def _start(self) -> str:
-        """The text before the first expansion. Nothing is sure of a word that splits."""
+        """Return the text before the word's first expansion, or "" if bash can split the word."""
         if self.splits:
             return ""
         texts = []
@@ -105,7 +105,7 @@ class WordBuilder:
         return "".join(texts)
 
     def _is_in_home(self, text: str) -> bool:
-        """Whether the word is `$HOME`, alone or before `/` and more text."""
+        """Say whether the word is `$HOME`, alone or before `/` and more text."""
         expansions = [piece for piece in self.pieces if isinstance(piece, Expansion)]
         if len(expansions) != 1 or not expansions[0].is_home:
             return False
@@ -124,18 +124,18 @@ class WordBuilder:
 
 
 def literal_word(text: str) -> str:
-    """The word for a text that bash does not expand, so that a leading `~` is a file's name."""
+    """Make the word for a text that bash does not expand. A leading `~` is then a file's name, spelt `./~`."""
     return "./" + text if text.startswith("~") else text
 
 
 def _has_braces(shape: str) -> bool:
-    """Whether it may hold `{a,b}` or `{1..3}`. Bash leaves `{}` and `@{u}` alone."""
+    """Say whether a word may hold `{a,b}` or `{1..3}`. Bash leaves `{}` and `@{u}` alone."""
     inside = shape.partition("{")[2].rpartition("}")[0]
     return "," in inside or ".." in inside
 
 
 def ansi_c_text(quoted: str) -> str | Expansion:
-    """The value of `$'...'`. One with NUL, or an escape that depends on the locale, counts as not known."""
+    """Decode the text of `$'...'`. With NUL, or an escape that depends on the locale, its value is not known."""
 
     def character(escape: re.Match[str]) -> str:
         code = escape[1]

@@ -1,4 +1,4 @@
-"""Programs that run another command, such as `sudo`, `xargs` and `sh -c`: find that command."""
+"""Find the command that a program such as `sudo`, `xargs` or `sh -c` runs."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _UNKNOWN = Computed("$@", many=True)
 
 
 class Wrapper:
-    """How a program's own arguments end: its options that take a value, and the operands before the command."""
+    """The arguments that a wrapper program takes for itself, before the command that it runs."""
 
     def __init__(
         self, valued: str = "", *, optional: str = "", operands: int = 0, script: str = "", runs_nothing: str = ""
@@ -53,8 +53,8 @@ WRAPPERS = {
 RUNNERS = frozenset([*WRAPPERS, *SHELLS, "find", "eval", "trap", "source", "."])
 
 
-class Inner:
-    """What a command runs in its turn."""
+class InnerCommands:
+    """The commands and command lines that a wrapper runs, and the variables that it sets for them."""
 
     def __init__(self) -> None:
         self.commands: list[tuple[int, list[Word]]] = []  # each with the index of the argument that starts it
@@ -62,9 +62,9 @@ class Inner:
         self.assignments: list[tuple[str, Word]] = []
 
 
-def inner_of(program: str, arguments: list[Word], stdin: Word | None) -> Inner:
-    """What one of RUNNERS runs. Where that is not known, it is a computed word."""
-    inner = Inner()
+def inner_of(program: str, arguments: list[Word], stdin: Word | None) -> InnerCommands:
+    """Find what one of RUNNERS runs. A command or script that is not known is given as a computed word."""
+    inner = InnerCommands()
     if program in SHELLS:
         inner.scripts = _shell_script(arguments, stdin)
     elif program in ("source", "."):
@@ -90,7 +90,7 @@ def _joined(words: list[Word]) -> Word:
 
 
 def _shell_script(arguments: list[Word], stdin: Word | None) -> list[Word]:
-    """The text after `-c`, or on standard input. A script in a file is not seen."""
+    """Find the script that a shell gets after `-c` or on standard input. A script in a file is not seen."""
     letters: set[str] = set()
     words = iter(arguments)
     operand = next(words, None)
@@ -108,7 +108,7 @@ def _shell_script(arguments: list[Word], stdin: Word | None) -> list[Word]:
 
 
 def _streamed_script(file: Word, stdin: Word | None) -> list[Word]:
-    """The script in a file that is really a stream, such as /dev/stdin or `<(...)`; none for any other file."""
+    """Find the script in a file that is really a stream, such as /dev/stdin. Any other file gives nothing."""
     if file == "/dev/stdin" and stdin is not None:
         return [stdin]
     return [_UNKNOWN] if start_of(file).startswith(("/dev/std", "/dev/fd/", "/proc/")) else []
@@ -133,13 +133,13 @@ def _find_commands(arguments: list[Word]) -> list[tuple[int, list[Word]]]:
 
 
 def _replacing(mark: str, word: Word, start: str = "") -> Word:
-    """A word in which `find` or `xargs` puts a name for the mark. `start` is what that name starts with."""
+    """Make a word computed if `find` or `xargs` puts a name in it for `mark`. `start` is how that name starts."""
     if isinstance(word, str) and mark in word:
         return Computed(word, word.partition(mark)[0] or start)
     return word
 
 
-def _unwrap(program: str, arguments: list[Word], stdin: Word | None, inner: Inner) -> None:
+def _unwrap(program: str, arguments: list[Word], stdin: Word | None, inner: InnerCommands) -> None:
     wrapper = WRAPPERS[program]
     operands = wrapper.operands
     options: dict[str, Word] = {}
@@ -179,7 +179,7 @@ def _unwrap(program: str, arguments: list[Word], stdin: Word | None, inner: Inne
 
 
 def _option(text: str, wrapper: Wrapper) -> tuple[str, str | None]:
-    """An option's name and the value within its word; None if the value is the next word."""
+    """Split an option into its name and the value in the same word. The value is None if it is the next word."""
     valued = wrapper.valued + wrapper.script
     if text.startswith("--"):
         name, equals, value = text.partition("=")

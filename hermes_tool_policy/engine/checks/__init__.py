@@ -1,4 +1,4 @@
-"""The kinds of check that an entry under `tools` can hold. To add one, subclass `Check` and list it here."""
+"""List the kinds of check that an entry under `tools` can hold. To add one, subclass `Check` and list it here."""
 
 from .base import Check
 from .commands import Commands

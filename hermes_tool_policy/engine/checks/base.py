@@ -1,4 +1,4 @@
-"""What every kind of check provides, and the decision that it returns."""
+"""Define what every kind of check provides, and the decision that it returns."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ GIVE_UP = "Do not retry it or work around it: carry on without it, or say that i
 
 
 class Decision:
-    """`allow` or `deny`, the rule that says so, why, and what the model should do about a deny."""
+    """The answer to a call: `allow` or `deny`, the rule that says so, why, and advice for the model after a deny."""
 
     def __init__(self, action: str, rule: str, reason: str = "", advice: str = GIVE_UP) -> None:
         self.action, self.rule, self.reason, self.advice = action, rule, reason, advice
@@ -31,11 +31,11 @@ class Decision:
 
     @property
     def blocks(self) -> bool:
-        """Whether the call must not run."""
+        """Say whether the call must not run: it is denied, and the rule is enforced."""
         return self.action == "deny" and self.mode == "enforce"
 
     def message(self, tool: str) -> str:
-        """What the model is told when the call is blocked."""
+        """Build the text that the model gets when the call is blocked."""
         reason = self.reason
         if reason and not reason.endswith((".", "!", "?")):
             reason += "."
@@ -54,56 +54,56 @@ class Check(ABC):
     @classmethod
     @abstractmethod
     def parse(cls, node: Node) -> Self | None:
-        """The check written under KEY; None if it restricts nothing. A mistake raises `node.error(...)`."""
+        """Read the check under KEY. Return None if it restricts nothing. A mistake raises `node.error(...)`."""
 
     @abstractmethod
     def dump(self) -> Any:
-        """Its value as a manifest would spell it, in JSON types. This is what last-good.json keeps."""
+        """Return the check's value as a manifest would spell it, in JSON types. last-good.json keeps this."""
 
     @abstractmethod
     def decide(self, call: Call) -> Decision | None:
-        """A deny whose rule starts with KEY, or None. Raises Undecided if the call does not show enough.
+        """Return a deny whose rule starts with KEY, or None. Raises Undecided if the call does not show enough.
 
         `replay` passes a call that was read from the log, so ask the call's methods and never `call.args`.
         """
 
     @abstractmethod
     def explain(self) -> str:
-        """What it asks of a call, in one line for the operator."""
+        """Describe what the check asks of a call, in one line for the operator."""
 
     @classmethod
     @abstractmethod
     def combine(cls, checks: Sequence[Self]) -> Any:
-        """For a draft: the dump of one check that is no looser than all of these together."""
+        """Merge several checks for a draft. Return the dump of one check that is no looser than all of them."""
 
     def link(self, checks: Sequence[Check]) -> None:  # noqa: B027
         """Meet the checks of the same entry, for a check that relies on another."""
 
     def warnings(self, tool: str) -> Iterable[tuple[str, str]]:
-        """For `check`: the kind and the text, starting with KEY, of each likely slip in an entry for this tool."""
+        """List likely mistakes in this check for `check`. Each is a kind of warning and a text that starts with KEY."""
         return ()
 
     def arguments(self) -> Iterable[str]:
-        """The arguments, in lower case, that the log should keep so that `replay` can run this check."""
+        """Name the arguments, in lower case, that the log should keep so that `replay` can run this check."""
         return ()
 
     @classmethod
     def observe(cls, call: Call) -> Iterable[str]:
-        """For a draft: what to remember of a call that ran. Raises Undecided if the log does not show it all."""
+        """List what a draft must allow for a call that ran. Raises Undecided if the log does not show it all."""
         return ()
 
     def unlisted(self, observed: Iterable[str]) -> list[str]:
-        """For `coverage`: those of a call's observations that its `allow` list lacks."""
+        """List the results of `observe` that this check's `allow` list lacks, for `coverage`."""
         return []
 
     @classmethod
     def propose(cls, observed: set[str], present: Any) -> Any:
-        """For a draft: the dump `present` (None if the tool has no such check), narrowed to what was observed."""
+        """Draft this check: narrow the dump `present` (None if the tool has no such check) to what was observed."""
         return present
 
 
 def first_denial(deciders: Iterable[Callable[[Call], Decision | None]], call: Call) -> Decision | None:
-    """The first deny. One decider that raises Undecided hides no other's deny; it is raised again if none denies."""
+    """Ask each decider and return the first deny. If none denies and one raised Undecided, raise that again."""
     undecided = None
     for decide in deciders:
         try:

@@ -1,4 +1,4 @@
-"""`commands`: the programs that a command line may run, and those that it may not.
+"""Check `commands`: the programs that a command line may run, and the ones that it may not.
 
 The parser is imported inside the methods, so that a hook loads it only for a manifest that has this key.
 """
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
 
     from ...common.yamlfile import Node
-    from ..bash.verdict import Lists
+    from ..bash.verdict import CommandLists
 
 MAX_ENTRIES = 1000
 _SHELL_TOOLS = ("terminal", "process")
@@ -50,10 +50,10 @@ class Commands(Check):
         self.paths = next((check for check in checks if isinstance(check, Paths)), None)
 
     @functools.cached_property
-    def _lists(self) -> Lists:
-        from ..bash.verdict import Lists
+    def _lists(self) -> CommandLists:
+        from ..bash.verdict import CommandLists
 
-        return Lists(self.entries.get("allow"), self.entries.get("deny", []))
+        return CommandLists(self.entries.get("allow"), self.entries.get("deny", []))
 
     def decide(self, call: Call) -> Decision | None:
         effects = call.effects()
@@ -79,7 +79,7 @@ class Commands(Check):
         return Decision("deny", denial.rule, f"A redirection writes a file. {denial.reason}", advice)
 
     def holds_writes(self) -> bool:
-        """Whether, as far as is known, a line that passes can write only by a redirection."""
+        """Say whether a line that passes can write only by a redirection, as far as the programs are known."""
         return "allow" in self.entries and not any(kind == "hollow" for kind, _ in self.warnings("terminal"))
 
     def explain(self) -> str:
@@ -88,7 +88,7 @@ class Commands(Check):
     def warnings(self, tool: str) -> Iterator[tuple[str, str]]:
         from ..bash.allow_list import AllowEntry
         from ..bash.deny_list import YES, DenyList
-        from ..bash.programs import power_of
+        from ..bash.programs import risk_of
 
         if builtin_access(tool) and tool not in _SHELL_TOOLS:
             yield "hollow", f"commands does nothing here: {tool} is given no command line"
@@ -100,7 +100,7 @@ class Commands(Check):
             allowed = AllowEntry.parse(entry)
             words = allowed.words
             fit, denying = denied.closest([*words])
-            power = power_of(allowed)
+            power = risk_of(allowed)
             if denying and fit == YES:
                 yield "typo", f"commands: `{entry}` is never allowed, as `{denying.text}` is denied"
             elif words[0] == "eval":
@@ -127,7 +127,7 @@ class Commands(Check):
             words = [word for word in wanted if isinstance(word, str) and word.isprintable()]
             if words != wanted or words == ["eval"]:
                 continue
-            entry = _joined(words)
+            entry = entry_text(words)
             refusal = AllowList([entry], []).refusal(run)
             if refusal:  # it wrote something, as `sed -i` does, or the log cannot show that it did not
                 entry = f"{entry} {EVERY_FORM}"
@@ -157,19 +157,19 @@ def _is_covered(entry: str, allow: list[str]) -> bool:
         if other.covers(wanted):
             return True
         if other.is_git_prefix() and wanted.words[:2] == other.words:
-            return wanted.is_git_prefix() or _is_covered(_joined(wanted.without_git_prefix()), allow)
+            return wanted.is_git_prefix() or _is_covered(entry_text(wanted.without_git_prefix()), allow)
     return False
 
 
-def _joined(words: list[str]) -> str:
-    """An entry's words as one text, with quotes only where a word needs them."""
+def entry_text(words: list[str]) -> str:
+    """Join an entry's words into one text, with quotes only where a word needs them."""
     import shlex
 
     return " ".join(word if re.fullmatch(r"\[|~/[\w./-]*", word) else shlex.quote(word) for word in words)
 
 
 def _entry(node: Node) -> str:
-    """One item under `allow` or `deny`, in normal form."""
+    """Read one item under `allow` or `deny`, and return it in normal form."""
     from ..bash.parser import plain_words
 
     words = plain_words(node.text().strip()[:1001])
@@ -182,4 +182,4 @@ def _entry(node: Node) -> str:
         raise node.error("`...` stands after a program, as in `sed ...`")
     if any(word.endswith(",") for word in words):
         raise node.error("it is read as one command; write several as [a, b]")
-    return _joined(words)
+    return entry_text(words)

@@ -1,4 +1,4 @@
-"""`deny_args`: regular expressions that must not be found in an argument."""
+"""Check `deny_args`: regular expressions that must not be found in an argument."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _LOOKS_AT_EDGES = r"\(\?<?!|\$|\\Z|\^|\\A"
 
 
 class DenyArgs(Check):
-    """The patterns of each argument, by its name in lower case."""
+    """Denies a call if a pattern is found in its argument. The patterns are kept by lower-case argument name."""
 
     KEY = "deny_args"
 
@@ -46,7 +46,7 @@ class DenyArgs(Check):
         return first_denial([functools.partial(self._decide_argument, name) for name in self.patterns], call)
 
     def _decide_argument(self, name: str, call: Call) -> Decision | None:
-        """Of an argument that is known only in pieces, a match counts; the lack of one only if the hook saw it too."""
+        """Search one argument. If the log has only pieces of it, no match counts only if the hook found none."""
         argument = call.argument(name)
         patterns = self.patterns[name]
         if argument.why_partial:  # a piece's edge is not the argument's

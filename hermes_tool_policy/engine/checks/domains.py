@@ -1,4 +1,4 @@
-"""`domains`: the hosts that a call's URLs may lead to, and those that they may not."""
+"""Check `domains`: the hosts that a call's URLs may lead to, and the ones that they may not."""
 
 from __future__ import annotations
 
@@ -87,7 +87,7 @@ def _fits(host: str, patterns: list[str]) -> bool:
 
 
 def _pattern(node: Node) -> str:
-    """One item under `allow` or `deny`, in normal form."""
+    """Read one host under `allow` or `deny`, and return it in normal form."""
     text = node.text().strip()
     if text == "*":
         return text

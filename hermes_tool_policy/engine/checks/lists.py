@@ -1,4 +1,4 @@
-"""What the checks with an `allow` and a `deny` list share."""
+"""Read and merge `allow` and `deny` lists, for the checks that have them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ AllowDeny = dict[str, list[str]]  # under `allow` and `deny`
 
 
 def parse_lists(node: Node, noun: str, parse_item: Callable[[Node], str]) -> AllowDeny:
-    """The lists at a node that restrict something. `noun` names their items in an error."""
+    """Read the `allow` and `deny` lists at a node. An empty `deny` is left out. `noun` names items in an error."""
     if isinstance(node.value, list):
         raise node.error(f"put the list of {noun} under `allow` or `deny`")
     value = {}
@@ -25,7 +25,7 @@ def parse_lists(node: Node, noun: str, parse_item: Callable[[Node], str]) -> All
 
 
 def combine_lists(values: list[AllowDeny], fits: Callable[[str, list[str]], bool]) -> AllowDeny:
-    """One pair of lists that allows only what all of these allow, and denies what any denies."""
+    """Merge pairs of lists into one pair that allows only what all of them allow, and denies what any denies."""
     combined = {}
     allows = [value["allow"] for value in values if "allow" in value]
     if allows:

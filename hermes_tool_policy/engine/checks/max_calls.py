@@ -1,4 +1,4 @@
-"""`max_calls`: how often a tool may run in one run."""
+"""Check `max_calls`: how often a tool may run in one run."""
 
 from __future__ import annotations
 

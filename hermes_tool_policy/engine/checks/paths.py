@@ -1,4 +1,4 @@
-"""`paths`: the places that a call's files must be `within`, and those where they may `never` be."""
+"""Check `paths`: the places that a call's files must be `within`, and the places where they may `never` be."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 import re
 
 from ..calls import Call, Undecided
-from ..paths import PathPattern, Unresolved, Workspace
+from ..paths import AnySpellingPattern, PathPattern, Unresolved, Workspace
 from ..targets import Targets
 from ..tools import FILE_TOOLS, builtin_access
 from .base import Check, Decision
@@ -37,7 +37,7 @@ class Paths(Check):
     def __init__(self, value: Places) -> None:
         self.places = value
         self.within = [PathPattern(text) for text in value.get("within", ())]
-        self.never = [PathPattern(text) for text in value.get("never", ())]
+        self.never: list[PathPattern] = [AnySpellingPattern(text) for text in value.get("never", ())]
         self._has_commands = False
 
     @classmethod
@@ -62,7 +62,7 @@ class Paths(Check):
         return self.judge(call.targets(), call)
 
     def judge(self, targets: Targets, call: Call) -> Decision | None:
-        """The deny for some paths of a call, or None."""
+        """Judge some paths of a call by `never` and `within`. Return a deny, or None."""
         workspace = call.workspace
         never = [(pattern, root) for pattern in self.never for root in pattern.roots(workspace, profile_home=True)]
         for path in targets.paths + targets.aliases:
@@ -127,7 +127,7 @@ class Paths(Check):
 
 
 def _place(node: Node, kind: str) -> str:
-    """One item under `within` or `never`, in normal form."""
+    """Read one place under `within` or `never`, and return it in normal form."""
     if node.value == "~":
         return "~"
     text = node.text().strip()
@@ -150,7 +150,7 @@ def _place(node: Node, kind: str) -> str:
 
 
 def _decide_search(call: Call, never: list[tuple[PathPattern, str]]) -> Decision | None:
-    """A deny if a searched directory holds a `never` place. Its contents are read only if the names cannot tell."""
+    """Deny a search of a directory that holds a `never` place. The disk is read only if the names cannot tell."""
     searches = [(path, pattern, root) for path in call.targets().paths for pattern, root in never]
     for path, pattern, root in sorted(searches, key=lambda search: search[1].has_wildcard):
         try:
@@ -162,7 +162,7 @@ def _decide_search(call: Call, never: list[tuple[PathPattern, str]]) -> Decision
 
 
 def _in_all(limits: list[list[str]]) -> list[str]:
-    """The places that, as written, lie inside every one of several `within` lists."""
+    """List the places that, as written, lie inside every one of several `within` lists."""
     places = list(dict.fromkeys(place for limit in limits for place in limit))
     for limit in limits:
         starts = tuple(place.removesuffix("/**").rstrip("/") + "/" for place in limit)
@@ -171,7 +171,7 @@ def _in_all(limits: list[list[str]]) -> list[str]:
 
 
 def _redirected(call: Call) -> list[str]:
-    """The files that a terminal call writes, and its `workdir` with a final `/`: a rule for the one judges both."""
+    """List the files that a terminal call writes, and its `workdir` with a final `/`, since `paths` judges both."""
     try:
         effects = call.effects()
         return [*(effects.writes.paths if effects else ()), *(f"{path}/" for path in call.targets().paths)]
@@ -180,7 +180,7 @@ def _redirected(call: Call) -> list[str]:
 
 
 def _places_for(paths: set[str]) -> list[str]:
-    """A few directories that hold all the paths. Where that would be a home, or above one, the file stands alone."""
+    """Pick a few directories that hold all the paths. A file directly in a home, or above one, is listed itself."""
     import glob
 
     places = set()
@@ -202,7 +202,7 @@ def _parents(path: str) -> list[str]:
 
 
 def _is_too_wide(folder: str) -> bool:
-    """Whether a directory is a user's home, a profile's own, or Hermes' home, or holds the user's."""
+    """Say whether a directory is a user's home, a profile's, or Hermes' own, or lies above the user's home."""
     home = Workspace("").user_home()
     holds_home = any(f"{place}/".startswith(folder.rstrip("/") + "/") for place in (home, os.path.realpath(home)))
     return (

@@ -1,7 +1,8 @@
-"""Real bash, in a folder of stub programs."""
+"""Real bash, in a folder of stub programs or in a scratch repository."""
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 
@@ -55,6 +56,52 @@ class Folder:
         for path in written:
             path.unlink()
         return [run.split(" ") for run in self.record.read_text(errors="replace").split("\0") if run], written
+
+
+class Repository:
+    """A scratch git repository among real programs, and a program `bad` that leaves a file there."""
+
+    SET_UP = """
+        git init -q --template= -b main; printf '1\\n2\\n' > a; echo 3 > b; echo 'w new' > script
+        git add .; git commit -qm first; git branch old; git remote add origin ./none
+        echo 4 >> b; git stash -q; echo 5 >> b
+    """
+
+    def __init__(self, root):
+        self.clean, self.root, programs = root / "clean", root / "files", root / "bin"
+        self.root.mkdir()
+        programs.mkdir()
+        for name in [*REAL, "sed", "awk", "git", "xxd", "dd", "ls", "uniq", "sort", "touch", "echo"]:
+            (programs / name).symlink_to(need(name))
+        (programs / "bad").write_text(f"#!/bin/sh\n: > {self.root}/ran\n")
+        (programs / "bad").chmod(0o755)
+        (root / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.test\n")
+        self.environment = {"PATH": str(programs), "HOME": str(root), "GIT_CEILING_DIRECTORIES": str(root)}
+        self._run(self.SET_UP)
+        shutil.copytree(self.root, self.clean)
+        self.files = self._files()
+
+    def _run(self, line):
+        command = [need("bash"), "-c", line]
+        subprocess.run(command, cwd=self.root, env=self.environment, input=b"", capture_output=True, timeout=30)
+
+    def _files(self):
+        """The contents of each file but git's index, a cache that `git status` refreshes."""
+        return {path: path.read_bytes() for path in self.root.rglob("*") if path.is_file() and path.name != "index"}
+
+    def is_changed_by(self, line):
+        """Run a line, say whether it changed a file, and undo that."""
+        self._run(line)
+        if self._files() == self.files:
+            return False
+        shutil.rmtree(self.root)
+        shutil.copytree(self.clean, self.root)
+        return True
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    return Repository(tmp_path_factory.mktemp("repository"))
 
 
 @pytest.fixture

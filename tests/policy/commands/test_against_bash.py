@@ -1,9 +1,12 @@
 """Generated lines that the policy allows run in real bash, among stub programs. None may do what it forbids.
 
+Lines that the `read-only-terminal` preset allows run among real programs. None may change a file.
+
 For a longer search, set BASH_LINES and BASH_SEED.
 """
 
 import os
+import subprocess
 from random import Random
 
 import pytest
@@ -11,9 +14,12 @@ import pytest
 from hermes_tool_policy.engine.calls import Call
 from hermes_tool_policy.engine.parse import parse
 from hermes_tool_policy.engine.paths import Workspace
+from hermes_tool_policy.manifest.presets import only_reads
+from tests.support.programs import need
 
 from .conftest import REAL
 from .lines import generate
+from .reading_lines import WRITING_LINES, generate_reading, generate_sed_script
 
 LINES = int(os.environ.get("BASH_LINES", 1500))
 SEED = os.environ.get("BASH_SEED", "1")
@@ -54,3 +60,30 @@ def test_no_allowed_line_does_what_the_manifest_forbids(folder, kind):
             wrong.append((line, start, runs, written))
     assert not wrong, "\n".join(map(repr, wrong))
     assert ran > LINES / 10 and wrote > LINES / 200
+
+
+@pytest.mark.parametrize("line", WRITING_LINES)
+def test_the_preset_refuses_a_line_that_real_programs_write_with(repository, line):
+    assert not only_reads(line)
+    assert repository.is_changed_by(line)
+
+
+def test_no_line_that_the_preset_runs_changes_a_file(repository):
+    random = Random(f"{SEED} reading")
+    lines = {generate_reading(random) for _ in range(LINES)}
+    allowed = sorted(filter(only_reads, lines))
+    assert [line for line in allowed if repository.is_changed_by(line)] == []
+    assert len(allowed) > LINES / 10
+
+
+def test_no_sed_script_that_the_preset_runs_is_one_that_seds_own_sandbox_refuses():
+    def sandbox_refuses(script):
+        done = subprocess.run([need("sed"), "--sandbox", "-e", script, "/dev/null"], capture_output=True, env={})
+        return b"disabled in sandbox mode" in done.stderr
+
+    assert sandbox_refuses("s/a/b/w c") and sandbox_refuses("1e")
+    random = Random(f"{SEED} sed")
+    scripts = {generate_sed_script(random) for _ in range(LINES * 4)}
+    allowed = [script for script in sorted(scripts) if only_reads(f"sed -e '{script}' a")]
+    assert list(filter(sandbox_refuses, allowed)) == []
+    assert len(allowed) > LINES / 10

@@ -230,9 +230,9 @@ def test_a_deny_list_passes_the_rest(profile, line):
 
 @pytest.mark.parametrize("line", ["$a push", "git $a", "echo push | xargs git", "git pus{h,}"])
 def test_without_an_allow_list_on_error_decides_what_cannot_be_judged(profile, line):
-    terminal(profile, "deny: [git push]")
+    profile.write("on_error: allow\ntools: {terminal: {commands: {deny: [git push]}}}")
     assert rule(profile, line) == "" and profile.decisions()[-1]["rule"] == "on_error"
-    profile.write("on_error: deny\ntools: {terminal: {commands: {deny: [git push]}}}")
+    terminal(profile, "deny: [git push]")
     assert rule(profile, line) == "on_error"
     terminal(profile, "allow: [git, echo, xargs], deny: [git push]")
     assert rule(profile, line) == "commands"
