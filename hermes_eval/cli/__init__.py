@@ -43,6 +43,7 @@ _SECTIONS = {
         "doctor": "doctor",
         "install": "service",
         "dashboard": "dashboard",
+        "tick": "tick",
         "uninstall": "service",
     },
 }

@@ -8,21 +8,23 @@ from hermes_tool_policy.common.commands import echo, echo_json, home_options, js
 from hermes_tool_policy.common.errors import ProblemFound
 from hermes_tool_policy.common.homes import Home
 
-from ..doctor import alerts, collection, hook
+from ..doctor import alerts, collection, hook, timers
 
 
 @click.command()
-@click.option("--no-timer", is_flag=True, help="Do not ask systemd: the collector runs from cron or with --watch.")
+@click.option("--no-timer", is_flag=True, help="Do not check the timers: the collector runs some other way.")
 @json_option
 @home_options
 def doctor(home: Home, no_timer: bool, as_json: bool) -> None:
-    """Check that the timer runs, the log is understood and the hook fires. Exit 1 if not.
+    """Check the timers, the logs, the alerts and the policy.
+
+    Exit 1 if one of them does not work.
 
     \b
     Example:
       hermes-eval doctor -p docs
     """
-    findings = [] if no_timer else [*collection.check_timer(home), *alerts.check_timer()]
+    findings = [] if no_timer else list(timers.check(home))
     findings += collection.check(home)
     findings += alerts.check(home)
     findings += hook.check(home)

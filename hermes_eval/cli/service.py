@@ -13,18 +13,22 @@ from ..config import load_config
 from ..doctor.sandbox import check_sandbox
 from ..notify.channel import channel_of
 from ..notify.settings import read_settings
-from ..setup import units
-from ..setup.systemd import Manager
+from ..timers import tasks
+from ..timers.schedulers import KINDS, choose_scheduler, install_tasks, user_schedulers
+from ..timers.systemd import Systemd
 from .collect import tz_option, zone_of
 
 _system_option = click.option("--system", is_flag=True, help="System units, run as the home's owner. Needs root.")
-_dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would be done, and change nothing.")
-_LINGER = "User timers stop when you log out, unless lingering is on: loginctl enable-linger $USER"
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would be done, and change nothing.")
+scheduler_option = click.option(
+    "--scheduler", "kind", type=click.Choice(KINDS), help="What runs the timers.  [default: what this machine has]"
+)
 
 
 @click.command()
+@scheduler_option
 @_system_option
-@_dry_run_option
+@dry_run_option
 @tz_option
 @click.option("--gate", metavar="SUITE", help="Also run this eval suite every day.")
 @click.option("--evals-dir", type=Path, metavar="DIR", help="The gate's evals.  [default: HOME/evals]")
@@ -35,11 +39,13 @@ _LINGER = "User timers stop when you log out, unless lingering is on: loginctl e
 @click.option("--weekly-failures", is_flag=True, help="Also keep a report of each week's failures in eval/.")
 @home_options
 def install(
-    home: Home, system: bool, dry_run: bool, tz: str | None,
+    home: Home, kind: str | None, system: bool, dry_run: bool, tz: str | None,
     gate: str | None, evals_dir: Path | None, gate_profile: str | None, gate_like_profile: bool, hermes: str,
     weekly_failures: bool, notify: bool,
 ) -> None:  # fmt: skip
-    """Collect every 15 minutes, with a sandboxed systemd service.
+    """Set the timers alone, under systemd, launchd or cron.
+
+    They collect and grade every 15 minutes. `hermes-eval setup` does this too.
 
     \b
     Examples:
@@ -51,45 +57,50 @@ def install(
     home.profiles()
     load_config(home)
     zone_of(tz)
-    texts = units.collector_units(home, system, tz)
+    wanted = tasks.collector_tasks(home, tz)
     if gate:
-        daily = _gate(home, gate, evals_dir, gate_profile, gate_like_profile, hermes)
-        texts |= units.gate_units(home, system, daily)
+        wanted |= tasks.gate_task(home, _gate(home, gate, evals_dir, gate_profile, gate_like_profile, hermes))
     elif evals_dir or gate_profile or gate_like_profile:
         raise click.UsageError("--evals-dir, --gate-profile and --gate-like-profile go with --gate")
     if weekly_failures:
-        texts |= units.failures_units(home, system)
+        wanted |= tasks.failures_task(home)
     if notify:
-        texts |= units.notify_units(home, system, _sender(home, hermes))
-    manager = Manager(system)
-    timers = [name for name in texts if name.endswith(".timer")]
+        wanted |= tasks.notify_task(home, _sender(home, hermes))
+    scheduler = _scheduler(home, kind, system)
     if dry_run:
-        for name, text in texts.items():
-            click.echo(f"# {manager.folder / name}\n{text}")
-        say(f"Nothing was changed. Next would come: {manager.command('enable', '--now', *timers)}")
-    else:
-        for path in manager.write(texts):
-            echo(f"wrote {path}")
-        for name in manager.for_other_homes(home):
+        for place, text in scheduler.preview(wanted).items():
+            click.echo(f"# {place}\n{text}")
+        say("Nothing was changed.")
+        return
+    for place in install_tasks(scheduler, wanted):
+        echo(f"wrote {place}")
+    for line in scheduler.left_to_do(wanted):
+        say(line)
+    scheduler.first_pass()
+    echo(f"the {scheduler.label} timer is set; runs are collected in {home.eval_dir / 'eval.jsonl'}")
+    if isinstance(scheduler, Systemd):
+        for name in scheduler.for_other_homes():
             say(f"{name} still works on another home; install it again, or uninstall first")
-    if not system:
-        say(_LINGER)
-    if not dry_run:
-        manager.enable(timers)
-        manager.first_pass()
-        echo(f"enabled {', '.join(timers)}; runs are collected in {home.eval_dir / 'eval.jsonl'}")
-        for finding in check_sandbox(home, manager):
+        for finding in check_sandbox(home, scheduler):
             say(f"sandbox {finding.text}")
+
+
+def _scheduler(home: Home, kind: str | None, system: bool) -> tasks.Scheduler:
+    if not system:
+        return choose_scheduler(home, kind)
+    if kind not in (None, "systemd"):
+        raise click.UsageError("--system goes with systemd only")
+    return Systemd(home, system=True)
 
 
 def _gate(
     home: Home, suite: str, evals_dir: Path | None, profile: str | None, like_profile: bool, hermes: str
-) -> units.Gate:
+) -> tasks.Gate:
     folder = (evals_dir or home.root / "evals").expanduser().absolute()
     if not any(path.stem == suite for path in (folder / "suites").glob("*")):
         raise Error(f"no suite {suite!r} in {folder / 'suites'}; pass --evals-dir DIR")
     Home(home.root, profile).profiles()
-    return units.Gate(suite, folder, _find(hermes, "pass --hermes PATH"), profile or home.profile, like_profile)
+    return tasks.Gate(suite, folder, _find(hermes, "pass --hermes PATH"), profile or home.profile, like_profile)
 
 
 def _sender(home: Home, hermes: str) -> Path | None:
@@ -111,7 +122,7 @@ def _find(program: str, advice: str) -> Path:
 
 @click.command()
 @_system_option
-@_dry_run_option
+@dry_run_option
 @home_options
 def uninstall(home: Home, system: bool, dry_run: bool) -> None:
     """Stop the timers and remove their units. The data stays.
@@ -120,8 +131,11 @@ def uninstall(home: Home, system: bool, dry_run: bool) -> None:
     Example:
       hermes-eval uninstall
     """
-    manager = Manager(system)
-    paths = manager.installed() if dry_run else manager.remove()
-    for path in paths:
-        echo(f"{'would remove' if dry_run else 'removed'} {path}")
-    echo(f"the data stays in {home.eval_dir}" if paths else f"no units of ours in {manager.folder}")
+    schedulers: list[tasks.Scheduler] = list(user_schedulers(home).values())
+    if system:
+        schedulers = [Systemd(home, system=True)]
+    for scheduler in schedulers:
+        for place in scheduler.places():
+            echo(f"{'would remove' if dry_run else 'removed'} {place}")
+        if not dry_run:
+            scheduler.remove()

@@ -1,1 +1,1 @@
-"""Is everything really working? Each module checks one part and returns findings."""
+"""Check that an installation really works. Each module checks one part and returns findings."""

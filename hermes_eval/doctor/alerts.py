@@ -1,4 +1,4 @@
-"""Will an alert arrive? Asks the settings, the notifier's timer and its last pass. Nothing is sent."""
+"""Check the settings of alerts and the last pass of `notify`, without sending anything."""
 
 import time
 from collections.abc import Iterator
@@ -9,27 +9,11 @@ from hermes_tool_policy.common.homes import Home
 from ..collector.status import STALLED_S
 from ..notify.settings import read_settings
 from ..notify.state import read_state, state_path
-from ..setup.systemd import Manager
-from ..setup.units import NOTIFY
 from .finding import Finding
 
 
-def check_timer() -> Iterator[Finding]:
-    """The notifier's timer, wherever it is installed."""
-    for manager in (Manager(system=False), Manager(system=True)):
-        if manager.folder / f"{NOTIFY}.timer" not in manager.installed():
-            continue
-        active = manager.timer_active(NOTIFY)
-        if active is False:
-            yield Finding("problem", "notify", "its timer is not active; run `hermes-eval install --notify`")
-        elif manager.last_pass_failed(NOTIFY):
-            yield Finding("problem", "notify", f"its service failed; see `{manager.journal(NOTIFY)}`")
-        elif active:
-            yield Finding("ok", "notify", f"the {manager.scope} timer is active")
-
-
 def check(home: Home) -> Iterator[Finding]:
-    """Silent where alerts are neither set up nor were ever sent."""
+    """Check the alerts. There is no finding if none are set up and none was ever sent."""
     try:
         settings = read_settings(home)
     except Error as error:

@@ -1,4 +1,4 @@
-"""Is the timer active, was the last pass recent, and is the log understood? Nothing here writes."""
+"""Check that the collector's last pass was recent and that it understands the logs. Nothing here writes."""
 
 import time
 from collections.abc import Iterator
@@ -18,33 +18,13 @@ from ..config import load_config
 from ..scoring.clock import Clock
 from ..scoring.settings import Settings
 from ..scoring.tracker import Tracker
-from ..setup.systemd import Manager
 from .finding import Finding
-from .sandbox import check_sandbox
 
 _SAMPLE_BYTES = 4 << 20
 
 
-def check_timer(home: Home) -> Iterator[Finding]:
-    """Ask the user's systemd and the system's."""
-    answers = {manager: manager.timer_active() for manager in (Manager(system=False), Manager(system=True))}
-    active = next((manager for manager, answer in answers.items() if answer), None)
-    if active:
-        yield Finding("ok", "timer", f"the {active.scope} timer is active")
-        for name in active.for_other_homes(home):
-            yield Finding("problem", "timer", f"{name} works on another home than {home.root}")
-        if active.last_pass_failed():
-            yield Finding("problem", "timer", f"its last pass failed; see `{active.journal()}`")
-        yield from check_sandbox(home, active)
-    elif False in answers.values():
-        advice = "run `hermes-eval install`, or pass --no-timer if you collect some other way"
-        yield Finding("problem", "timer", f"the timer is not active; {advice}")
-    else:
-        yield Finding("note", "timer", "no timer is active: systemd cannot be reached from here")
-
-
 def check(home: Home) -> Iterator[Finding]:
-    """The config, the last pass and each chosen profile's log."""
+    """Check the config, the last pass and each chosen profile's log."""
     profiles = home.profiles()
     try:
         load_config(home)
@@ -57,7 +37,7 @@ def check(home: Home) -> Iterator[Finding]:
         yield Finding("problem", "collector", str(error))
     status = read_status(home)
     if status is None:
-        yield Finding("problem", "collector", "no pass yet; run `hermes-eval install` or `hermes-eval collect`")
+        yield Finding("problem", "collector", "no pass yet; run `hermes-eval setup` or `hermes-eval collect`")
     else:
         age = time.time() - status.last_pass
         when = datetime.fromtimestamp(status.last_pass).astimezone()

@@ -1,4 +1,4 @@
-"""Is the tool policy in force, and has its hook really fired in the runs of agent.log?"""
+"""Check that the tool policy is in force, and that its hook really fired in the runs of agent.log."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from .finding import Finding
 
 
 def check(home: Home) -> list[Finding]:
-    """The findings for each chosen profile that has a policy."""
+    """Check each chosen profile that has a policy."""
     findings = []
     for name in home.profiles():
         try:

@@ -1,4 +1,4 @@
-"""Which sandbox is in force? The unit only asks for one, so the answer comes from what its last pass observed."""
+"""Check the collector's sandbox. Its unit only asks for one, so this reads what the last pass observed."""
 
 import time
 from collections.abc import Iterator
@@ -8,7 +8,8 @@ from hermes_tool_policy.common.homes import Home
 
 from ..collector.sandbox import read_sandbox
 from ..collector.status import STALLED_S
-from ..setup.systemd import Manager
+from ..timers.systemd import Systemd
+from ..timers.tasks import COLLECTOR
 from .finding import Finding
 
 # Kernel settings, each with the value at which an ordinary user gets no namespaces for a sandbox.
@@ -19,12 +20,12 @@ _RESTRICTIONS = {
 }
 
 
-def check_sandbox(home: Home, manager: Manager) -> Iterator[Finding]:
-    """The sandbox of the collector's service, which this systemd runs."""
+def check_sandbox(home: Home, systemd: Systemd) -> Iterator[Finding]:
+    """Report the sandbox that the collector's service had at its last pass."""
     sandbox = read_sandbox(home)
     if sandbox is None or time.time() - sandbox.at > STALLED_S:
         text = "not known, as the service has made no pass in the last hour"
-        yield Finding("note", "sandbox", text + _cause(manager))
+        yield Finding("note", "sandbox", text + _cause(systemd))
         return
     gaps = []
     if sandbox.writable:
@@ -37,13 +38,13 @@ def check_sandbox(home: Home, manager: Manager) -> Iterator[Finding]:
     text = f"not in force: the service {' and '.join(gaps)}"
     if not sandbox.network:
         text += ", though it has no network"
-    advice = _cause(manager) or f"; see `{manager.journal()}`"
+    advice = _cause(systemd) or f"; see `{systemd.log_command(COLLECTOR)}`"
     yield Finding("problem", "sandbox", text + advice)
 
 
-def _cause(manager: Manager) -> str:
-    """The end of a sentence on why a user's service gets no sandbox here. Empty if no cause is known."""
-    if manager.scope == "user":
+def _cause(systemd: Systemd) -> str:
+    """Return a clause on why a user's service gets no sandbox here, or nothing if no cause is known."""
+    if not systemd.system:
         for setting, value in _RESTRICTIONS.items():
             path = Path("/proc/sys", *setting.split("."))
             if path.exists() and path.read_text().strip() == value:

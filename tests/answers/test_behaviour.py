@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from hermes_eval.reports import behaviour
-from hermes_eval.setup import units
+from hermes_eval.timers import tasks, units
 from hermes_tool_policy.common.homes import Home
 from tests.support.scripted_model import Call, Reply, use
 from tests.support.stores import fingerprints
@@ -150,7 +150,8 @@ def test_each_iso_week_keeps_its_file(me):
 
 def test_the_unit_writes_the_latest_report_and_that_of_its_week(me):
     me.store([record(7 * DAY, **ended())])
-    service = units.failures_units(Home(me.home), system=False)["hermes-eval-failures.service"]
+    home = Home(me.home)
+    service = units.unit_files(home, False, tasks.failures_task(home))["hermes-eval-failures.service"]
     command = service.partition("\nExecStart=")[2].partition("\n")[0]
     subprocess.run(shlex.split(command.replace("$$", "$")), check=True)
     [kept] = me.file.parent.glob("weekly-failure-*.md")
