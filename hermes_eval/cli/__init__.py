@@ -8,6 +8,7 @@ from hermes_tool_policy.common.commands import Program
 # The headings of --help, each with its commands and the modules that define them.
 _SECTIONS = {
     "Every day": {
+        "setup": "setup",
         "report": "report",
         "show": "runs",
         "mute": "notify",
@@ -43,6 +44,7 @@ _SECTIONS = {
         "doctor": "doctor",
         "install": "service",
         "dashboard": "dashboard",
+        "chat": "chat",
         "tick": "tick",
         "uninstall": "service",
     },
@@ -56,6 +58,6 @@ def main() -> None:
 
     \b
     Examples:
-      hermes-eval install            collect every 15 minutes from now on
+      hermes-eval setup              on the first day, and after an upgrade
       hermes-eval report --since 7d
     """

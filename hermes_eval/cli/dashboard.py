@@ -7,13 +7,16 @@ import click
 from hermes_tool_policy.common.commands import Program, echo, home_options
 from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 
-from ..panel import install as wiring
 from ..panel import tab
+from ..setup.plugins import TAB
 
 
 @click.group(cls=Program)
 def dashboard() -> None:
-    """A tab in Hermes' own dashboard, with the panel and each run's transcript."""
+    """Add or remove the tab in Hermes' dashboard.
+
+    The tab shows the panel, and each run's transcript.
+    """
 
 
 @dashboard.command()
@@ -26,7 +29,8 @@ def install(home: Home) -> None:
       hermes-eval dashboard install
     """
     _, profile_dir = home.one_profile()
-    echo(f"Installed the tab in {wiring.install(profile_dir)}")
+    TAB.install(profile_dir)
+    echo(f"Installed the tab in {TAB.folder(profile_dir)}")
     echo("Start or restart `hermes dashboard`, and open Runs.")
 
 
@@ -40,7 +44,7 @@ def uninstall(home: Home) -> None:
       hermes-eval dashboard uninstall
     """
     _, profile_dir = home.one_profile()
-    if wiring.uninstall(profile_dir):
+    if TAB.uninstall(profile_dir):
         echo(f"Removed the tab from {profile_dir}")
     else:
         echo(f"The tab is not installed in {profile_dir}")

@@ -1,20 +1,20 @@
 """The `install` and `uninstall` commands."""
 
-import shutil
+import shlex
 from pathlib import Path
 
 import click
 
 from hermes_tool_policy.common.commands import echo, home_options, say
-from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.errors import Error, ProblemFound
 from hermes_tool_policy.common.homes import Home
 
 from ..config import load_config
 from ..doctor.sandbox import check_sandbox
-from ..notify.channel import channel_of
-from ..notify.settings import read_settings
+from ..setup.alerts import alert_settings, find_program, find_sender, save_destination
+from ..setup.removal import installed_parts
 from ..timers import tasks
-from ..timers.schedulers import KINDS, choose_scheduler, install_tasks, user_schedulers
+from ..timers.schedulers import KINDS, choose_scheduler, install_tasks, schedulers_for_removal
 from ..timers.systemd import Systemd
 from .collect import tz_option, zone_of
 
@@ -35,7 +35,7 @@ scheduler_option = click.option(
 @click.option("--gate-profile", metavar="NAME", help="The profile whose model the gate uses.")
 @click.option("--gate-like-profile", is_flag=True, help="Run the gate with --like-profile.")
 @click.option("--hermes", default="hermes", metavar="PATH", help="The Hermes of gate and alerts.  [default: on PATH]")
-@click.option("--notify", is_flag=True, help="Also send alerts, as `notify:` in config.yaml says.")
+@click.option("--notify", is_flag=True, help="Also send alerts, where config.yaml or the last good test says.")
 @click.option("--weekly-failures", is_flag=True, help="Also keep a report of each week's failures in eval/.")
 @home_options
 def install(
@@ -65,13 +65,16 @@ def install(
     if weekly_failures:
         wanted |= tasks.failures_task(home)
     if notify:
-        wanted |= tasks.notify_task(home, _sender(home, hermes))
+        alerts = alert_settings(home)
+        wanted |= tasks.notify_task(home, find_sender(home, alerts, hermes))
     scheduler = _scheduler(home, kind, system)
     if dry_run:
         for place, text in scheduler.preview(wanted).items():
             click.echo(f"# {place}\n{text}")
         say("Nothing was changed.")
         return
+    if notify:
+        save_destination(home, alerts)
     for place in install_tasks(scheduler, wanted):
         echo(f"wrote {place}")
     for line in scheduler.left_to_do(wanted):
@@ -100,42 +103,89 @@ def _gate(
     if not any(path.stem == suite for path in (folder / "suites").glob("*")):
         raise Error(f"no suite {suite!r} in {folder / 'suites'}; pass --evals-dir DIR")
     Home(home.root, profile).profiles()
-    return tasks.Gate(suite, folder, _find(hermes, "pass --hermes PATH"), profile or home.profile, like_profile)
-
-
-def _sender(home: Home, hermes: str) -> Path | None:
-    """The Hermes that sends the alerts; None for a command. Raises Error if nothing could be sent."""
-    settings = read_settings(home)
-    program = channel_of(settings, home, hermes).command[0]
-    if settings.command:
-        _find(program, "check `notify.command` in config.yaml")
-        return None
-    return _find(program, "pass --hermes PATH")
-
-
-def _find(program: str, advice: str) -> Path:
-    found = shutil.which(program)
-    if not found:
-        raise Error(f"cannot find the program {program!r}; {advice}")
-    return Path(found).absolute()
+    program = find_program(hermes, "pass --hermes PATH")
+    return tasks.Gate(suite, folder, program, profile or home.profile, like_profile)
 
 
 @click.command()
+@click.option("--all", "everything", is_flag=True, help="Also take the policy, tab and chat out of every profile.")
 @_system_option
 @dry_run_option
 @home_options
-def uninstall(home: Home, system: bool, dry_run: bool) -> None:
-    """Stop the timers and remove their units. The data stays.
+def uninstall(home: Home, everything: bool, system: bool, dry_run: bool) -> None:
+    """Stop the timers, or with --all remove everything.
+
+    The data stays: the runs, config.yaml, and each policy's manifest and logs.
 
     \b
     Example:
-      hermes-eval uninstall
+      hermes-eval uninstall --all
     """
-    schedulers: list[tasks.Scheduler] = list(user_schedulers(home).values())
-    if system:
-        schedulers = [Systemd(home, system=True)]
-    for scheduler in schedulers:
-        for place in scheduler.places():
-            echo(f"{'would remove' if dry_run else 'removed'} {place}")
+    if everything and home.profile:
+        raise click.UsageError(f"--all is for every profile; leave out -p, or pass --home {home.root}")
+    if everything and system:
+        raise click.UsageError("run `uninstall --system` as root, and then `uninstall --all` as the home's owner")
+    verb = "removed"
+    if dry_run:
+        verb = "would remove"
+    _remove_timers(home, system, dry_run, verb)
+    profiles = {}
+    if home.root.is_dir():
+        profiles = home.all_profiles()
+    if everything:
+        left = _remove_parts(profiles, dry_run, verb)
+    else:
+        left = _name_parts(profiles)
+    if not system and Systemd(home, system=True).tasks():
+        command = shlex.join(["sudo", str(tasks.program()), "uninstall", "--system", "--home", str(home.root)])
+        left.append(f"the system's timers; remove them with: {command}")
+    echo(f"the data stays in {home.eval_dir}")
+    for line in left:
+        echo(f"still in force: {line}")
+    if left and everything:
+        raise ProblemFound("not everything could be removed")
+    if left:
+        echo("To remove that too: hermes-eval uninstall --all")
+
+
+def _remove_timers(home: Home, system: bool, dry_run: bool, verb: str) -> None:
+    places = []
+    for scheduler in schedulers_for_removal(home, system):
+        places += scheduler.places()
         if not dry_run:
             scheduler.remove()
+    for place in places:
+        echo(f"{verb} {place}")
+    if not places:
+        echo("no units or timers of ours are installed")
+
+
+def _name_parts(profiles: dict[str, Path]) -> list[str]:
+    """Return a line for each profile that has something of ours."""
+    lines = []
+    for profile, folder in profiles.items():
+        try:
+            names = [part.name for part in installed_parts(folder)]
+        except (Error, OSError) as error:
+            names = [f"not known: {error}"]
+        if names:
+            lines.append(f"profile {profile}: {'; '.join(reversed(names))}")
+    return lines
+
+
+def _remove_parts(profiles: dict[str, Path], dry_run: bool, verb: str) -> list[str]:
+    """Take everything out of each profile. Returns a line for each profile where that failed."""
+    lines = []
+    found_any = False
+    for profile, folder in profiles.items():
+        try:
+            for part in installed_parts(folder):
+                if not dry_run:
+                    part.remove()
+                found_any = True
+                echo(f"{verb} from profile {profile}: {part.name}")
+        except (Error, OSError) as error:
+            lines.append(f"profile {profile}: {error}")
+    if found_any:
+        echo("A running gateway or dashboard keeps what it has loaded until you restart it.")
+    return lines

@@ -20,9 +20,8 @@ def check(home: Home) -> Iterator[Finding]:
         yield Finding("problem", "config", str(error))
         return
     state = read_state(state_path(home))
-    is_set_up = bool(settings.to or settings.command)
     if state.last_pass is None:
-        if is_set_up:
+        if settings.has_destination:
             yield Finding("note", "notify", "no pass yet; `hermes-eval install --notify` adds a timer")
         return
     age = max(time.time() - state.last_pass, 0)
@@ -31,5 +30,5 @@ def check(home: Home) -> Iterator[Finding]:
         yield Finding("problem", "notify", f"{text}, and its message was not delivered: {state.error}")
     elif age <= STALLED_S:
         yield Finding("ok", "notify", text)
-    elif is_set_up:
+    elif settings.has_destination:
         yield Finding("problem", "notify", text)

@@ -6,14 +6,16 @@ import re
 import signal
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hermes_tool_policy.common.errors import Error, ProblemFound
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.masking import mask
 
 from ..config import load_config
-from .settings import NotifySettings
+from .message import trial_text
+from .platforms import profile_for
+from .settings import NotifySettings, write_tested
 
 WORD_JOINER = "\u2060"  # invisible; after the first part of a directive or of markup, it leaves plain text
 
@@ -36,12 +38,11 @@ class Channel:
     env: dict[str, str]
     timeout_s: float
     has_markup: bool = False
+    chat_profile: str | None = None  # the profile that would get a reply; None for a user's command
 
     def send(self, text: str) -> None:
-        """Return once the program has ended with status 0. Otherwise raise NotDelivered."""
-        text = _DIRECTIVES.sub(rf"\g<0>{WORD_JOINER}", text)  # a user's command may call Hermes too
-        if self.has_markup:
-            text = _MARKUP.sub(rf"\g<0>{WORD_JOINER}", text)
+        """Deliver a text. Raises NotDelivered unless the program ends with status 0."""
+        text = as_plain_text(text, self.has_markup)  # also for a user's command, which may call Hermes
         # Files, as a pipe would make us wait for any child that the program leaves behind.
         with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as output:
             stdin.write(text.encode())
@@ -60,7 +61,7 @@ class Channel:
                 raise NotDelivered(f"{self.name} ended with status {status}: {cause}")
 
     def _wait(self, process: subprocess.Popen[bytes]) -> int:
-        """Its exit status. If it hangs or we are interrupted, its whole process group is killed."""
+        """Return the sender's exit status. If it hangs or we are interrupted, its whole process group is killed."""
         try:
             return process.wait(self.timeout_s)
         except subprocess.TimeoutExpired:
@@ -72,22 +73,46 @@ class Channel:
                 process.wait()
 
 
+def as_plain_text(text: str, has_markup: bool) -> str:
+    """Break whatever Hermes would read as a directive and, where a platform has markup, tags, links and mentions."""
+    text = _DIRECTIVES.sub(rf"\g<0>{WORD_JOINER}", text)
+    if has_markup:
+        text = _MARKUP.sub(rf"\g<0>{WORD_JOINER}", text)
+    return text
+
+
+def with_profile(settings: NotifySettings, home: Home) -> NotifySettings:
+    """Fill in `via`, where the settings leave it open, with the profile that has the channel."""
+    if settings.to and not settings.via:
+        return replace(settings, via=profile_for(home, settings.to))
+    return settings
+
+
+def send_test(home: Home, settings: NotifySettings, hermes: str) -> Channel:
+    """Send a test message, and note where it arrived for `setup` and `install --notify`. Raises NotDelivered."""
+    settings = with_profile(settings, home)
+    channel = channel_of(settings, home, hermes)
+    channel.send(trial_text())
+    with contextlib.suppress(OSError):  # the test has passed all the same
+        write_tested(home, settings)
+    return channel
+
+
 def channel_of(settings: NotifySettings, home: Home, hermes: str) -> Channel:
-    """The channel that the settings name, or Error. `hermes` is the program for a `to`."""
+    """Return the channel that the settings name, or raise Error. `hermes` is the program that sends to a `to`."""
     if settings.command:
         program, *arguments = settings.command
         return Channel(program, [os.path.expanduser(program), *arguments], dict(os.environ), settings.timeout)
     if not settings.to:
         load_config(home)  # which names a misspelt `notify:`
         config = home.eval_dir / "config.yaml"
-        raise Error(
-            f"alerts have nowhere to go: put `notify: {{to: TARGET}}` or `notify: {{command: CMD}}` in {config}"
-        )
+        raise Error(f"alerts have nowhere to go: run `hermes-eval setup`, or put `notify: {{to: TARGET}}` in {config}")
+    via = settings.via or profile_for(home, settings.to)
     # Inside a cron job, Hermes skips a send to that job's own target and still exits 0.
     env = {name: value for name, value in os.environ.items() if not name.startswith("HERMES_CRON_AUTO_DELIVER_")}
     env["HERMES_HOME"] = str(home.root)
     # Without -p, Hermes takes whichever profile `hermes profile use` chose last.
-    command = [hermes, "-p", settings.via, "send", "--to", settings.to]
+    command = [hermes, "-p", via, "send", "--to", settings.to]
     platform = settings.to.partition(":")[0].lower()
-    name = f"hermes send ({platform}, profile {settings.via})"
-    return Channel(name, command, env, settings.timeout, has_markup=platform not in _PLAIN_PLATFORMS)
+    name = f"hermes send ({platform}, profile {via})"
+    return Channel(name, command, env, settings.timeout, platform not in _PLAIN_PLATFORMS, chat_profile=via)

@@ -1,19 +1,25 @@
-"""The `notify:` section of config.yaml. It is read apart from the rest, so that a mistake in one spares the other."""
+"""Read the `notify:` section of config.yaml, apart from the rest so that a mistake in one spares the other."""
 
+import json
 import math
 import os
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.common.errors import Error
-from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
+from hermes_tool_policy.common.files import private_dir, write_atomic
+from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.yamlfile import Node
 
 from ..outbound.http import checked_url
 from ..store.times import DAY, duration
 
 LONGEST_S = 3650 * DAY
+
+_TESTED = "notify-tested.yaml"
 
 
 @dataclass
@@ -22,16 +28,45 @@ class NotifySettings:
 
     to: str | None = None  # a target of `hermes send`
     command: list[str] | None = None  # it gets the text on stdin
-    via: str = DEFAULT_PROFILE  # the profile whose channel `to` names
+    via: str | None = None  # the profile whose channel `to` names; None for whichever has it
     remind_after: float = DAY  # seconds
     timeout: float = 45  # seconds for one send
     heartbeat_url: str | None = None
 
+    @property
+    def has_destination(self) -> bool:
+        """Whether alerts have somewhere to go."""
+        return bool(self.to or self.command)
+
+    def destination(self) -> dict[str, Any]:
+        """Return the keys of config.yaml that say where alerts go."""
+        if self.command:
+            return {"command": self.command}
+        return {"to": self.to, "via": self.via}
+
 
 def read_settings(home: Home) -> NotifySettings:
-    """The home's settings. A mistake raises BadFile with its line and key."""
-    settings = NotifySettings(via=home.profile or DEFAULT_PROFILE)
-    section = _section(home)
+    """Read the home's settings. A mistake raises BadFile with its line and key."""
+    return _read(home, home.eval_dir / "config.yaml")
+
+
+def read_tested(home: Home) -> NotifySettings:
+    """Read the destination that the last delivered test message went to. The settings have none if that is unknown."""
+    try:
+        return _read(home, home.eval_dir / _TESTED)
+    except (Error, OSError):
+        return NotifySettings()
+
+
+def write_tested(home: Home, settings: NotifySettings) -> None:
+    """Note the destination of a delivered test message, in the form of config.yaml."""
+    private_dir(home.eval_dir)
+    write_atomic(home.eval_dir / _TESTED, json.dumps({"notify": settings.destination()}, ensure_ascii=False).encode())
+
+
+def _read(home: Home, path: Path) -> NotifySettings:
+    settings = NotifySettings(via=home.profile)
+    section = _section(path)
     if section is None:
         return settings
     given = section.fields(("to", "command", "via", "remind_after", "timeout", "heartbeat_url"))
@@ -52,8 +87,7 @@ def read_settings(home: Home) -> NotifySettings:
     return settings
 
 
-def _section(home: Home) -> Node | None:
-    path = home.eval_dir / "config.yaml"
+def _section(path: Path) -> Node | None:
     if not os.path.lexists(path):
         return None
     sections = {key.strip().lower(): node for key, node in yamlfile.load(path).mapping().items()}
@@ -61,7 +95,7 @@ def _section(home: Home) -> Node | None:
 
 
 def split_command(line: str) -> list[str]:
-    """The words of a command line, as a shell would split them. Raises ValueError."""
+    """Split a command line into words, as a shell would. Raises ValueError."""
     words = shlex.split(line)
     if not words:
         raise ValueError("the command is empty")
@@ -69,7 +103,7 @@ def split_command(line: str) -> list[str]:
 
 
 def parse_duration(typed: str) -> float:
-    """The seconds in `3d` or `90 min`. Raises ValueError."""
+    """Return the seconds in `3d` or `90 min`. Raises ValueError."""
     seconds = duration(typed)
     if seconds is None or not 0 < seconds <= LONGEST_S:
         raise ValueError(f"{typed[:60]!r} is not a length of time from 1s to 10y; write it like 90m, 24h or 3d")

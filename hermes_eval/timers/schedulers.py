@@ -25,6 +25,13 @@ def schedulers_in_use(home: Home) -> list[Scheduler]:
     return [scheduler for scheduler in every if scheduler.tasks()]
 
 
+def schedulers_for_removal(home: Home, system: bool) -> list[Scheduler]:
+    """Return the schedulers that `uninstall` clears: the system's systemd, or all of the user's."""
+    if system:
+        return [Systemd(home, system=True)]
+    return list(user_schedulers(home).values())
+
+
 def choose_scheduler(home: Home, kind: str | None) -> Scheduler:
     """Return the user's scheduler of this kind, else the one in use, else the first that this machine has."""
     schedulers = user_schedulers(home)

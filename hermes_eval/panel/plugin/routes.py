@@ -9,7 +9,7 @@ from fastapi import APIRouter  # type: ignore[import-not-found]
 PLUGIN = Path(__file__).absolute().parents[1]
 PROGRAM = "from hermes_eval.cli import main; main(prog_name='hermes-eval')"
 TIMEOUT_S = 120
-AGAIN = "If hermes-eval was moved or removed, run `hermes-eval dashboard install` from where it is installed."
+AGAIN = "Run `hermes-eval dashboard install` again where Hermes runs: in Docker, that is inside the container."
 
 
 def page(profile: str = "", run: str = "") -> dict[str, str]:
