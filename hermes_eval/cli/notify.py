@@ -10,9 +10,9 @@ from hermes_tool_policy.common.errors import ProblemFound
 from hermes_tool_policy.common.homes import Home
 
 from ..notify.alerts import notify_once
-from ..notify.channel import channel_of
-from ..notify.message import trial_text
+from ..notify.channel import channel_of, send_test
 from ..notify.muting import known_subjects, subjects_named
+from ..notify.platforms import profile_for
 from ..notify.settings import parse_duration, read_settings, split_command
 from ..outbound.http import ping
 from ..status.mutes import read_mutes, set_mutes
@@ -22,7 +22,7 @@ from ..words import plural, when
 @click.command()
 @click.option("--to", metavar="TARGET", help="A target of `hermes send`, such as telegram or ntfy:alerts.")
 @click.option("--command", type=split_command, metavar="CMD", help="Or a command, which gets the text on stdin.")
-@click.option("--via", metavar="NAME", help="The profile whose channel --to names.  [default: -p, else default]")
+@click.option("--via", metavar="NAME", help="The profile whose channel --to names.  [default: -p, else any]")
 @click.option("--hermes", default="hermes", metavar="PATH", help="The Hermes that sends.  [default: hermes on PATH]")
 @click.option("--timeout", type=parse_duration, metavar="TIME", help="When a send is given up.  [default: 45s]")
 @click.option("--test", is_flag=True, help="Only send a test message, and try the heartbeat.")
@@ -44,6 +44,8 @@ def notify(
         raise click.UsageError("give either --to or --command, not both")
     Home(home.root, home.profile, via).profiles()
     settings = read_settings(home)
+    if to and to != settings.to and settings.via and not home.profile:
+        settings.via = profile_for(home, to, usual=settings.via)
     if to is not None or command:
         settings.to, settings.command = to, command
     settings.via = via or settings.via
@@ -51,7 +53,7 @@ def notify(
     channel = channel_of(settings, home, hermes)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the sender is killed with us
     if test:
-        channel.send(trial_text())
+        send_test(home, settings, hermes)
         echo(f"sent a test message through {channel.name}")
         if settings.heartbeat_url:
             failure = ping(settings.heartbeat_url)

@@ -132,10 +132,7 @@ def uninstall(home: Home, everything: bool, system: bool, dry_run: bool) -> None
     profiles = {}
     if home.root.is_dir():
         profiles = home.all_profiles()
-    if everything:
-        left = _remove_parts(profiles, dry_run, verb)
-    else:
-        left = _name_parts(profiles)
+    left = _remove_parts(profiles, dry_run, verb) if everything else _name_parts(profiles)
     if not system and Systemd(home, system=True).tasks():
         command = shlex.join(["sudo", str(tasks.program()), "uninstall", "--system", "--home", str(home.root)])
         left.append(f"the system's timers; remove them with: {command}")

@@ -11,6 +11,7 @@ from hermes_tool_policy.common.errors import Error, ProblemFound
 from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 
 from ..config import load_config
+from ..notify.channel import with_profile
 from ..notify.platforms import HomeChannel, find_home_channels
 from ..notify.settings import NotifySettings, read_settings, split_command
 from ..outbound.http import checked_url
@@ -120,7 +121,7 @@ def _alerts_of_flags(home: Home, to: str | None, command: list[str] | None, via:
         to, command, via = known.to, known.command, via or known.via
     saved = read_settings(all_profiles)
     wanted = replace(saved, to=to, command=command, via=via or saved.via)
-    if saved.has_destination and wanted != saved:
+    if saved.has_destination and with_profile(wanted, home) != with_profile(saved, home):
         path = home.eval_dir / "config.yaml"
         raise Error(f"alerts already go elsewhere, and setup replaces no setting; edit `notify:` in {path}")
     return wanted

@@ -88,14 +88,12 @@ def with_profile(settings: NotifySettings, home: Home) -> NotifySettings:
     return settings
 
 
-def send_test(home: Home, settings: NotifySettings, hermes: str) -> Channel:
+def send_test(home: Home, settings: NotifySettings, hermes: str) -> None:
     """Send a test message, and note where it arrived for `setup` and `install --notify`. Raises NotDelivered."""
     settings = with_profile(settings, home)
-    channel = channel_of(settings, home, hermes)
-    channel.send(trial_text())
+    channel_of(settings, home, hermes).send(trial_text())
     with contextlib.suppress(OSError):  # the test has passed all the same
         write_tested(home, settings)
-    return channel
 
 
 def channel_of(settings: NotifySettings, home: Home, hermes: str) -> Channel:

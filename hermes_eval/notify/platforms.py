@@ -31,13 +31,14 @@ def find_home_channels(home: Home) -> list[HomeChannel]:
     return list(found.values())
 
 
-def profile_for(home: Home, target: str) -> str:
-    """Choose the profile that sends to a target of `hermes send`: the default one, unless only another one can."""
+def profile_for(home: Home, target: str, usual: str = DEFAULT_PROFILE) -> str:
+    """Choose the profile that sends to a target of `hermes send`: the usual one, unless only another one can."""
     platform, _, address = target.lower().partition(":")
-    for profile, folder in home.all_profiles().items():
+    for profile in (usual, *home.all_profiles()):
+        folder = home.profile_dir(profile)
         if platform in _home_addresses(folder) or (address and _has_platform(folder, platform)):
             return profile
-    return DEFAULT_PROFILE
+    return usual
 
 
 def _home_addresses(profile_dir: Path) -> dict[str, str]:

@@ -4,7 +4,8 @@ import io
 import os
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.common.errors import BadFile

@@ -193,7 +193,7 @@ def _fail(error: Error) -> None:
 
 
 def _is_disabled(plugin: Plugin, home: Home, profile: str) -> bool:
-    """Say whether the user has switched a plugin off. A config.yaml that cannot be read is left for the step to name."""
+    """Say whether the user has switched a plugin off. A broken config.yaml is left for the step to name."""
     try:
         return plugin.is_disabled(home.profile_dir(profile))
     except (Error, OSError):

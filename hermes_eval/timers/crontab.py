@@ -90,7 +90,7 @@ def _word(text: str) -> str:
 
 
 def _daemon_is_missing() -> bool:
-    """Say whether no cron daemon runs, as is usual in a container. Returns False if other users' processes are hidden."""
+    """Say whether no cron daemon runs, as is usual in a container. Returns False if /proc does not show that."""
     names = set()
     for path in Path("/proc").glob("[0-9]*/comm"):
         with contextlib.suppress(OSError):

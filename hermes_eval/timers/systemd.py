@@ -96,7 +96,7 @@ class Systemd(Scheduler):
         return self._systemctl("is-failed", f"{name}.service").stdout.strip() == "failed"
 
     def installed_at(self, name: str) -> float:
-        return self._link(_timer(name)).lstat().st_mtime
+        return (self.folder / f"{name}.service").stat().st_mtime
 
     def log_command(self, name: str) -> str:
         return " ".join(["journalctl", *self._flags, "-u", f"{name}.service"])

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from hermes_eval.setup import units
+from hermes_eval.timers import tasks, units
 from hermes_tool_policy.common.homes import Home
 from tests.answers.stores import DAY, HOUR, stamp, write
 from tests.suites.helpers import probe, report_of, run_eval
@@ -219,7 +219,9 @@ def test_an_installed_gate_that_never_runs_is_overdue(me, tmp_path, monkeypatch)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     evals = tmp_path / "my 100% $evals"
     write(evals / "suites" / "daily.yaml", ["name: nightly", "evals: [e]"])
-    for name, text in units.gate_units(Home(me.home), False, units.Gate("daily", evals, evals, None)).items():
+    gate = tasks.gate_task(Home(me.home), tasks.Gate("daily", evals, evals, None))
+    enabled = {"timers.target.wants/hermes-eval-gate.timer": ""}
+    for name, text in (units.unit_files(Home(me.home), False, gate) | enabled).items():
         os.utime(write(tmp_path / "config/systemd/user" / name, [text]), (me.now, me.now))
     assert problems(me) == []
     me.wait(2 * DAY)

@@ -63,7 +63,7 @@ def test_an_installed_copy_does_every_job(hermes, user_home, python, source):
     prefix, interpreter = base_of(python)
     hermes_prefix, _ = base_of(agent.executable.with_name("python"))
     user = as_nobody(user_home, *{prefix, hermes_prefix, BIN.parent, agent.executable.parents[1]})
-    agent.env["PATH"] = f"{user_home}/.local/bin:/usr/bin:/bin"
+    agent.env["PATH"] = f"{user_home}/bin:{user_home}/.local/bin:/usr/bin:/bin"
 
     index = {name: value for name, value in os.environ.items() if name.upper().startswith(REACHES_THE_INDEX)}
     install = [*user, BIN / "uv", "tool", "install", "-q", "--python", interpreter, package]
@@ -77,12 +77,13 @@ def test_an_installed_copy_does_every_job(hermes, user_home, python, source):
     assert do("id", "-u") != "0\n" or os.geteuid() != 0  # a user's own network namespace calls that user root
     assert do("score-run", agent.home / "logs" / "agent.log").count('"cron:daily-digest"') == 2
     assert do("hermes-eval", "collect").startswith("2 new runs")
-    do("hermes-eval", "install", code=1)  # written, though this user has no systemd to enable them
-    service = (user_home / ".config/systemd/user/hermes-eval.service").read_text()
+    service = do("hermes-eval", "install", "--scheduler", "systemd", "--dry-run")
     assert f'ExecStart="{user_home}/.local/bin/hermes-eval" collect --home "{agent.home}"' in service
 
     do("hermes-tool-policy", "init", "--preset", "read-only", "--mode", "enforce")
     do("hermes-tool-policy", "install")
+    do("hermes-eval", "setup", "--no-alerts")
+    assert f"'{user_home}/.local/bin/hermes-eval' tick pass" in agent.crontab.read_text()
     write = Call("write_file", {"path": str(agent.cwd / "made.txt"), "content": "x"})
     agent.model.script("write", use(write), Reply("Blocked."))
     do(agent.executable, "chat", "-Q", "-q", "[[write]] Write it")

@@ -29,13 +29,13 @@ def analyze(*args, folder):
 def test_user_units_are_written_enabled_and_clean(machine, everything, tmp_path):
     done = machine("install", *everything)
     assert "enable-linger" in done.stderr
-    assert machine.calls() == [
+    assert machine.calls()[1:] == [
         "--user daemon-reload",
         "--user enable --now hermes-eval.timer hermes-eval-gate.timer hermes-eval-failures.timer"
         " hermes-eval-notify.timer",
         "--user start hermes-eval.service",
     ]
-    units = sorted(machine.units.iterdir())
+    units = machine.unit_files()
     assert [unit.name for unit in units] == sorted(path.name for path in (ROOT / "systemd").iterdir())
     assert analyze("--user", "verify", *units, folder=tmp_path) == ""
     service = (machine.units / "hermes-eval.service").read_text()
@@ -58,10 +58,28 @@ def test_system_units_are_clean_and_confined(machine, everything, tmp_path):
     assert float(re.search(r"exposure level for .*: ([\d.]+)", rating)[1]) <= 2.0
 
 
-def test_without_systemd_install_says_what_is_left(machine):
-    done = machine("install", code=1, BROKEN="1")
-    assert "not enabled: Failed to connect to bus" in done.stderr
-    assert "systemctl --user enable --now hermes-eval.timer" in done.stderr
+def test_units_that_systemd_does_not_enable_are_not_left_behind(machine):
+    done = machine("install", "--scheduler", "systemd", code=1, NO_SYSTEMD="1")
+    assert "did not enable the timers: Failed to connect to bus" in done.stderr
+    assert machine.unit_files() == []
+
+
+def test_grade_follows_the_collector_and_doctor_says_if_it_does_not_run(machine):
+    machine("install"), machine("collect")
+    grade = machine.units / "hermes-eval-grade.service"
+    assert "\nWants=hermes-eval-grade.service\n" in (machine.units / "hermes-eval.service").read_text()
+    assert "\nAfter=hermes-eval.service\n" in grade.read_text() and "hermes-eval grade --home" in grade.read_text()
+    assert not re.search("Requires|PrivateNetwork|RestrictAddressFamilies|ProtectHome", grade.read_text())
+    assert "note grade no pass yet" in machine.findings(code=0)
+    long_ago = (time.time() - 7200,) * 2
+    os.utime(grade, long_ago)
+    assert "problem grade it does not run: no pass yet" in machine.findings(code=1)
+    machine("grade")
+    assert "ok grade the last pass was 0 min ago" in machine.findings(code=0)
+    os.utime(machine.home / "eval" / "graded", long_ago)
+    assert "problem grade it does not run: the last pass was 120 min ago" in machine.findings(code=1)
+    grade.unlink()  # as after an upgrade without `install`
+    assert "note grade no timer runs `grade` yet" in machine.findings(code=0)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +107,7 @@ def test_uninstall_keeps_the_data_and_other_units(machine, everything):
     machine("install", *everything), machine("collect")
     (machine.units / "other.timer").touch()
     machine("uninstall")
-    assert [path.name for path in machine.units.iterdir()] == ["other.timer"]
+    assert [path.name for path in machine.unit_files()] == ["other.timer"]
     assert machine.calls()[-2].startswith("--user disable --now hermes-eval.timer")
     assert (machine.home / "eval" / "eval.jsonl").read_text().count("\n") == 1
     assert "no units" in machine("uninstall").stdout

@@ -5,6 +5,7 @@ import re
 import subprocess
 
 from .programs import BIN, ROOT
+from .schedulers import CRONTAB, put_program
 
 TIMEOUT_S = 600  # a step of the guide starts Hermes eight times
 
@@ -23,7 +24,7 @@ class Hermes:
         self.cwd = user_home / "project"
         self.console = user_home / "console.txt"  # what background processes print
         self.env = {
-            "PATH": f"{self.executable.parent}:{BIN}:/usr/local/bin:/usr/bin:/bin",
+            "PATH": f"{user_home}/bin:{self.executable.parent}:{BIN}:/usr/local/bin:/usr/bin:/bin",
             "HOME": str(user_home),
             "HERMES_HOME": str(self.home),
             "TMPDIR": str(user_home / "scratch"),
@@ -33,6 +34,7 @@ class Hermes:
         }
         for folder in (self.home / "logs", self.cwd, user_home / "scratch"):
             folder.mkdir(parents=True)
+        self.crontab = put_program(user_home / "bin", "crontab", CRONTAB).with_suffix(".txt")
         (self.home / ".no-bundled-skills").touch()
         self.configure()
 

@@ -1,4 +1,4 @@
-"""Add /jobs, /why and /mute to Hermes. This file runs in Hermes' own environment, so it starts hermes-eval to answer."""
+"""Add /jobs, /why and /mute to Hermes. This file runs in Hermes' environment, so it starts hermes-eval to answer."""
 
 import asyncio
 import functools
