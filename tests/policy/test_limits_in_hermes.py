@@ -103,7 +103,7 @@ def use_provider(hermes, provider, model):
     """Have the scripted model stand in for a provider, in that provider's wire format."""
     url = hermes.model.url.replace("/v1", "/anthropic") if provider == "anthropic" else hermes.model.url
     if provider != "custom":
-        hermes.env |= {"OPENAI_API_KEY": "x", "OPENAI_BASE_URL": url, "ANTHROPIC_API_KEY": "x"}
+        hermes.env |= {"OPENAI_API_KEY": "scripted", "OPENAI_BASE_URL": url, "ANTHROPIC_API_KEY": "scripted"}
     config = hermes.home / "config.yaml"
     endpoint = {"default": model, "provider": provider, "base_url": url, "api_key": "x", "context_length": 131072}
     if provider == "openai-api":
