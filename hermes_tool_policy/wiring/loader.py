@@ -18,6 +18,7 @@ PLUGIN = "tool-policy"
 PACKAGE = Path(__file__).absolute().parents[1]
 
 _HOOK_CODE = ("__init__.py", "plugin.py", "common/*.py", "engine/**/*.py")
+_COMMAND_LINE_CODE = ("common/commands.py", "common/results.py", "common/tables.py")  # these need our libraries
 _COPY_PREFIX = "package_"
 _MANIFEST = f"""\
 name: {PLUGIN}
@@ -38,7 +39,9 @@ def plugin_files() -> dict[str, bytes]:
     code = {}
     for pattern in _HOOK_CODE:
         for path in sorted(PACKAGE.glob(pattern)):
-            code[str(path.relative_to(PACKAGE))] = path.read_bytes()
+            name = str(path.relative_to(PACKAGE))
+            if name not in _COMMAND_LINE_CODE:
+                code[name] = path.read_bytes()
     copy = _COPY_PREFIX + digest(b"\0".join(code.values()), 6)
     files = {f"{copy}/{name}": data for name, data in code.items()}
     loader = Path(__file__).with_name("loader_source.py").read_text()

@@ -77,9 +77,10 @@ def test_a_config_that_install_created_goes_again(profile):
 def test_every_module_that_a_hook_can_import_is_in_the_copy(profile):
     profile.command("install")
     copy = loader.loaded_package(profile.home)
-    modules = [".".join(path.relative_to(copy.parent).with_suffix("").parts) for path in copy.glob("engine/**/*.py")]
+    modules = [".".join(path.relative_to(copy.parent).with_suffix("").parts) for path in copy.glob("*/**/*.py")]
     assert len(modules) > 40
-    code = f"import {copy.name}.plugin, {', '.join(modules)}, sys; assert 'hermes_tool_policy' not in sys.modules"
+    code = f"import {copy.name}.plugin, {', '.join(modules)}, sys\n"
+    code += "assert not {'hermes_tool_policy', 'click', 'rich'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=copy.parent, check=True)
 
 
