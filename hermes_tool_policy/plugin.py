@@ -1,4 +1,7 @@
-"""The in-process adapter: a Hermes plugin, which can ask Hermes for the profile and the working directory."""
+"""Run the policy inside Hermes, as a plugin.
+
+Unlike the shell hook, it can ask Hermes for the profile and the working directory, and can stop a run.
+"""
 
 import contextlib
 import importlib
@@ -18,7 +21,10 @@ MIDDLEWARE = "llm_execution"
 
 
 class HermesWorkspace(Workspace):
-    """Resolves with the modules that Hermes has loaded. What they do not answer, or answer two ways, is not certain."""
+    """Resolves a tool call's paths by asking the modules that Hermes has loaded.
+
+    If Hermes gives no answer, or two different ones, the methods return None and the path counts as not certain.
+    """
 
     task_id = "default"
     tool = ""
@@ -35,14 +41,18 @@ class HermesWorkspace(Workspace):
         return root if root.startswith("/") else str(file_tools._resolve_path_for_task(".", self.task_id))
 
     def _follows_record(self) -> bool:
-        """Whether this tool resolves a relative path by Hermes' record alone, wherever the shell is."""
+        """Tell whether this tool resolves a relative path by Hermes' recorded directory, wherever the shell is."""
         file_tools = sys.modules["tools.file_tools"]
         if hasattr(file_tools, "_rewrite_v4a_patch_paths_for_host"):  # after 0.19
             return self.tool in ("read_file", "write_file", "patch")
         return False
 
     def cwd(self) -> str | None:
-        """For a tool that may use either Hermes' record of the directory or the shell's own, the two must agree."""
+        """Return the directory against which a file tool resolves a relative path, or None if that is not certain.
+
+        Some tools may use either the directory that Hermes has recorded or the shell's own. For those the two must
+        agree.
+        """
         try:
             recorded = self._recorded_cwd()
             shell = getattr(self._terminal(), "cwd", None) or recorded
@@ -53,7 +63,10 @@ class HermesWorkspace(Workspace):
         return None
 
     def shell_cwd(self) -> str | None:
-        """The terminal keeps its directory by the session's key, and the file tools theirs by the task."""
+        """Return the directory in which a terminal command starts.
+
+        Hermes keeps it by the session's key, while the file tools keep theirs by the task.
+        """
         try:
             key = sys.modules["tools.approval"].get_current_session_key(default="") or self.task_id
             recorded: str | None = sys.modules["tools.terminal_tool"].get_session_cwd(key)
@@ -62,7 +75,10 @@ class HermesWorkspace(Workspace):
         return recorded or self.cwd()
 
     def tool_home(self) -> str | None:
-        """Before Hermes had `_expand_tilde`, some file tools used the process's home and some the shell's."""
+        """Return what `~` means to a file tool, or None if that is not certain.
+
+        Before Hermes had `_expand_tilde`, some file tools used the home of the process and some that of the shell.
+        """
         certain = super().tool_home()
         if certain is not None:
             return certain
@@ -75,7 +91,7 @@ class HermesWorkspace(Workspace):
 
 
 def _profile_dir() -> str:
-    """Asked at each event, because one gateway process can serve several profiles."""
+    """Ask Hermes for the home of the current profile. One gateway can serve several, so this is done at each event."""
     try:
         home = str(sys.modules["hermes_constants"].get_hermes_home())
     except Exception:
@@ -101,7 +117,10 @@ def _callback(event: str, has_middleware: bool) -> Callable[..., dict[str, str] 
 
 
 def stop_at_limit(request: Any, next_call: Callable[[Any], Any], **fields: Any) -> Any:
-    """The middleware around each request to the model: send it or, for a run at a limit, answer in its place."""
+    """Send a request on to the model or, if its run has reached a limit, answer in the model's place.
+
+    Hermes calls this as its `llm_execution` middleware. A fault in our code lets the request out.
+    """
     try:
         reply = _own_reply(request, fields)
     except Exception:
@@ -127,7 +146,7 @@ def _own_reply(request: dict[str, Any], fields: dict[str, Any]) -> SimpleNamespa
 
 
 def register(ctx: Any) -> None:
-    """Hermes calls this when it loads the plugin."""
+    """Register the policy's hooks and middleware, as far as this Hermes has them. Called when the plugin loads."""
     with contextlib.suppress(ImportError):
         importlib.import_module("hermes_constants")
     # Under `plugins.isolation: host` a reply would not survive the trip through this process, and every run would fail.

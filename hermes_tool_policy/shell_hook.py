@@ -1,4 +1,7 @@
-"""The adapter for Hermes' shell hooks: one event on stdin, a block directive or nothing on stdout, and exit 0."""
+"""Run the policy as one of Hermes' shell hooks.
+
+It reads one event on stdin, prints a block directive or nothing, and always exits 0.
+"""
 
 import json
 import os
@@ -12,7 +15,7 @@ _USAGE = (
 
 
 def _out_of_time(*_: object) -> None:
-    """First let `on_error` decide; if that does not end either, leave."""
+    """Interrupt the check so that `on_error` decides the call. Exit if even that takes more than a second."""
     signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
     signal.alarm(1)
     raise RuntimeError("out of time")  # not TimeoutError, which would pass for a file that cannot be read

@@ -1,4 +1,4 @@
-"""The state of a profile's policy, read without changing anything."""
+"""Report the state of a profile's policy, without changing anything."""
 
 import os
 from pathlib import Path
@@ -17,7 +17,7 @@ NEARLY_USED = 0.8  # of a day limit
 
 
 class Status(NamedTuple):
-    """What is in force, and whether it reaches Hermes."""
+    """The manifest that is in force in a profile, how it is connected to Hermes, and what is wrong with either."""
 
     manifest: str | None  # its path, if there is one
     mode: str | None  # of the manifest in force, which after a broken edit is the last good one
@@ -35,7 +35,7 @@ class Status(NamedTuple):
 
 
 def status(profile_dir: StrPath) -> Status:
-    """The status of the profile with this home."""
+    """Read the status of the policy in the profile whose home is `profile_dir`."""
     folder = Path(os.path.abspath(profile_dir), in_force.FOLDER)
     found = in_force.load(str(folder.parent))
     adapters, problems = inspect(folder.parent)

@@ -1,4 +1,4 @@
-"""`coverage` and `replay`."""
+"""The commands `coverage` and `replay`, which read the recorded calls."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -80,7 +80,7 @@ def _warn_of_kept_rules(profile_dir: Path, drafted: str, days: float | None) -> 
 
 
 def _echo_details(summary: dict[str, Any]) -> None:
-    """The commands and domains that were used, and the most that a run or a day has used."""
+    """Print the commands and domains that were used, and the most that a run or a day has used of each limit."""
     for key in ("commands", "domains"):
         used = sorted({item for row in summary["tools"] for item in row[key]})
         if used:

@@ -1,4 +1,4 @@
-"""`explain`."""
+"""The command `explain`, which shows how the policy decides one call."""
 
 import json
 from typing import Any
@@ -13,7 +13,7 @@ from ..engine.calls import Call
 from ..engine.limits import amount
 from ..engine.tools import KINDS_OF_RUN
 from ..manifest.examples import policy_for
-from ..wiring.workspace import LikePlugin, workspace_for
+from ..wiring.workspace import SimulatedPluginWorkspace, workspace_for
 from .troubles import why_not_in_force
 
 
@@ -78,7 +78,7 @@ def explain(
         "limits": policy.limits,
         "problems": problems,
     }
-    if isinstance(workspace, LikePlugin) and workspace.assumed:
+    if isinstance(workspace, SimulatedPluginWorkspace) and workspace.assumed:
         say(f"Taking ~ as {workspace.assumed}, as Hermes 0.19 and later do here. An older one may mean another place.")
     if unchecked and not denied:
         say(f"The call could not be checked: {unchecked}")

@@ -1,4 +1,4 @@
-"""`check`, `test` and `status`."""
+"""The commands `check`, `test` and `status`, which look at a manifest and its wiring."""
 
 import os
 from pathlib import Path
@@ -84,7 +84,7 @@ def test(home: Home, file: Path | None, as_json: bool) -> None:
 
 
 def _find_manifest(home: Home, file: Path | None) -> tuple[Path, Path]:
-    """The profile's home, and FILE or else its manifest."""
+    """Return the profile's home and the manifest to read, which is FILE if that was given."""
     profile_dir = home.root if file and not home.profile else home.one_profile()[1]
     path = file or profile_dir / in_force.FOLDER / in_force.MANIFEST
     if not file and not os.path.lexists(path):

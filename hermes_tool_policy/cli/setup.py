@@ -1,4 +1,4 @@
-"""`init`, `install` and `uninstall`."""
+"""The commands `init`, `install` and `uninstall`, which set a profile's policy up."""
 
 import os
 

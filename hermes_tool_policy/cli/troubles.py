@@ -9,5 +9,8 @@ from ..common.homes import Home
 
 
 def why_not_in_force(home: Home, profile: str) -> list[str]:
-    """The troubles of a profile's policy in words, but for a broken manifest, which both commands show apart."""
+    """List the reasons why a profile's policy is not in force.
+
+    A broken manifest is left out: both commands show it apart.
+    """
     return [str(trouble) for trouble in enforcement(home, profile).troubles if trouble.cause != MANIFEST]

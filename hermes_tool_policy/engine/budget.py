@@ -21,7 +21,7 @@ _in_memory: dict[str, counts.MemoryStore] = {}  # the plugin's runs, by profile
 
 
 def runs_of(profile_dir: str, fields: dict[str, object], adapter: str) -> Runs:
-    """The runs that an adapter keeps. The shell hook is a new child of Hermes at each event, so it needs files."""
+    """Open the runs that an adapter keeps. The shell hook is a new process at each event, so it keeps them in files."""
     if adapter == "shell":
         return Runs(counts.FileStore(profile_dir), os.getppid(), fields)
     store = _in_memory.get(profile_dir) or _in_memory.setdefault(profile_dir, counts.MemoryStore())
@@ -29,7 +29,10 @@ def runs_of(profile_dir: str, fields: dict[str, object], adapter: str) -> Runs:
 
 
 class Budget:
-    """The run of one event: its agent, the policy that applies to it, and its counts."""
+    """Counts one event toward its run, and holds the run to its limits.
+
+    `agent` is the agent that caused the event, and `policy` is the manifest under the override that fits its run.
+    """
 
     def __init__(self, profile_dir: str, policy: Policy, event: str, fields: dict[str, object], adapter: str) -> None:
         self._profile_dir, self._adapter, self._fields = profile_dir, adapter, fields
@@ -46,7 +49,7 @@ class Budget:
         self.newly_over: Reached | None = None  # set by the event at which the agent first meets a limit
 
     def _add(self, amounts: dict[str, float]) -> dict[str, float] | None:
-        """The run's counts before these are added; None if they cannot be kept."""
+        """Add to the run's counts, and return them as they were before. Return None if they cannot be kept."""
         try:
             return self._runs.add(self.agent, amounts)
         except Exception:
@@ -86,7 +89,10 @@ class Budget:
         return earlier, self._reached(used)
 
     def end_call(self, tool: str, denied: bool) -> None:
-        """Count the decision on that call."""
+        """Count the decision on a call that `start_call` has counted.
+
+        A denied call does not count toward `max_calls`.
+        """
         if denied:
             self._add({"denied_calls": 1, f"calls:{tool}": -1})
         if tool == "delegate_task":
@@ -124,7 +130,7 @@ class Budget:
         self._runs.update(self.agent, **changes)
 
     def report(self, limit: Reached) -> None:
-        """Once for each agent, have the limit logged. Hermes' own log gets the line that the scorer reads."""
+        """Have a reached limit logged, once for each agent. Hermes' own log gets the line that the scorer reads."""
         if self.agent.reported:
             return
         self.newly_over = limit

@@ -1,4 +1,4 @@
-"""A tool call, as the checks see it."""
+"""Describe a tool call to the checks: its paths, hosts, command and arguments, each worked out when first asked for."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Call:
         self._hosts: Hosts | None = None
 
     def targets(self) -> Targets:
-        """The paths that it names."""
+        """Return the paths that the call names."""
         if self._targets is None:
             if self.args is None:
                 self._targets = Targets()
@@ -53,7 +53,10 @@ class Call:
         return self._targets
 
     def effects(self) -> Effects | None:
-        """What its `command` can do, or the line that `process` types into a program; None if it has neither."""
+        """Return what the call's command can do, or the line that `process` types into a program.
+
+        None if it has neither.
+        """
         if self._effects is not None:
             return self._effects
         from .bash.effects import Effects, effects_of  # not above: most calls need no parser
@@ -72,7 +75,7 @@ class Call:
         return self._effects
 
     def _shell_directory(self, workdir: object) -> str | None:
-        """Where its line starts; None if that is not certain."""
+        """Return the directory in which the call's command starts, or None if that is not certain."""
         if self.tool != "terminal":
             return None
         if not workdir:
@@ -85,7 +88,7 @@ class Call:
             return None
 
     def hosts(self) -> Hosts:
-        """The hosts of its URLs. A URL in what a file tool writes or looks for is only text."""
+        """Return the hosts of the call's URLs. A URL in what a file tool writes or looks for is only text."""
         if self.args is None:
             raise Undecided("the arguments could not be read")
         if self._hosts is None:
@@ -93,20 +96,23 @@ class Call:
         return self._hosts
 
     def search_reaches(self, pattern: PathPattern, directory: str, root: str) -> bool:
-        """Whether this search of a directory can show a file that a wildcard pattern covers."""
+        """Tell whether this call, a search of a directory, can show a file that a wildcard pattern covers."""
         if not self.workspace.is_local:
             raise Unresolved
         return pattern.found_in(directory, root, searched_names(self.args or {}))
 
     def argument(self, name: str) -> Argument:
-        """The argument with this lower-case name. It has no texts if the call lacks it."""
+        """Return the argument with this lower-case name. It has no texts if the call lacks it."""
         if self.args is None:
             raise Undecided("the arguments could not be read")
         return Argument([text for key, value in self.args.items() if str(key).lower() == name for text in texts(value)])
 
 
 def texts(value: object) -> list[str]:
-    """What patterns are tried on: a text itself; of a list or mapping each value, and all of them joined by spaces."""
+    """List the texts of an argument on which patterns are tried.
+
+    A text gives itself. A list or a mapping gives each of its values, and all of them joined by spaces.
+    """
     if isinstance(value, str):
         return [value]
     found, ahead = [], [value]

@@ -1,6 +1,6 @@
-"""Small records that outlast one event: in memory for the plugin, in files for what processes share.
+"""Keep the small records that outlast one event: in memory for the plugin, and in files where processes share them.
 
-Each store is a context manager that holds its lock, and `get` and `put` are for use inside it.
+Each store is a context manager that holds its lock. Call `get` and `put` only inside it.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ class MemoryStore:
         self._lock.release()
 
     def get(self, key: str) -> dict[str, Any]:
-        """A copy of a record; empty if there is none."""
+        """Return a copy of a record, or an empty one if there is none."""
         return dict(self._records.get(key, ()))
 
     def put(self, key: str, record: dict[str, Any]) -> None:
@@ -77,7 +77,7 @@ class FileStore:
         return f"{self._folder}/{key.partition(':')[0]}-{digest(ascii(key).encode(), 8)}.json"
 
     def get(self, key: str) -> dict[str, Any]:
-        """A record; empty if it is missing or damaged."""
+        """Read a record. It is empty if its file is missing or damaged."""
         try:
             return dict(json.loads(read_regular(self.path(key))))
         except (FileNotFoundError, ValueError, TypeError):

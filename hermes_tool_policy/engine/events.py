@@ -27,7 +27,7 @@ _canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), defaul
 
 
 def home_from_environment() -> str:
-    """The profile home of a process that serves one profile."""
+    """Return the profile's home that HERMES_HOME names. That is right for a process that serves one profile."""
     return os.path.abspath(os.path.expanduser(os.environ.get("HERMES_HOME", "").strip() or "~/.hermes"))
 
 
@@ -59,7 +59,7 @@ def handle(event: str, fields: Fields, workspace: Workspace, adapter: str, can_s
 
 
 def admit(profile_dir: str, fields: Fields, can_stop: bool) -> Budget | None:
-    """For the middleware: the budget of a request that must not be sent, or None."""
+    """Count a request that has reached the middleware. Return its run's budget if it must not be sent, else None."""
     policy = current(profile_dir).policy
     if not policy.mode:
         return None
@@ -150,7 +150,7 @@ def _decide(
 
 
 def _at_limit(budget: Budget, limit: Reached, call: Call, by_rules: Decision | None) -> Decision | None:
-    """The decision on a call of a run that has reached a limit. A worker may still block its card."""
+    """Decide on a call of a run that has reached a limit. It is denied, unless it is a worker blocking its card."""
     mode = budget.policy.mode
     if call.tool == "kanban_block" and budget.agent.blocks_card:
         return Decision("allow", f"limits.{limit.name}").in_mode(mode)
@@ -188,7 +188,7 @@ def _end_call(budget: Budget, limit: Reached | None, call: Call, decision: Decis
 
 
 def _start_line(profile_dir: str, fields: Fields, adapter: str) -> Line:
-    """The keys that both logs have."""
+    """Start a log line with the keys that both logs have."""
     parent, _, name = profile_dir.rpartition("/")
     profile = name if parent.endswith("/profiles") else "default"
     line: Line = {"schema": journal.SCHEMA, "ts": journal.now(), "profile": profile, "adapter": adapter}
@@ -200,12 +200,14 @@ def _start_line(profile_dir: str, fields: Fields, adapter: str) -> Line:
 
 
 def _is_blank(fields: Fields, figures: dict[str, object]) -> bool:
+    """Tell whether an event has no ids and no figures, as when Hermes only tests the hook."""
     nameless = label(fields.get("session_id")) in (None, "test-session") and not fields.get("task_id")
     was_read = fields.get("args") is None
     return nameless and was_read and all(value is None for value in figures.values())
 
 
 def _add_arguments(line: Line, call: Call, checked: set[str]) -> None:
+    """Add a call's paths, hosts and short arguments to its log line. `checked` names those that a rule looks at."""
     line["args_hash"], line["paths"] = None, []
     targets = call.targets()
     line["paths"] = targets.paths[:MAX_LOGGED_PATHS]
@@ -235,7 +237,10 @@ def _add_arguments(line: Line, call: Call, checked: set[str]) -> None:
 
 
 def _add_effects(line: Line, call: Call) -> None:
-    """For a command that `args` does not hold whole, or whose redirections depend on the present directory."""
+    """Add what a command can do to its log line, for `replay`.
+
+    That is needed if `args` does not hold the whole command, or if its redirections depend on the present directory.
+    """
     from .bash import logged
 
     effects = call.effects()

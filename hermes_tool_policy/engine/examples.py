@@ -1,4 +1,4 @@
-"""`tests`: the calls that a manifest gives as its own examples. No hook runs them."""
+"""Parse a manifest's `tests`: example calls with the decision that each should get. No hook runs them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +21,7 @@ class Example:
 
     @classmethod
     def parse(cls, node: Node) -> "Example":
-        """The example at this node."""
+        """Read one example from its YAML node."""
         fields = node.fields(("tool", "args", "expect", "kind", "job", "cwd"), required=("tool", "expect"))
         texts = {name: fields[name].text().strip() for name in ("tool", "job", "cwd") if name in fields}
         kind = "cron" if "job" in fields else "chat"

@@ -18,7 +18,7 @@ _IN_TEXT = r"(?<=[A-Za-z0-9])://(?=([^\s/?#<>|]*))"
 
 
 class Hosts:
-    """The hosts of one call, each in normal form."""
+    """The hosts that one tool call names, each in the spelling of `normal_host`."""
 
     def __init__(self) -> None:
         self.names: list[str] = []

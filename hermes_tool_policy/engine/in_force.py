@@ -1,4 +1,4 @@
-"""Which manifest is in force in a profile: the file as it is now or, if that is broken, the last good one."""
+"""Find the manifest that is in force in a profile: the file as it is now or, if that is broken, the last good one."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _READ = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
 
 
 class InForce:
-    """The policy to apply, and what is wrong with the manifest if that is not its source."""
+    """The policy to apply. If the manifest is broken, `error` says how, and the policy is from an earlier one."""
 
     def __init__(self, policy: Policy, error: str | None = None, source: bytes = b"", on_disk: bool = True) -> None:
         self.policy, self.error = policy, error
@@ -38,12 +38,12 @@ _loaded: dict[str, InForce] = {}  # by profile; entries are replaced whole, so t
 
 
 def digest(data: bytes, size: int) -> str:
-    """A hash of `size` bytes, in hex."""
+    """Hash some data to `size` bytes, and return them in hex."""
     return hashlib.blake2b(data, digest_size=size).hexdigest()
 
 
 def read_regular(path: str) -> bytes:
-    """A file's bytes. A pipe or device in its place is an error rather than a wait."""
+    """Read a file's bytes. A pipe or a device in its place raises OSError, so that a hook never waits on one."""
     with open(path, "rb", opener=lambda name, _: os.open(name, _READ)) as file:
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode):
@@ -52,7 +52,10 @@ def read_regular(path: str) -> bytes:
 
 
 def current(profile_dir: str) -> InForce:
-    """What is in force for a hook. The file's bytes are compared at each call: times and sizes can miss an edit."""
+    """Return the policy in force for a hook, from memory if the manifest has not changed.
+
+    The file's bytes are compared at each call, because its time and size can miss an edit.
+    """
     known = _loaded.get(profile_dir)
     if known and known.source:
         try:
@@ -71,7 +74,10 @@ def current(profile_dir: str) -> InForce:
 
 
 def load(profile_dir: str, *, save: bool = False, known: InForce | None = None) -> InForce:
-    """Read what is in force. `save` remembers the outcome, so that other processes need not parse YAML."""
+    """Read the policy in force. With `save`, keep the outcome in last-good.json, so that others need not parse YAML.
+
+    `known` is what this process had in force before, which counts if it is newer than the saved one.
+    """
     path, saved_path = f"{profile_dir}/{FOLDER}/{MANIFEST}", f"{profile_dir}/{FOLDER}/{LAST_GOOD}"
     try:
         source, error = read_regular(path), None
@@ -101,14 +107,14 @@ def load(profile_dir: str, *, save: bool = False, known: InForce | None = None) 
 
 
 def lost_manifest(profile_dir: str) -> Policy | None:
-    """The last good manifest of a profile whose manifest has since been removed. It is not in force."""
+    """Return the last good manifest of a profile whose manifest has since been removed. It is not in force."""
     if os.path.lexists(f"{profile_dir}/{FOLDER}/{MANIFEST}"):
         return None
     return _read_saved(f"{profile_dir}/{FOLDER}/{LAST_GOOD}")[1]
 
 
 def read_policy(path: str | os.PathLike[str]) -> Policy:
-    """The policy in any file, or in a stream such as /dev/stdin. A mistake raises BadFile."""
+    """Parse the manifest in any file, or in a stream such as /dev/stdin. A mistake raises BadFile."""
     name = os.fspath(path)
     if not name.startswith("/dev/"):
         return _parse(read_regular(name), name)
@@ -123,7 +129,7 @@ def _parse(source: bytes, path: str) -> Policy:
 
 
 def _read_saved(path: str, source: bytes = b"") -> tuple[dict[str, Any], Policy | None]:
-    """The contents of last-good.json and the policy in it; nothing if it is missing or damaged."""
+    """Return the contents of last-good.json and the policy in it. Both are empty if it is missing or damaged."""
     try:
         saved = json.loads(read_regular(path))
         if saved["revision"] is None:
@@ -135,8 +141,9 @@ def _read_saved(path: str, source: bytes = b"") -> tuple[dict[str, Any], Policy 
 
 
 def _from_format_1(policy: dict[str, Any], source: bytes) -> dict[str, Any]:
-    """Format 1 has a list of entries, and no `log` or `paths` around those keys. Its patterns are keys of a dict.
+    """Convert a policy that was saved in format 1 of last-good.json to the shape of a manifest.
 
+    Format 1 has a list of entries, no `log` or `paths` around those keys, and patterns as the keys of a dict.
     It holds `on_error: allow` also where that was only the default, so that counts only if the manifest says it too.
     """
 

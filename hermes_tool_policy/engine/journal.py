@@ -13,7 +13,7 @@ _encode = json.JSONEncoder(separators=(",", ":"), default=repr).encode
 
 
 def now() -> str:
-    """The time in ISO 8601, with milliseconds and offset."""
+    """Return the time in ISO 8601, with milliseconds and offset."""
     second, millisecond = divmod(time.time_ns() // 1_000_000, 1000)
     return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(second))}.{millisecond:03}+00:00"
 
@@ -45,6 +45,7 @@ def append(folder: str, name: str, line: dict[str, object], max_bytes: int, back
 
 
 def _has_settled(descriptor: int, size: int) -> bool:
+    """Tell whether a log still has this size, and so whether its unfinished last line is not being written now."""
     os.utime(descriptor)  # returns only after a write that is under way has ended
     return os.fstat(descriptor).st_size == size
 

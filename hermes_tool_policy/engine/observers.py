@@ -63,7 +63,7 @@ def count_of(figures: dict[str, Any], key: str) -> int:
 
 
 def label(value: object) -> str | None:
-    """An id or a name, of bounded length; None if Hermes gave none."""
+    """Return an id or a name cut to 200 characters, or None if Hermes gave none."""
     return value[:200] if value and isinstance(value, str) else None
 
 
@@ -76,7 +76,7 @@ def _figure(value: object, kind: type) -> object:
 
 
 def figures(event: str, fields: dict[str, object]) -> dict[str, Any]:
-    """The event's figures under Hermes' names; None for each that is missing."""
+    """Pick an API event's figures from its fields, under Hermes' names. A figure that is missing is None."""
     found = {name: _figure(fields.get(name), kind) for name, kind in (_COMMON | EVENTS[event]).items()}
     if event == "post_api_request":
         usage = fields.get("usage")

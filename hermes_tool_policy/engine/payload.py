@@ -12,7 +12,10 @@ _UNREADABLE = object()
 
 
 def read_event(descriptor: int) -> tuple[str, dict[str, object]]:
-    """The event on a file descriptor. Of one that is cut off, too large or too deep, as much as its head shows."""
+    """Read an event's name and fields from a file descriptor.
+
+    If the event is cut off, too large or nested too deeply, only its name and its tool are taken, from its start.
+    """
     data = _read(descriptor)
     payload = _parse(data)
     if payload is None:
@@ -34,7 +37,7 @@ def _parse(data: bytes | bytearray) -> dict[str, object] | None:
 
 
 def _read(descriptor: int) -> bytearray:
-    """Up to the end of input or, if the writer keeps it open, of the event."""
+    """Read up to the end of input or, if the writer keeps the pipe open, up to the end of the event."""
     data = bytearray()
     deadline = time.monotonic() + _WAIT_S
     try:

@@ -55,6 +55,7 @@ def first_match(patterns: list[str], texts: list[str]) -> str | None:
 
 
 def _in_child(patterns: list[str], texts: list[str]) -> str | None:
+    """Search in a child process that has a time limit, and return the first pattern that is found."""
     import subprocess
 
     command, question = [sys.executable, "-ISc", _CHILD], json.dumps([patterns, texts]).encode()

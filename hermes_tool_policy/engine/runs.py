@@ -45,7 +45,10 @@ class Agent:
 
     @classmethod
     def start(cls, session: str | None, turn: str | None) -> Agent:
-        """The main agent of a new run. HERMES_CRON_SESSION stays set in a gateway, so the session id tells cron."""
+        """Make the main agent of a new run.
+
+        A cron run is told by its session id, because HERMES_CRON_SESSION stays set in a gateway after the job.
+        """
         run = digest(ascii(turn).encode(), 8) if turn else os.urandom(8).hex()
         if session and session.startswith("cron_"):
             return cls(run, "cron", session.removeprefix("cron_").rsplit("_", 2)[0])
@@ -53,7 +56,7 @@ class Agent:
 
     @classmethod
     def load(cls, record: dict[str, Any]) -> Agent | None:
-        """The agent whose `vars()` these are; None if there are none."""
+        """Rebuild an agent from its stored `vars()`, or return None for an empty record."""
         if "run" not in record:
             return None
         agent = cls("", "", None)
@@ -62,17 +65,17 @@ class Agent:
 
     @property
     def owns_card(self) -> bool:
-        """Whether it is a kanban worker, and not one of its subagents."""
+        """Tell whether this agent is a kanban worker, and not one of a worker's subagents."""
         return self.kind == "kanban" and self.parents is None
 
     def child(self) -> Agent:
-        """A subagent of this agent."""
+        """Make a subagent of this agent, which counts toward the same run."""
         parents = [self.session] if self.session else []
         return Agent(self.run, self.kind, self.job_id, parents + (self.parents or []))
 
 
 class Runs:
-    """The runs of one profile, as one event sees them. `process` is the id of Hermes' process."""
+    """Looks up and updates the run of one event, given as its `fields`. `process` is the id of Hermes' process."""
 
     def __init__(self, store: Store, process: int, fields: dict[str, object]) -> None:
         self._store, self._process, self._fields = store, process, fields
@@ -82,11 +85,14 @@ class Runs:
             self._turn = f"{self._session}:{self._turn}"
 
     def new_agent(self) -> Agent:
-        """The event's agent, as far as its own ids tell."""
+        """Make an agent from the event's own ids, without looking anything up."""
         return Agent.start(self._session, self._turn)
 
     def agent(self, event: str) -> Agent:
-        """The event's agent. Up to Hermes 0.15, and inside execute_code, a tool call has no id but its task's."""
+        """Look up the event's agent by its task, and start a new one if the event begins a turn.
+
+        The task is the key because a tool call has no other id inside execute_code, or up to Hermes 0.15.
+        """
         if not self._task:
             return self.new_agent()
         with self._store:

@@ -22,7 +22,7 @@ PATH_OR_URL = {"image_url", "video_url", "reference_image_urls"}
 
 
 class Targets:
-    """The paths of one call."""
+    """The paths that one tool call names."""
 
     def __init__(self) -> None:
         self.paths: list[str] = []  # absolute, with symlinks followed

@@ -79,14 +79,14 @@ _OLD_NAMES = {new: old for old, new in RENAMED.items()}
 
 
 def tidy(name: str) -> str:
-    """A name or glob in lower case, with `_` where Hermes would put one, unless `-` makes a range."""
+    """Put a tool's name or a glob in lower case, with `_` where Hermes would put one. A `-` in a range stays."""
     name = name.strip().lower().replace(".", "_").replace(" ", "_")
     in_brackets = name.partition("[")[2].rpartition("]")[0]
     return name if "-" in in_brackets else name.replace("-", "_")
 
 
 def canonical(name: str) -> str:
-    """The oldest spelling of a name, which all its spellings share."""
+    """Return the oldest spelling of a tool's name, by which all its spellings are compared."""
     name = tidy(name)
     if name.startswith("mcp__"):
         return "mcp_" + name[5:].replace("__", "_", 1)
@@ -94,7 +94,7 @@ def canonical(name: str) -> str:
 
 
 def builtin_access(name: str) -> str | None:
-    """The class of a built-in tool; None for any other."""
+    """Return the class of a built-in tool, `read` or `write`, or None for any other tool."""
     name = canonical(name)
     if name in READ:
         return "read"
@@ -102,19 +102,19 @@ def builtin_access(name: str) -> str | None:
 
 
 def is_glob(text: str) -> bool:
-    """Whether the text has a wildcard."""
+    """Tell whether a text has a wildcard."""
     return "*" in text or "?" in text or "[" in text
 
 
 def same_key(one: str, other: str) -> bool:
-    """Whether two keys of a manifest are spellings of one tool, or of one glob."""
+    """Tell whether two keys of a manifest are spellings of one tool, or of one glob."""
     if is_glob(one) or is_glob(other):
         return tidy(one) == tidy(other)
     return names_tool(one, other)
 
 
 def names_tool(key: str, tool: str) -> bool:
-    """Whether a manifest's name or glob means this tool, in any of its spellings."""
+    """Tell whether a manifest's name or glob means this tool, in any of its spellings."""
     key, given = tidy(key), tidy(tool)
     tool = given
     # The old MCP spelling does not show where the server's name ends, so two new ones are compared as they are.

@@ -1,1 +1,1 @@
-"""What the recorded calls say about a policy: calls by run -> coverage and a draft -> replay."""
+"""Judge a policy by the recorded calls: measure what runs use, draft a manifest from that, and replay a draft."""

@@ -1,4 +1,4 @@
-"""Is it safe to deny yet? Which tools the runs have used, and whether new ones still turn up."""
+"""Measure which tools the recorded runs have used, and say whether that is enough to start denying the others."""
 
 import contextlib
 from dataclasses import dataclass, field
@@ -23,8 +23,8 @@ QUIET_RUNS = 20  # runs without a new tool before the set counts as settled
 
 
 @dataclass
-class Use:
-    """What was seen of one tool, under its latest spelling."""
+class ToolUse:
+    """The recorded calls of one tool. `tool` is the latest spelling of its name."""
 
     tool: str
     first_seen: str | None
@@ -39,7 +39,7 @@ class Use:
     unlisted: dict[str, set[str]] = field(default_factory=dict)  # by kind: what ran, and an `allow` list lacks
 
     def observe(self, call: RecordedCall, checks: list[Check]) -> None:
-        """Note a call that ran, beside the checks that the manifest has for it."""
+        """Note the commands, paths and hosts of a call that ran, and which of them `checks` do not allow."""
         for kind in KINDS:
             try:
                 observed = list(kind.observe(call))
@@ -53,7 +53,7 @@ class Use:
 
 
 def _lacks_an_entry(check: Check, call: RecordedCall) -> bool:
-    """Whether a call fails a check's `allow` list, and is not denied on purpose."""
+    """Tell whether a check denies a call only because its `allow` list lacks an entry, and not by a deny rule."""
     with contextlib.suppress(Undecided):
         denial = check.decide(call)
         return denial is not None and denial.rule == f"{check.KEY}.allow"
@@ -62,9 +62,9 @@ def _lacks_an_entry(check: Check, call: RecordedCall) -> bool:
 
 @dataclass
 class Coverage:
-    """The tools seen, in order of first use, and over how many runs."""
+    """The tools that the recorded runs have used, in order of first use, and the scheduled jobs that had no run."""
 
-    uses: list[Use]
+    uses: list[ToolUse]
     runs: int
     calls_without_run: int  # their lines have no id
     usage: Usage
@@ -75,7 +75,7 @@ class Coverage:
 
 def measure(profile_dir: Path, policy: Policy, days: float | None = None) -> Coverage:
     """Count a profile's recorded calls."""
-    uses: dict[str, Use] = {}
+    uses: dict[str, ToolUse] = {}
     runs: set[Run] = set()
     without_run = 0
     workspace = Workspace(str(profile_dir))
@@ -95,7 +95,7 @@ def measure(profile_dir: Path, policy: Policy, days: float | None = None) -> Cov
             without_run += 1
         name = canonical(line["tool"])
         if name not in uses:
-            uses[name] = Use(line["tool"], text(line, "ts"), len(runs))
+            uses[name] = ToolUse(line["tool"], text(line, "ts"), len(runs))
         use = uses[name]
         use.tool, use.last_seen = line["tool"], text(line, "ts") or use.last_seen
         use.calls += 1
@@ -134,7 +134,7 @@ def job_names(jobs: list[dict[str, str]]) -> str:
 
 
 def summarise(coverage: Coverage, policy: Policy) -> dict[str, Any]:
-    """The coverage beside a manifest, with a verdict."""
+    """Compare the coverage with a manifest, and say whether it is safe to deny. The result is the command's JSON."""
     policies = [policy, *map(policy.overridden, range(len(policy.overrides)))]
     rows = [
         {

@@ -14,7 +14,7 @@ from ..engine.limits import COST_LIMITS, LIMITS, amount
 from ..engine.paths import Workspace
 from ..engine.rules import Entry, Policy
 from ..engine.tools import canonical, is_glob, names_tool
-from .coverage import Coverage, Use, job_names
+from .coverage import Coverage, ToolUse, job_names
 from .recorded import RecordedCall
 
 _NOT_TEXT = ("null", "true", "false")  # to YAML, without quotes
@@ -48,7 +48,7 @@ def draft(coverage: Coverage, policy: Policy) -> str:
     if any(use.tool.startswith("kanban_") for use in uses):  # a worker needs both, also if no card was blocked so far
         for tool in ("kanban_complete", "kanban_block"):
             if not any(names_tool(use.tool, tool) for use in uses):
-                uses.append(Use(tool, None, 0, ran=True))
+                uses.append(ToolUse(tool, None, 0, ran=True))
     uses = [use for use in uses if use.tool.isprintable() and not any(mark in use.tool for mark in ",|")]
     too_narrow = _calls_against_proposals(coverage, uses, policy)
     for use in uses:
@@ -69,7 +69,7 @@ def draft(coverage: Coverage, policy: Policy) -> str:
 
 
 def _limits(coverage: Coverage, policy: Policy) -> list[str]:
-    """The lines of `limits`: each present one, else twice the most that was used (10 at least), rounded up."""
+    """Write the `limits` section. A present limit is kept; a new one is twice the most that was used, 10 at least."""
     lines = []
     for name in LIMITS:
         peak = coverage.usage.peak(name)
@@ -82,8 +82,11 @@ def _limits(coverage: Coverage, policy: Policy) -> list[str]:
     return ["limits:", *lines] if lines else []
 
 
-def _override(policy: Policy, index: int, uses: list[Use]) -> dict[str, Any]:
-    """An override, with an entry for each tool that it affects: its defaults and globs do not reach a named tool."""
+def _override(policy: Policy, index: int, uses: list[ToolUse]) -> dict[str, Any]:
+    """Copy an override, and add an entry for each tool that it affects.
+
+    The draft names every tool, and an override's defaults and globs do not reach a tool that is named.
+    """
     override = policy.overrides[index]
     layer = override.layer.dump()
     for use in uses:
@@ -101,7 +104,7 @@ def _override(policy: Policy, index: int, uses: list[Use]) -> dict[str, Any]:
     return {"when": override.when} | {key: value for key, value in layer.items() if value}
 
 
-def _tool_lines(use: Use, policy: Policy, calls_against: int) -> list[str]:
+def _tool_lines(use: ToolUse, policy: Policy, calls_against: int) -> list[str]:
     """Write a tool's entry. If its proposed rules would block calls that ran, they follow as a comment instead."""
     note = "to finish a card"
     if use.calls:
@@ -116,7 +119,7 @@ def _tool_lines(use: Use, policy: Policy, calls_against: int) -> list[str]:
     return lines
 
 
-def _kept_entry(use: Use, policy: Policy) -> dict[str, Any]:
+def _kept_entry(use: ToolUse, policy: Policy) -> dict[str, Any]:
     """Return a tool's entry with its present rules alone. It is allowed if it ran and no entry denies it."""
     rules = policy.rules_for(use.tool)
     entry = {"access": rules.access, "action": "allow", **_combined(rules.entries)}
@@ -125,7 +128,7 @@ def _kept_entry(use: Use, policy: Policy) -> dict[str, Any]:
     return entry
 
 
-def _proposals(use: Use, policy: Policy) -> dict[str, Any]:
+def _proposals(use: ToolUse, policy: Policy) -> dict[str, Any]:
     """Return the rules that each kind of check would add to a tool's entry, from the calls that ran."""
     entry = _kept_entry(use, policy)
     proposals: dict[str, Any] = {}
@@ -139,7 +142,7 @@ def _proposals(use: Use, policy: Policy) -> dict[str, Any]:
     return proposals
 
 
-def _calls_against_proposals(coverage: Coverage, uses: list[Use], policy: Policy) -> Counter[str]:
+def _calls_against_proposals(coverage: Coverage, uses: list[ToolUse], policy: Policy) -> Counter[str]:
     """Count for each tool the calls that ran, that no kept rule denies, and that its proposals do not clearly pass."""
     entries: dict[str, tuple[Entry, Entry]] = {}  # without the proposals and with them
     for use in uses:
@@ -175,7 +178,7 @@ def _comment(text: str) -> str:
 
 
 def _combined(entries: list[Entry]) -> dict[str, Any]:
-    """The reason, mode and checks of several entries, as the keys of one."""
+    """Merge the reasons, modes and checks of several entries into the keys of one."""
     combined: dict[str, Any] = {}
     for entry in entries:
         if entry.reason:
@@ -191,7 +194,10 @@ def _combined(entries: list[Entry]) -> dict[str, Any]:
 
 
 def _flow(value: object) -> str:
-    """YAML in flow style, in which text stays text. A long list goes on in further lines."""
+    """Write a value as YAML in flow style, with quotes wherever text could be misread.
+
+    A long list takes several lines.
+    """
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):

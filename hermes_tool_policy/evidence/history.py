@@ -1,4 +1,4 @@
-"""A profile's recorded calls and requests, each with the run that made it and what that run had used before."""
+"""Read a profile's recorded calls and requests in order, and count what each run has used."""
 
 import bisect
 import functools
@@ -43,19 +43,22 @@ class Event:
         return self.line.get("event") == _REQUEST
 
     def policies(self, policy: Policy) -> list[Policy]:
-        """The policy under the override that fits its run; several if that depends on a kind that was not logged."""
+        """Return the policy for the event's run, with its override.
+
+        There are several if the run's kind was not logged.
+        """
         return list(dict.fromkeys(policy.for_run(kind, self.job_id, self.job_name) for kind in self.kinds))
 
 
 class History:
-    """The logs of one profile. A run is a turn."""
+    """The decision log and the metrics log of one profile, read as one series of events. A run is one turn."""
 
     def __init__(self, profile_dir: Path, days: float | None = None) -> None:
         self.profile_dir = profile_dir
         self.since = time.time() - days * 86400 if days else None
 
     def events(self) -> Iterator[Event]:
-        """The events of the period, oldest first."""
+        """Yield the events of the period, oldest first."""
         jobs = cron_jobs(str(self.profile_dir))
         latest_turn: dict[str, Run] = {}
         calls = (line for line in read_decisions(self.profile_dir) if text(line, "tool"))
@@ -68,7 +71,10 @@ class History:
             yield Event(line, run, text(line, "run") or run, kinds, job_id, jobs.get(job_id or ""))
 
     def _run_of(self, line: Line, latest_turn: dict[str, Run]) -> Run | None:
-        """Up to 0.15 Hermes gives no turn id, and a task's turns are told apart by their first API request."""
+        """Return the key of the turn that a log line belongs to, or None if the line has no id.
+
+        Up to 0.15 Hermes gives no turn id, so a task's turns are told apart by their first request.
+        """
         task, turn, session = text(line, "task_id"), text(line, "turn_id"), text(line, "session_id")
         if turn:
             # Hermes' own turn ids name their task and outlast a change of session. Any other counts within its session.
@@ -83,7 +89,10 @@ class History:
         return None
 
     def _kinds_of(self, line: Line) -> tuple[tuple[str, ...], str | None]:
-        """The kinds that a line's run may be of, and its cron job. A request's line has neither; its run's calls do."""
+        """Return the kinds that a line's run may be of, and the id of its cron job.
+
+        A request's line has neither, so they are taken from the calls of the same run.
+        """
         if line.get("kind") in KINDS_OF_RUN:
             return (line["kind"],), text(line, "job_id")
         if text(line, "run") and line["run"] in self._kinds_by_run:
@@ -185,6 +194,6 @@ def _day(event: Event) -> str:
 
 
 def strings(line: Line, key: str) -> list[str]:
-    """The texts in a list field of a line."""
+    """Return the texts in a list field of a log line."""
     value = line.get(key)
     return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []

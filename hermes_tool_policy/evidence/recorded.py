@@ -1,4 +1,4 @@
-"""A call that was read from the log, for the engine's own checks."""
+"""Present a line of the decision log as a tool call, so that the engine's own checks can judge it."""
 
 from ..engine.bash import logged
 from ..engine.bash.effects import Effects, effects_of
@@ -13,7 +13,7 @@ from .history import strings
 
 
 class RecordedCall(Call):
-    """A call as far as its log line shows it. What the line does not show raises Undecided."""
+    """A tool call that was read from the log. A method raises Undecided if the line does not show its answer."""
 
     def __init__(self, line: Line, workspace: Workspace) -> None:
         super().__init__(line["tool"], None, workspace)
@@ -22,7 +22,7 @@ class RecordedCall(Call):
         self.cleared = set(strings(line, "cleared"))
 
     def targets(self) -> Targets:
-        """The paths as they were resolved at the time."""
+        """Return the call's paths as they were resolved at the time."""
         found = Targets()
         found.paths, found.aliases = strings(self.line, "paths"), strings(self.line, "path_aliases")
         found.unresolved = strings(self.line, "unresolved_paths")
@@ -34,7 +34,7 @@ class RecordedCall(Call):
         return found
 
     def effects(self) -> Effects | None:
-        """What its line could do: as found at the time or, if the log has the whole line instead, by parsing that."""
+        """Return what the call's command could do: as logged at the time, or else by parsing the logged command."""
         if "shell" in self.line:
             try:
                 return logged.load(self.line["shell"])
@@ -51,7 +51,10 @@ class RecordedCall(Call):
         return effects
 
     def hosts(self) -> Hosts:
-        """The hosts as they were found at the time. Lines that have no `kind` are from before hosts were logged."""
+        """Return the call's hosts as they were found at the time.
+
+        A line without `kind` is from before hosts were logged.
+        """
         if self.line.get("hosts_partial") or "args" not in self.line or not {"kind", "hosts"} & self.line.keys():
             raise Undecided("the log does not have all its hosts")
         found = Hosts()
@@ -60,11 +63,11 @@ class RecordedCall(Call):
         return found
 
     def search_reaches(self, pattern: PathPattern, directory: str, root: str) -> bool:
-        """Not known afterwards."""
+        """Raise Undecided, because the log does not say which files a searched directory held."""
         raise Undecided("the log does not say what the searched directory held")
 
     def argument(self, name: str) -> Argument:
-        """The argument, or the pieces that the log kept of it."""
+        """Return an argument, or the pieces of it that the log kept."""
         kept = self.line.get("args")
         if not isinstance(kept, dict):
             raise Undecided("the log has no arguments")

@@ -18,7 +18,10 @@ _NO_KIND = "the log does not say what kind of run it was"
 
 
 def replay(profile_dir: Path, draft: Policy, days: float | None = None) -> dict[str, Any]:
-    """Which calls and runs the draft would have blocked or stopped in enforce mode, and which it cannot judge."""
+    """List the recorded calls and runs that a draft would have blocked or stopped, and those that it cannot judge.
+
+    The draft is taken to be in enforce mode. The result is the command's JSON.
+    """
     trial = _Trial(Policy.load(draft.dump() | {"mode": "enforce"}, draft.revision), Workspace(str(profile_dir)))
     for event in History(profile_dir, days).events():
         if event.is_call:
@@ -76,7 +79,7 @@ class _Trial:
             self.listed[verdict].append(row | {"was_blocked": line.get("blocked") is True})
 
     def _verdict(self, event: Event, policies: list[Policy]) -> tuple[str, str | None, str]:
-        """`allowed`, `blocked`, `observed` or `cannot_judge`, with the rule and the reason."""
+        """Return a call's verdict (`allowed`, `blocked`, `observed` or `cannot_judge`), its rule and the reason."""
         try:
             first, *others = [self._decide(event, policy) for policy in policies]
         except Undecided as error:
@@ -100,7 +103,10 @@ class _Trial:
             return policy.unchecked(event.line["tool"], str(error))
 
     def _hold_to_limits(self, event: Event, policies: list[Policy], names: tuple[str, ...] | None) -> None:
-        """Note the first limit, of these or of all, that the event's run has reached."""
+        """Mark the event's run as stopped if it has reached a limit.
+
+        Only those in `names` are tried, or all for None.
+        """
         for policy in policies:
             if not event.budget or not policy.limits or policy.mode != "enforce":
                 continue

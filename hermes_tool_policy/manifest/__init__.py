@@ -1,1 +1,1 @@
-"""policy.yaml: reviewing it for hollow rules, and writing new ones."""
+"""Review a manifest for rules that do not hold, run its tests, and write a new one from a preset."""

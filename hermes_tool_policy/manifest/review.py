@@ -44,10 +44,10 @@ def review(policy: Policy, profile_dir: Path) -> list[ManifestWarning]:
     gaps = [*_ways_around(policy), *_rewritable(policy, profile_dir)]
     found += [*gaps, *_kanban(policy.for_run("kanban"))]
     for index, override in enumerate(policy.overrides):
-        laid = policy.overridden(index)
+        overridden = policy.overridden(index)
         own = [warning for entry in override.layer.entries for warning in _entry_mistakes(entry)]
         own += _fits_no_run(policy, index, profile_dir)
-        for gap in (*_ways_around(laid), *_rewritable(laid, profile_dir)):
+        for gap in (*_ways_around(overridden), *_rewritable(overridden, profile_dir)):
             if gap.text not in [known.text for known in gaps]:
                 own.append(gap)
         found += [
@@ -199,6 +199,7 @@ def _rewritable(policy: Policy, profile_dir: Path) -> Iterator[ManifestWarning]:
 
 
 def _kanban(policy: Policy) -> Iterator[ManifestWarning]:
+    """Warn if a kanban worker cannot finish its card."""
     if not _allowed(policy, "kanban_complete"):
         denied = "kanban_complete is" if _allowed(policy, "kanban_block") else "kanban_complete and kanban_block are"
         text = f"{denied} denied, so a kanban worker of this profile cannot finish its card"

@@ -29,6 +29,7 @@ class _Span:
 
 
 def _span(event: Any, stream: Iterator[Any]) -> _Span:
+    """Build the span of the YAML value that starts at `event`, and consume its events from the parser's stream."""
     span = _Span(event.start_mark.index, event.end_mark.index, event.start_mark.index)
     if not isinstance(event, events.CollectionStartEvent):
         return span
@@ -71,13 +72,13 @@ class ConfigText:
         return parse_hermes_config(source, self.file)
 
     def items(self, section: str, key: str) -> list[Any]:
-        """The list at `section.key`; empty if there is none."""
+        """Return the list at `section.key`, or an empty one if there is none."""
         inner = self.data.get(section)
         found = inner.get(key) if isinstance(inner, dict) else None
         return list(found) if isinstance(found, list) else []
 
     def _trail(self, path: Sequence[str]) -> list[_Span]:
-        """The root and the values along the path, as far as they exist."""
+        """Return the spans of the root and of each value along a path of keys, as far as those exist."""
         stream = iter(YAML(typ="safe", pure=True).parse(self._text))
         event = next((event for event in stream if isinstance(event, events.MappingStartEvent)), None)
         trail = [_span(event, stream)] if event else []
@@ -147,12 +148,14 @@ class ConfigText:
         self._verify(expected, what)
 
     def _empty(self, span: _Span, spelling: str) -> None:
+        """Remove a value's only child, and put back the spelling that the empty value had before, such as `[]`."""
         start = self._text.index(":", span.label) + 1
         if not span.flow:
             self._drop(span, 0)
         self._replace(start, span.end if span.flow else start, spelling)
 
     def _drop(self, parent: _Span, index: int) -> None:
+        """Remove one item or key from the text, with its comma or its line."""
         child = parent.children[index]
         line_break = self._text.rfind("\n", 0, child.head)
         if parent.flow and index:
@@ -170,7 +173,7 @@ class ConfigText:
         self._replace(at, at, self._newline + lines if after else lines + self._newline)
 
     def _line_end(self, after: int) -> int:
-        """The end, before its line break, of the line that holds the character before `after`."""
+        """Find the end of the line that holds the character before `after`. The line break is not included."""
         end = self._text.find("\n", max(after - 1, 0)) if after else 0
         return len(self._text) if end < 0 else self._before_cr(end)
 
@@ -185,6 +188,7 @@ class ConfigText:
         self._text = self._text[:start] + new + self._text[end:]
 
     def _verify(self, expected: dict[str, Any], what: str) -> None:
+        """Read the edited text back, and raise BadFile unless it means exactly `expected`."""
         try:
             self.data = self._read(bytes(self))
         except BadFile:

@@ -24,13 +24,13 @@ _TIMEOUT_S = 10
 
 
 def hook_command() -> str:
-    """The shell hook of this installation, as a command line for Hermes."""
+    """Return the command line by which Hermes runs this installation's shell hook."""
     program = Path(sysconfig.get_path("scripts"), profile.HOOK_PROGRAM)
     return shlex.join([str(program)] if program.is_file() else [sys.executable, "-P", "-m", profile.HOOK_MODULE])
 
 
 def wire(profile_dir: Path, adapter: str | None) -> list[Path]:
-    """Leave exactly this adapter, `plugin` or `shell`, in place. Returns the paths that changed."""
+    """Install one adapter, `plugin` or `shell`, and remove the other. None removes both. Return the changed paths."""
     profile.require_owner(profile_dir)
     record = profile.read_record(profile_dir)
     emptied, created = dict(record.get("emptied") or {}), set(record.get("created") or ())
@@ -80,6 +80,7 @@ def _shown_path(path: Path, plugin_folder: Path) -> Path:
 
 
 def _edit_config(config: ConfigText, adapter: str | None, command: str | None) -> None:
+    """Make Hermes' config name this adapter and no other of ours. `command` is the shell hook's, if that is wanted."""
     for event in reversed(EVENTS):
         for entry in config.items("hooks", event):
             if our_command(entry) and entry["command"] != command:
@@ -95,7 +96,7 @@ def _edit_config(config: ConfigText, adapter: str | None, command: str | None) -
 
 
 def _approvals(profile_dir: Path, command: str | None) -> dict[str, Any] | None:
-    """The allowlist with this command, and no other of ours, approved; None if it is so already."""
+    """Return Hermes' allowlist with `command` approved and our other commands removed, or None if nothing changes."""
     try:
         allowlist = profile.read_allowlist(profile_dir)
     except Error:

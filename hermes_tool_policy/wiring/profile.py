@@ -1,4 +1,4 @@
-"""What a profile's files say about the hook: our entries in Hermes' config and approvals, and our own record."""
+"""Read how a profile is connected to the policy: our entries in Hermes' config and approvals, and install.json."""
 
 import json
 import os
@@ -27,7 +27,7 @@ _CODEX_RUNTIME = "codex_app_server"
 
 
 def owns(profile_dir: Path) -> bool:
-    """Whether the private files that we write there could be read by the profile's Hermes."""
+    """Tell whether this user owns the profile. Only then can its Hermes read the private files that we write there."""
     return profile_dir.stat().st_uid == os.geteuid()
 
 
@@ -38,7 +38,7 @@ def require_owner(profile_dir: Path) -> None:
 
 
 def read_optional(path: Path) -> bytes | None:
-    """A file's bytes; None if it does not exist."""
+    """Read a file's bytes, or return None if it does not exist."""
     try:
         return read_regular(str(path))
     except FileNotFoundError:
@@ -46,7 +46,7 @@ def read_optional(path: Path) -> bytes | None:
 
 
 def setting(profile_dir: Path, section: str, key: str) -> Any:
-    """The value of `section.key` in Hermes' config; None if it has none, or cannot be read."""
+    """Read `section.key` from Hermes' config. Return None if the key is missing or the config cannot be read."""
     try:
         values = parse_hermes_config(read_optional(profile_dir / CONFIG) or b"", CONFIG).get(section)
     except (Error, OSError):
@@ -55,7 +55,7 @@ def setting(profile_dir: Path, section: str, key: str) -> Any:
 
 
 def read_record(profile_dir: Path) -> dict[str, Any]:
-    """What `install` or `uninstall` last noted; empty if that is lost."""
+    """Read install.json, in which `install` and `uninstall` note what they did. It reads as empty if it is lost."""
     try:
         record = json.loads(read_regular(str(profile_dir / RECORD)))
     except (OSError, ValueError):
@@ -64,7 +64,10 @@ def read_record(profile_dir: Path) -> dict[str, Any]:
 
 
 def may_have_policy(profile_dir: Path) -> bool:
-    """Whether anything in a profile names us; no YAML is parsed. A clone of a profile has only its config."""
+    """Tell quickly, without parsing YAML, whether anything in a profile names the policy.
+
+    The config counts too, because a clone of a profile has that and none of our files.
+    """
     if os.path.isdir(profile_dir / FOLDER) or loaded_package(profile_dir):
         return True
     try:
@@ -75,7 +78,7 @@ def may_have_policy(profile_dir: Path) -> bool:
 
 
 def read_allowlist(profile_dir: Path) -> dict[str, Any]:
-    """Hermes' approvals of shell hooks."""
+    """Read the file in which Hermes keeps the approvals of shell hooks. Raises BadFile if it is damaged."""
     path = profile_dir / ALLOWLIST
     try:
         allowlist = json.loads((read_optional(path) or b"").strip() or b"{}")
@@ -87,7 +90,7 @@ def read_allowlist(profile_dir: Path) -> dict[str, Any]:
 
 
 def our_command(entry: Any) -> list[str]:
-    """The words of the command in a hook entry or an approval; none unless it runs our shell hook."""
+    """Split the command of a hook entry or an approval into words. Return none unless it runs our shell hook."""
     try:
         words = shlex.split(os.path.expanduser(entry["command"]))
     except (KeyError, TypeError, ValueError):
@@ -98,7 +101,7 @@ def our_command(entry: Any) -> list[str]:
 
 
 def accepts_all_hooks(settings: dict[str, Any]) -> bool:
-    """Hermes takes true, and a few words in quotes, but not the number 1."""
+    """Tell whether `hooks_auto_accept` is on. Hermes takes true, and a few words in quotes, but not the number 1."""
     value = settings.get("hooks_auto_accept")
     if isinstance(value, str):
         return value.strip().lower() in ("1", "true", "yes", "on")
@@ -126,13 +129,13 @@ class Wiring(NamedTuple):
 
 
 def install_advice(profile_dir: Path, adapter: str) -> str:
-    """How to wire this adapter, `plugin` or `shell`, afresh."""
+    """Word the advice to install an adapter, `plugin` or `shell`, again."""
     command = policy_command(profile_dir, "install --shell-hook" if adapter == "shell" else "install")
     return f"run {command}, and restart a running gateway"
 
 
 def inspect(profile_dir: Path) -> tuple[list[str], list[str]]:
-    """The adapters that Hermes' config names, and all that is wrong with them, in words."""
+    """Return the adapters that Hermes' config names, and a sentence for each thing that is wrong with them."""
     wiring = read_wiring(profile_dir)
     return wiring.adapters, [*map(str, wiring.troubles), *wiring.flaws]
 
@@ -157,15 +160,15 @@ def read_wiring(profile_dir: Path) -> Wiring:
         twice = "both the plugin and the shell hook are installed, so every event is logged twice"
         wiring.flaws.append(f"{twice}; run {policy_command(profile_dir, 'install')}")
     if not wiring.adapters:
-        wiring.troubles.extend(_dropped(profile_dir, config))
+        wiring.troubles.extend(_removed_adapter(profile_dir, config))
     elif _uses_codex(config.data):
         what = "the profile uses the Codex runtime, whose shell and file tools pass no hook"
         wiring.troubles.append(Trouble("codex", what, f"take {_CODEX_RUNTIME} out of `model` in config.yaml"))
     return wiring
 
 
-def _dropped(profile_dir: Path, config: ConfigText) -> Iterator[Trouble]:
-    """For a config that names no adapter: the one that was installed, unless `uninstall` took it out."""
+def _removed_adapter(profile_dir: Path, config: ConfigText) -> Iterator[Trouble]:
+    """Yield a trouble if an adapter was installed, and has left the config in another way than by `uninstall`."""
     installed = read_record(profile_dir).get("adapter")
     leave = f"If that was meant, run {policy_command(profile_dir, 'uninstall')}"
     if installed == "shell":
@@ -233,7 +236,7 @@ def _check_shell_hook(
 
 
 def _uses_codex(settings: dict[str, Any]) -> bool:
-    """Whether Hermes may hand turns to a Codex process. For most providers it ignores `openai_runtime`."""
+    """Tell whether Hermes may hand turns to a Codex process. For most providers it ignores `openai_runtime`."""
     model = settings.get("model")
     if not isinstance(model, dict):
         return False

@@ -15,13 +15,16 @@ _CONTAINER_SIGNS = {
 }
 
 
-class LikePlugin(Workspace):
-    """The plugin asks Hermes what `~` means. This works it out by the rule of Hermes 0.19 and later."""
+class SimulatedPluginWorkspace(Workspace):
+    """Resolves paths outside Hermes as the plugin would inside it.
+
+    The plugin asks Hermes what `~` means. This class works that out by the rule of Hermes 0.19 and later.
+    """
 
     assumed: str | None = None  # what `~` was taken to be, if that depends on where and on which release Hermes runs
 
     def tool_home(self) -> str:
-        """The profile's own `home` if it has one and Hermes would use it, else the user's."""
+        """Return the profile's own `home` directory if it has one that Hermes would use, else the user's home."""
         certain = super().tool_home()
         if certain is not None:
             return certain
@@ -33,17 +36,20 @@ class LikePlugin(Workspace):
 
 
 def workspace_for(profile_dir: Path, cwd: str | None) -> Workspace:
-    """A workspace like that of the installed adapter. With no `cwd`, the plugin's is this process's directory."""
+    """Make a workspace that resolves paths as the profile's adapter does. `cwd` is the agent's working directory.
+
+    Without a `cwd`, the plugin is taken to work in this process's directory.
+    """
     if inspect(profile_dir)[0] == ["shell"]:  # that adapter cannot ask Hermes for the working directory or `~`
         workspace = Workspace(str(profile_dir), cwd and os.path.abspath(os.path.expanduser(cwd)))
     else:
-        workspace = LikePlugin(str(profile_dir), os.path.abspath(os.path.expanduser(cwd or ".")))
+        workspace = SimulatedPluginWorkspace(str(profile_dir), os.path.abspath(os.path.expanduser(cwd or ".")))
     workspace.is_local = _terminal_setting(profile_dir, "backend", "TERMINAL_ENV") in ("", "local")
     return workspace
 
 
 def _terminal_setting(profile_dir: Path, key: str, variable: str) -> str:
-    """A key under `terminal` in Hermes' config, or else the variable of the same meaning, in lower case."""
+    """Read a key under `terminal` in Hermes' config, or else the variable of the same meaning, in lower case."""
     from dotenv import dotenv_values
 
     value = setting(profile_dir, "terminal", key)
