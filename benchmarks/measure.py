@@ -15,7 +15,9 @@ missed: list[str] = []
 # A process starts with the peak of its parent, so a small Python stands between the benchmark and the command.
 _PEAK_OF_CHILD = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+code = subprocess.run(sys.argv[2:], stdout=subprocess.DEVNULL).returncode
+if code != int(sys.argv[1]):
+    sys.exit(f"exit code {code}")
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
@@ -31,15 +33,23 @@ def cpu_of_children() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def peak_memory_mb(*command: object) -> float:
-    """Run a command, and return the most memory that it held."""
-    return int(subprocess.check_output([sys.executable, "-c", _PEAK_OF_CHILD, *map(str, command)])) / 1024
+def peak_memory_mb(*command: object, code: int = 0) -> float:
+    """Run a command that should exit with `code`, and return the most memory that it held."""
+    return int(subprocess.check_output([sys.executable, "-c", _PEAK_OF_CHILD, str(code), *map(str, command)])) / 1024
 
 
-def process(*command: object, stdin: bytes = b"", env: dict[str, str] | None = None) -> Callable[[], object]:
-    """A rival that is a whole process."""
+def process(
+    *command: object, stdin: bytes = b"", env: dict[str, str] | None = None, code: int = 0
+) -> Callable[[], object]:
+    """Make a rival of a whole process, which should exit with `code`."""
     words, environment = list(map(str, command)), {**os.environ, **(env or {})}
-    return lambda: subprocess.run(words, input=stdin, env=environment, stdout=subprocess.DEVNULL, check=True)
+
+    def run() -> None:
+        done = subprocess.run(words, input=stdin, env=environment, stdout=subprocess.DEVNULL)
+        if done.returncode != code:
+            raise subprocess.CalledProcessError(done.returncode, words)
+
+    return run
 
 
 def median_times(

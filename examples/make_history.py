@@ -87,9 +87,9 @@ POLICIES = {
 # ---- The home's files
 
 CRON_HINT = "[IMPORTANT: You are running as a scheduled cron job. DELIVERY: Your final response is delivered.]\n\n"
-# The columns of Hermes 0.19 that the history fills.
+# Those of Hermes 0.19's columns that the history needs.
 TABLES = {
-    "executions": "id PRIMARY KEY, job_id, source, status, claimed_at, started_at, finished_at, error",
+    "executions": "id PRIMARY KEY, job_id, source, process_id, pid, status, claimed_at, started_at, finished_at, error",
     "tasks": "id PRIMARY KEY, title, body, assignee, status, created_at, started_at, completed_at",
     "task_runs": "id INTEGER PRIMARY KEY, task_id, profile, status, started_at, ended_at, outcome, summary, error",
     "sessions": "id PRIMARY KEY, source, model, system_prompt, parent_session_id, started_at, ended_at, end_reason",
@@ -337,6 +337,7 @@ def book_firing(profile, entry, started, ended, error):
     """Note a firing in executions.db, and as the job's latest in jobs.json."""
     times = {"claimed_at": iso(started), "started_at": iso(started), "finished_at": iso(ended)}
     row = {"id": new_id(32), "job_id": entry["id"], "source": "builtin", "error": error, **times}
+    row.update(process_id="gateway", pid=4242)
     row["status"] = "failed" if error else "completed"
     rows[folder_of(profile) / "cron/executions.db", "executions"].append(row)
     entry.update(last_run_at=iso(ended), last_status="error" if error else "ok", last_error=error)
