@@ -172,13 +172,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def _find_shapes(text: str, keep_ids: bool) -> list[Span]:
-    # A tool's result is JSON, which spells out line breaks, tabs and colours. White space of the same length takes
-    # their place, so that the patterns need not know of them and positions stay the same.
-    plain = text
-    for escape, space in _ESCAPES.items():
-        plain = plain.replace(escape, space)
-    if "\x1b" in plain or "\\u001b" in plain:
-        plain = _compiled(r"(?:\x1b|\\u001b)\[[\d;]{0,20}m").sub(lambda colour: " " * len(colour[0]), plain)
+    plain = _without_decoration(text)
     spans = []
     for shape in _hinted_shapes(plain.lower(), keep_ids):
         for match in _compiled(shape.pattern).finditer(plain):
@@ -187,6 +181,23 @@ def _find_shapes(text: str, keep_ids: bool) -> list[Span]:
             if word not in ORDINARY_WORDS or not plain[start - 1 : start].isspace():
                 spans.append((start, end))
     return spans
+
+
+def _without_decoration(text: str) -> str:
+    """Undo what tools add to a text: JSON's escapes for line breaks and tabs, colours, line numbers and diff marks.
+
+    White space of the same length takes their place. So positions stay the same, and no pattern needs to know of them.
+    """
+    for escape, space in _ESCAPES.items():
+        text = text.replace(escape, space)
+    if "\x1b" in text or r"\u001b" in text:
+        text = _compiled(r"(?:\x1b|\\u001b)\[[\d;]{0,20}m").sub(lambda colour: " " * len(colour[0]), text)
+    if "\n" in text:
+        margin = r"(?<=\n)[ ]{0,6}(?:\d{1,7}[|\t]|\d{1,5}:)"
+        if "@@ " in text:
+            margin += r"|(?<=\n)[+ -]"
+        text = _compiled(margin).sub(lambda found: "\r" * len(found[0]), text)
+    return text
 
 
 def _hinted_shapes(lowered: str, keep_ids: bool) -> list[Shape]:

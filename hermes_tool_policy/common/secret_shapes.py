@@ -67,7 +67,7 @@ _QUOTED = rf"""
       | `        ( [^`\n]*+ )
     )"""
 # The place where a text was cut short, as Hermes cuts a prompt to name a job.
-_CUT = r"""(?= $ | \\{0,7}["'] | \.\.\. | … )"""
+_CUT = r"""(?= \)?$ | \\{0,7}["'] | \.\.\. | … )"""
 # A word without quotes. It ends before the next parameter, and before punctuation that closes the text around it.
 _WORD_END = r"""(?: \\{0,7}["'`] (?:[,;:.)}\]\s]|$) | [&;][a-z_\ ]{2,20}= | [,;)](?:\s|$) )"""
 _WORD = rf"""(?! \(? \\{{0,7}}["'`] | {_STAND_IN} ) ( (?: (?!{_WORD_END}) \S )++ )"""
@@ -140,8 +140,8 @@ SHAPES = (
         "YAML block or list under a name",
         f"{_NAME_HINTS}&\n",
         rf"""{SECRET_NAME} {_QUOTE} : [ ]{{0,9}}
-            (?: [|>][+\d-]{{0,2}} [ \r]{{0,9}} \n | \r{{0,2}}\n (?=[ ]{{1,80}}-[ ]) )
-            ([ \t]++) ( [^\r\n]++ (?: [\r\n]{{1,9}} \1 [^\r\n]*+ )*+ )""",
+            (?: [|>][+\d-]{{0,2}} [ \r]{{0,9}} \n | \r{{0,2}}\n (?=\r{{0,20}}[ ]{{1,80}}-[ ]) )
+            \r{{0,20}} ([ \t]++) ( [^\r\n]++ (?: [\r\n]{{1,40}} \1 [^\r\n]*+ )*+ )""",
         "password: |\n  «plumtree\n  peartree»\nuser: sam",
     ),
     Shape(

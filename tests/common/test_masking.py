@@ -74,6 +74,14 @@ def test_ordinary_text_stays(text):
     assert mask(text) == text
 
 
+@pytest.mark.parametrize("form", [form for form in FORMS if "\n" in form])
+@pytest.mark.parametrize("margin", ["{}|", "{:6}|", "{:6}\t", "{}:", "+"])
+def test_a_secret_is_masked_in_numbered_lines_and_in_a_diff(form, margin):
+    lines = [margin.format(number) + line for number, line in enumerate(form.split("\n"), 8)]
+    text = "\n".join(["@@ -1 +1 @@", *lines] if margin == "+" else lines)
+    assert WORD not in mask(text)
+
+
 def test_the_cause_beside_a_secret_stays():
     result = json.dumps({"output": "DB_PASSWORD=plum\nREGION=north", "token": "pear", "error": "refused"})
     assert json.loads(mask(result)) == {
