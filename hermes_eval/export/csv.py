@@ -1,4 +1,4 @@
-"""Runs as CSV that a spreadsheet shows and never executes."""
+"""Write runs as CSV that a spreadsheet shows and never executes."""
 
 import csv
 import io
@@ -25,7 +25,7 @@ COLUMNS = list(dict.fromkeys([*_FIXED_COLUMNS.split(), *METRICS_BY_NAME]))
 
 
 def render(runs: Iterable[StoredRun], config: Config) -> str:
-    """A header and one row for each run. What is not known is an empty cell."""
+    """Return a header and one row for each run. A value that is not known is an empty cell."""
     pricing = Pricing(config.prices)
     output = io.StringIO()
     writer = csv.writer(output)

@@ -1,4 +1,4 @@
-"""Where spans go, from flags and the standard environment variables. There is no default address."""
+"""Find the server to which spans go, from flags and the standard environment variables. There is no default."""
 
 import base64
 import hashlib
@@ -16,7 +16,7 @@ from .otlp import CONTENT_TYPES
 
 @dataclass(frozen=True)
 class Destination:
-    """`project` tells apart the receivers behind one address."""
+    """A server that receives traces, and how to call it. `project` tells apart the receivers behind one address."""
 
     traces_url: str
     scores_url: str | None
@@ -31,7 +31,7 @@ class Destination:
 
 
 def langfuse(url: str | None) -> Destination:
-    """The keys are taken from the environment alone, where other users cannot read them."""
+    """Describe a Langfuse server. Its keys come from the environment, since other users can read a command line."""
     source, url = ("--url", url) if url else _first("LANGFUSE_BASE_URL", "LANGFUSE_HOST")
     if not url:
         raise Error("no Langfuse server: pass --url URL or set LANGFUSE_BASE_URL")
@@ -46,7 +46,7 @@ def langfuse(url: str | None) -> Destination:
 
 
 def otlp(url: str | None, header_flags: Sequence[str], protocol: str | None) -> Destination:
-    """As the OpenTelemetry SDKs do, a traces endpoint is used as it is and any other gets /v1/traces."""
+    """Describe an OTLP collector. As in OpenTelemetry's SDKs, a general endpoint gets /v1/traces added."""
     source, url = ("--endpoint", url) if url else _otel("ENDPOINT")
     if not url:
         raise Error("no collector: pass --endpoint URL or set OTEL_EXPORTER_OTLP_ENDPOINT")
@@ -71,7 +71,7 @@ def _otel(name: str) -> tuple[str, str]:
 
 
 def _first(*names: str) -> tuple[str, str]:
-    """The name and value of the first of these environment variables that is set, else two empty texts."""
+    """Return the name and value of the first of these environment variables that is set, or two empty texts."""
     for name in names:
         value = os.environ.get(name, "").strip()
         if value:

@@ -1,4 +1,4 @@
-"""The spans that carry a run's tokens, from which Langfuse and Phoenix infer its cost."""
+"""Make the spans that carry a run's tokens, from which Langfuse and Phoenix infer its cost."""
 
 from collections.abc import Sequence
 
@@ -36,7 +36,7 @@ def _model(model: str | None, provider: str | None) -> Json:
 
 
 def _usage(read: float | None, written: float | None, cached: float | None) -> Json:
-    """OpenTelemetry's input includes the cached tokens, and Langfuse's does not."""
+    """Return token counts as attributes. OpenTelemetry's input includes the cached tokens, and Langfuse's does not."""
     uncached = read
     if read and cached:
         uncached = max(0, read - cached)

@@ -1,4 +1,4 @@
-"""What has arrived at one destination. A span that is sent twice is stored twice."""
+"""Record which traces a destination has received, because it would store a span twice if it got it twice."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +14,10 @@ from .trace import Trace
 
 
 class Ledger:
-    """`spans` and `scores` give the verdict that was sent for each trace id; None if the line names no verdict."""
+    """The file that lists the traces sent to one destination.
+
+    `spans` and `scores` map a trace's id to the verdict that was sent, or to None if the file does not say.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -30,7 +33,7 @@ class Ledger:
                 self.scores[trace_id] = text(verdicts.get(trace_id))
 
     def has_scores_of(self, trace: Trace) -> bool:
-        """Whether the trace's scores have arrived, and are not known to have changed since."""
+        """Say whether the trace's scores were sent, and are not known to have changed since."""
         return trace.id in self.scores and self.scores[trace.id] in (None, trace.verdict)
 
     def append(self, part: Literal["spans", "scores"], traces: Sequence[Trace]) -> None:

@@ -22,7 +22,7 @@ CONTENT_TYPES = {"http/json": "application/json", "http/protobuf": "application/
 
 
 def encode(traces: Sequence[Trace], protocol: str) -> bytes:
-    """The body of one request."""
+    """Return the body of one export request for these traces."""
     resource = {"attributes": _attributes({"service.name": "hermes-agent"})}
     spans = [_span(trace, span) for trace in traces for span in trace.spans]
     scoped = {"scope": {"name": "hermes-eval", "version": __version__}, "spans": spans}
@@ -35,7 +35,7 @@ def encode(traces: Sequence[Trace], protocol: str) -> bytes:
 
 
 def rejected(reply: bytes) -> tuple[int, str]:
-    """How many spans a server that answered 200 has dropped, and why."""
+    """Read from a successful reply how many spans the server dropped, and why."""
     response = ExportTraceServiceResponse()
     try:
         if reply.lstrip(b" ").startswith(b"{"):
@@ -48,7 +48,7 @@ def rejected(reply: bytes) -> tuple[int, str]:
 
 
 def _ids_in_base64(fields: dict[str, Any]) -> dict[str, Any]:
-    """OTLP's JSON spells ids in hex, while the protobuf library reads base64."""
+    """Convert a span's ids from hex, as OTLP's JSON spells them, to the base64 that the protobuf library reads."""
     for key in fields.keys() & {"traceId", "spanId", "parentSpanId"}:
         fields[key] = base64.b64encode(bytes.fromhex(fields[key])).decode()
     return fields

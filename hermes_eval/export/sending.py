@@ -25,7 +25,7 @@ TIMEOUT_S = 60
 
 @dataclass
 class Sent:
-    """What one export did or, in a dry run, would do."""
+    """The counts of what one export sent or, in a dry run, would send."""
 
     traces: int = 0
     spans: int = 0
@@ -36,7 +36,7 @@ class Sent:
 
 
 class Sender:
-    """One export to one destination."""
+    """Sends traces to one destination, and records in its ledger what has arrived."""
 
     def __init__(self, home: Home, destination: Destination, tell: Callable[[str], None]) -> None:
         self.destination, self.tell, self.sent = destination, tell, Sent()
@@ -46,7 +46,7 @@ class Sender:
         self.takes_lists = True
 
     def send(self, traces: Iterable[Trace], batch_size: int, *, again: bool, dry_run: bool) -> Sent:
-        """Raises ProblemFound when the server refuses; the next export goes on from there."""
+        """Send the traces that have not arrived. Raise ProblemFound if the server refuses; the next export resumes."""
         with contextlib.nullcontext() if dry_run else locked(self.ledger.path):
             if not again:
                 self.ledger.read()
@@ -65,7 +65,7 @@ class Sender:
         return self.sent
 
     def _unsent(self, traces: Iterable[Trace]) -> Iterator[Trace]:
-        """The traces whose spans have not arrived, or whose latest scores have not."""
+        """Yield the traces whose spans, or whose latest scores, have not arrived yet."""
         seen = set()
         for trace in traces:
             if trace.id in self.ledger.spans:
@@ -144,7 +144,7 @@ class Sender:
 
 
 def _batches(traces: Iterable[Trace], most_spans: int) -> Iterator[list[Trace]]:
-    """A trace is never split, so it has either arrived or not."""
+    """Group traces into requests of limited size. A trace is never split, so it arrives whole or not at all."""
     batch: list[Trace] = []
     spans = size = 0
     for trace in traces:

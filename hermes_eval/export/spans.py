@@ -24,7 +24,7 @@ _TRIAL_FACTS = ("provider", "model", "hermes_version", "isolation")
 
 
 def of_runs(home: Home, runs: Sequence[StoredRun], notes: list[str]) -> Iterator[Trace]:
-    """One trace for each production run that has a time."""
+    """Yield one trace for each production run that has a time."""
     timeless = sum(run.at is None for run in runs)
     if timeless:
         notes.append(f"left out {timeless} run(s) without a time")
@@ -50,7 +50,7 @@ def of_runs(home: Home, runs: Sequence[StoredRun], notes: list[str]) -> Iterator
 
 
 def of_trials(selection: Selection, named: Sequence[Path], notes: list[str]) -> Iterator[Trace]:
-    """One trace for each attempt in the named reports, or else in the selected reports of suites.jsonl."""
+    """Yield one trace for each attempt in the named reports, or else in the selected reports of suites.jsonl."""
     listed = [] if named else [line.get("report") for at, line in suite_runs(selection, notes) if selection.covers(at)]
     for path in [*named, *map(Path, texts(listed))]:
         try:
@@ -71,7 +71,7 @@ def of_trials(selection: Selection, named: Sequence[Path], notes: list[str]) -> 
 
 
 def _only_trial(result: Json) -> Json:
-    """A result with no list of trials, as hermes-cortex writes them."""
+    """Make a trial from a result that has no list of trials, as in the reports of hermes-cortex."""
     status = text(result.get("status")) or ("PASS" if result.get("passed") is True else "FAIL")
     graders = [{"name": name, **mapping(one)} for name, one in mapping(result.get("deterministic_scores")).items()]
     return {"status": status, "attempts": [{"status": status, "detail": result.get("detail"), "graders": graders}]}

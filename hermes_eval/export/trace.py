@@ -1,4 +1,4 @@
-"""A trace with its spans and scores, whose ids are the same each time that it is made."""
+"""Hold a trace with its spans and scores. Its ids are the same each time that it is made."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ _OPERATIONS = {"agent": "invoke_agent", "generation": "chat", "tool": "execute_t
 
 @dataclass(frozen=True)
 class Span:
-    """Times are epoch seconds. An attribute is text, a number, a bool or a list of texts."""
+    """One timed step of a trace. Times are epoch seconds. An attribute is text, a number, a bool or a list of texts."""
 
     id: str
     parent: str | None
@@ -28,7 +28,7 @@ class Span:
 
 @dataclass
 class Trace:
-    """The root span comes first. `shared` holds the attributes that Langfuse wants on every span."""
+    """The spans and scores of one run. The root span is first, and `shared` holds the attributes of every span."""
 
     id: str
     shared: Attributes
@@ -37,7 +37,7 @@ class Trace:
 
     @property
     def verdict(self) -> str:
-        """A hash of the scores, which changes when the run is judged differently."""
+        """Return a hash of the scores, which changes when the run is judged differently."""
         return stable_id(8, [(score["name"], score["value"], score.get("comment")) for score in self.scores])
 
     def add_span(
@@ -77,7 +77,7 @@ class Trace:
 
 
 def below(prefix: str, values: Json) -> Json:
-    """Attributes under a prefix, with structures as JSON text."""
+    """Turn values into attributes whose names start with a prefix. A list or an object becomes JSON text."""
     attributes = {}
     for key, value in values.items():
         if isinstance(value, dict | list):
@@ -87,5 +87,5 @@ def below(prefix: str, values: Json) -> Json:
 
 
 def stable_id(digits: int, *parts: object) -> str:
-    """Hex digits that depend on the parts alone."""
+    """Make an id of this many hex digits, which is always the same for the same parts."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:digits]

@@ -1,1 +1,1 @@
-"""For what leaves the process, to a judge, an export or a file of evidence: HTTP, and keeping keys out."""
+"""Make the HTTP requests that leave the machine: to a judge, an export's server or a monitor."""

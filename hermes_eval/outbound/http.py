@@ -17,12 +17,12 @@ _IGNORED_PINGS = (b"OK (not found)", b"OK (rate limited)")  # Healthchecks sends
 
 
 class Unreachable(ProblemFound):
-    """No answer came."""
+    """Raised when a request gets no answer from the server."""
 
 
 @dataclass(frozen=True)
 class Response:
-    """The last answer to a request."""
+    """A server's reply. If the request was repeated, it is the last one."""
 
     status: int
     body: bytes
@@ -39,7 +39,7 @@ class Response:
 
 
 def checked_url(url: str, source: str) -> str:
-    """The URL without stray spaces, or an error that names the flag or variable it came from."""
+    """Return the URL without stray spaces, or raise an error that names the flag or variable that it came from."""
     url = url.strip()
     try:
         parts = urlsplit(url)
@@ -54,13 +54,13 @@ def checked_url(url: str, source: str) -> str:
 
 
 def below(url: str, path: str) -> str:
-    """The URL with `path` at the end of its path, unless it is there already."""
+    """Add `path` to the end of a URL's path, unless it is there already."""
     parts = urlsplit(url)
     return parts._replace(path=parts.path.rstrip("/").removesuffix(path) + path).geturl()
 
 
 def shown(url: str) -> str:
-    """The URL without the parts that may hold a key."""
+    """Return a URL for a message, without the user, password and query, which may hold a key."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
@@ -73,7 +73,7 @@ def post(
     wait: Callable[[float], object] = time.sleep,
     also_retried: tuple[int, ...] = (),
 ) -> Response:
-    """Send, and send again while the server says it is busy. A request without an answer is not repeated."""
+    """Post a body, and repeat it while the server says that it is busy. A request with no answer is not repeated."""
     for name, value in headers.items():
         if not (name + value).isascii() or not (name + value).isprintable() or not name or set(name) & set(" :"):
             raise Error(f"the HTTP header {name!r} holds a character that a header cannot carry")
@@ -103,7 +103,7 @@ def ping(url: str, timeout_s: float = 10) -> str | None:
 
 
 def _request(url: str, body: bytes | None, headers: Mapping[str, str], timeout_s: float) -> Response:
-    """One POST, or without a body one GET."""
+    """Make one POST request or, if there is no body, one GET request."""
     import http.client  # slow to import, and most suites have no judge
     import urllib.request
 

@@ -1,1 +1,1 @@
-"""What both packages stand on: errors, Hermes homes, private files, YAML input and command-line plumbing."""
+"""Code that both packages use: errors, Hermes homes, files, YAML input, masking and command-line plumbing."""

@@ -1,20 +1,20 @@
-"""The one exception tree; each class carries the exit code that a command ends with."""
+"""Define the errors of both programs. Each class carries the exit code with which a command ends."""
 
 
 class Error(Exception):
-    """Wrong use or unreadable input. The message names the cause."""
+    """Raised for wrong use or unreadable input. The message names the cause."""
 
     exit_code = 2
 
 
 class ProblemFound(Error):
-    """The command worked, and what it checked is not well."""
+    """Raised when a command worked, and found a problem in what it checked."""
 
     exit_code = 1
 
 
 class BadFile(Error):
-    """A mistake in a file that a user wrote."""
+    """Raised for a mistake in a file that a user wrote. The message names the file, line and key."""
 
     def __init__(self, file: str, line: int | None, key: str, problem: str) -> None:
         self.file, self.line, self.key, self.problem = file, line, key, problem

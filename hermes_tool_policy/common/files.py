@@ -1,4 +1,4 @@
-"""Private directories, locks, and files that are replaced whole or grow by whole lines."""
+"""Create private directories, take locks, and write files so that a crash leaves no half-written content."""
 
 import contextlib
 import fcntl

@@ -20,7 +20,7 @@ _TEXT_IN_PYYAML = re.compile(
 
 
 def parse_hermes_config(data: bytes, file: str) -> dict[str, Any]:
-    """The settings in `data` as plain values; `file` names it in errors.
+    """Parse the bytes of a config.yaml into plain values. `file` is its name in error messages.
 
     `off` is False, `100_000` is a number, and of two equal keys the last counts. Keys and dates stay text.
     """

@@ -1,4 +1,4 @@
-"""Where Hermes keeps its root home and its profiles: the one rule for finding the home."""
+"""Find Hermes' root home and its profiles, by one rule for all commands."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ DEFAULT_PROFILE = "default"
 
 
 def _named_home(option: StrPath | None) -> StrPath:
-    """The home that the user named by `--home` or else by HERMES_HOME; empty if neither."""
+    """Return the home that the user named by `--home` or else by HERMES_HOME, or an empty text."""
     return option or os.environ.get("HERMES_HOME", "").strip()
 
 
@@ -23,7 +23,7 @@ def _require(folder: Path) -> None:
 
 
 class Home:
-    """A root home, and the profiles that the user chose in it. To choose none means all."""
+    """A root home, and the profiles that the user chose in it. If none was chosen, all of them count."""
 
     def __init__(self, root: Path, *profiles: str | None) -> None:
         self.root = root
@@ -66,28 +66,28 @@ class Home:
 
     @property
     def profile(self) -> str | None:
-        """The chosen profile, if there is exactly one. Commands that read the store take several: use `includes`."""
+        """Return the chosen profile if there is exactly one. A command that takes several should use `includes`."""
         if len(self.chosen) == 1:
             return self.chosen[0]
         return None
 
     def includes(self, profile: str) -> bool:
-        """Whether this profile was chosen, or none was."""
+        """Say whether a profile counts: it was chosen, or none was."""
         return not self.chosen or profile in self.chosen
 
     @property
     def eval_dir(self) -> Path:
-        """The scorer's own directory, shared by all profiles."""
+        """Return hermes-eval's own directory, which all profiles share."""
         return self.root / "eval"
 
     def profile_dir(self, name: str) -> Path:
-        """Where a profile's home is, or would be."""
+        """Return the directory of a profile, whether or not it exists."""
         if name == DEFAULT_PROFILE:
             return self.root
         return self.root / "profiles" / name
 
     def all_profiles(self) -> dict[str, Path]:
-        """The directory of every profile that exists, by name."""
+        """Return the directory of every profile that exists, by name."""
         self.require()
         found = {DEFAULT_PROFILE: self.root}
         folder = self.root / "profiles"
@@ -98,7 +98,7 @@ class Home:
         return found
 
     def profiles(self) -> dict[str, Path]:
-        """The chosen profiles, or all of them if none was chosen."""
+        """Return the directories of the chosen profiles by name, or of all if none was chosen."""
         found = self.all_profiles()
         for name in self.chosen:
             if name not in found:
@@ -106,12 +106,12 @@ class Home:
         return {name: path for name, path in found.items() if self.includes(name)}
 
     def one_profile(self) -> tuple[str, Path]:
-        """Name and directory of the chosen profile, or of the default one."""
+        """Return the name and directory of the chosen profile, or of the default one."""
         return next(iter(self.profiles().items()))
 
 
 def policy_command(profile_dir: Path, words: str) -> str:
-    """A command of `hermes-tool-policy` to give as advice, in backticks. As written it acts on this profile alone."""
+    """Spell a command of `hermes-tool-policy` for advice, in backticks and with the flags that name this profile."""
     home = Home.find(profile_dir)
     options = ["-p", home.profile or DEFAULT_PROFILE]
     if home.root != Home.find().root:

@@ -1,4 +1,4 @@
-"""The one reader of files with a JSON object on each line: the store, marks, ledgers and hook logs."""
+"""Read files that have a JSON object on each line, such as the store, marks, ledgers and hook logs."""
 
 import contextlib
 import gzip
@@ -70,7 +70,7 @@ class JsonLines:
         self.first_damaged = self.first_damaged or self.line_number
 
     def notes(self, noun: str = "line") -> list[str]:
-        """Sentences that say what was skipped."""
+        """Describe the skipped lines, in a sentence for each cause."""
         notes = []
         if self.damaged == 1:
             notes.append(f"{self.source}: skipped 1 damaged line (line {self.first_damaged})")
@@ -86,7 +86,7 @@ class JsonLines:
         return notes
 
     def _accepts(self, schema: object) -> bool:
-        """Whether a line of this schema can be read. If not, it is counted as newer or as damaged."""
+        """Say whether a line of this schema can be read. If it cannot, count it as newer or as damaged."""
         if schema is None or self.schema is None:
             return True
         if not re.fullmatch(r" *[0-9]{1,15}(\.[0-9]+)? *", str(schema)):
@@ -115,7 +115,7 @@ class JsonLines:
 
 
 def objects(path: StrPath, notes: list[str]) -> list[JsonObject]:
-    """The schema 1 objects of a small file, none if it does not exist. What was skipped is added to `notes`."""
+    """Read all objects of a small schema 1 file, which need not exist. Skipped lines are described in `notes`."""
     if not os.path.exists(path):
         return []
     lines = JsonLines(path)

@@ -13,6 +13,7 @@ import os
 import re
 
 from .secret_shapes import MASK, ORDINARY_WORDS, RANDOM_SHAPES, SECRET_NAME, SHAPES, Shape
+from .text import to_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -89,13 +90,13 @@ def mask_known(text: str) -> str:
     return _replace(text, _find_known(text))
 
 
-def mask_json(value: Any) -> Any:
+def mask_json(value: Any, *, keep_ids: bool = False) -> Any:
     """Return a masked copy of a JSON value, in which text that is not valid Unicode is mended too.
 
     Besides each text, it masks the value of a key such as `password`, the `value` beside such a `name`, and the word
-    after `--password` in a list. Hashes and ids stay under keys such as `run_id` and `sha256`.
+    after `--password` in a list. Hashes and ids stay under keys such as `run_id`, or with `keep_ids`.
     """
-    return _mask_value(value, keep_ids=False, depth=0)
+    return _mask_value(value, keep_ids, depth=0)
 
 
 def _mask_value(value: Any, keep_ids: bool, depth: int) -> Any:
@@ -323,8 +324,7 @@ def remember_profile(folder: str | os.PathLike[str]) -> None:
             data = file.read()
     except OSError:
         return  # masking by form still applies
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    for name, double_quoted, single_quoted, bare in _compiled(_DOTENV_LINE).findall(text):
+    for name, double_quoted, single_quoted, bare in _compiled(_DOTENV_LINE).findall(to_text(data)):
         unescaped = double_quoted.replace('\\"', '"').replace("\\n", "\n").replace("\\\\", "\\")
         remember_secrets(secrets_in(unescaped or single_quoted or bare.partition(" #")[0].strip(), name))
     _dotenv_versions[path] = version

@@ -9,7 +9,7 @@ INLINE = {"inline": True}  # with `field(metadata=INLINE)`, the keys of a field'
 
 
 def json_bytes(value: object, *, indent: bool = True) -> bytes:
-    """A result as JSON.
+    """Write a result as JSON.
 
     A dataclass or a named tuple becomes an object of its fields, in order, unless it has a `to_json()` method.
     Anything else that JSON has no type for, such as a path, becomes text.

@@ -17,7 +17,7 @@ LONGEST_ID = 48  # a longer word may be split over lines
 def table_lines(
     headers: list[str], rows: list[list[str]], right: Collection[str], notes: Sequence[str]
 ) -> Iterator[tuple[str, bool]]:
-    """Each line of a table, and whether it belongs to the header. Cells are text, never markup.
+    """Yield each line of a table, and whether it belongs to the header. Cells are text, never markup.
 
     If not even the longest words of the columns fit side by side, each row is a block of headers and values.
     """
@@ -42,7 +42,7 @@ def table_lines(
 
 
 def _widths(rows: list[list[str]], room: int, flush_right: list[bool]) -> list[int] | None:
-    """Column widths that fit without splitting a word, if there are any. Headers wrap first, and figures last."""
+    """Choose column widths that split no word, or None if there are none. Headers wrap first, and figures last."""
     widths, longest_words, longest_cells = [], [], []
     for column in zip(*rows, strict=True):
         longest_word = max((cell_len(word) for cell in column for word in cell.split()), default=1)

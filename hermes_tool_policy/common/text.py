@@ -1,8 +1,13 @@
 """Turn the bytes of a user's file into text. Every reader of such a file goes through `open_text`."""
 
+from __future__ import annotations
+
 import io
 import json
-from typing import IO
+
+TYPE_CHECKING = False  # hooks import this module, and `typing` is slow to import
+if TYPE_CHECKING:
+    from typing import IO
 
 
 def open_text(file: IO[bytes], head: bytes, errors: str = "replace") -> io.TextIOWrapper:

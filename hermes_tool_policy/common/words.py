@@ -1,8 +1,8 @@
-"""Wording that the messages of both programs share."""
+"""Word counts and shorten texts for the messages of both programs."""
 
 
 def counted(number: int, noun: str) -> str:
-    """`1 run`, `2 runs`."""
+    """Put a number before a noun, in the plural if needed: `1 run`, `2 runs`."""
     return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 

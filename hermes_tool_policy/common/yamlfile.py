@@ -27,7 +27,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 
 
 def suggest(word: str, choices: Collection[str]) -> str:
-    """The end of an error message: the nearest choice, or all of them."""
+    """Word the end of an error message: suggest the nearest choice, or list all of them."""
     near = difflib.get_close_matches(word.lower(), list(choices), n=1)
     return f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(choices)}"
 
@@ -46,12 +46,12 @@ class Node:
         self.height = 0  # the levels below it
 
     def error(self, problem: str) -> BadFile:
-        """An error that points at this value, for the caller to raise."""
+        """Make an error that points at this value, for the caller to raise."""
         return BadFile(self.file, self.line, self.key, problem)
 
     @property
     def is_null(self) -> bool:
-        """Whether nothing was written here."""
+        """Say whether the value was left empty, or written as null."""
         return self.plain and self.value in ("", "~", "null", "Null", "NULL")
 
     def _expected(self, what: str) -> BadFile:
@@ -66,7 +66,7 @@ class Node:
         return self.error(f"expected {what}, found {found}")
 
     def mapping(self) -> dict[str, Node]:
-        """A mapping whose keys the user chooses. Nothing is an empty one."""
+        """Return a mapping whose keys the user chooses. A null value gives an empty mapping."""
         if self.is_null:
             return {}
         if not isinstance(self.value, dict):
@@ -74,7 +74,7 @@ class Node:
         return self.value
 
     def fields(self, allowed: Collection[str], required: Collection[str] = ()) -> dict[str, Node]:
-        """A mapping with known keys, in any letter case and with `-` for `_`."""
+        """Return a mapping that may have only the known keys. They match in any letter case, and with `-` for `_`."""
         found: dict[str, Node] = {}
         for written, node in self.mapping().items():
             name = _spelling(written)
@@ -89,7 +89,7 @@ class Node:
         return found
 
     def sequence(self) -> list[Node]:
-        """A list. Nothing is an empty one, and a lone scalar a list of one."""
+        """Return a list. A null value gives an empty list, and a single value gives a list of one."""
         if isinstance(self.value, dict):
             raise self._expected("a list")
         if isinstance(self.value, list):
@@ -97,13 +97,13 @@ class Node:
         return [] if self.is_null else [self]
 
     def text(self) -> str:
-        """A scalar exactly as written."""
+        """Return a single value as text, exactly as it was written."""
         if not isinstance(self.value, str) or self.is_null:
             raise self._expected("text")
         return self.value
 
     def choice(self, choices: Collection[str]) -> str:
-        """One of a few words, in any letter case."""
+        """Return which of the given words the value is, in any letter case."""
         word = _spelling(self.text())
         for choice in choices:
             if _spelling(choice) == word:
@@ -111,13 +111,13 @@ class Node:
         raise self.error(f"unknown value {self.value!r}; {suggest(word, choices)}")
 
     def boolean(self) -> bool:
-        """True or false, also spelt yes, no, on or off."""
+        """Return the value as true or false, which may also be spelt yes, no, on or off."""
         if not isinstance(self.value, str) or _spelling(self.value) not in _BOOLEANS:
             raise self._expected("true or false")
         return _BOOLEANS[_spelling(self.value)]
 
     def number(self, low: float = 0, high: float = math.inf) -> float:
-        """A finite number within bounds."""
+        """Return the value as a finite number, which must be within the bounds."""
         if not isinstance(self.value, str) or not _NUMBER.fullmatch(self.value.strip()):
             raise self._expected("a plain number such as 2700 or 0.9")
         value = float(self.value.replace("_", ""))
@@ -129,21 +129,21 @@ class Node:
         return value
 
     def integer(self, low: float = 0, high: float = math.inf) -> int:
-        """A whole number within bounds."""
+        """Return the value as a whole number, which must be within the bounds."""
         value = self.number(low, high)
         if not value.is_integer():
             raise self._expected("a whole number")
         return int(value)
 
     def pattern(self) -> re.Pattern[str]:
-        """A regular expression."""
+        """Return the value as a compiled regular expression."""
         try:
             return re.compile(self.text())
         except (re.error, OverflowError, RecursionError) as error:
             raise self.error(f"not a regular expression: {error}") from None
 
     def data(self) -> Any:
-        """Plain Python values, typed as JSON would type them."""
+        """Return the value as plain Python lists, dicts and scalars, typed as JSON would type them."""
         if isinstance(self.value, dict):
             return {key: node.data() for key, node in self.value.items()}
         if isinstance(self.value, list):
@@ -231,7 +231,7 @@ class _Builder:
 
 
 def decode(data: bytes, file: str) -> str:
-    """The text of a small file in UTF-8, UTF-16 or UTF-32, with any line ends.
+    """Decode a small file from UTF-8, UTF-16 or UTF-32, with any line ends.
 
     A byte that fits none is refused, not replaced: a path or a pattern with a replaced letter would match nothing.
     """
@@ -265,7 +265,7 @@ def _syntax_error(error: YAMLError, text: str, file: str) -> BadFile:
 
 
 def parse(data: bytes, file: str, *, last_key_wins: bool = False) -> Node:
-    """The one document in `data`; `file` names it in errors. An empty file is a null node."""
+    """Parse the one document in `data`. `file` is its name in error messages. An empty file gives a null node."""
     text = decode(data, file)
     if text.lstrip().startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and holds no other raw ones
@@ -288,7 +288,7 @@ def parse(data: bytes, file: str, *, last_key_wins: bool = False) -> Node:
 
 
 def read(path: str | os.PathLike[str]) -> bytes:
-    """A file's bytes, up to one more than `parse` accepts."""
+    """Read a file's bytes, but only one more than `parse` accepts, so that a huge file is refused quickly."""
     try:
         with open(path, "rb") as file:
             return file.read(MAX_BYTES + 1)

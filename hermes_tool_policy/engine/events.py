@@ -3,6 +3,7 @@
 import json
 import os
 
+from ..common.masking import remember_profile
 from . import journal, observers
 from .budget import Budget
 from .calls import Call
@@ -11,7 +12,7 @@ from .in_force import FOLDER, InForce, current, digest
 from .limits import Reached
 from .observers import label
 from .paths import Workspace
-from .redact import short_arguments
+from .redact import mask_targets, short_arguments
 from .rules import Policy
 from .runs import SUBAGENT_TASKS, Agent
 
@@ -142,6 +143,7 @@ def _decide(
         _add_kind(line, fields, budget)
         if budget:
             _end_call(budget, limit, call, decision, line)
+        remember_profile(workspace.profile_dir)
         _add_arguments(line, call, rules.arguments)
     except Exception:  # arguments too deep to hash, say: the decision stands, and is still worth its line
         if "args" not in line:
@@ -234,6 +236,7 @@ def _add_arguments(line: Line, call: Call, checked: set[str]) -> None:
             line["cleared"] = sorted(call.cleared)[:MAX_LOGGED_PATHS]
         if call.tool == "terminal" and ("command" in partial or ">" in str(kept.get("command"))):
             _add_effects(line, call)
+        mask_targets(line, call.args.get("command"))
 
 
 def _add_effects(line: Line, call: Call) -> None:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from ..common.masking import mask_json
 from ..engine.calls import Undecided, Unjudgeable
 from ..engine.checks.base import Decision
 from ..engine.limits import TOOL_LIMITS, Reached, reached
@@ -76,6 +77,8 @@ class _Trial:
         if verdict in self.listed:
             row = {**_ids(event), "tool": line["tool"], "paths": strings(line, "paths"), "args": line.get("args")}
             row |= {"unresolved_paths": strings(line, "unresolved_paths"), "rule": rule, "reason": reason}
+            for key in ("args", "paths", "unresolved_paths"):  # an earlier release knew fewer forms of secret
+                row[key] = mask_json(row[key], keep_ids=True)
             self.listed[verdict].append(row | {"was_blocked": line.get("blocked") is True})
 
     def _verdict(self, event: Event, policies: list[Policy]) -> tuple[str, str | None, str]:

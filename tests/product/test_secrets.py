@@ -194,12 +194,12 @@ def test_no_secret_of_a_trial_is_written_printed_or_sent(hermes, tmp_path, recei
     write(tmp_path, "evals/e.json", {"tasks": [planted]})
     out = tmp_path / "out"
     flags = ["--like-profile", "--capture-traces", "--out", out, "--html", out / "a.html", "--junit", out / "a.xml"]
-    flags += ["--markdown", out / "a.md", "--json"]
+    flags += ["--markdown", out / "a.md", "--json", "--no-retry"]
 
     done = hermes.execute(*command(hermes, tmp_path / "evals", "--eval", "e", *flags))
 
     (attempt,) = json.loads(done.stdout)["results"][0]["trials"][0]["attempts"]
-    assert [grader["passed"] for grader in attempt["graders"]][:2] == [True, False]  # graders see the real text
+    assert [grader["passed"] for grader in attempt["graders"]][1:3] == [True, False]  # graders see the real text
     assert len(attempt["tool_calls"]) == 2 * len(PLANTED)
     monkeypatch.setenv("HERMES_HOME", str(hermes.home))
     printed = {"run": done.stdout + done.stderr, "transcript": call(hermes_eval, "transcript", "tell", "--full")}
