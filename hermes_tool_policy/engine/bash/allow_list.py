@@ -99,9 +99,10 @@ class AllowList:
     """The entries of an `allow` list. A command fits if it starts with all the words of one, and only reads."""
 
     def __init__(self, entries: list[str], denied: list[str]) -> None:
-        self.by_program: dict[Word, list[AllowEntry]] = {}
-        for entry in map(AllowEntry.parse, entries):
-            self.by_program.setdefault(entry.words[0], []).append(entry)
+        self._entries = [AllowEntry.parse(text) for text in entries]
+        self._by_start: dict[tuple[Word, ...], list[AllowEntry]] = {}  # by their first two words, or their only one
+        for entry in self._entries:
+            self._by_start.setdefault(tuple(entry.words[:2]), []).append(entry)
         self._writing = DenyList([option for option in WRITING_OPTIONS if option not in denied])  # none is tried twice
         self._listed = ", ".join(entries or ["none"])
         if len(self._listed) > _MAX_LISTED:
@@ -110,7 +111,9 @@ class AllowList:
     def refusal(self, run: Invocation) -> Refusal | None:
         """Say why no entry covers a command, or return None if one does."""
         words = run.words
-        entries = self._entries_for(words) + self._entries_of_wrappers(run)
+        entries = self._entries_for(words)
+        if run.wrapper:
+            entries += self._entries_of_wrappers(run)
         refusal = None
         for _ in range(_MAX_GIT_PREFIXES + 1):
             has_prefix = False
@@ -135,7 +138,10 @@ class AllowList:
 
     def _entries_for(self, words: list[Word]) -> list[AllowEntry]:
         """List the entries that a command starts with."""
-        return [entry for entry in self.by_program.get(words[0], ()) if words[: len(entry.words)] == entry.words]
+        entries = self._by_start.get((words[0],), [])
+        if len(words) > 1:
+            entries = entries + self._by_start.get((words[0], words[1]), [])
+        return [entry for entry in entries if words[: len(entry.words)] == entry.words]
 
     def _entries_of_wrappers(self, run: Invocation) -> list[AllowEntry]:
         """List the ends of entries that name a command together with its wrapper, as `sudo systemctl status` does."""
@@ -151,7 +157,9 @@ class AllowList:
 
     def _might_fit(self, words: list[Word]) -> bool:
         """Say whether a logged command could start with an entry, if its hidden words are the right ones."""
-        for entry in self.by_program.get(words[0], ()):
+        if not any(isinstance(word, Hidden) for word in words):
+            return False
+        for entry in self._entries:
             pairs = zip(words, entry.words, strict=False)
             differing = [(word, text) for word, text in pairs if word != text]
             could_agree = all(isinstance(word, Hidden) and may_equal(word, text) for word, text in differing)
@@ -184,11 +192,11 @@ class AllowList:
         """Find one of WRITING_OPTIONS that the command has and its entry lacks. Return NO, MAYBE or YES, and it."""
         best = NO, ""
         program = program_name(words[0])
-        if program not in self._writing.by_program:
+        if program not in self._writing.texts:
             return best
         given = split(program, words[1:])[0]
         own_words: list[Word] = [*entry.words[1:]]
-        for option in self._writing.by_program[program]:
+        for option in self._writing.entries_for(program):
             fit = option.fit(words[1:], given)
             if fit > best[0] and option.fit(own_words, split(program, own_words)[0]) != YES:
                 best = fit, option.options[0]

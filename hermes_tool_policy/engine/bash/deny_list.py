@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 
 from .options import VALUED, ends_cluster, is_many, may_be_option, may_take_value, program_name, split, start_of
 from .syntax import Computed, Word
@@ -23,6 +22,8 @@ _SAME_OPTIONS: dict[str, list[tuple[str, ...]]] = {
 def entry_words(entry: str) -> list[str]:
     """Split an entry into its words. Most have no quotes, and the shell hook has no time to run `shlex` on all."""
     if "'" in entry:
+        import shlex
+
         return shlex.split(entry)
     return entry.split()
 
@@ -113,19 +114,26 @@ class DenyList:
     """The entries of a `deny` list, by program."""
 
     def __init__(self, entries: list[str]) -> None:
-        self.by_program: dict[str, list[DenyEntry]] = {}
-        for entry in map(DenyEntry, entries):
-            self.by_program.setdefault(entry.program, []).append(entry)
+        self.texts: dict[str, list[str]] = {}
+        for text in entries:
+            self.texts.setdefault(program_name(entry_words(text)[0]), []).append(text)
+        self._parsed: dict[str, list[DenyEntry]] = {}
+
+    def entries_for(self, program: str) -> list[DenyEntry]:
+        """List the entries of a program in `texts`. They are parsed at first use, as the shell hook needs few."""
+        if program not in self._parsed:
+            self._parsed[program] = [DenyEntry(text) for text in self.texts[program]]
+        return self._parsed[program]
 
     def closest(self, words: list[Word]) -> tuple[int, DenyEntry | None]:
         """Find the entry that a command fits most surely. Return NO, MAYBE or YES, and that entry."""
         best: tuple[int, DenyEntry | None] = NO, None
         program = program_name(words[0])
-        if program not in self.by_program:
+        if program not in self.texts:
             return best
         arguments = words[1:]
         options = split(program, arguments)[0]
-        for entry in self.by_program[program]:
+        for entry in self.entries_for(program):
             if entry.options and not options:
                 continue
             fit = entry.fit(arguments, options)

@@ -22,13 +22,14 @@ _DELIMITER = r"[/|#,:@!%~_;=+]"
 _BRACKETS = r"\[\^?+\]?+(?:\[:[a-z]+:\]|\[(?![:.=])|\\(?!\])|[^\[\]\\])*+\]"
 _REGEX = rf"(?:(?!\1)(?:\\.|{_BRACKETS}|[^\\\[]))*+\1"  # up to the delimiter in group 1
 _TEXT = r"(?:(?!\1)(?:\\.|[^\\]))*+\1"
+_LETTERS = r"(?:(?!\1)(?:\\.|[^\\\[]))*+\1"  # of `y`, where BSD sed may take `[` for the start of brackets
 _END = r"[ \t}]*+(?:;|\Z)"
 _ADDRESSES = (rf"(?:\\|(?=/))({_DELIMITER}){_REGEX}[IM]*", r"[+~]?[0-9]+(?:~[0-9]+)?|\$")
 _COMMANDS = (
     rf"(?:[=dDFgGhHnNpPxz}}]|[lqQ] *+[0-9]*+|[:btT] *+\w*+){_END}",
     r"\{|[aicrR#].*",  # text to print, a file to read and a comment all take the rest of the line
     rf"s({_DELIMITER}){_REGEX}{_TEXT}[gpiImM0-9]*+{_END}",
-    rf"y({_DELIMITER})(?=[^\[]*\Z){_TEXT}{_TEXT}{_END}",
+    rf"y({_DELIMITER}){_LETTERS}{_LETTERS}{_END}",
 )
 
 
