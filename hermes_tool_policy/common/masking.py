@@ -12,7 +12,7 @@ import json
 import os
 import re
 
-from .secret_shapes import MASK, ORDINARY_WORDS, RANDOM_SHAPES, SECRET_NAME, SHAPES, Shape
+from .secret_shapes import MASK, NAME_HINTS, ORDINARY_WORDS, RANDOM_SHAPES, SECRET_NAME, SHAPES, Shape
 from .text import to_text
 
 TYPE_CHECKING = False
@@ -169,6 +169,10 @@ def is_secret_name(name: str) -> bool:
     """Say whether a variable or key of this name holds a secret, as `DB_PASSWORD` does and `max_tokens` does not."""
     if name in ("key", "sig", "signature"):
         return False  # in JSON these mostly mean something else, though not in a URL's query
+    if name.endswith(("_API_KEY", "_TOKEN", "_SECRET", "_PASSWORD")):
+        return True  # the usual names in a .env, which a hook then reads without compiling the pattern
+    if not any(hint in name.lower() for hint in NAME_HINTS.split("|")):
+        return False
     return _compiled(f"(?ix){SECRET_NAME}=$").search(f"{name[-100:]}=") is not None
 
 
@@ -267,8 +271,11 @@ def secrets_in(value: object, name: str = "") -> list[str]:
         is_path = value.startswith(("/", "~/", "./")) and os.path.exists(os.path.expanduser(value))
         if is_named and not is_path:
             found.append(value)
-            found += _compiled(r"(?i)^(?:bearer|basic|token) +(\S+)$").findall(value)
-        found += [value[start:end] for start, end in sorted(_find_shapes(value, keep_ids=is_path))]
+            scheme, _, rest = value.partition(" ")
+            if scheme.lower() in ("bearer", "basic", "token"):
+                found.append(rest.strip())
+        if not is_named or "://" in value:
+            found += [value[start:end] for start, end in sorted(_find_shapes(value, keep_ids=is_path))]
     return [secret for secret in dict.fromkeys(found) if secret and not secret.startswith("${")]
 
 
@@ -294,12 +301,15 @@ def forget_secrets() -> None:
 
 def _spellings(secret: str) -> set[str]:
     """Spell a secret as it is, in a URL, and in JSON. A tool's result is JSON, and what it printed may be too."""
-    if not _compiled(r"[^A-Za-z\d_.~-]").search(secret):
-        return {secret}
-    from urllib.parse import quote, quote_plus, unquote
+    in_url = ""  # as urllib.parse.quote has it, which takes a hook too long to import
+    for byte in secret.encode(errors="replace"):
+        is_plain = bytes([byte]).isalnum() or byte in b"_.-~"
+        in_url += chr(byte) if is_plain else f"%{byte:02X}"
+    found = {secret, in_url, in_url.replace("%20", "+")}
+    if "%" in secret:
+        from urllib.parse import unquote
 
-    data = secret.encode(errors="replace")
-    found = {secret, unquote(secret), quote(data, safe=""), quote_plus(data)}
+        found.add(unquote(secret))
     for _ in range(2):
         for text in list(found):
             found |= {json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}

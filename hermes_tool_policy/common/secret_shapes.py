@@ -38,7 +38,7 @@ SECRET_NAME = r"""
       | [_.-] (?<!primary_) (?<!foreign_) (?<!sort_) (?<!public_) (?:key|pass|pw|pat|pin|psk|auth|dsn) \d?
       | \b (?:key|pass|pw|psk|auth|sig|signature) (?==)
     )"""
-_NAME_HINTS = "pass|secret|credential|token|auth|key|pw|cookie|_pat|-pat|.pat|pin|psk|dsn|sig|contrase|пароль|密码|パス"
+NAME_HINTS = "pass|secret|credential|token|auth|key|pw|cookie|_pat|-pat|.pat|pin|psk|dsn|sig|contrase|пароль|密码|パス"
 
 # Words that follow "password:" or "the token is" in ordinary sentences. After a space, they are no secret.
 _ORDINARY_WORDS = """
@@ -130,7 +130,7 @@ SHAPES = (
     # A name or a sentence gives the secret away.
     Shape(
         "name and value, as in a variable, header, query, JSON, YAML, TOML or code",
-        f"{_NAME_HINTS}&=|:|：",
+        f"{NAME_HINTS}&=|:|：",
         rf"""{SECRET_NAME} {_QUOTE} \]? \*{{0,2}} [ \t]{{0,24}}+ (?: => | := | [=:：] (?![=:]) ) (?:\*\*(?=[ ]))?+
             (?: \s{{0,80}}+ (?! [\w-]{{1,40}}: \s | -[ ] | \w{{1,40}}= ) | (?=\S) )
             (?! [|>][+\d-]{{0,2}} \s | [{{\[] [\s"'\\\]}}] ) (?:[bfru](?=["']))?+ {_SCHEME} {_VALUE}""",
@@ -138,7 +138,7 @@ SHAPES = (
     ),
     Shape(
         "YAML block or list under a name",
-        f"{_NAME_HINTS}&\n",
+        f"{NAME_HINTS}&\n",
         rf"""{SECRET_NAME} {_QUOTE} : [ ]{{0,9}}
             (?: [|>][+\d-]{{0,2}} [ \r]{{0,9}} \n | \r{{0,2}}\n (?=\r{{0,20}}[ ]{{1,80}}-[ ]) )
             \r{{0,20}} ([ \t]++) ( [^\r\n]++ (?: [\r\n]{{1,40}} \1 [^\r\n]*+ )*+ )""",
@@ -146,25 +146,25 @@ SHAPES = (
     ),
     Shape(
         "list under a name",
-        f"{_NAME_HINTS}&[",
+        f"{NAME_HINTS}&[",
         rf"""{SECRET_NAME} {_QUOTE} [ ]{{0,9}} [:=] [ ]{{0,9}} \[ (?= \s{{0,40}} \\{{0,7}}["'] ) ( [^\]]++ )""",
         'api_keys = [«"plumtree", "peartree"»]',
     ),
     Shape(
         "pair of a name and a value",
-        f"value&{_NAME_HINTS}",
+        f"value&{NAME_HINTS}",
         rf"{_PAIR_NAME} {_PAIR_GAP} {_PAIR_VALUE} {_VALUE}",
         "- name: DB_PASSWORD\n  value: «plumtree»",
     ),
     Shape(
         "pair of a value and a name",
-        f"value&{_NAME_HINTS}",
+        f"value&{NAME_HINTS}",
         rf"""{_PAIR_VALUE} (?= \S{{1,200}}? (?: ,[ ]? | [ \r\n]{{1,80}} ) {_QUOTE} {_PAIR_NAME} ) {_VALUE}""",
         '{"value": "«plumtree»", "name": "DB_PASSWORD"}',
     ),
     Shape(
         "XML element",
-        f"</&{_NAME_HINTS}",
+        f"</&{NAME_HINTS}",
         rf"< (?!secret>) [\w:-]{{0,40}}? {SECRET_NAME} (?:[ ][^<>]{{0,80}})? > (?:<!\[CDATA\[)? ( [^<]++ ) (?=</)",
         "<db><apiKey>«plumtree»</apiKey></db>",
     ),
@@ -211,7 +211,7 @@ SHAPES = (
     ),
     Shape(
         "name and value as two arguments of a function",
-        f"define(|set|env(|environ.get(|header(&{_NAME_HINTS}",
+        f"define(|set|env(|environ.get(|header(&{NAME_HINTS}",
         rf"""(?: define | set\w{{0,12}} | putenv | getenv | environ\.get | add_?header ) \( {_QUOTE} [\w.-]{{0,60}}?
             {SECRET_NAME} {_NEXT} {_QUOTED}""",
         "define('DB_PASSWORD', '«plumtree»');",
@@ -294,7 +294,7 @@ SHAPES = (
     ),
     Shape(
         "setting that a command stores",
-        f"set|config|env &{_NAME_HINTS}",
+        f"set|config|env &{NAME_HINTS}",
         rf"""\b (?: set[x]? | setenv | config | (?-i:ENV) ) {_NEXT} (?: {_QUOTE} --?[a-z]{{1,12}} {_NEXT} )?
             {_QUOTE} (?= [\w./:@-]{{0,80}}? [_.:-] | (?-i:[A-Z]) | password [ ] \S{{1,200}} $ ) [\w./:@-]{{0,80}}?
             {SECRET_NAME} {_NEXT} (?!-) {_VALUE}""",
