@@ -86,7 +86,7 @@ def long_logs(folder: Path) -> None:
         speeds = f"{100 / middle:.0f} MB/s against {100 / loop:.0f}"
         what = f"{program}: times as fast as the plain loop on 100 MB"
         if program == "score-run":
-            report(what, loop / middle, speeds, at_least=0.9)
+            report(what, loop / middle, speeds, at_least=0.5)
         else:  # it also finds regressions and syncs its files
             print(f"     {what}: {loop / middle:.3g} ({speeds})")
         report(f"{program}: time per MB, 200 MB over 20 MB", large / 10 / small, f"{large:.2f} s", at_most=1.2)

@@ -1,6 +1,7 @@
 """The `score-run` command. It runs on a bare Python; only a config.yaml needs ruamel.yaml."""
 
 import argparse
+import gc
 import json
 import os
 import sys
@@ -90,6 +91,7 @@ def main() -> int:
     options = parser.parse_intermixed_args(words)
     if not options.files and (sys.stdin is None or sys.stdin.isatty()):
         parser.error("name a log file, or pipe a log in")
+    gc.set_threshold(100_000)  # scoring makes few reference cycles, so frequent searches for them waste time
     try:
         _print_records(options)
     except BrokenPipeError:

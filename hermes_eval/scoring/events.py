@@ -75,8 +75,9 @@ class Scanner:
         self._charged = 0
         for line in _LINE_START.finditer(text):
             stamp, tag, logger, head = line.groups()
+            start = line.start(4)
             for shape, pattern in _shapes_for(head):
-                message = pattern.match(text, line.start(4))
+                message = pattern.match(text, start)
                 if not message:
                     continue
                 fields = (stamp, tag, *message.groups())

@@ -377,7 +377,7 @@ class Run:
 
     def use_model(self, model: str | None) -> None:
         """Keep the models in order of first use."""
-        if model and mask(model) not in self.models:
+        if model and model not in self.models and mask(model) not in self.models:
             self.models += (mask(model),)
 
     def add_copy(self) -> None:
@@ -394,8 +394,9 @@ class Run:
         self.copies = 1
         self.lines_seen = None
         self.replies += 1
-        self.measure("latency_s", latency)
-        self.measure("max_latency_s", latency)
+        self.totals["latency_s"] += latency
+        if latency > self.totals["max_latency_s"]:
+            self.totals["max_latency_s"] = latency
         if model not in self.models:
             self.use_model(model)
             self.provider = self.provider or mask(provider)
@@ -420,10 +421,10 @@ class Run:
         elif input_tokens > totals["peak_context_tokens"]:
             totals["peak_context_tokens"] = input_tokens
 
-        model = mask(model)
-        if model not in self.usage:
-            self.usage[model] = {"input_tokens": 0, "output_tokens": 0, "cached_tokens": 0, "cache_write_tokens": None}
-        usage = self.usage[model]
+        usage = self.usage.get(model)
+        if usage is None:
+            unused: ModelUsage = {"input_tokens": 0, "output_tokens": 0, "cached_tokens": 0, "cache_write_tokens": None}
+            usage = self.usage.setdefault(mask(model), unused)
         usage["input_tokens"] += input_tokens
         usage["output_tokens"] += output_tokens
         usage["cached_tokens"] += cached

@@ -31,15 +31,17 @@ _COUNT = r"(\d{1,15}+)"
 _SECONDS = r"(\d{1,9}+\.?\d{0,20}+)"
 _WORDS = r"([^ \n]*+|[^ \n]++(?: [^ =\n]++(?= )){1,9})"  # the value of a key=value pair; it may hold spaces
 _MORE = r"(?:|(?: \w+=\S*+){1,12}?)"  # pairs that a later release might add
-_GOES_ON = r"(?:.|\n(?!\d{4}-\d\d-\d\d |-{23}))"  # any character of a record that has several lines
+_LINE_BREAK = r"\n(?!\d{4}-\d\d-\d\d |-{23})"  # inside a record, so not before the next one's stamp
+_GOES_ON = rf"(?:.|{_LINE_BREAK})"  # any character of a record that has several lines
 # A plain reason; one whose brackets hold any text, newlines too; any other.
 _REASON = rf"(\w++(?:\([^ \n()]*+\)|)|\w++\({_GOES_ON}{{0,300}}?\)|.{{1,300}}?)"
 _ENDING = rf"reason={_REASON} model={_WORDS}{_MORE} api_calls={_COUNT}/(\d*+)(.{{0,400}}) session=(\S*+)(.*+)"
 _ATTEMPT = r"(?:.{0,100}? thread=(\S*)|)(?:.{0,400}? model=(.{0,200}?) summary=|)"
 # The scheduler quotes a job's id or its name, which may hold quotes and line breaks.
 _ID = r"([^\s']++)': "
-_NAME = rf"(?![0-9a-f]{{12}}': )(.{{0,300}}?|(?=.{{0,300}}+\n){_GOES_ON}{{0,300}}?)'"
+_NAME = rf"(?![0-9a-f]{{12}}': )(.{{0,300}}?|(?=.{{0,300}}+{_LINE_BREAK}){_GOES_ON}{{0,300}}?)'"
 _NAME_AND_ID = rf"{_NAME} \(ID: ([^\s)]+)\)"
+_NO_TARGET = r"deliver=\S+ but no origin or home channels.*"
 LOST_ATTACHMENT = (
     r"media send failed |(?:cannot|failed to) send media |attachment dropped "
     r"|\d+ media attachment\(s\) (?:not delivered|dropped) "
@@ -174,8 +176,10 @@ SHAPES = (
     Shape("job_not_dispatched", "Job '", rf"{_NAME} (missed its scheduled time) \(.{{0,80}}\)\. (?:Fast-forw|Skipping)",
           "Job 'digest' missed its scheduled time (2026-03-14T03:00:00, grace=7200s). Fast-forwarding to next run: …"),
     Shape("no_target", "Job '",
-          rf"(?!{_GOES_ON}{{0,300}}?' failed: )({_GOES_ON}{{0,300}}?)': (deliver=\S+ but no origin or home channels.*)",
+          rf"(?!.{{0,300}}?' failed: ){_NAME}: ({_NO_TARGET})",
           "Job 'digest': deliver=origin but no origin or home channels — skipping delivery"),
+    Shape("no_target", "Job '", rf"{_ID}({_NO_TARGET})",  # a job with no name
+          "Job '3fa81c52d907': deliver=origin but no origin or home channels — skipping delivery"),
     Shape("job_failed", "Job '", rf"{_NAME} failed: (.*)", "Job 'digest' failed: KeyError: 7", FAILURE_TEXT),
     Shape("skill_missing", "Cron job '", rf"{_NAME}: (?:skill not found|skill '|bundle '|Ambiguous skill name)",
           "Cron job 'digest': skill not found, skipping — Skill 'gone' not found."),
