@@ -1,4 +1,4 @@
-"""The run record, which is one line of eval.jsonl, and the table of its metrics."""
+"""Define the run record, which is one line of eval.jsonl, and the table of its metrics."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -127,7 +127,7 @@ def usage_of(record: Mapping[str, Any]) -> dict[str, ModelUsage] | None:
 
 @dataclass(frozen=True)
 class RegressionRule:
-    """When a rise over the median of recent runs counts."""
+    """The thresholds from which a rise over the median of recent runs is a regression."""
 
     least_rise: float  # in the metric's unit
     deviations: float  # how many standard deviations are still within the spread of those runs

@@ -43,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _settings(named_home: str | None, named_config: str | None) -> Settings:
-    """The same limits and agent types as the collector's. Raises Error for a missing home or a bad file."""
+    """Load the limits and agent types that the collector uses. Raises Error for a missing home or a bad file."""
     home = Home.find(named_home, check=True)
     path = named_config or home.eval_dir / "config.yaml"
     if not named_config and not os.path.lexists(path):
@@ -58,7 +58,7 @@ def _settings(named_home: str | None, named_config: str | None) -> Settings:
 
 
 def _sources(names: list[str]) -> list[Source]:
-    """The files oldest first. One that cannot be read raises OSError here, before anything is printed."""
+    """Return the named files, oldest first. One that cannot be read raises OSError before anything is printed."""
     log_name = names[0]
     if all(backup_order(name, log_name) for name in names):  # as `agent.log*` expands
         names = sorted(names, key=lambda name: backup_order(name, log_name) or ())

@@ -20,7 +20,7 @@ _PANEL_FRESH_S = 300
 
 
 def zone_of(name: str | None) -> tzinfo | None:
-    """The value of `--tz`."""
+    """Return the time zone that `--tz` names, or None if the option was not given."""
     if name is None:
         return None
     from ..scoring.clock import find_zone

@@ -1,4 +1,4 @@
-"""The writing end of the store: a new run goes to eval.jsonl, a corrected one to amendments.jsonl."""
+"""Write runs to the store: a new run goes to eval.jsonl, and a corrected one to amendments.jsonl."""
 
 import itertools
 import math
@@ -23,21 +23,21 @@ Spans = defaultdict[str, list[tuple[float, float]]]  # from when to when runs we
 
 @dataclass
 class Summary:
-    """What a pass needs to know of the first `size` bytes of eval.jsonl, so that it need not read them."""
+    """A digest of the first `size` bytes of eval.jsonl, kept in the state so that a pass need not read them."""
 
     size: int = 0
     latest_start: str = ""  # by the log's clock; a run that starts later cannot be among them
     baselines: Baselines = field(default_factory=Baselines)
 
     def add(self, record: Record) -> None:
-        """Take a stored run into account."""
+        """Update the latest start and the baselines with one stored record."""
         start = log_time(record.get("started_at")) or log_time(record.get("last_seen_at"))
         self.latest_start = max(self.latest_start, start)
         self.baselines.add(record)
 
 
 class Appender:
-    """The store, for one pass. Its caller holds the collector's lock, and ends with `flush`."""
+    """The writer of the store during one pass. The caller holds the collector's lock, and calls `flush` last."""
 
     def __init__(self, home: Home) -> None:
         self.runs = RecordFile(home.eval_dir / STORE)
@@ -51,7 +51,7 @@ class Appender:
         self._spans: Spans | None = None  # read only if it is needed
 
     def resume(self, summary: Summary) -> None:
-        """Go on from an earlier summary of eval.jsonl, and take in the lines that it does not cover."""
+        """Start from a saved summary of eval.jsonl, and add the records that were stored after it was saved."""
         self.summary = summary
         for record in self._amended_view(summary.size):
             summary.add(record)
@@ -65,14 +65,17 @@ class Appender:
             yield self._corrections.get(str(record.get("run_id")), record)
 
     def _stored(self, record: Record) -> Record | None:
-        """The latest stored record of the same run."""
+        """Return the stored record of the same run, as last corrected, or None if the run is not stored."""
         if log_time(record["started_at"]) > self.summary.latest_start:
             return None
         original = self.runs.find(record["run_id"])
         return original and self._corrections.get(record["run_id"], original)
 
-    def has_whole_of(self, fragment: RunRecord, first_stamp: str) -> bool:
-        """Whether a run whose start is not in this log was stored from a log that had it."""
+    def is_part_of_stored_run(self, fragment: RunRecord, first_stamp: str) -> bool:
+        """Check whether a run whose start is missing from the log was stored earlier, while the log had its start.
+
+        Such a fragment has another id than the stored run, so the two are matched by session or job, and by time.
+        """
         if self.runs.find(str(fragment.run_id)):
             return False  # it is this fragment that was stored
         if self._spans is None:
@@ -83,9 +86,10 @@ class Appender:
         return any(first <= seconds(first_stamp) <= last for first, last in spans)
 
     def add(self, record: RunRecord, old: bool = False) -> None:
-        """Take a run's record, be it the first, a copy or a correction.
+        """Queue a run's record, which may be new, a copy of a stored one, or a correction of it.
 
-        `old` says that an earlier release has read the run's lines already. What is found only now is then marked.
+        `old` says that an earlier release has read the run's lines already. What only this release finds in them is
+        marked as backfilled.
         """
         run_id, fresh = str(record.run_id), record.to_json()
         if run_id in self._pending:
@@ -99,7 +103,7 @@ class Appender:
             self._write(_HELD_BACK)
 
     def flush(self) -> None:
-        """Write all that is held back, and bring the summary up to the end of eval.jsonl."""
+        """Write all queued records, and extend the summary to the end of eval.jsonl."""
         self._write(len(self._pending))
         self.summary.size = self.runs.size()
 
@@ -116,7 +120,7 @@ class Appender:
                     if _has_new_reason(record, stored):
                         _mark(record, is_old)
                     if not is_old:  # today's baseline says nothing of an old run
-                        self._compare_anew(record, stored)
+                        self._update_regressions(record, stored)
                     changed.append(record)
                 continue
             _mark(record, is_old)
@@ -136,8 +140,8 @@ class Appender:
             self.amendments.append(b"".join(map(as_line, changed)))
         self.runs.append(b"".join(map(as_line, new)))
 
-    def _compare_anew(self, record: Record, stored: Record) -> None:
-        """Give a corrected run its regressions, and its place in the baseline if it has ended well at last."""
+    def _update_regressions(self, record: Record, stored: Record) -> None:
+        """Find a corrected run's regressions again, and add it to the baseline if it has now become complete."""
         if not same_figures(record, stored):
             record["regressions"] = self.summary.baselines.regressions(record)
         if stored.get("status") != "complete":

@@ -1,4 +1,4 @@
-"""One pass of the collector. A pass that finds no file changed reads none, and does not load the scorer."""
+"""Run one pass of the collector. A pass that finds no file changed reads none, and does not load the scorer."""
 
 import contextlib
 import fcntl
@@ -17,7 +17,7 @@ from .status import Status, note_failed_pass, read_status, touch_status, write_s
 
 
 class Result(NamedTuple):
-    """What a pass did, and what it has to say."""
+    """The counts and messages of one pass."""
 
     added: int
     amended: int
@@ -55,7 +55,7 @@ def collect_runs(home: Home, zone: tzinfo | None = None) -> Result:
 
 @contextlib.contextmanager
 def collector_lock(home: Home) -> Iterator[None]:
-    """Wait until no other process writes to the store."""
+    """Hold the lock that orders all writers of the store, waiting for it if necessary."""
     lock = os.open(home.eval_dir, os.O_RDONLY)  # the directory itself, which no clean-up deletes
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -1,4 +1,4 @@
-"""What becomes of a stored record when a log shows its run again."""
+"""Decide which record stands when the log shows a stored run again."""
 
 from collections.abc import Container
 
@@ -15,29 +15,30 @@ _FINAL_REASONS = ("job_failed", "over_limit", "attachment_lost")  # no later lin
 
 
 def log_time(value: object) -> str:
-    """A time of a record without its offset, which is how the log showed it. Empty if there is none."""
+    """Return a record's time without its offset, which is how the log showed it, or "" if there is no time."""
     return value[:23] if isinstance(value, str) else ""
 
 
 def corrected(stored: Record, fresh: Record, profiles: Container[str], rejudging: bool = False) -> Record:
-    """The record that should stand. It keeps the stored one's host, profile and regressions.
+    """Choose between a run's stored record and a fresh one from the log, and return the record that should stand.
 
-    `fresh` wins if its lines say something else, unless lines are missing from it. With `rejudging` it also wins if
-    only config.yaml has changed. `profiles` are those that exist: a profile that was renamed has no second log.
+    The fresh one wins if its lines say something new, unless lines are missing from it. With `rejudging` it also wins
+    if only config.yaml has changed. The result keeps the stored host, profile and regressions. `profiles` are the names
+    of the existing profiles, which tell a renamed profile from a run that two logs show.
     """
     notes = stored.get("notes")
     noted = isinstance(notes, list) and IN_SEVERAL_LOGS in notes
     in_another_log = stored.get("profile") != fresh["profile"] and str(stored.get("profile")) in profiles
     best = stored
-    if not _knows_less(fresh, stored) and ((rejudging and not in_another_log) or _tells_news(fresh, stored)):
+    if not _lacks_lines(fresh, stored) and ((rejudging and not in_another_log) or _has_new_facts(fresh, stored)):
         best = fresh | {key: stored[key] for key in _NOT_FROM_THE_LINES if key in stored}
     if (noted or in_another_log) and isinstance(best.get("notes"), list) and IN_SEVERAL_LOGS not in best["notes"]:
         best = best | {"notes": [*best["notes"], IN_SEVERAL_LOGS]}
     return best
 
 
-def _knows_less(fresh: Record, stored: Record) -> bool:
-    """Whether lines that made the stored record are gone, as when a log is read again after a rotation."""
+def _lacks_lines(fresh: Record, stored: Record) -> bool:
+    """Check whether lines that made the stored record are gone, as when a log is read again after a rotation."""
     if any(stored.get(key) and not fresh[key] for key in ("started_at", "ended_at", "job_id", "card_id")):
         return True
     if fresh["job_id"] and not fresh["job_name"] and stored.get("job_name", stored.get("agent_type")):
@@ -67,8 +68,8 @@ def _has_fallen(stored: object, fresh: int | None) -> bool:
     return isinstance(stored, int) and (fresh or 0) < stored
 
 
-def _tells_news(fresh: Record, stored: Record) -> bool:
-    """Whether the two differ in more than the config, machine, time zone and set of keys that they were made with."""
+def _has_new_facts(fresh: Record, stored: Record) -> bool:
+    """Check whether the records differ in more than the config, host, time zone and release that made them."""
     try:
         old, new = _facts(stored), _facts(fresh)
     except ValueError:  # someone has edited it

@@ -17,12 +17,12 @@ from .logfiles import LOG_NAME, all_log_paths
 
 
 class Moved(Exception):
-    """The files were rotated or truncated while they were read."""
+    """The error for log files that were rotated or truncated while they were being read."""
 
 
 @dataclass(eq=False)
 class Cursor:
-    """Which file this is, and how far it has been read. Sizes and places are in uncompressed bytes."""
+    """A file's identity, and how far the file has been read. Sizes and positions are in uncompressed bytes."""
 
     offset: int = 0  # the file's size when it was last read
     head_length: int = 0  # of its first line
@@ -37,7 +37,7 @@ class Cursor:
 
 
 class LogFile:
-    """A file as it was when first looked at. It is opened for each use, since there may be thousands."""
+    """A log file as it was at the start of the pass. It is opened anew for each use, since there may be thousands."""
 
     def __init__(self, path: Path, by_signature: dict[str, Cursor]) -> None:
         self.path = path
@@ -60,7 +60,7 @@ class LogFile:
         self.is_utf8 = is_utf8(self.head[:MARK_BYTES])
 
     def chunks(self, start: int, end: int) -> Iterator[bytes]:
-        """The bytes between two places. Raises Moved if the path no longer leads to them."""
+        """Yield the bytes between two positions. Raises Moved if the path no longer leads to the same file."""
         try:
             file = open(self.path, "rb", buffering=0)  # noqa: SIM115
         except FileNotFoundError:
@@ -83,13 +83,13 @@ class LogFile:
         return not self.compressed and os.pread(descriptor, min(self.size, HEAD_BYTES), 0) != self.head
 
     def tail(self, offset: int) -> int:
-        """The checksum of the bytes before a place."""
+        """Return the checksum of the last bytes before a position."""
         if offset not in self._tails:
             self._tails[offset] = zlib.crc32(b"".join(self.chunks(max(offset - HEAD_BYTES, 0), offset)))
         return self._tails[offset]
 
     def is_copy_of(self, other: "LogFile") -> bool:
-        """Whether all of this file is the beginning of the other, as in the middle of copying or compressing."""
+        """Check whether the other file starts with all of this one, as it does during copying or compressing."""
         whole_line = b"\n" in self.head or len(self.head) == HEAD_BYTES
         begins_alike = other.size >= self.size and other.head.startswith(self.head)
         return whole_line and begins_alike and self.tail(self.size) == other.tail(self.size)
@@ -103,7 +103,7 @@ class LogFile:
         return first, reader.scanner.last_stamp
 
     def advance(self, cursor: Cursor, lines: int, waiting: bool = False) -> None:
-        """Note in the cursor that so many lines after its start are read, and whether more of the file waits."""
+        """Move the cursor past `lines` lines. `waiting` says that the file ends in a record that is not whole yet."""
         cursor.offset, cursor.tail = self.size, self.tail(self.size)
         cursor.head_length, cursor.head = len(self.first_line), zlib.crc32(self.first_line)
         cursor.lines, cursor.waiting = lines, waiting
@@ -112,7 +112,10 @@ class LogFile:
 
 
 class Follower:
-    """One look at a profile's files. `known` are the cursors of the last pass. Any step may raise Moved."""
+    """A reader of what is new in one profile's log files.
+
+    `known` are the cursors of the last pass. Creating it, and any of its methods, may raise Moved.
+    """
 
     def __init__(self, profile_dir: Path, known: list[Cursor]) -> None:
         self.problems: list[str] = []  # one for each file that cannot be read whole
@@ -124,7 +127,7 @@ class Follower:
         for file in self.files:
             if file.damage:
                 self.problems.append(f"{file.path} is not read whole, so runs may be missing: {file.damage}")
-        self.cursors = _locate(self.files, known)  # for each of the files
+        self.cursors = _match_cursors(self.files, known)  # for each of the files
         self._is_first_pass = not known
 
     def _open_all(self, profile_dir: Path, known: list[Cursor]) -> list[LogFile]:
@@ -156,11 +159,14 @@ class Follower:
             count = max(count - file.size, 0)
 
     def read(self) -> Iterator[Block]:
-        """What is new in the files; the cursors move along. A last record that is not whole waits in `reader`."""
+        """Yield the new blocks of the files, and move the cursors along.
+
+        A last record that is not whole is not yielded. It stays in `self.reader.rest`.
+        """
         reader = LogReader()
         unfinished: list[tuple[LogFile, Cursor, int]] = []  # where `reader.rest` comes from, with their line counts
         for file, cursor in zip(self.files, self.cursors, strict=True):
-            if not self._has_news(file, cursor):
+            if not self._has_unread_lines(file, cursor):
                 if cursor.offset:
                     reader, unfinished = LogReader(), []
                 continue
@@ -191,14 +197,14 @@ class Follower:
             if file.compressed and not file.damage and file.size == cursor.offset:
                 cursor.signature = file.signature
 
-    def _has_news(self, file: LogFile, cursor: Cursor) -> bool:
+    def _has_unread_lines(self, file: LogFile, cursor: Cursor) -> bool:
         if not file.size:
             return self._is_first_pass  # the runs around a file that gives nothing are told of it once
         return file.size > cursor.offset or (file.size == cursor.offset and cursor.waiting)
 
 
 class _NewText:
-    """Blocks of text without their first `skip` lines. `lines` counts all that have gone by."""
+    """An iterable of text blocks that leaves out the first `skip` lines. `lines` counts all lines so far."""
 
     def __init__(self, blocks: Iterator[str], skip: int) -> None:
         self._blocks, self._skip = blocks, skip
@@ -213,7 +219,7 @@ class _NewText:
 
 
 def _without_copies(files: list[LogFile]) -> list[LogFile]:
-    """Of two files of which one is all in the other, the longer stays, or else the newer."""
+    """Drop each file that is wholly contained in another. Of two equal files, the newer one stays."""
     alike = defaultdict(list)
     for file in files:
         alike[file.first_line].append(file)
@@ -227,8 +233,8 @@ def _without_copies(files: list[LogFile]) -> list[LogFile]:
     return kept
 
 
-def _locate(files: list[LogFile], known: list[Cursor]) -> list[Cursor]:
-    """For each file its cursor: one of the known, or a new one."""
+def _match_cursors(files: list[LogFile], known: list[Cursor]) -> list[Cursor]:
+    """Return a cursor for each file: the known one that fits its content, or else a new one."""
     by_head = defaultdict(list)
     for cursor in known:
         by_head[cursor.head_length, cursor.head].append(cursor)
@@ -255,5 +261,5 @@ def _has_all_that_was_read(file: LogFile, cursor: Cursor) -> bool:
 
 
 def _is_early_copy(file: LogFile, cursor: Cursor) -> bool:
-    """A backup that was made before the last lines that were read, or has lost them since."""
+    """Check whether a file is a backup that lacks the last lines that were read from the original."""
     return file.size < cursor.offset and file.path.name != LOG_NAME

@@ -29,7 +29,7 @@ _TAGS_KEPT = 200
 
 @dataclass
 class Evidence:
-    """What the log has shown since the last ending that was understood."""
+    """The signs of a changed log format since the last `Turn ended` line that was understood."""
 
     misses: int = 0  # run lines that fit no shape
     run_lines: int = 0  # lines with the words of a run line, but without Hermes' header
@@ -42,7 +42,7 @@ class Evidence:
 
 @dataclass
 class FormatCheck:
-    """Sees all that is read of one profile's log. Once there is a `warning`, only an understood ending lifts it."""
+    """A watch on one profile's log format. A `warning` stays until a run's ending is understood again."""
 
     warning: str | None = None
     evidence: Evidence = field(default_factory=Evidence)
@@ -53,7 +53,7 @@ class FormatCheck:
     last_run_unread: bool = False  # the latest one had lines that were not understood, or only warnings
 
     def see_block(self, block: Block) -> None:
-        """Take the next lines into account."""
+        """Gather evidence from the next block of log lines."""
         names = [name for name, _ in block.events]
         before, after = _split_at_last_ending(block.text) if "ending" in names else ("", block.text)
         if before:
@@ -89,7 +89,7 @@ class FormatCheck:
             evidence.plain_lines += 1
 
     def see_run(self, run: Run) -> None:
-        """Take a finished run into account."""
+        """Gather evidence from a finished run: whether it was complete, and whether its lines were understood."""
         if run.number <= self.last_complete:  # a dead run is given out long after those that started later
             return
         if run.complete:
@@ -124,7 +124,7 @@ class FormatCheck:
 
 
 def _split_at_last_ending(text: str) -> tuple[str, str]:
-    """The lines up to and with the last ending that is understood, and those after it."""
+    """Split a text after the last `Turn ended` line that is understood. The first part may be empty."""
     end = len(text)
     while (end := text.rfind("Turn ended: ", 0, end)) >= 0:
         line_start, line_end = text.rfind("\n", 0, end) + 1, text.index("\n", end) + 1

@@ -1,4 +1,4 @@
-"""A pass that has something to read: every chosen profile, then the state."""
+"""Run a pass that has something to read: read each chosen profile's log, then save the state."""
 
 import copy
 import glob
@@ -22,7 +22,7 @@ _ATTEMPTS = 5
 
 
 class PassReport(NamedTuple):
-    """What a full pass did."""
+    """The counts and messages of a full pass."""
 
     added: int
     amended: int
@@ -33,7 +33,7 @@ class PassReport(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """What came of reading the logs, apart from the records."""
+    """The result of reading the logs, apart from the records, which go to the appender."""
 
     state: State  # for the next pass
     gaps: list[Gap]
@@ -121,7 +121,7 @@ def _load_state(state_path: Path, store: Appender) -> tuple[State, list[str]]:
         remarks.append(f"{state_path} is damaged or of another release; reading the logs again")
         state = State()
     for file, mark in ((store.runs, state.store), (store.amendments, state.amendments)):
-        if not file.still_has(mark):
+        if not file.has_only_grown_since(mark):
             remarks.append(f"{file.path} has lost or changed lines; reading the logs again")
             state = State()
     store.resume(state.summary)

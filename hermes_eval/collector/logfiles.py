@@ -1,4 +1,4 @@
-"""Which files make up a profile's log."""
+"""Find the files that make up a profile's log."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,7 @@ LOG_NAME = "agent.log"
 
 
 def all_log_paths(profile_dir: Path) -> list[Path]:
-    """agent.log and its backups, oldest first. Backups may be one folder down, as with logrotate's `olddir`."""
+    """List agent.log and its backups, oldest first. Backups may be one folder down, as with logrotate's `olddir`."""
     folder = profile_dir / "logs"
     if not folder.is_dir():
         return []
@@ -25,12 +25,12 @@ def all_log_paths(profile_dir: Path) -> list[Path]:
 
 
 def log_paths(profile_dir: Path) -> list[Path]:
-    """Those of `all_log_paths` that can be opened."""
+    """List the profile's log files that can be opened, oldest first."""
     return [path for path in all_log_paths(profile_dir) if path.is_file() and os.access(path, os.R_OK)]
 
 
 def signature(path: Path) -> str:
-    """Text that differs whenever the file may have changed."""
+    """Return a text made of a file's inode, size and times, which differs whenever the file may have changed."""
     try:
         status = os.stat(path)
     except OSError as error:

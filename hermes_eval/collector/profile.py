@@ -1,4 +1,4 @@
-"""One pass over one profile's log."""
+"""Read one profile's log during a pass."""
 
 import re
 import time
@@ -27,7 +27,7 @@ _BACKUP_NUMBER = re.compile(r"agent\.log\.(\d{1,5})(?:\.|$)")
 
 
 class ProfilePass:
-    """Appends a profile's newly finished runs to the store, and brings `state` up to date."""
+    """One pass over one profile's log. It gives finished runs to the store, and updates `state`."""
 
     def __init__(
         self, name: str, state: ProfileState, settings: Settings, clock: Clock, store: Appender, old_until: str = ""
@@ -96,7 +96,7 @@ class ProfilePass:
         self.gaps.append(Gap(self.name, start, end, cause))
 
     def _empty_log_is_gone(self, log: Follower) -> bool:
-        """Whether a log that was empty has been replaced and left no backup, so that its lines are not known."""
+        """Check whether a log that was empty has been replaced without a backup, so that its lines are lost."""
         inodes = [file.inode for file in log.all_files]
         return self.state.empty_log is not None and len(inodes) <= 1 and self.state.empty_log not in inodes
 
@@ -111,7 +111,10 @@ class ProfilePass:
             self.state.empty_log = log.all_files[-1].inode
 
     def _next_due(self, log: Follower) -> float | None:
-        """When time alone next changes something: a loss expires, or a silent run or a torn line is given up."""
+        """Return when a pass next has work even if no file changes, or None if it never has.
+
+        That is when a warning expires, or when a silent run or a line without its end is given up.
+        """
         times = [found + _LOSS_SHOWN_S for found in self.state.losses.values()]
         patience = self.tracker.next_deadline()
         if patience is not None:
@@ -127,7 +130,7 @@ class ProfilePass:
                 yield run, self.recorder.record(run)
 
     def _store(self, run: Run, record: RunRecord) -> None:
-        if not run.started and self.store.has_whole_of(record, run.first):
+        if not run.started and self.store.is_part_of_stored_run(record, run.first):
             return
         seen_before = self.state.by_silence.pop(str(record.run_id), None) is not None
         if run.complete or not seen_before:

@@ -1,4 +1,4 @@
-"""A file of run records as bytes: whole lines are appended, and a run's line is found. The caller holds the lock."""
+"""Append whole lines to a file of run records, and find a run's line in it. A writer must hold the lock."""
 
 import codecs
 import mmap
@@ -27,7 +27,7 @@ _FEW_SEARCHES = 10  # for more, an index of the whole file is quicker
 
 
 def parse(line: bytes) -> Record | None:
-    """The JSON object on a line, if it holds one."""
+    """Return the JSON object on a line, or None if the line holds none."""
     try:
         record = orjson.loads(line.removeprefix(codecs.BOM_UTF8))
     except ValueError:
@@ -36,12 +36,15 @@ def parse(line: bytes) -> Record | None:
 
 
 def as_line(record: Record) -> bytes:
-    """A record as it is stored."""
+    """Encode a record as one line of the store."""
     return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
 
 
 class RecordFile:
-    """eval.jsonl or amendments.jsonl, which need not exist. Raises Error for one that another line would damage."""
+    """A file of records, such as eval.jsonl, which need not exist yet.
+
+    Creating it raises Error if the file is in a form that an appended line would damage.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -53,7 +56,7 @@ class RecordFile:
             raise Error(f"{path} is not plain text with one JSON object on each line, so nothing was added to it")
 
     def size(self) -> int:
-        """In bytes."""
+        """Return the file's size in bytes, or 0 if it does not exist."""
         return self.path.stat().st_size if self.path.exists() else 0
 
     def _read(self, start: int, end: int) -> bytes:
@@ -63,22 +66,22 @@ class RecordFile:
             return os.pread(file.fileno(), end - start, start)
 
     def lines(self, offset: int = 0) -> Iterator[bytes]:
-        """The lines from a place on."""
+        """Yield the file's lines from a byte offset on."""
         if self.size():
             with open(self.path, "rb", buffering=BLOCK_SIZE) as file:
                 file.seek(offset)
                 yield from file
 
     def records(self, offset: int = 0) -> Iterator[Record]:
-        """Those lines that hold a record."""
+        """Yield the records from a byte offset on, and skip the lines that hold none."""
         return filter(None, map(parse, self.lines(offset)))
 
     def latest(self) -> dict[str, Record]:
-        """The last record of each run, by its id."""
+        """Return the last record of each run, by run id."""
         return {str(record.get("run_id")): record for record in self.records()}
 
     def find(self, run_id: str) -> Record | None:
-        """The record with this id, if the file has it whole."""
+        """Return the record with this run id, or None if the file has no whole line for it."""
         place = self._place_of(run_id.encode())
         if place is None:
             return None
@@ -96,7 +99,7 @@ class RecordFile:
         return self._places.get(run_id)
 
     def _index(self, place: int) -> None:
-        """Bring `_places` up to date with the lines from a place on."""
+        """Add the positions of the lines from a byte offset on to `_places`, if that index is in use."""
         if self._places is None:
             return
         for line in self.lines(place):
@@ -106,7 +109,7 @@ class RecordFile:
             place += len(line)
 
     def append(self, data: bytes) -> None:
-        """Add all of the data durably or, on a full disk, none."""
+        """Append the data and sync it. If that fails, as on a full disk, none of the data stays in the file."""
         size = self.size()
         file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         try:
@@ -121,7 +124,10 @@ class RecordFile:
         self._index(size)
 
     def mend(self) -> bool:
-        """End a last line that lacks its newline, or move a torn one to NAME.torn and return True."""
+        """Repair a last line that lacks its newline, and return whether it was torn.
+
+        A whole record gets its newline. A torn one is moved to the file NAME.torn.
+        """
         size = start = self.size()
         while start:
             block_start = max(start - BLOCK_SIZE, 0)
@@ -140,11 +146,11 @@ class RecordFile:
         return True
 
     def mark(self) -> Mark:
-        """What `still_has` needs to know the file as it is."""
+        """Return the file's size and a checksum of its end, for a later call of `has_only_grown_since`."""
         return self._mark_at(self.size())
 
-    def still_has(self, mark: Mark) -> bool:
-        """Whether the file has only grown since that mark."""
+    def has_only_grown_since(self, mark: Mark) -> bool:
+        """Check whether the file has only been appended to since the mark was taken."""
         return 0 <= mark[0] <= self.size() and self._mark_at(mark[0]) == mark
 
     def _mark_at(self, size: int) -> Mark:

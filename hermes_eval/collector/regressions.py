@@ -23,7 +23,7 @@ class Baselines:
     histories: dict[str, dict[str, History]] = field(default_factory=dict)
 
     def add(self, record: Mapping[str, object]) -> None:
-        """Take a stored run into account."""
+        """Add a stored run to its baseline, if the run is complete and ended with an answer."""
         if not _ended_well(record) or record.get(BACKFILLED):  # a backfilled run is not among the latest
             return
         by_group = self.histories.setdefault(str(record.get("profile")), {})
@@ -34,7 +34,7 @@ class Baselines:
             del values[:-WINDOW]
 
     def regressions(self, record: Mapping[str, object]) -> list[Regression] | None:
-        """The run's regressions; None until there is history."""
+        """Return the metrics in which a run left its baseline, or None if the baseline has too few runs."""
         history = self.histories.get(str(record.get("profile")), {}).get(_group(record), {})
         if record.get(BACKFILLED) or all(len(values) < NEEDED for values in history.values()):
             return None
@@ -45,7 +45,11 @@ class Baselines:
             if value is None or len(earlier) < NEEDED:
                 continue
             median = statistics.median(earlier)
-            rose = value >= RATIO * median and value - median >= rule.least_rise and value > _top(earlier, median, rule)
+            rose = (
+                value >= RATIO * median
+                and value - median >= rule.least_rise
+                and value > _top_of_usual_spread(earlier, median, rule)
+            )
             if rose or (metric == "tool_calls" and value == 0 and median and _needs_tools(record, history[metric])):
                 ratio = round(value / median, 2) if median else None
                 found.append(Regression(metric=metric, value=value, median=round(float(median), 3), ratio=ratio))
@@ -53,7 +57,7 @@ class Baselines:
 
 
 def is_as_usual(figures: Mapping[str, float], medians: Mapping[str, float]) -> bool:
-    """Whether a run's figures are back near these earlier medians, whatever the baseline has become since."""
+    """Check whether a run's figures are back near earlier medians, whatever the baseline has become since."""
     for metric in medians.keys() & _RULES.keys():
         value, median = figures.get(metric), medians[metric]
         if value is None or (metric == "tool_calls" and value == 0 and median):
@@ -64,7 +68,7 @@ def is_as_usual(figures: Mapping[str, float], medians: Mapping[str, float]) -> b
 
 
 def same_figures(one: Mapping[str, object], other: Mapping[str, object]) -> bool:
-    """Whether two records of a run agree in all that its regressions depend on."""
+    """Check whether two records of a run agree in everything that its regressions depend on."""
     return all(one.get(key) == other.get(key) for key in (*_RULES, "agent_type", "job_id", "status", "outcome"))
 
 
@@ -76,7 +80,10 @@ def _group(record: Mapping[str, object]) -> str:
 
 
 def _needs_tools(record: Mapping[str, object], tool_calls: list[float | None]) -> bool:
-    """Whether this is the answer of a job whose runs all used tools, up to the latest few. A chat need not use any."""
+    """Check whether this run is a job's answer, and the job's earlier runs all used tools.
+
+    The latest runs without tools do not count, so that the second such run is noticed too. A chat need not use tools.
+    """
     is_job = record.get("kind") in ("cron", "kanban") or record.get("agent_type") != record.get("kind")
     counts = [count for count in tool_calls if count is not None]
     while counts and not counts[-1]:
@@ -94,8 +101,11 @@ def _known(value: object) -> float | None:
     return None
 
 
-def _top(ordered: list[float], median: float, rule: RegressionRule) -> float:
-    """The top of the usual spread, on a log scale from the inner 80%, so that a few wild runs do not hide the next."""
+def _top_of_usual_spread(ordered: list[float], median: float, rule: RegressionRule) -> float:
+    """Return the top of a metric's usual spread.
+
+    It is estimated on a log scale from the inner 80% of the values, so that a few wild runs do not hide the next.
+    """
     trim = len(ordered) // 10
     low, high = ordered[trim], ordered[-1 - trim]
     limit = median * ((high + 1) / (low + 1)) ** (rule.deviations / _INNER_DEVIATIONS)

@@ -36,7 +36,7 @@ _BACKUP_STAMP = "[0-9]" * 8 + "-" + "[0-9]" * 6 + "-" + "[0-9]" * 6  # so that a
 
 @dataclass
 class Rescored:
-    """What `rescore` did, or would do."""
+    """The counts of what `rescore` changed, or would change."""
 
     store: Path
     runs: int = 0  # that were judged
@@ -89,7 +89,7 @@ def _holds_secrets(file: RecordFile) -> bool:
 
 
 def _amended_lines(runs: RecordFile, amendments: RecordFile) -> Iterator[bytes]:
-    """The lines of eval.jsonl, with the latest correction in the place of each run that has one."""
+    """Yield the lines of eval.jsonl, with each corrected run's latest record in place of its first."""
     corrections = amendments.latest()
     for line in runs.lines():
         record = parse(line) if corrections else None
@@ -116,7 +116,7 @@ def _back_up(files: list[RecordFile]) -> list[Path]:
 
 
 def _keep_superseded(runs: RecordFile, amendments: RecordFile, new_lines: Iterator[bytes], kept: RecordFile) -> None:
-    """Keep the records that Prometheus has counted and that are about to go, so that no counter falls."""
+    """Append the replaced records to superseded.jsonl, so that no counter of Prometheus falls."""
     amended = defaultdict(list)
     for record in amendments.records():
         amended[str(record.get("run_id"))].append(record)
@@ -136,9 +136,9 @@ def _keep_superseded(runs: RecordFile, amendments: RecordFile, new_lines: Iterat
 
 
 def _replace(runs: RecordFile, amendments: RecordFile, lines: Iterator[bytes], state_path: Path) -> None:
-    """After each step the two files together show all the old verdicts or all the new ones."""
+    """Replace the store with the new lines. After each step it shows either all old verdicts or all new ones."""
     state = read_state(state_path)
-    in_step = state and runs.still_has(state.store) and amendments.still_has(state.amendments)
+    in_step = state and runs.has_only_grown_since(state.store) and amendments.has_only_grown_since(state.amendments)
     if amendments.size():
         write_atomic(runs.path, _amended_lines(runs, amendments))
         amendments.path.unlink()
@@ -149,7 +149,7 @@ def _replace(runs: RecordFile, amendments: RecordFile, lines: Iterator[bytes], s
 
 
 class _Judge:
-    """Turns the stored lines, in order, into the new ones."""
+    """The judge of the stored lines, which it must be given in order, since each run adds to the baselines."""
 
     def __init__(self, home: Home, settings: Settings, zone: tzinfo | None) -> None:
         self.home, self.settings, self.zone = home, settings, zone
@@ -166,7 +166,7 @@ class _Judge:
                     self._in_logs[record.run_id].append((name, record.to_json()))
 
     def line(self, line: bytes) -> bytes:
-        """The line that takes the place of this one."""
+        """Judge one stored line again, and return the line that takes its place."""
         stored = parse(line)
         if not stored or stored.get("schema") != SCHEMA or not isinstance(stored.get("run_id"), str):
             self.result.skipped += bool(line.strip())

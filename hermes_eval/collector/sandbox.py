@@ -14,7 +14,7 @@ SERVICE = "hermes-eval.service"
 
 
 class Sandbox(NamedTuple):
-    """What a pass of the service found that it was able to do."""
+    """The access that a pass of the service really had."""
 
     at: float  # epoch seconds
     writable: list[str]  # folders that should be read-only
@@ -22,7 +22,7 @@ class Sandbox(NamedTuple):
 
 
 def observe_sandbox(home: Home, now: float) -> None:
-    """If this process is the service, write down what it is able to do. It asks the kernel, and tries nothing out."""
+    """Save the access that this process has, if it is the service. It asks the kernel, and writes no test file."""
     if not _is_the_service():
         return
     folders = [home.root, *home.profiles().values(), os.path.expanduser("~"), "/tmp", "/var/tmp", "/dev/shm"]
@@ -32,7 +32,7 @@ def observe_sandbox(home: Home, now: float) -> None:
 
 
 def read_sandbox(home: Home) -> Sandbox | None:
-    """None if the service has made no pass, or the file is damaged."""
+    """Return the service's access at its last pass, or None if it has made none or the file is damaged."""
     try:
         saved = orjson.loads((home.eval_dir / FILE).read_bytes())
         return Sandbox(float(saved["at"]), [str(folder) for folder in saved["writable"]], bool(saved["network"]))
@@ -49,7 +49,7 @@ def _is_the_service() -> bool:
 
 
 def _has_network() -> bool:
-    """Whether it may open a socket, and has more than the loopback of a private network."""
+    """Check whether this process may open a socket, and has a network interface besides the loopback."""
     import socket  # a pass outside the service does without
 
     try:

@@ -24,7 +24,7 @@ STATE = "state.json"
 
 @dataclass
 class ProfileState:
-    """All that one pass hands to the next, for one profile."""
+    """The state that one pass hands to the next, for one profile."""
 
     cursors: list[Cursor] = field(default_factory=list)  # the oldest file first
     tracker: dict[str, Any] | None = None  # in the tracker's own format
@@ -40,7 +40,7 @@ class ProfileState:
 
 @dataclass
 class State:
-    """The whole file."""
+    """The content of state.json."""
 
     store: Mark = (0, 0)  # of eval.jsonl when the cursors were saved
     amendments: Mark = (0, 0)
@@ -52,7 +52,7 @@ GAP = "log files rotated away unread, so runs may be missing; collect more often
 
 
 def read_state(path: Path) -> State | None:
-    """The saved state; a fresh one if there is none; None if it is damaged or of a later release."""
+    """Return the saved state, or a fresh one if there is no file. None means damaged, or of a later release."""
     try:
         saved = orjson.loads(path.read_bytes())
         schema, checksum = saved.pop("schema"), saved.pop("checksum")
@@ -82,7 +82,7 @@ def _profile(saved: dict[str, Any]) -> ProfileState:
 
 
 def _from_schema_1(saved: dict[str, Any]) -> dict[str, Any]:
-    """A profile of schema 1, whose cursors stood after the last whole record of a log in Hermes' own form."""
+    """Convert a profile's state of schema 1, whose cursors stood after the last whole record of the log."""
     for cursor in saved["cursors"]:
         del cursor["skipping"]
         cursor.update(start=cursor["offset"], dialect=NATIVE)
@@ -93,7 +93,7 @@ def _from_schema_1(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def write_state(path: Path, state: State) -> None:
-    """Replace the file, if that changes it."""
+    """Save the state, unless the file already has this content."""
     body = orjson.dumps(state, default=list)
     content = orjson.dumps({"schema": SCHEMA, "checksum": zlib.crc32(body), **orjson.loads(body)}) + b"\n"
     if not path.exists() or path.read_bytes() != content:

@@ -20,7 +20,7 @@ _NO_ROOM = "it could not even note why, so the disk is probably full"
 
 
 class Status(NamedTuple):
-    """What the last pass found."""
+    """The outcome of the last pass that did its work, and of any pass that failed since."""
 
     last_pass: float  # epoch seconds: the file's mtime, since a pass with nothing new only touches it
     problems: list[str]  # `failure` is among them

@@ -1,4 +1,4 @@
-"""Log times are local and have no offset; this turns them into real instants."""
+"""Turn the log's times, which are local and have no offset, into real instants."""
 
 import functools
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -9,7 +9,10 @@ Offset = tuple[float, str]  # seconds east of UTC, and as ISO 8601 writes them
 
 @functools.lru_cache(maxsize=1024)
 def seconds(stamp: str) -> float:
-    """A stamp as the wall clock shows it, for the distance between near lines. 0 if it is missing or no date."""
+    """Return a stamp as seconds on the wall clock, or 0 if it is missing or invalid.
+
+    The value ignores time zones, so it serves only for the distance between lines that are close together.
+    """
     try:
         return (datetime.fromisoformat(stamp) - _EPOCH).total_seconds()
     except ValueError:
@@ -17,7 +20,7 @@ def seconds(stamp: str) -> float:
 
 
 def find_zone(name: str) -> tzinfo:
-    """The zone for `--tz`: a name such as Europe/Berlin, UTC, or an offset such as +02:00."""
+    """Return the zone that `--tz` names, such as Europe/Berlin, UTC or +02:00. Raises ValueError for any other."""
     import zoneinfo
 
     name = name.strip()
@@ -48,7 +51,7 @@ class Clock:
         return east, f"{'-' if east < 0 else '+'}{hours:02}:{minutes:02}"
 
     def offset(self, stamp: str, second_pass: bool = False) -> Offset:
-        """The offset of a valid stamp. `second_pass` picks the later reading of the hour that autumn repeats."""
+        """Return a valid stamp's offset. `second_pass` picks the later reading of the hour that autumn repeats."""
         day = stamp[:10]
         if day not in self._days:
             midnight = datetime.fromisoformat(day)
@@ -57,7 +60,10 @@ class Clock:
         return self._days[day] or self._offset(datetime.fromisoformat(stamp).replace(fold=second_pass))
 
     def ordinary_span(self, first: str, last: str) -> tuple[str, str, float] | None:
-        """Two stamps as ISO 8601 and the seconds between, if they are in order on one day known to have one offset."""
+        """Return two stamps as ISO 8601 and the seconds between them, if no clock change can be involved.
+
+        That is so if they are in order, and on one day that is known to have a single offset. Otherwise return None.
+        """
         day = first[:10]
         if not ((offset := self._days.get(day)) and first <= last and last.startswith(day)):
             return None
@@ -68,21 +74,21 @@ class Clock:
         return f"{day}T{first[11:19]}.{first[20:]}{offset[1]}", f"{day}T{last[11:19]}.{last[20:]}{offset[1]}", span
 
     def repeated(self, stamp: str) -> bool:
-        """Whether the wall clock shows this time twice."""
+        """Check whether the wall clock shows this time twice, because the clocks go back."""
         return bool(seconds(stamp)) and self.offset(stamp)[0] > self.offset(stamp, True)[0]
 
     def went_back(self, before: str, after: str) -> bool:
-        """Whether two stamps that follow each other in the log show the clocks going back."""
+        """Check whether two stamps that follow each other in the log show the clocks going back."""
         return self.repeated(after) and self.repeated(before) and seconds(before) - seconds(after) > 60
 
     def place(self, stamp: str, second_pass: bool = False) -> tuple[float, str] | tuple[None, None]:
-        """A stamp as epoch seconds and as ISO 8601."""
+        """Return a stamp as epoch seconds and as ISO 8601, or two Nones if it is missing."""
         if not (local := seconds(stamp)):
             return None, None
         east, suffix = self._days.get(stamp[:10]) or self.offset(stamp, second_pass)
         return local - east, f"{stamp[:10]}T{stamp[11:19]}.{stamp[20:]}{suffix}"
 
     def least_between(self, earlier: str, later: str) -> float:
-        """The fewest real seconds that can lie between two stamps; 0 if one is missing."""
+        """Return the fewest real seconds that can lie between two stamps, or 0 if one is missing."""
         start, end = self.place(earlier, True)[0], self.place(later)[0]
         return 0.0 if start is None or end is None else max(0.0, end - start)

@@ -41,7 +41,7 @@ class _Line(NamedTuple):
 
 
 def tidy(text: str) -> str:
-    """Text without what a crash, a terminal or a clipboard adds."""
+    """Remove the NULs, colour codes and odd spaces that a crash, a terminal or a clipboard adds to a log."""
     for junk, meant in (("\0", ""), ("\ufeff", ""), ("\xa0", " ")):
         if junk in text:  # much quicker than a `replace` that finds nothing
             text = text.replace(junk, meant)
@@ -51,7 +51,7 @@ def tidy(text: str) -> str:
 
 
 def _unwrap(line: str) -> str:
-    """The text of a line, without the JSON of docker's files or of `journalctl -o json`."""
+    """Return a line's text without the JSON around it in docker's files or in `journalctl -o json`."""
     if not (line.startswith("{") and ('"log"' in line or '"MESSAGE"' in line)):
         return line
     try:
@@ -90,7 +90,7 @@ def _as_record(stamp: str, header: re.Match[str]) -> str:
 
 
 def stamp_and_level(line: str) -> tuple[str, str] | None:
-    """Those of a line that starts a record with a time, in any dialect."""
+    """Return the stamp and the level of a line that starts a record, in any dialect, or else None."""
     if not _NATIVE.match(line):
         parsed = _parse(line)
         if parsed.dialect != STAMPED:
@@ -101,7 +101,7 @@ def stamp_and_level(line: str) -> tuple[str, str] | None:
 
 
 def detect(block: str, so_far: str | None) -> str | None:
-    """The dialect that most of the block's first records have. A file that has shown timestamps keeps its dialect."""
+    """Return the dialect that most of a block's first records have. A file that has shown stamps keeps its own."""
     if so_far in (NATIVE, STAMPED):
         return so_far
     votes: Counter[str] = Counter()
@@ -120,9 +120,9 @@ def detect(block: str, so_far: str | None) -> str | None:
 
 
 def rewrite(block: str, dialect: str) -> str:
-    """A block of whole lines as Hermes would have written it."""
+    """Rewrite a block of whole lines from a dialect into the form in which Hermes wrote them."""
     if dialect == NATIVE:
-        return _OTHER_LINE.sub(_among_native_lines, "\n" + block)[1:]
+        return _OTHER_LINE.sub(_rewrite_pasted_line, "\n" + block)[1:]
     lines = []
     for line in map(_parse, block.split("\n")):
         if line.dialect == dialect or (dialect, line.dialect) == (BARE, LEVELLED):
@@ -134,8 +134,11 @@ def rewrite(block: str, dialect: str) -> str:
     return "\n".join(lines)
 
 
-def _among_native_lines(found: re.Match[str]) -> str:
-    """Such a line is a record only if it has a whole header, as when two slices were pasted together."""
+def _rewrite_pasted_line(found: re.Match[str]) -> str:
+    """Rewrite a line of another form in a log of Hermes' own form, as when two slices were pasted together.
+
+    Only a line with a whole header becomes a record. Any other is the continuation of one, and stays as it is.
+    """
     if not _TIME_OF_DAY.search(found[1]):  # as in most lines of a traceback, which are slow to parse
         return found[0]
     line = _parse(found[1])

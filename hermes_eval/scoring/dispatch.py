@@ -1,4 +1,4 @@
-"""What the lines of the gateway, the cron scheduler and the kanban goal loop do to the runs."""
+"""Handle the log lines of the gateway, the cron scheduler and the kanban goal loop."""
 
 import re
 
@@ -18,16 +18,16 @@ _SHUTDOWN = "marked interrupted by a gateway shutdown"
 
 
 class DispatchHandlers(Handlers):
-    """The handlers of those lines, beside the ones of the turn."""
+    """The handlers of the lines that start, end and deliver jobs, added to those of a turn's own lines."""
 
     # The gateway
 
     def on_gateway_start(self, stamp: str, tag: str | None) -> None:
-        """It connects its platforms anew."""
+        """Forget which profiles have which platforms, since a gateway that starts connects them anew."""
         self.runs.platforms = {}
 
     def on_connected(self, stamp: str, tag: str | None, platform: str, profile: str | None) -> None:
-        """It takes this platform's messages for a profile; None is its own."""
+        """Note that the gateway takes a platform's messages for a profile. None is the gateway's own profile."""
         profiles = self.runs.platforms.setdefault(platform, [])
         if (profile or "") not in profiles:
             profiles.append(profile or "")
@@ -45,14 +45,14 @@ class DispatchHandlers(Handlers):
         self._end_in_error(run, stamp, "cron", cause)
 
     def _awaiting_turn(self, job_id: str, stamp: str) -> Job | None:
-        """The job's firing, if `Running job` is the last that was heard of it."""
+        """Return the job's latest firing if it has logged `Running job` and nothing since, or else None."""
         job = self.runs.jobs.by_id.get(job_id)
         if job and job.state == "waiting" and seconds(stamp) - seconds(job.stamp) <= LATE_S:
             return job
         return None
 
     def on_job_refused(self, stamp: str, tag: str | None, name: str, job_id: str, text: str) -> None:
-        """The scheduler will not run the job."""
+        """Record a failed run for a job that the scheduler refuses to run."""
         job = self._awaiting_turn(job_id, stamp)
         is_copy = self.runs.jobs.is_copy(f"{stamp} {job_id}")
         if job or not is_copy:
@@ -60,11 +60,11 @@ class DispatchHandlers(Handlers):
             self._fail_before_turn(job, name, stamp, text)
 
     def on_job_not_run(self, stamp: str, tag: str | None, job_id: str, text: str) -> None:
-        """The scheduler cannot start the job with this id."""
+        """Record a failed run for a job that the scheduler cannot start, and names by its id."""
         self.on_job_refused(stamp, tag, "", job_id, text)
 
     def on_job_not_dispatched(self, stamp: str, tag: str | None, name: str, text: str) -> None:
-        """The scheduler cannot start a job of this name."""
+        """Record a failed run for a job that the scheduler cannot start, and names by its name."""
         jobs = self.runs.jobs
         if not jobs.is_copy(f"{stamp} {mask(name)}"):
             job = Job(jobs.id_of(mask(name)) or "", mask(name), stamp, "over")
@@ -73,19 +73,23 @@ class DispatchHandlers(Handlers):
     # A job and its turn
 
     def on_skill_missing(self, stamp: str, tag: str | None, name: str) -> None:
-        """A job that is about to fire will run without one of its skills."""
+        """Note that a job which is about to fire will run without one of its skills."""
         self.runs.jobs.skills_missing[mask(name)] = stamp
 
     def on_job_start(self, stamp: str, tag: str | None, name: str, job_id: str) -> None:
-        """`Running job`."""
+        """Note a new firing at the scheduler's `Running job` line."""
         self.runs.jobs.fire(job_id, mask(name), stamp)
 
     def on_job_idle(self, stamp: str, tag: str | None, name: str) -> None:
-        """The scheduler is about to interrupt the job."""
+        """Note that the scheduler is about to interrupt a job that has been idle for too long."""
         self.runs.jobs.stop(mask(name))
 
     def on_job_done(self, stamp: str, tag: str | None, name: str) -> None:
-        """`completed successfully`. A turn that is still open will get no ending, which is in order only on Codex."""
+        """End a firing at the scheduler's `completed successfully` line.
+
+        If its turn is still open, no ending will come. That is normal on the Codex runtime. Any other such turn is
+        dead.
+        """
         if self.runs.jobs.is_copy(f"{stamp} {mask(name)} {self.runs.count}"):
             return
         job = self.runs.jobs.end(mask(name), IF_DONE)
@@ -99,7 +103,7 @@ class DispatchHandlers(Handlers):
             self.runs.change(run, "given_up")
 
     def on_job_failed(self, stamp: str, tag: str | None, name: str, text: str) -> None:
-        """The job failed: before its turn, which makes a run of its own, in it, or after it."""
+        """Fail a job's run at the scheduler's `failed` line. A job that had no turn gets a run of its own."""
         jobs = self.runs.jobs
         name, rest = self._name_and_rest(name, text)
         if not rest.startswith(_FAILED):
@@ -129,7 +133,7 @@ class DispatchHandlers(Handlers):
             self._fail_if_no_bad_ending(self.runs.find(job.run, stamp), text)
 
     def _name_and_rest(self, name: str, text: str) -> tuple[str, str]:
-        """A line that reads as a failure, split after its job's name. A known job's name may hold `' failed: `."""
+        """Split a `failed` line after the job's name, which may itself contain `' failed: ` if the job is known."""
         line = name + _FAILED + text
         known = {job.name for job in self.runs.jobs.by_id.values()}
         for end in range(len(name) + 1, min(len(line), _LONGEST_NAME)):
@@ -138,13 +142,13 @@ class DispatchHandlers(Handlers):
         return name, _FAILED + text
 
     def _fail_if_no_bad_ending(self, run: Run | None, cause: str) -> None:
-        """After a turn that ended badly, the scheduler's word adds nothing."""
+        """Fail a run's job, unless its turn ended badly and so already says why."""
         if run and run.outcome in ("completed", "unknown"):
             run.fail_job(cause)
             self.runs.amend(run)
 
     def _in_flight(self, job_id: str, stamp: str) -> Run | None:
-        """The run of the job's latest firing, unless that is long over."""
+        """Return the run of the job's latest firing, or None if that firing is long over."""
         job = self.runs.jobs.by_id.get(job_id)
         if job is None:
             return None
@@ -155,20 +159,20 @@ class DispatchHandlers(Handlers):
         return run
 
     def on_job_aborted(self, stamp: str, tag: str | None, job_id: str, text: str) -> None:
-        """The scheduler books the job as failed, whatever its turn does."""
+        """Fail the run of a job that the scheduler books as failed, whatever its turn does."""
         if run := self._in_flight(job_id, stamp):
             run.fail_job(text)
             self.runs.amend(run)
 
     def on_job_crashed(self, stamp: str, tag: str | None, job_id: str, text: str) -> None:
-        """The scheduler's own work on the job failed, at any point."""
+        """Fail a job whose handling crashed in the scheduler, be it before, during or after its turn."""
         if self._in_flight(job_id, stamp):
             self.on_job_aborted(stamp, tag, job_id, text)
         else:
             self.on_job_not_run(stamp, tag, job_id, text)
 
     def on_shutdown(self, stamp: str, tag: str | None, job_ids: str) -> None:
-        """The gateway marks jobs as interrupted. Those that this log does not know are other profiles'."""
+        """Fail the jobs that a gateway marks as interrupted. Ids that this log has not shown are other profiles'."""
         for job_id in job_ids.replace(",", " ").split():
             if self._awaiting_turn(job_id, stamp):
                 self.on_job_not_run(stamp, tag, job_id, _SHUTDOWN)
@@ -178,7 +182,7 @@ class DispatchHandlers(Handlers):
     # After a job's turn
 
     def _after_turn(self, job_id: str, stamp: str) -> Run | None:
-        """The job's latest run whose turn is over. The next firing may have begun since."""
+        """Return the job's latest run whose turn is over, even if the next firing has begun since."""
         job = self.runs.jobs.by_id.get(job_id)
         if job is None:
             return None
@@ -189,11 +193,11 @@ class DispatchHandlers(Handlers):
         return self.runs.find(job.run, stamp)
 
     def on_job_unanswered(self, stamp: str, tag: str | None, job_id: str, text: str) -> None:
-        """The turn left no answer to deliver."""
+        """Fail a job whose turn left no answer to deliver."""
         self._fail_if_no_bad_ending(self._after_turn(job_id, stamp), text)
 
     def on_delivered(self, stamp: str, tag: str | None, job_id: str) -> None:
-        """The answer reached one of its targets."""
+        """Note that a job's answer reached one of its targets."""
         if run := self._after_turn(job_id, stamp):
             run.flag("delivered")
             if "delivery_failed" in run.flags:
@@ -224,7 +228,7 @@ class DispatchHandlers(Handlers):
     # A worker in goal mode, whose loop reads the card's state after each turn
 
     def on_goal_judged(self, stamp: str, tag: str | None, verdict: str) -> None:
-        """The card is still open, and the worker gets another turn unless the next line says otherwise."""
+        """Note that a worker's card is still open, so that it gets another turn unless the loop ends."""
         if tag in self.runs.workers:
             run = self.runs.workers[tag]
             self.runs.settle_card(run, last_turn=False)
@@ -232,7 +236,7 @@ class DispatchHandlers(Handlers):
             self.runs.amend(run)
 
     def on_goal_over(self, stamp: str, tag: str | None, card_id: str, word: str) -> None:
-        """The worker gets no further turn."""
+        """Note that a worker gets no further turn, and the state in which the goal loop leaves its card."""
         run = self.runs.workers.get(tag or "")
         if run is None:
             run = next((run for run in reversed(self.runs.workers.values()) if run.card_id == card_id), None)

@@ -18,7 +18,10 @@ _FLAGS = re.ASCII | re.MULTILINE
 
 
 def _line_start() -> re.Pattern[str]:
-    """A line up to the end of a shape's head. The groups are the stamp, the tag, the logger and the longest head."""
+    """Compile the pattern of a line up to the end of a shape's head.
+
+    Its groups are the stamp, the session tag, the logger and the longest head that fits.
+    """
     heads = sorted({shape.head for shape in SHAPES}, reverse=True)  # so `Turn ended: ` comes before `Turn ended`
     any_head = "|".join(map(re.escape, heads))
     beginnings = "|".join(dict.fromkeys(re.escape(head[:4]) for head in heads))
@@ -33,19 +36,19 @@ _LINE_START = _line_start()
 
 @functools.cache
 def _shapes_for(head: str) -> list[tuple[Shape, re.Pattern[str]]]:
-    """The shapes that a message with this head may have, each with the pattern of the whole message."""
+    """Return the shapes that a message with this head may have, each with the pattern of the whole message."""
     shapes = [shape for shape in SHAPES if head.startswith(shape.head)]
     return [(shape, re.compile(re.escape(shape.head) + shape.rest, _FLAGS)) for shape in shapes]
 
 
 def may_follow(event: str, shift_s: float) -> bool:
-    """Whether an event can be the log's next record, given the seconds since the one before it."""
+    """Check whether an event can be the log's next record, given the seconds since the record before it."""
     longest_pause_s = 30 * DAY_S if event in OPENS_A_RUN else DAY_S
     return -DISORDER_S <= shift_s <= longest_pause_s
 
 
 def remark(text: str) -> Event:
-    """The event for something that the reader had to leave out."""
+    """Make the event that tells the tracker of something that the reader had to leave out."""
     return "remark", ("", text)
 
 
@@ -61,7 +64,7 @@ class Spill(NamedTuple):
 
 
 class Scanner:
-    """Turns the blocks of one file into events. One that may be part of another record's text comes as `quoted`."""
+    """A finder of the events in one file. An event that may be part of another record's text is named `quoted`."""
 
     def __init__(self, spill: Spill | None = None) -> None:
         self.spill = spill
@@ -69,7 +72,7 @@ class Scanner:
         self._charged = 0  # up to here the block is charged to the spill
 
     def scan(self, block: str) -> list[Event]:
-        """The events in a block of whole lines."""
+        """Return the events in a block of whole lines."""
         text = "\n" + block
         events: list[Event] = []
         self._charged = 0
@@ -86,24 +89,27 @@ class Scanner:
                 elif shape.event in WITH_HEAD:
                     fields = (stamp, tag, shape.head + message[1])
                 if shape.spill or self.spill:
-                    events.append(self._near_text(shape, fields, text, line.start(), message.end()))
+                    events.append(self._event_near_free_text(shape, fields, text, line.start(), message.end()))
                 else:
                     events.append((shape.event, fields))
                 break
         if self.spill:
-            self._pass_over(text, self._charged, len(text) - 1)
+            self._use_up_spill(text, self._charged, len(text) - 1)
         self.last_stamp = _last_stamp(text) or self.last_stamp
         return events
 
     def reached(self) -> Event:
-        """The event for the end of what there is to read: how late it was in the log by then."""
+        """Make the event that marks the end of what there is to read, with the log's last stamp."""
         return "reached", ("", self.last_stamp)
 
-    def _near_text(self, shape: Shape, fields: tuple[Any, ...], text: str, start: int, end: int) -> Event:
-        """An event that has free text, or follows some. It stands in `text` from `start` to `end`."""
+    def _event_near_free_text(self, shape: Shape, fields: tuple[Any, ...], text: str, start: int, end: int) -> Event:
+        """Make the event for a line that has free text or follows some, and keep track of how far that text can go.
+
+        The line stands in `text` from `start` to `end`.
+        """
         event: Event = shape.event, fields
         if self.spill:
-            self._pass_over(text, self._charged, start)
+            self._use_up_spill(text, self._charged, start)
         self._charged, length = end, end - start
         if (spill := self.spill) and length <= spill.room:
             event = "quoted", (spill.stamp, spill.tag, spill.is_failure, *event)
@@ -116,8 +122,11 @@ class Scanner:
             self.spill = Spill(fields[0], fields[1], shape.spill - len(fields[-1]), shape.spill == FAILURE_TEXT)
         return event
 
-    def _pass_over(self, text: str, start: int, end: int) -> None:
-        """Charge text without events to the spill. A record in time order shows that the spill is over."""
+    def _use_up_spill(self, text: str, start: int, end: int) -> None:
+        """Count text without events against the room that a record's free text has left.
+
+        A record in time order shows that the free text is over.
+        """
         assert self.spill
         spill, self.spill = self.spill, None
         traceback = spill.is_failure and (spill.in_traceback or text.find("\nTraceback (most", start, end) >= 0)
@@ -129,7 +138,7 @@ class Scanner:
 
 
 def _may_go_on(text: str, room: int) -> bool:
-    """False for text that is full, or that ends as only a whole one does."""
+    """Check whether free text can continue on the next line: it is not full, and does not end as a whole one does."""
     return len(text) < room and not text.endswith("}") and " | provider=" not in text
 
 

@@ -1,4 +1,4 @@
-"""Log files as people keep them: rotated and compressed."""
+"""Read log files as people keep them: rotated and compressed."""
 
 import importlib
 import io
@@ -36,7 +36,10 @@ _BACKUP_SUFFIX = re.compile(
 
 
 def backup_order(name: str, log_name: str) -> tuple[bool, str, int, bool] | None:
-    """A key that sorts a log and its numbered, dated or compressed backups oldest first. None for any other name."""
+    """Return a key that sorts a log and its backups oldest first, or None if the name is no backup of that log.
+
+    A backup may be numbered, dated or compressed.
+    """
     found = _BACKUP_SUFFIX.fullmatch(name, len(log_name))
     if not found or not name.startswith(log_name):
         return None
@@ -44,7 +47,7 @@ def backup_order(name: str, log_name: str) -> tuple[bool, str, int, bool] | None
 
 
 def compression_of(head: bytes) -> str | None:
-    """The name of the compression of a file that starts with these bytes, if it has one."""
+    """Name the compression of a file that starts with these bytes, or return None if it has none."""
     return next((name for magic, name in _COMPRESSIONS.items() if head.startswith(magic)), None)
 
 
@@ -84,7 +87,7 @@ class Content:
 
 
 def _with_head(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """The first bytes of the chunks, and all the chunks still."""
+    """Return the first bytes of the chunks, and an iterator that still gives all the chunks."""
     first = b""
     for chunk in chunks:
         first += chunk
@@ -94,7 +97,7 @@ def _with_head(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
 
 
 class _Stream(io.RawIOBase):
-    """Chunks of bytes as a file."""
+    """A readable binary file whose content comes from an iterator of chunks."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = filter(None, chunks)

@@ -1,4 +1,4 @@
-"""What each event of a turn does to the runs: `on_NAME` takes the fields of the event NAME of shapes.py."""
+"""Handle the log lines of a turn. The method `on_NAME` takes the fields of the event NAME of shapes.py."""
 
 import re
 
@@ -32,7 +32,7 @@ _ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5}|[\\'nrt])"
 
 
 def _unquote(quoted_prompt: str) -> str | None:
-    """The text of a Python string literal, whose end may be cut off."""
+    """Return the text of a Python string literal whose end may be cut off, or None if it is no such literal."""
     found = _QUOTED.match(quoted_prompt)
     if not found:
         return None
@@ -40,7 +40,7 @@ def _unquote(quoted_prompt: str) -> str | None:
 
 
 class Handlers:
-    """Each handler gets the line's stamp, its session tag or None, and then the groups of its shape."""
+    """The handlers of a turn's lines. Each gets the stamp, the session tag or None, and its shape's groups."""
 
     def __init__(self, settings: Settings, clock: Clock, profile: str | None, keep_steps: bool) -> None:
         self.settings = settings
@@ -73,8 +73,11 @@ class Handlers:
         elif self.settings.agent_types:
             run.apply_rules(self.settings, self.profile, _unquote(quoted_prompt))
 
-    def _without_start(self, session: str | None, stamp: str) -> list[Run]:
-        """The run for a line of a session that has no open one; none if the line is a copy from a closed run."""
+    def _open_without_start(self, session: str | None, stamp: str) -> list[Run]:
+        """Open a run for a line whose session has none, and return it in a list.
+
+        The list is empty if the line is a copy of one from a run that has ended.
+        """
         ending = self.runs.endings.get(session or NO_SESSION)
         if stamp and ending and stamp <= ending[0]:
             return []
@@ -87,22 +90,22 @@ class Handlers:
         return [run]
 
     def _candidates(self, stamp: str, tag: str | None, duration: str = "0") -> list[Run]:
-        """The runs that could own a line about a call that took so long."""
+        """Return the runs to which a line may belong. `duration` is that of the call which the line reports."""
         if tag:
-            return self.runs.by_session.get(tag) or self._without_start(tag, stamp)
+            return self.runs.by_session.get(tag) or self._open_without_start(tag, stamp)
         awake = self.runs.nearest(seconds(stamp) - float(duration))
-        return awake or self.runs.by_session.get(NO_SESSION) or self._without_start(None, stamp)
+        return awake or self.runs.by_session.get(NO_SESSION) or self._open_without_start(None, stamp)
 
     def _owner(self, stamp: str, tag: str | None, duration: str = "0") -> Run | None:
-        """The run of a line about a call that took so long; None if the line is a copy."""
+        """Return the run to which a line belongs, or None if the line is a copy. `duration` is that of its call."""
         runs = self._candidates(stamp, tag, duration)
         if not runs:
             return None
         if len(runs) == 1:
-            return self._heard(runs[0], stamp)
-        return self._heard(owners.of_call(runs, stamp, duration, self.speaker), stamp)
+            return self._mark_active(runs[0], stamp)
+        return self._mark_active(owners.of_call(runs, stamp, duration, self.speaker), stamp)
 
-    def _heard(self, run: Run, stamp: str) -> Run:
+    def _mark_active(self, run: Run, stamp: str) -> Run:
         run.seen_at(stamp)
         if run.state != "active":
             self.runs.change(run, "heard")
@@ -117,7 +120,7 @@ class Handlers:
         self, stamp: str, tag: str | None, session: str, model: str, provider: str,
         platform: str, history: str, rest: str, logger: str,
     ) -> None:  # fmt: skip
-        """A turn begins. Unless it is a review, the earlier turns of its session are over."""
+        """Open a run at a `conversation turn` line. Unless it is a review, its session's earlier turns are over."""
         prompt = rest.partition(" msg=")[2]
         review = prompt.startswith(REVIEW_PROMPT, 1) or prompt.endswith(" origin=background_review")
         identity = f"{history} review" if review else history
@@ -160,7 +163,7 @@ class Handlers:
         self, stamp: str, tag: str | None, reason: str, model: str,
         calls: str, limit: str, counts: str, session: str, rest: str,
     ) -> None:  # fmt: skip
-        """`Turn ended`."""
+        """Close a run at its `Turn ended` line."""
         summary = f"{mask(reason)[:40]} {calls}/{limit}"
         runs = self.runs.by_session.get(session)
         if tag and not runs:
@@ -171,7 +174,7 @@ class Handlers:
                 return  # a copy
             if not runs and last_summary == _FATAL and seconds(stamp) - seconds(ended_at) < DISORDER_S:
                 return  # the error before it was the ending
-        runs = runs or self._without_start(tag or session or None, stamp)
+        runs = runs or self._open_without_start(tag or session or None, stamp)
         if not runs:
             return
         from_review = "origin=background_review" in rest
@@ -201,7 +204,7 @@ class Handlers:
         self.runs.close(run, summary)
 
     def on_fatal(self, stamp: str, tag: str | None, text: str) -> None:
-        """An error that ends the turn without a `Turn ended` line."""
+        """Close a run at an error that ends its turn without a `Turn ended` line."""
         if self.runs.endings.get(tag or NO_SESSION) == (stamp, _FATAL) and (stamp or not self._has_open_run(tag)):
             return  # a copy
         runs = self._candidates(stamp, tag)
@@ -220,7 +223,7 @@ class Handlers:
         self.runs.close(run, _FATAL)
 
     def on_session_busy(self, stamp: str, tag: str | None, session: str) -> None:
-        """A turn gives up waiting for its session. One that is at work there is another process's."""
+        """Fail a turn that gives up waiting for its session. A turn at work in that session is another process's."""
         if self.runs.endings.get(session) == (stamp, _FATAL):
             return  # a copy
         waiting = [run for run in self.runs.by_session.get(session, ()) if run.awake and not (run.replies or run.tools)]
@@ -232,7 +235,7 @@ class Handlers:
         self._end_in_error(run, stamp, "ending", "another process kept the session busy")
 
     def on_watchdog(self, stamp: str, tag: str | None, session: str) -> None:
-        """Hermes aborts a turn that makes no progress. It stays open, since its own ending may still come."""
+        """Mark a turn that Hermes aborts for making no progress. It stays open, since its ending may still come."""
         if session in self.runs.by_session:
             run = min(self.runs.by_session[session], key=lambda run: (run.dead, run.last))
             run.add_cause("ending", "the liveness watchdog aborted the turn")
@@ -240,12 +243,12 @@ class Handlers:
             self.runs.change(run, "given_up")
 
     def on_codex(self, stamp: str, tag: str | None) -> None:
-        """Hermes hands the turn, and the later ones of its session, to a Codex process."""
+        """Note that Hermes hands the turn, and the later turns of its session, to a Codex process."""
         if self._has_open_run(tag) and (run := self._owner(stamp, tag)):
             run.flag("codex")
 
     def on_over_limit(self, stamp: str, tag: str | None, limit: str, used: str, most: str, sessions: str) -> None:
-        """The policy stops a run, and with that the runs that delegated to it."""
+        """Fail the run that the policy stops at a limit, and the runs that delegated to it."""
         stopped, *parents = sessions.split(" parent=")
         for session in (stopped, *parents):
             if session in self.runs.by_session or (session == stopped and session not in self.runs.endings):
@@ -257,7 +260,7 @@ class Handlers:
                 self.runs.amend(run)
 
     def on_goodbye(self, stamp: str, tag: str | None, session: str) -> None:
-        """The session's process exits."""
+        """Note that a session's process exits, so that its open runs will get no ending."""
         for run in self.runs.by_session.get(session, ()):
             if run.kind == "kanban" and not run.dead:  # a worker exits as soon as its turn is over
                 run.seen_at(stamp)
@@ -271,17 +274,17 @@ class Handlers:
             self.runs.release(worker)
 
     def on_compressing(self, stamp: str, tag: str | None, session: str, messages: str) -> None:
-        """A compression begins. Its count of messages pairs it with its end."""
+        """Note that a compression begins. Its count of messages pairs it with the line that ends it."""
         if session in self.runs.by_session and (run := self._owner(stamp, session)):
             run.set_compressing(messages)
 
     def on_compressed(self, stamp: str, tag: str | None, session: str, messages: str) -> None:
-        """A compression is done, and may have given the session another id."""
+        """Note that a compression is done, and the new id that it may have given the session."""
         known = self.runs.by_session.get(tag) or self.runs.by_session.get(session, [])
         busy = [run for run in known or self.runs.awake.values() if run.compressing == messages]
         owners.note_overlap(busy)
         if busy or known:
-            run = self._heard(min(busy or known[-1:], key=lambda run: run.last), stamp)
+            run = self._mark_active(min(busy or known[-1:], key=lambda run: run.last), stamp)
             run.set_compressing(None)
             self.runs.add_session(run, session)
             run.trace(stamp, "note", "context compressed")
@@ -292,7 +295,7 @@ class Handlers:
         self, stamp: str, tag: str | None, call: str, model: str, provider: str,
         tokens_in: str, tokens_out: str, latency: str, cached: str | None, written: str | None, rest: str,
     ) -> None:  # fmt: skip
-        """`API call #N`."""
+        """Count a reply of the model, and its tokens, at an `API call #N` line."""
         runs = self.runs.by_session.get(tag) or self._candidates(stamp, tag, latency)
         if not runs:
             return
@@ -326,27 +329,27 @@ class Handlers:
     def on_api_error(
         self, stamp: str, tag: str | None, attempt: str, thread: str | None, model: str | None, text: str
     ) -> None:
-        """An attempt failed."""
+        """Count a request to the model that failed."""
         line = f"{stamp} {attempt} {thread} {model and mask(model)}"
         runs = self._candidates(stamp, tag)
         if not runs or any(run.last_failure == line for run in runs):
             return  # a copy
         if thread:
             runs = [run for run in runs if (run.kind == "review") == thread.startswith(REVIEW_THREAD)] or runs
-        run = self._heard(owners.of_call(runs, stamp, "0", self.speaker), stamp)
+        run = self._mark_active(owners.of_call(runs, stamp, "0", self.speaker), stamp)
         self._claim_failed_request(run, stamp, "api_error")
         run.add_failed_request(stamp, line, model, provider_error_words(text))
 
     def on_repeat_answered(self, stamp: str, tag: str | None) -> None:
-        """A streamed request failed and its repeat without streaming worked, so the failure has no line of its own."""
+        """Count a streamed request that failed. Its repeat without streaming worked, so it has no other line."""
         self._failed_request(stamp, tag, "reply", "HTTP 5xx, then answered without streaming")
 
     def on_repeat_failed(self, stamp: str, tag: str | None, text: str) -> None:
-        """That repeat failed too. The two failures share one `API call failed` line."""
+        """Count a failed repeat without streaming. It shares one `API call failed` line with the first failure."""
         self._failed_request(stamp, tag, "api_error", provider_error_words(text))
 
     def _failed_request(self, stamp: str, tag: str | None, next_event: str, error: str) -> None:
-        """Count a failure. If several runs could own it, the line that follows at once will tell which."""
+        """Count a failed request. If several runs could own it, keep it until the next line tells which does."""
         if not tag and len(self.runs.awake) > 1:
             error = error_text(error).message  # it may be saved in state.json, so it must be masked
             if [stamp, next_event, error] not in self.runs.unclaimed:
@@ -366,7 +369,7 @@ class Handlers:
                 return
 
     def on_fallback(self, stamp: str, tag: str | None, model: str) -> None:
-        """Hermes goes on with another model."""
+        """Note that Hermes goes on with another model."""
         if self._has_open_run(tag) and (run := self._owner(stamp, tag)):
             run.use_model(model)
             run.trace(stamp, "note", f"fallback to {model}")
@@ -374,7 +377,7 @@ class Handlers:
     # Tool calls: sequential ones carry their session's tag, parallel ones do not
 
     def on_tool(self, stamp: str, tag: str | None, name: str, duration: str, size: str) -> None:
-        """A call succeeded. A tag of a session that has ended is that of a reused thread, and says nothing."""
+        """Count a tool call that worked. The tag of an ended session comes from a reused thread, and is ignored."""
         runs = self.runs
         if not tag or (tag not in runs.by_session and tag in runs.endings and runs.awake):
             self._parallel_call(stamp, name, duration, size, None)
@@ -383,7 +386,7 @@ class Handlers:
             run.add_tool(stamp, name, duration, size)
 
     def on_tool_error(self, stamp: str, tag: str | None, name: str, duration: str, preview: str) -> None:
-        """`Tool … returned error`: a sequential call failed, or a parallel one's failure is told again."""
+        """Count a failed call at a `Tool … returned error` line, which may repeat a parallel call's `failed` line."""
         run = self._owner(stamp, tag, duration)
         if not run:
             return
@@ -394,14 +397,14 @@ class Handlers:
         run.add_tool_error(stamp, name, duration, tool_error(name, preview))
 
     def on_tool_failed(self, stamp: str, tag: str | None, name: str, duration: str, preview: str) -> None:
-        """`tool … failed`, which counts only if no `returned error` line repeats it."""
+        """Hold a failed call at a `tool … failed` line. It counts only if no `returned error` line repeats it."""
         if tag in self.runs.by_session and (run := self._owner(stamp, tag, duration)):
             self.runs.held.hold(Call(stamp, name, duration, "0", tool_error(name, preview), [run]))
         else:
             self._parallel_call(stamp, name, duration, "0", tool_error(name, preview))
 
     def on_tool_stopped(self, stamp: str, tag: str | None, name: str, how: str) -> None:
-        """A call was cancelled, abandoned or timed out. If its batch has just timed out, it is counted already."""
+        """Count a call that was cancelled, abandoned or timed out, unless its batch's time-out has counted it."""
         if not tag:
             for run in self.runs.nearest(seconds(stamp)):
                 if name in run.timed_out and seconds(stamp) - seconds(run.last) < DISORDER_S:
@@ -409,7 +412,7 @@ class Handlers:
         self.on_tool_failed(stamp, tag, name, UNTIMED, how)
 
     def on_batch_timeout(self, stamp: str, tag: str | None, duration: str, names: str) -> None:
-        """Hermes stops waiting for these parallel calls."""
+        """Count as failed the parallel calls for which Hermes stops waiting."""
         if run := self._owner(stamp, tag, duration):
             for name in names.split(", "):
                 run.add_tool_error(stamp, name.strip(), duration, tool_error(name, "timed out"))
@@ -427,7 +430,7 @@ class Handlers:
         began = seconds(stamp) - float(duration)
         runs = self.runs.nearest(began)
         if not self.runs.count:  # the slice begins inside a batch
-            runs = self._without_start(None, stamp)
+            runs = self._open_without_start(None, stamp)
         if not runs:
             return
         if len(runs) > 1 and stamp:

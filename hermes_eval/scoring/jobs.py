@@ -1,4 +1,4 @@
-"""The latest firing of each cron job, to tell which run a line of the scheduler's is about."""
+"""Keep the latest firing of each cron job, to tell which run a line of the scheduler is about."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -37,7 +37,7 @@ class Job:
 
 
 class Jobs:
-    """Some lines give a job's id. The scheduler's endings give only its name, which need not be unique."""
+    """The latest firings, by job id and by name. Some lines give only a job's name, which need not be unique."""
 
     def __init__(self) -> None:
         self.by_id: dict[str, Job] = {}  # in the order in which they last fired or ended a turn
@@ -46,7 +46,7 @@ class Jobs:
         self.last_ending = ""  # to know a copy of that line
 
     def fire(self, job_id: str, name: str | None, stamp: str) -> Job:
-        """A job is about to run. The scheduler runs no job twice at once, so an earlier firing is over."""
+        """Start and return a job's new firing. The scheduler runs no job twice at once, so an earlier one is over."""
         job = Job(job_id, name, stamp)
         earlier = self.by_id.get(job_id)
         if earlier:
@@ -58,7 +58,7 @@ class Jobs:
         return self.add(job)
 
     def add(self, job: Job) -> Job:
-        """List a firing as the latest, of its job and of all."""
+        """List a firing as its job's latest, and as the most recent of all."""
         if job.id in self.by_id:
             self._remove(self.by_id[job.id])
         elif len(self.by_id) >= _MAX_JOBS:
@@ -74,7 +74,7 @@ class Jobs:
             self.by_name.remove(job.name, job)
 
     def set_over(self, job: Job) -> None:
-        """The scheduler has ended this firing."""
+        """Mark a firing as ended by the scheduler."""
         if job.state != "over":
             self.by_name.remove(job.name, job)
             job.state = "over"
@@ -91,25 +91,25 @@ class Jobs:
             run.flag("skill_missing")
 
     def turn_ended(self, job_id: str, run: Run) -> None:
-        """The run has ended; the scheduler's word on it is still to come."""
+        """Note that a firing's turn has ended, and that the scheduler has yet to log the job's result."""
         job = self.by_id.get(job_id)
         if job and job.run == run.number and job.state != "over":
             job.state = "completed" if run.outcome == "completed" else "failed"
             self.add(job)
 
     def turn_forgotten(self, job_id: str, run: Run) -> None:
-        """The run ended long ago, so a line that gives its job's name is about a namesake."""
+        """End a firing whose turn ended long ago, so that a later line with its job's name goes to a namesake."""
         job = self.by_id.get(job_id)
         if job and job.run == run.number:
             self.set_over(job)
 
     def id_of(self, label: str) -> str | None:
-        """The id of the only known job that has this name or id."""
+        """Return the id of the job that has this name or id, or None unless exactly one known job has."""
         ids = [job.id for job in self.by_id.values() if label in (job.name, job.id)]
         return ids[0] if len(ids) == 1 else None
 
     def any_in(self, name: str, *states: JobState) -> bool:
-        """Whether a job of this name is in one of these states."""
+        """Check whether a job of this name is in one of these states."""
         return any(job.state in states for job in self.by_name.get(name, ()))
 
     def _find(self, name: str, likeliest_first: tuple[str, ...]) -> Job | None:
@@ -123,19 +123,19 @@ class Jobs:
         return None
 
     def stop(self, name: str) -> None:
-        """The scheduler interrupts a job that has been idle for too long."""
+        """Mark the running job of this name as being interrupted for idleness."""
         job = self._find(name, _IF_IDLE)
         if job and job.state == "running" and not self.any_in(name, "stopping"):
             job.state = "stopping"
 
     def is_copy(self, ending: str) -> bool:
-        """Whether this ending of the scheduler's is the last one again."""
+        """Check whether a job's result line is a copy of the last one, and remember it for the next check."""
         previous = self.last_ending
         self.last_ending = ending
         return ending == previous
 
     def end(self, name: str, likeliest_first: tuple[str, ...]) -> Job | None:
-        """End the firing that an ending of the scheduler's is about, and return it."""
+        """End the firing that a result line with this job name is about, and return that firing."""
         job = self._find(name, likeliest_first)
         if job is None:
             return None

@@ -1,4 +1,4 @@
-"""The runs that are open, the ways to find them, and their way out: ended, or known to be dead."""
+"""Keep the open runs of a log, find them by session and by time, and let them go when they end or die."""
 
 import bisect
 
@@ -18,7 +18,10 @@ _SWEEPS_TO_CLOSE = 16
 
 
 class OpenRuns:
-    """A dead run stays open for a while: should more of its lines come, they must not start another run."""
+    """The runs that may still get lines.
+
+    A dead run stays open for a while, so that any further lines of it do not start another run.
+    """
 
     def __init__(self) -> None:
         self.count = 0  # of all runs so far
@@ -72,7 +75,7 @@ class OpenRuns:
         self.by_session.add(session, run)
 
     def nearest(self, moment: float) -> list[Run]:
-        """The awake runs; of more than MAX_RIVALS, those whose last action came closest before that moment."""
+        """Return the awake runs. Of more than MAX_RIVALS, return those that last acted closest before `moment`."""
         if len(self.awake) <= MAX_RIVALS:
             return list(self.awake.values())
         for run in self.acted:
@@ -109,12 +112,12 @@ class OpenRuns:
             self.release_children(run)
 
     def exited(self, run: Run) -> None:
-        """Its process is gone, so no line of it can come much later, and the runs behind it need not wait long."""
+        """Give up a run whose process is gone, and close it soon, so that later runs need not wait for it."""
         self.change(run, "given_up")
         run.skip_to_sweep(_SWEEPS_TO_CLOSE - 2)
 
     def close(self, run: Run, ending: str = "", discard: bool = False) -> None:
-        """The run takes no more lines. `ending` sums up its last line, to know a copy of that."""
+        """Close a run, which then takes no more lines. `ending` sums up its last line, to recognise a copy of that."""
         if run in self.held.by_owner:
             self.held.step_done(run)
         del self.by_number[run.number]
@@ -148,7 +151,7 @@ class OpenRuns:
                 self.workers[session] = run
 
     def find(self, number: int | None, stamp: str) -> Run | None:
-        """The run of this number, if a line with this stamp can still change it."""
+        """Return the run with this number, or None if a line with this stamp is too late to change it."""
         if number in self.by_number:
             return self.by_number[number]
         if number in self.kept and seconds(stamp) - seconds(self.kept[number].last) <= LATE_S:
@@ -156,7 +159,7 @@ class OpenRuns:
         return None
 
     def amend(self, run: Run) -> None:
-        """A line has changed the run. If it has ended, it is finished once more."""
+        """Hand out an ended run once more, because a late line has changed it."""
         if run.number in self.kept:
             self.finished.append(run)
 
@@ -167,7 +170,7 @@ class OpenRuns:
             self.amend(run)
 
     def release(self, run: Run) -> None:
-        """No line will change this kept run any more."""
+        """Stop keeping an ended run, since no line will change it any more."""
         del self.kept[run.number]
         for session in (run.session or NO_SESSION, *run.later_sessions):
             if self.workers.get(session) is run:
@@ -215,7 +218,10 @@ class OpenRuns:
                 self.change(run, "stalled")
 
     def find_waiters(self, subagent: Run) -> None:
-        """The log never names a subagent's parent; it is one of the runs that were heard just before."""
+        """Note which runs may be waiting for a subagent: those that logged a line just before it started.
+
+        The log never names a subagent's parent.
+        """
         began = seconds(subagent.first)
         waiters = []
         for run in self.nearest(began):
@@ -224,7 +230,7 @@ class OpenRuns:
         subagent.set_waiters(tuple(waiters))
 
     def last_signs_of_life(self) -> dict[int, str]:
-        """By number, the stamp of each run's last line, or of that of a subagent for which it may be waiting."""
+        """Return by run number the stamp of each run's last line, or of a subagent for which it may wait."""
         signs = {number: max(run.last, run.waited_until) for number, run in self.by_number.items()}
         for subagent in self.awake.values():
             for number in subagent.waiters:
@@ -247,7 +253,7 @@ class OpenRuns:
             self.possible_children.add(number, run)
 
     def clear_parents(self, run: Run) -> None:
-        """Whether the run is a subagent is decided; if it has ended, it is finished."""
+        """Forget a run's possible parents, now that it is known whether it is a subagent. An ended run is let go."""
         for number in run.possible_parents:
             self.possible_children.remove(number, run)
         run.set_possible_parents(())
@@ -256,14 +262,14 @@ class OpenRuns:
             self.finished.append(run)
 
     def delegated(self, parent: Run, began: float) -> None:
-        """The parent has logged a `delegate_task` call that began at that time."""
+        """Mark as subagents the runs that started during a parent's `delegate_task` call, which began at `began`."""
         for run in list(self.possible_children.get(parent.number, ())):
             if (run.awake or run in self.undecided) and seconds(run.first) >= began - ROUNDING_S:
                 run.set_kind("subagent")
                 self.clear_parents(run)
 
     def release_children(self, parent: Run) -> None:
-        """The parent has moved on, so finish the ended runs that waited only for its word."""
+        """Let go the ended runs that were held only because this run might have delegated them."""
         for run in list(self.possible_children.get(parent.number, ())):
             if run in self.undecided:
                 self._finish_if_decided(run)

@@ -9,7 +9,7 @@ _SAMPLE_RECORDS = 60
 
 
 def in_time_order(texts: Iterator[str]) -> Iterator[str]:
-    """The blocks of text of a whole file. If its first records run backwards, all of it is read and turned round."""
+    """Yield a file's blocks of text, oldest line first. A file that runs backwards is read whole and reversed."""
     first = next(texts, "")
     if _runs_backwards(first):
         yield _turned_round(first + "".join(texts))
@@ -19,7 +19,7 @@ def in_time_order(texts: Iterator[str]) -> Iterator[str]:
 
 
 def _runs_backwards(text: str) -> bool:
-    """Threads and clock changes put a few lines out of order, but not most."""
+    """Check whether most of a text's first records are newest first. Threads put only a few out of order."""
     headers = filter(None, map(stamp_and_level, tidy(text).split("\n")))
     stamps = [stamp for stamp, _ in itertools.islice(headers, _SAMPLE_RECORDS)]
     falls = sum(later < earlier for earlier, later in itertools.pairwise(stamps))
@@ -38,7 +38,10 @@ def _turned_round(text: str) -> str:
 
 
 def _records_are_whole(headers: list[tuple[str, str] | None]) -> bool:
-    """Whether the further lines of a record stand below its header. Most such records are warnings and errors."""
+    """Check whether a reversed log has each record's further lines below its header, and not above it.
+
+    Most records with further lines are warnings and errors, so the levels around such lines tell.
+    """
     votes = 0
     levels = [(index, header[1]) for index, header in enumerate(headers) if header]
     for (above, level_above), (below, level_below) in itertools.pairwise(levels):

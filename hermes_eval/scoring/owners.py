@@ -1,4 +1,4 @@
-"""Tell which of several open runs a line belongs to: by its timing."""
+"""Tell by its timing which of several open runs a line belongs to."""
 
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -22,7 +22,7 @@ Item = TypeVar("Item")
 
 
 class Index(dict[Key, list[Item]], Generic[Key, Item]):
-    """Items by key, in the order of adding. A key without items is absent."""
+    """A dict of lists, each in the order of adding. A key without items is absent."""
 
     def add(self, key: Key, item: Item) -> None:
         self.setdefault(key, []).append(item)
@@ -33,8 +33,11 @@ class Index(dict[Key, list[Item]], Generic[Key, Item]):
             del self[key]
 
 
-def _gap(run: Run, began: float) -> float:
-    """The seconds from the run's last reply or tool call to a call that began then, plus what speaks against it."""
+def _misfit(run: Run, began: float) -> float:
+    """Score how badly a run fits a call that began at `began`. The lowest score fits best.
+
+    The score is the seconds since the run's last reply or tool call, plus a penalty for what speaks against the run.
+    """
     gap = began - seconds(run.step_start)
     if gap < -ROUNDING_S:
         return _TOO_EARLY_S - gap
@@ -52,16 +55,16 @@ def _inside(began: float, stamp: str, duration: str) -> bool:
 
 
 def of_call(runs: list[Run], stamp: str, duration: str, speaker: int) -> Run:
-    """The owner of a tool call or failed request. Without stamps it is `speaker`, the run that was last heard."""
+    """Return the run that made a tool call or a failed request. Without stamps it is `speaker`, the last one heard."""
     if not stamp:
         return max(runs, key=lambda run: (not run.dead, run.number == speaker, run.number))
     began = seconds(stamp) - float(duration)
-    return min(runs, key=lambda run: (_gap(run, began), -run.number))
+    return min(runs, key=lambda run: (_misfit(run, began), -run.number))
 
 
 def of_parallel_call(runs: list[Run], began: float) -> list[Run]:
-    """The runs that could own a parallel call, the likeliest first. One inside a sequential call cannot."""
-    ranked = sorted((_gap(run, began), -run.number, run) for run in runs)
+    """Return the runs that could have made a parallel call, likeliest first. One in a sequential call cannot."""
+    ranked = sorted((_misfit(run, began), -run.number, run) for run in runs)
     close = ranked[0][0] + _CLOSE_S
     near = [run for gap, _, run in ranked if gap <= close or (not run.replies and gap <= _UNSEEN_REPLY_S)]
     if len(near) == 1:
@@ -71,7 +74,7 @@ def of_parallel_call(runs: list[Run], began: float) -> list[Run]:
 
 
 def of_reply(runs: list[Run], stamp: str, number: int, latency: str, speaker: int) -> Run:
-    """The owner of `API call #number`. A review counts from 1; a turn goes on counting, or starts anew."""
+    """Return the run that got `API call #number`. A review counts from 1; a turn counts on, or starts anew."""
     fitting = []
     for run in runs:
         if run.call_number == number and run.step_start == stamp and (stamp or run.number == speaker):
@@ -89,7 +92,7 @@ def of_reply(runs: list[Run], stamp: str, number: int, latency: str, speaker: in
 
 
 def of_ending(runs: list[Run], reason: str, calls: int, limit: str, from_review: bool) -> Run:
-    """The owner of an ending that counts `calls` calls. A turn can end after the next one has begun."""
+    """Return the run whose ending counts `calls` calls. A turn can end after the next one has begun."""
     newest = max(run.first for run in runs if run.state != "superseded" or run is runs[-1])
     interrupted = reason.startswith("interrupted")
     unanswered = [0]  # how many of those calls may have had no reply
@@ -113,7 +116,7 @@ def of_ending(runs: list[Run], reason: str, calls: int, limit: str, from_review:
 
 
 def of_fatal_error(runs: list[Run], speaker: int) -> Run:
-    """The owner of a terminal error: the run whose request has just failed."""
+    """Return the run that a fatal error ended: the one whose request has just failed."""
     failing = [run for run in runs if run.last_failure and not run.dead]
     if not failing:
         note_overlap([run for run in runs if not run.dead])
@@ -121,14 +124,14 @@ def of_fatal_error(runs: list[Run], speaker: int) -> Run:
 
 
 def note_overlap(rivals: list[Run]) -> None:
-    """Say that a line could as well be another's, if there is another."""
+    """Add a note to each of several runs that the log does not tell apart. A single run gets none."""
     if len(rivals) > 1:
         for run in rivals:
             run.note(OVERLAPPED)
 
 
 def _note_rival(owner: Run, rival: Run) -> None:
-    """A run that still waits for its first reply is no rival to one that has had its own."""
+    """Note on both runs that a line was assigned by guess, unless only the owner has had a reply yet."""
     if rival.replies or rival.tools or not owner.replies:
         rival.note(GUESSED)
         owner.note(GUESSED)
@@ -180,13 +183,16 @@ class HeldCalls:
         return True
 
     def sequential_call_done(self, run: Run, stamp: str, duration: str) -> None:
-        """The run finished a sequential call, so what began meanwhile is another's."""
+        """Rule a run out as the owner of the held calls that began during one of its sequential calls."""
         for call in list(self.by_owner[run]):
             if len(call.owners) > 1 and _inside(seconds(call.stamp) - float(call.duration), stamp, duration):
                 self._rule_out(call, run)
 
     def step_done(self, run: Run, requested: float | None = None, used_tools: bool = True) -> None:
-        """Settle the run's calls: it has its next reply, which it requested at that time, or it has ended."""
+        """Decide which held calls are a run's, now that it has ended or has its next reply.
+
+        `requested` is the time at which it asked for that reply.
+        """
         if requested is not None and requested < seconds(run.step_start) - ROUNDING_S:
             requested = None  # the stamps contradict the latency
         possible = []

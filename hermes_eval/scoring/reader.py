@@ -1,4 +1,4 @@
-"""The one log reader: the files of a log go in, oldest first, and events come out in bounded memory."""
+"""Read the files of a log, oldest first, and find their events in bounded memory."""
 
 import os
 import re
@@ -21,14 +21,17 @@ _OPEN_RECORD = re.compile(OPEN_RECORD)
 
 
 class Block(NamedTuple):
-    """Whole lines as Hermes would have written them, and their events."""
+    """Some whole lines in the form in which Hermes writes them, and their events."""
 
     text: str
     events: list[Event]
 
 
 class LogReader:
-    """Reads one file after another. To go on in the middle of a file, pass the `dialect` and `spill` it had there."""
+    """A reader of one log file after another.
+
+    To go on in the middle of a file, pass the `dialect` and `spill` that the reader had at that point.
+    """
 
     def __init__(self, dialect: str | None = None, spill: Spill | None = None) -> None:
         self.dialect = dialect
@@ -38,7 +41,7 @@ class LogReader:
         self._first_file = True
 
     def read(self, texts: Iterable[str]) -> Iterator[Block]:
-        """The whole records in the text of the next file. A record that is not whole stays in `rest`."""
+        """Yield the whole records in the text of the next file. A record that is not whole stays in `rest`."""
         self.joined = bool(self.rest)
         for index, text in enumerate(texts):
             if index == 0 and not self._first_file and not self._goes_on_with(text):
@@ -87,7 +90,7 @@ class LogReader:
 
 
 def _end_of_whole_records(text: str) -> int:
-    """Where the whole lines end, leaving out a record that goes on in a line to come."""
+    """Return where the whole lines of a text end, leaving out a record that goes on in a later line."""
     end = text.rfind("\n") + 1
     open_record = _OPEN_RECORD.search(text, max(0, end - 600), end)
     if open_record:
@@ -96,7 +99,7 @@ def _end_of_whole_records(text: str) -> int:
 
 
 def read_log(sources: Iterable[Source]) -> Iterator[Block]:
-    """All of a log whose files are paths or binary streams. Raises OSError for a file that cannot be opened."""
+    """Yield the blocks of a log whose files are paths or binary streams. Raises OSError if one cannot be opened."""
     reader = LogReader()
     for source in sources:
         with open(source, "rb") if isinstance(source, str | os.PathLike) else nullcontext(source) as file:

@@ -24,13 +24,13 @@ _TIME_METRICS = [metric.name for metric in METRICS if metric.unit == "seconds"]
 
 
 def run_id(run: Run) -> str:
-    """A hash of the run's own first line, as written. Without stamps its place in the slice must serve."""
+    """Return a run's id: a hash of its first line. Without stamps, its place in the slice stands for the time."""
     key = f"{run.session}\n{run.first or run.number}\n{run.identity}"
     return hashlib.sha256(key.encode()).hexdigest()[:16]
 
 
 def _api_calls(run: Run) -> int:
-    """Some replies get no line; the ending's count, or the tools that ran, show that they came."""
+    """Count a run's replies. Some get no line, but the ending's count, or the tools that ran, show that they came."""
     if "answered_by_policy" in run.flags:  # the ending also counts the replies that the policy made
         made = 1
         if run.card_state == "blocked":  # a worker first gets one that blocks its card
@@ -50,15 +50,15 @@ def _on_codex(run: Run) -> bool:
     return "codex" in run.flags and not run.replies and not run.tools
 
 
-def _nothing_came(run: Run, api_calls: int) -> bool:
-    """Whether the log shows that the run had no reply. Hermes can drop one and give up, both without a line."""
+def _had_no_reply(run: Run, api_calls: int) -> bool:
+    """Check whether the log shows that a run had no reply. Hermes can also drop one without logging a line."""
     if api_calls or not run.started:
         return False
     return bool(run.session is None or run.end_reason or run.totals["api_errors"] or "cut_off" in run.flags)
 
 
 def _metrics(run: Run, api_calls: int, span: float | None) -> dict[str, Any]:
-    """Every metric by name: the run's total, or None if the log does not show it."""
+    """Return every metric by name: the run's total, or None if the log does not show it."""
     metrics: dict[str, Any] = dict(run.totals)
     for name in _TIME_METRICS:
         metrics[name] = round(metrics[name], 3)
@@ -66,7 +66,7 @@ def _metrics(run: Run, api_calls: int, span: float | None) -> dict[str, Any]:
     metrics["tool_calls"] = sum(run.tools.values())
     if _on_codex(run):
         metrics = dict.fromkeys(metrics)
-    elif not _nothing_came(run, api_calls):
+    elif not _had_no_reply(run, api_calls):
         if run.replies == run.replies_without_usage:
             metrics.update(dict.fromkeys(_TOKEN_METRICS))
         if not run.replies:
@@ -114,14 +114,17 @@ def _notes(run: Run, api_calls: int) -> list[str]:
 
 
 def _card_state(run: Run) -> CardState | None:
-    """A card counts as open only after its worker's last turn, and if the log would have shown it being closed."""
+    """Return the state in which a run left its card, or None if that is not known.
+
+    A card counts as open only after its worker's last turn, and only if the log would have shown it being closed.
+    """
     if run.card_state == "open" and (not run.last_turn or run.missed or _on_codex(run)):
         return None
     return run.card_state
 
 
 def _failed_reasons(run: Run) -> list[str]:
-    """Those that need no config."""
+    """List the reasons for which the log alone shows a run to have failed. config.yaml may add others."""
     reasons: list[str] = []
     if run.outcome == "unknown":
         ending_expected = run.kind == "cron" or not _on_codex(run)
@@ -144,7 +147,7 @@ def _failed_reasons(run: Run) -> list[str]:
 
 
 def _degraded_reasons(run: Run) -> list[str]:
-    """Those that need no config."""
+    """List the reasons for which the log alone shows a run to be degraded. config.yaml may add others."""
     reasons = []
     if run.end_reason and run.end_reason.startswith(CUT_SHORT):
         reasons.append("cut_short")
@@ -156,7 +159,7 @@ def _degraded_reasons(run: Run) -> list[str]:
 
 
 class Recorder:
-    """Makes the records of one profile on one host."""
+    """The maker of the records of one profile on one host."""
 
     def __init__(self, settings: Settings, clock: Clock, profile: str | None, host: str) -> None:
         self.settings = settings
@@ -165,7 +168,7 @@ class Recorder:
         self.host = host
 
     def _times(self, run: Run, notes: list[str]) -> tuple[str | None, str | None, float | None]:
-        """When the run was first and last seen, and the real seconds between. Doubts are added to `notes`."""
+        """Return when a run was first and last seen, and the real seconds between. Any doubt is added to `notes`."""
         clock = self.clock
         first = run.first
         last = run.end or run.last
@@ -191,7 +194,7 @@ class Recorder:
         return first_seen, last_seen, round(max(ended - began, 0.0), 3)
 
     def record(self, run: Run) -> RunRecord:
-        """The record of a run. Its regressions are left to the collector, which has the history."""
+        """Make a run's record. Its regressions are left to the collector, which has the history."""
         api_calls = _api_calls(run)
         notes = _notes(run, api_calls)
         first_seen, last_seen, span = self._times(run, notes)
@@ -235,5 +238,5 @@ class Recorder:
         )
 
     def no_run(self, notes: list[str]) -> RunRecord:
-        """The one record for input that shows no run."""
+        """Make the one record that stands for input in which no run was found."""
         return dataclasses.replace(self.record(Run(0, None, "", "", "")), run_id=None, notes=notes)

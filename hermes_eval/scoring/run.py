@@ -1,4 +1,4 @@
-"""What is known of one run so far. Its fields change only in its own methods, which mask what they keep."""
+"""Gather what is known of one run so far. Its fields change only in its own methods, which mask what they keep."""
 
 import re
 import zlib
@@ -65,7 +65,7 @@ _KANBAN_PROMPT = re.compile(KANBAN_PROMPT)
 
 
 class ToolError(NamedTuple):
-    """All that is kept of a tool's error text."""
+    """The parts of a failed tool call's text that are kept."""
 
     source: str  # tool, denied or limit; "" for a success that Hermes logged as an error
     signature: str
@@ -86,7 +86,7 @@ class ApiCall(NamedTuple):
 
 
 def tool_error(tool: str, preview: str) -> ToolError:
-    """Reduce the text that Hermes logs for a failed call."""
+    """Reduce the text that Hermes logs for a failed call to the parts that a record keeps."""
     preview = preview[:400]
     if tool in SUCCESS and re.match(SUCCESS[tool], preview):
         return ToolError("", "", 0)
@@ -162,22 +162,22 @@ class Run:
 
     @property
     def awake(self) -> bool:
-        """Whether it may own a line that names no session."""
+        """Whether the run may own a line that names no session."""
         return self.state in ("active", "revived")
 
     @property
     def dead(self) -> bool:
-        """Whether no ending is expected."""
+        """Whether the run is no longer expected to log an ending."""
         return self.state not in ("active", "idle")
 
     @property
     def complete(self) -> bool:
-        """Whether its start, its ending and all between were read."""
+        """Whether the run's start, its ending and all lines between them were read."""
         return self.started and self.outcome != "unknown" and not self.missed
 
     @property
     def last_action(self) -> str:
-        """The stamp of its start, last reply or last sequential tool call."""
+        """The stamp of the run's start, last reply or last sequential tool call, whichever is latest."""
         if self.sequential_calls:
             return max(self.step_start, self.sequential_calls[-1][0])
         return self.step_start
@@ -194,15 +194,15 @@ class Run:
     # Its state
 
     def change_state(self, change: Change) -> None:
-        """Go to the next state. OpenRuns calls this, since it lists the runs that are awake."""
+        """Move the run to its next state. Only OpenRuns calls this, since it lists the runs that are awake."""
         self.state = _NEXT_STATE[change].get(self.state, self.state)
 
     def seen_at(self, stamp: str) -> None:
-        """It has logged a line."""
+        """Note the stamp of the run's latest line."""
         self.last = stamp
 
     def count_sweep(self) -> None:
-        """Count the sweeps in a row at which it has made no further call."""
+        """Count the sweeps in a row at which the run has made no further call."""
         calls = self.replies + int(self.totals["api_errors"]) + sum(self.tools.values())
         if self.awake and calls != self.progress:
             self.progress = calls
@@ -211,42 +211,42 @@ class Run:
             self.idle_sweeps += 1
 
     def skip_to_sweep(self, sweeps: int) -> None:
-        """Count it as idle for at least so many sweeps."""
+        """Count the run as having been idle for at least this many sweeps."""
         self.idle_sweeps = max(self.idle_sweeps, sweeps)
 
     def set_ending(self, stamp: str, outcome: Outcome, reason: str | None = None, calls: int = 0) -> None:
-        """It has ended. Only a `Turn ended` line has a reason and a count of calls."""
+        """Note how and when the run ended. Only a `Turn ended` line has a reason and a count of calls."""
         self.last = self.end = stamp
         self.outcome = outcome
         self.end_reason = reason and mask(reason)
         self.end_calls = calls
 
     def set_end_fold(self, fold: str) -> None:
-        """It leaves the tracker, by when the log's clock last went back on this day."""
+        """Note the day on which the log's clock last went back, as known when the run leaves the tracker."""
         self.end_fold = fold
 
     # What it is
 
     def begin(self, identity: str, platform: str, provider: str | None, started: bool = True) -> None:
-        """Take the facts of its first line."""
+        """Take the facts of the run's first line."""
         self.started = started
         self.identity = identity
         self.platform = mask(platform)
         self.provider = provider and mask(provider)
 
     def add_session(self, session: str) -> None:
-        """Take its first session id, or a further one that compression made."""
+        """Take the run's first session id, or a further one that compression made."""
         if self.session is None:
             self.session = session
         else:
             self.later_sessions += (session,)
 
     def set_kind(self, kind: str) -> None:
-        """A line shows what kind of run it is."""
+        """Set the kind of run, such as review or subagent, when a line shows it."""
         self.kind = kind
 
     def classify(self, quoted_prompt: str) -> None:
-        """Find its kind, if that is not known, and its job or card id. `quoted_prompt` is what follows `msg=`."""
+        """Find the run's kind and its job or card id, unless the kind is known. `quoted_prompt` follows `msg=`."""
         if self.kind:
             return
         cron = _CRON_SESSION.fullmatch(self.session or "")
@@ -263,13 +263,13 @@ class Run:
             self.set_card(None, "open")
 
     def set_card(self, card_id: str | None, state: CardState | None) -> None:
-        """It is a worker's turn, and its card is in this state."""
+        """Mark the run as a kanban worker's turn, whose card is in this state."""
         self.kind = "kanban"
         self.card_id = card_id
         self.card_state = state
 
     def follow(self, earlier: "Run") -> None:
-        """It is the next turn of that run's session: of the same card, and on the same runtime."""
+        """Take over the card and the runtime of the turn before this one in the same session."""
         if "codex" in earlier.flags:
             self.flag("codex")
         if earlier.kind != "kanban" or earlier.last_turn:
@@ -280,35 +280,35 @@ class Run:
             self.set_card(earlier.card_id, "open" if earlier.card_state == "open" else None)
 
     def set_last_turn(self, last: bool) -> None:
-        """Its worker has exited, or goes on with another turn."""
+        """Note whether the run's worker exited after it, or went on with another turn."""
         self.last_turn = last
 
     def flag(self, flag: Flag) -> None:
-        """Remember what a line has shown."""
+        """Set a flag for something that a line has shown."""
         if flag not in self.flags:
             self.flags += (flag,)
 
     def stop_at_limit(self, cause: str) -> None:
-        """The policy stops it. Unless it has ended, the policy makes its further replies."""
+        """Note that the policy stops the run. Unless the run has ended, the policy makes its further replies."""
         self.flag("over_limit")
         self._keep_cause("limit", mask(cause), mask(cause))  # its numbers are part of its signature
         if not self.end_reason:
             self.flag("answered_by_policy")
 
     def fail_job(self, cause: str) -> None:
-        """The scheduler books the job as failed, whatever the turn's outcome."""
+        """Note that the scheduler books the run's job as failed, whatever the turn's outcome."""
         self.flag("job_failed")
         self.add_cause("cron", cause)
 
     def set_job(self, job_id: str | None, name: str | None) -> None:
-        """It is a run of this cron job."""
+        """Mark the run as a run of this cron job."""
         self.kind = "cron"
         self.platform = self.platform or "cron"
         self.job_id = job_id
         self.job_name = name and mask(name)
 
     def apply_rules(self, settings: Settings, profile: str | None, prompt: str | None) -> None:
-        """Take the first agent type that fits. This happens at its start, so that the prompt need not be kept."""
+        """Give the run the first agent type that fits. This happens at its start, so that no prompt is kept."""
         facts = {
             "profile": self.profile or profile,
             "platform": self.platform,
@@ -321,7 +321,7 @@ class Run:
         self.rule = next((rule.name for rule in settings.agent_types if rule.fits(facts)), None)
 
     def find_profile(self, platforms: dict[str, list[str]]) -> None:
-        """Take the profile that has connected its platform. `platforms` has "" for the log's own."""
+        """Give the run to the profile that has connected its platform. In `platforms`, "" is the log's own."""
         profiles = platforms.get(self.platform or "", [])
         if len(profiles) == 1:
             self.profile = profiles[0] or None
@@ -329,23 +329,23 @@ class Run:
             self.note("the gateway that logged this run serves several profiles, so its profile is not known")
 
     def set_rule(self, rule: str | None) -> None:
-        """It has this agent type of config.yaml, or none."""
+        """Set the agent type that config.yaml gives the run, or None if it gives none."""
         self.rule = rule
 
     def set_possible_parents(self, numbers: tuple[int, ...]) -> None:
-        """One of these runs may have delegated it."""
+        """Set the numbers of the runs that may have delegated this one."""
         self.possible_parents = numbers
 
     def set_waiters(self, numbers: tuple[int, ...]) -> None:
-        """These runs may be waiting for it."""
+        """Set the numbers of the runs that may be waiting for this one."""
         self.waiters = numbers
 
     def waited_for(self, subagent: "Run") -> None:
-        """A subagent for which it may have waited has ended."""
+        """Note the end of a subagent for which this run may have been waiting."""
         self.waited_until = max(self.waited_until, subagent.last)
 
     def note(self, text: str, missed: bool = False) -> None:
-        """Say what is missing or was guessed. `missed` makes the run incomplete."""
+        """Add a note on what is missing or was guessed. `missed` also makes the run incomplete."""
         text = mask(text)
         self.missed = self.missed or missed
         if text not in self.notes and len(self.notes) < MAX_NOTES:
@@ -376,12 +376,12 @@ class Run:
             self.totals[metric] = value
 
     def use_model(self, model: str | None) -> None:
-        """Keep the models in order of first use."""
+        """Add a model to the run's list, which is in order of first use."""
         if model and model not in self.models and mask(model) not in self.models:
             self.models += (mask(model),)
 
     def add_copy(self) -> None:
-        """The line that began this step has come once more, so each line of the step will."""
+        """Note that the line which began this step was logged once more, so that each line of the step will be."""
         self.copies += 1
 
     def add_reply(self, stamp: str, number: int, model: str, provider: str, latency: float) -> None:
@@ -402,7 +402,7 @@ class Run:
             self.provider = self.provider or mask(provider)
 
     def add_no_usage(self) -> None:
-        """The provider did not report this reply's tokens."""
+        """Count a reply whose tokens the provider did not report."""
         self.replies_without_usage += 1
 
     def add_usage(
@@ -461,19 +461,19 @@ class Run:
             self.errors.append({"source": source, "tool": None, "text": signature, "count": 1, "message": message})
 
     def mark_sequential(self, stamp: str, duration: str) -> None:
-        """It was inside one tool call for so long, up to `stamp`."""
+        """Note that the run was inside one tool call for `duration` seconds, up to `stamp`."""
         self.sequential_calls.append((stamp, duration))
 
     def mark_parallel(self) -> None:
-        """This step has parallel tool calls."""
+        """Note that the current step has parallel tool calls."""
         self.has_parallel_calls = True
 
     def mark_timed_out(self, tool: str) -> None:
-        """Hermes has stopped waiting for a call of this tool."""
+        """Note that Hermes has stopped waiting for a call of this tool."""
         self.timed_out += (tool,)
 
     def set_compressing(self, messages: str | None) -> None:
-        """A compression of so many messages has begun; None when it is done."""
+        """Set the message count of the compression that is under way, or None when it is done."""
         self.compressing = messages
 
     def add_tool(self, stamp: str, name: str, duration: str, size: str) -> None:
@@ -519,7 +519,7 @@ class Run:
         self.results.add(result)
 
     def _is_copy(self, line: str) -> bool:
-        """With doubled handlers, four equal lines are two calls."""
+        """Check whether a tool line is a copy. If each line is logged twice, four equal lines are two calls."""
         self.lines_seen = self.lines_seen or {}
         seen = self.lines_seen.get(line, 0)
         self.lines_seen[line] = seen + 1

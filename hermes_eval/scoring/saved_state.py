@@ -51,7 +51,7 @@ _FRESH = Run(0, None, "", "", "")
 
 
 def save(runs: OpenRuns, stamp: str, speaker: int, stray_notes: list[str]) -> Saved:
-    """The tracker's state as JSON values that share nothing with it."""
+    """Convert the tracker's state to JSON values that share no object with it."""
     saved = {
         "format": FORMAT,
         "stamp": stamp,
@@ -88,7 +88,7 @@ def _save_run(run: Run) -> Saved:
 
 
 def load(saved: Saved) -> tuple[OpenRuns, str, int, list[str]]:
-    """What `save` was given. Raises ValueError for a state that is damaged or of a later release."""
+    """Rebuild the arguments of `save` from its result. Raises ValueError if that is damaged or of a later release."""
     saved = json.loads(json.dumps(saved))
     try:
         if "format" not in saved:
@@ -139,7 +139,7 @@ def _load_run(saved: Saved) -> Run:
 
 
 def _upgrade(old: Saved) -> Saved:
-    """Format 1 as the current one. It masked less, so its texts are masked here."""
+    """Convert a state of format 1 to the current format. That format masked less, so its texts are masked here."""
     held = []
     for call in old["held"]:
         if call["error"]:

@@ -21,12 +21,12 @@ NO_RUN = "no run was found: `hermes -z` and a logging level above INFO write no 
 
 
 def this_host() -> str:
-    """The name that records carry as `host`."""
+    """Return this machine's name, which records carry as `host`."""
     return os.uname().nodename if hasattr(os, "uname") else os.environ.get("COMPUTERNAME", "")
 
 
 def _profile_of(source: Source) -> str | None:
-    """The profile that a log's place shows: `profiles/NAME/logs/`, or the default one in any other `logs/`."""
+    """Return the profile that a log's path shows: NAME in `profiles/NAME/logs/`, or default in any other `logs/`."""
     if not isinstance(source, str | os.PathLike):
         return None
     folder = Path(os.path.abspath(source)).parent
@@ -38,7 +38,7 @@ def _profile_of(source: Source) -> str | None:
 
 
 def runs_in(sources: Iterable[Source], tracker: Tracker, finished: bool = False) -> Iterator[Run]:
-    """The runs of a log in start order. With `finished`, those that have no ending are dead."""
+    """Yield the runs of a log in start order. With `finished`, a run that has no ending is taken to be dead."""
     runs: list[Run] = []
     for block in read_log(sources):
         tracker.feed(block.events)
@@ -64,7 +64,7 @@ def stream(
     session: str | None = None,
     finished: bool = False,
 ) -> Iterator[RunRecord]:
-    """The records of `score_files`, one by one."""
+    """Yield the records that `score_files` returns, one by one."""
     places = set(map(_profile_of, sources))
     if profile is None and len(places) == 1:
         profile = places.pop()
@@ -117,6 +117,6 @@ def score_text(
     session: str | None = None,
     finished: bool = False,
 ) -> list[dict[str, Any]]:
-    """Like `score_files`, for a slice in memory."""
+    """Score a slice of log that is in memory, as `score_files` scores files."""
     file = io.BytesIO(text.encode(errors="replace") if isinstance(text, str) else text)
     return score_files([file], settings=settings, tz=tz, profile=profile, host=host, session=session, finished=finished)

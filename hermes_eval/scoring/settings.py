@@ -1,11 +1,11 @@
-"""The limits by which a run is judged, and the rules that give it an agent type."""
+"""Define the limits by which a run is judged, and the rules that give it an agent type."""
 
 import re
 from typing import NamedTuple
 
 
 class Limits(NamedTuple):
-    """From where on a run is failed or degraded."""
+    """The thresholds from which a run counts as failed or degraded."""
 
     context_budget_tokens: int = 100_000
     run_cap_s: float = 2700
@@ -56,7 +56,7 @@ class AgentType(NamedTuple):
     expect: Expect = Expect()
 
     def fits(self, facts: dict[str, str | None]) -> bool:
-        """Whether a run with these facts is of this type."""
+        """Check whether a run with these facts is of this agent type."""
         if self.match is None:
             return False
         for key, wanted in self.match.items():
@@ -69,18 +69,18 @@ class AgentType(NamedTuple):
 
 
 class Settings(NamedTuple):
-    """All that config.yaml says about scoring."""
+    """The part of config.yaml that says how runs are scored."""
 
     limits: Limits = Limits()
     agent_types: tuple[AgentType, ...] = ()
 
     def rule_for(self, agent_type: str | None) -> AgentType:
-        """What is set for one agent type; the general limits if nothing is."""
+        """Return the settings of one agent type, or the general limits if config.yaml has none for it."""
         for rule in self.agent_types:
             if rule.name == agent_type:
                 return rule
         return AgentType("", None, self.limits)
 
     def limits_for(self, agent_type: str | None) -> Limits:
-        """The limits of one agent type."""
+        """Return the limits of one agent type."""
         return self.rule_for(agent_type).limits

@@ -22,13 +22,13 @@ class Step(NamedTuple):
 
 
 def timeline(log_paths: Iterable[Source], record: Mapping[str, object]) -> list[Step]:
-    """The steps of the record's run; none if the logs no longer have its first line."""
+    """Return the steps of a record's run, or an empty list if the logs no longer have its first line."""
     wanted = str(record.get("run_id"))
     return timelines(log_paths, {wanted}).get(wanted, [])
 
 
 def timelines(log_paths: Iterable[Source], run_ids: Collection[str]) -> dict[str, list[Step]]:
-    """The steps of those of these runs that the logs have, by run id."""
+    """Return the steps of these runs, by run id. A run that the logs no longer have is left out."""
     found = {}
     for run in runs_in(log_paths, Tracker(Settings(), Clock(), keep_steps=True)):
         if run_id(run) in run_ids:
@@ -43,6 +43,6 @@ def timelines(log_paths: Iterable[Source], run_ids: Collection[str]) -> dict[str
 
 
 def logged_api_calls(log_paths: Iterable[Source]) -> dict[str | None, list[ApiCall]]:
-    """The API calls of every run in the logs, by run id."""
+    """Return the API calls of every run in the logs, by run id."""
     runs = runs_in(log_paths, Tracker(Settings(), Clock(), keep_steps=True))
     return {run_id(run): run.api_calls for run in runs}

@@ -19,7 +19,7 @@ NEXT_TURN_S = 120  # after which a worker that has started no further turn is ta
 
 
 class Tracker(DispatchHandlers):
-    """Feed it events, and take the finished runs. `keep_steps` gives each run its timeline."""
+    """A follower of one log's runs: feed it events, and take the finished runs. `keep_steps` adds timelines."""
 
     def __init__(self, settings: Settings, clock: Clock, profile: str | None = None, keep_steps: bool = False) -> None:
         super().__init__(settings, clock, profile, keep_steps)
@@ -30,7 +30,7 @@ class Tracker(DispatchHandlers):
         self._next_number = 1
 
     def feed(self, events: Iterable[Event]) -> None:
-        """Take the next events."""
+        """Give the next events to their handlers."""
         previous = self._stamp
         handlers = self._handlers
         for event, fields in events:
@@ -43,16 +43,16 @@ class Tracker(DispatchHandlers):
         self._stamp = previous
 
     def take_finished(self) -> list[Run]:
-        """The runs that have finished since the last call, in the order in which they did.
+        """Return the runs that have finished since the last call, in the order in which they did.
 
-        A run that a late line changes is finished once more, whole and with the same run id.
+        A run that a late line changes is returned once more, whole and with the same run id.
         """
         finished = list(dict.fromkeys(self.runs.finished))
         self.runs.finished = []
         return finished
 
     def take_in_start_order(self) -> list[Run]:
-        """Like `take_finished`, but each run once: when it and all that started before it can change no more."""
+        """Return each finished run once, as soon as neither it nor any run that started before it can change."""
         for run in self.take_finished():
             self._waiting[run.number] = run
         ready = []
@@ -69,33 +69,33 @@ class Tracker(DispatchHandlers):
 
     @property
     def runs_seen(self) -> int:
-        """How many runs the log has shown so far."""
+        """The number of runs that the log has shown so far."""
         return self.runs.count
 
     def open_sessions(self) -> dict[str | None, bool]:
-        """The sessions with an open run, and for each whether a start or a reply of it was understood."""
+        """Return the sessions that have an open run, and for each whether a start or a reply was understood."""
         return {key: any(run.started or run.replies for run in runs) for key, runs in self.runs.by_session.items()}
 
     def has_ended(self, session: str) -> bool:
-        """Whether a run of this session is among the latest that ended."""
+        """Check whether a run of this session is among those that ended most recently."""
         return session in self.runs.endings
 
     def note(self, text: str, missed: bool = False) -> None:
-        """Note a loss on the awake runs or, if there is none, on the next run. `missed` makes the former incomplete."""
+        """Add a note to the awake runs or, without any, to the next run. `missed` makes the awake runs incomplete."""
         for run in self.runs.awake.values():
             run.note(text, missed)
         if not self.runs.awake and text not in self.stray_notes:
             self.stray_notes.append(text)
 
     def note_gap(self, text: str) -> None:
-        """Part of the log is lost, so the awake runs are incomplete."""
+        """Mark the awake runs as incomplete, because part of the log is lost."""
         for run in self.runs.awake.values():
             run.note(text, missed=True)
 
     # Silence
 
-    def _patience(self) -> dict[Run, float]:
-        """The seconds of silence that each open run has left, from the end of the log on."""
+    def _silence_left(self) -> dict[Run, float]:
+        """Return for each open run how many more seconds it may stay silent, counted from the end of the log."""
         signs = self.runs.last_signs_of_life()
         left = {}
         for run in self.runs.by_number.values():
@@ -105,7 +105,7 @@ class Tracker(DispatchHandlers):
 
     def give_up_silent(self, log_idle_s: float) -> None:
         """Declare runs dead whose silence, to the end of the log and for `log_idle_s` after it, is too long."""
-        for run, left in self._patience().items():
+        for run, left in self._silence_left().items():
             if not run.dead and left < log_idle_s:
                 self.runs.change(run, "given_up")
         for run, left in self._waits_for_next_turn().items():
@@ -113,13 +113,13 @@ class Tracker(DispatchHandlers):
                 self.runs.settle_card(run, last_turn=True)
 
     def _waits_for_next_turn(self) -> dict[Run, float]:
-        """The seconds of silence left to each worker whose card is open and who may yet take another turn."""
+        """Return the seconds of silence left to each worker whose card is open and who may go on."""
         undecided = [run for run in self.runs.workers.values() if run.card_state == "open" and not run.last_turn]
         return {run: NEXT_TURN_S - self.clock.least_between(run.last, self.now) for run in undecided}
 
     def next_deadline(self) -> float | None:
-        """The seconds from the end of the log until silence next changes a run; None if it cannot."""
-        deaths = [left for run, left in self._patience().items() if not run.dead]
+        """Return the seconds from the log's end until silence next changes a run, or None if it cannot."""
+        deaths = [left for run, left in self._silence_left().items() if not run.dead]
         return min([*deaths, *self._waits_for_next_turn().values()], default=None)
 
     def hand_out_dead(self) -> None:
@@ -127,7 +127,7 @@ class Tracker(DispatchHandlers):
         self.runs.hand_out_dead()
 
     def close_all(self) -> None:
-        """The input is over: finish every run as it stands."""
+        """Finish every run as it stands, because the input is over."""
         for run in list(self.runs.by_number.values()):
             self.runs.close(run)
         for run in list(self.runs.kept.values()):
@@ -138,28 +138,28 @@ class Tracker(DispatchHandlers):
     # From one pass of the collector to the next
 
     def save(self) -> dict[str, Any]:
-        """Where the tracker stands, as JSON values. Take the finished runs first."""
+        """Return the tracker's state as JSON values. Take the finished runs first, since they are not saved."""
         return saved_state.save(self.runs, self._stamp, self.speaker, self.stray_notes)
 
     def restore(self, saved: dict[str, Any]) -> None:
-        """Go on from what `save` gave, in this release or an earlier one. Raises ValueError for anything else."""
+        """Go on from a state that `save` gave, in this release or an earlier one. Raises ValueError for anything else."""
         self.runs, self._stamp, self.speaker, self.stray_notes = saved_state.load(saved)
 
     # The events that are about the log itself
 
     def on_remark(self, stamp: str, text: str) -> None:
-        """The reader had to leave something out."""
+        """Add a note about something that the reader had to leave out."""
         self.note(text)
 
     def on_reached(self, stamp: str, last_stamp: str) -> None:
-        """A file has ended."""
+        """Note the log's latest stamp at the end of a file."""
         self.now = max(self.now, last_stamp)
 
     def on_text(self, stamp: str, tag: str | None, text: str) -> None:
-        """A record that matters only because its text may go on in the next lines."""
+        """Ignore a record that is scanned only because its text may go on in the next lines."""
 
     def on_miss(self, stamp: str, tag: str | None, head: str) -> None:
-        """A run's line that fits no shape."""
+        """Mark a run as incomplete, because one of its lines fits no shape."""
         text = f"a line that starts {head.strip()!r} is cut off or not understood"
         if tag and (run := self._owner(stamp, tag)):
             run.note(text, missed=True)
@@ -170,7 +170,7 @@ class Tracker(DispatchHandlers):
         return any(run.started for run in self.runs.by_session.get(session, ()))
 
     def on_quoted(self, after: str, after_tag: str | None, after_failure: bool, event: str, fields: Any) -> None:
-        """An event within reach of the free text of the record before it. It is real unless it is out of place."""
+        """Handle an event that may be part of the free text of the record before it, unless it is out of place."""
         stamp, tag = fields[:2]
         shift = seconds(stamp) - seconds(after)
         if tag in self.runs.by_session:

@@ -1,4 +1,4 @@
-"""The part of a verdict that depends on config.yaml, for a fresh run and for a stored one alike."""
+"""Judge a run by the limits and expectations of config.yaml, be it fresh from the log or stored."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Verdict:
 
 
 def _unmet(figures: Mapping[str, Any], expect: Expect) -> list[str]:
-    """How a run broke `expect`. Only one that answered is judged, and only if the log shows all its tool calls."""
+    """List the ways in which a run broke `expect`. Only a complete run that answered is judged."""
     if not expect.tools and not expect.min_tool_calls:
         return []
     tools = figures.get("tools")
@@ -68,9 +68,10 @@ def judge(
 
 
 def rejudge(record: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
-    """A stored record with the agent type and verdict that `settings` give it. What only its log showed stays.
+    """Return a stored record with the agent type and verdict that `settings` give it.
 
-    Raises ValueError for a record whose values are not of the types in run.schema.json.
+    The reasons that only its log could show stay. Raises ValueError for a record whose values are not of the types in
+    run.schema.json.
     """
     try:
         agent_type = _agent_type(record, settings)
@@ -98,7 +99,7 @@ def _span(record: Mapping[str, Any]) -> float | None:
 
 
 def _agent_type(record: Mapping[str, Any], settings: Settings) -> str | None:
-    """The first rule that fits, else the built-in type.
+    """Return the name of the first rule that fits a stored run, or else its built-in agent type.
 
     A record has no prompt, and an older one no job name. A rule that asks for those fits only if it did before.
     """
