@@ -142,7 +142,7 @@ class Tracker(DispatchHandlers):
         return saved_state.save(self.runs, self._stamp, self.speaker, self.stray_notes)
 
     def restore(self, saved: dict[str, Any]) -> None:
-        """Go on from a state that `save` gave, in this release or an earlier one. Raises ValueError for anything else."""
+        """Go on from what `save` gave in this release or an earlier one. Raises ValueError for anything else."""
         self.runs, self._stamp, self.speaker, self.stray_notes = saved_state.load(saved)
 
     # The events that are about the log itself

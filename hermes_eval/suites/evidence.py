@@ -14,6 +14,7 @@ from hermes_tool_policy.common.files import private_dir, write_atomic
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.jsonl import objects
 from hermes_tool_policy.common.masking import mask_json
+from hermes_tool_policy.common.text import to_text
 
 from ..store.run import mappings
 from ..trials.trace import Json, Trace
@@ -58,7 +59,7 @@ def _read_json(path: Path) -> Any:
     if len(data) > MAX_BYTES:
         raise BadFile(str(path), None, "", f"larger than the limit of {MAX_BYTES} bytes")
     try:
-        value = json.loads(data.removesuffix(b"\x1a"))
+        value = json.loads(to_text(data, errors="strict"))
     except (ValueError, RecursionError) as error:
         problem = f"not JSON: {getattr(error, 'msg', error)}"
         raise BadFile(str(path), getattr(error, "lineno", None), "", problem) from None

@@ -9,6 +9,7 @@ import stat
 
 from .. import __version__
 from ..common.errors import BadFile
+from ..common.text import to_text
 from .checks import KINDS
 from .rules import Policy
 
@@ -196,7 +197,7 @@ def _stand_in(source: bytes) -> Policy:
 
 def _bare_lines(source: bytes) -> set[str]:
     """Return a manifest's lines in lower case, without quotes, comments or blanks. An indented one keeps one blank."""
-    text = source[:1_000_000].decode(json.detect_encoding(source), "replace").lower().replace('"', "").replace("'", "")
+    text = to_text(source[:1_000_000]).lower().replace('"', "").replace("'", "")
     lines = set()
     for line in text.splitlines():
         indent = " " if line[:1].isspace() else ""
