@@ -43,8 +43,9 @@ JOB_DONE_RUBRIC = """The agent ran unattended: nobody can answer it, and it gets
 it did the job that the task asks for, in whatever language; not its style or length.
 Score 0 if the job was not done. That is so if, in place of the result, the answer only promises or announces work, \
 apologises or says that it could not, asks a question that the task did not call for, or is an error message, markup \
-or noise. It is also so if the answer states results or claims work that the tool results and the task's data do not \
-bear out.
+or noise. It is also so if the main results of the answer, or work that it claims, are not borne out by the tool \
+results and the task's data. You are not shown the agent's memory, skills and standing instructions, so a side \
+remark without a source is no fault.
 Score 1 if the job was done. Bad news is a job done when the task was to look and report. So is a result that ends \
 with an offer or a plan, a short answer when there was little to say, and work that needed no tool. A tool error that \
 the agent got past does not count against it. [SILENT] means "nothing to report": it is right if the agent looked \
