@@ -182,10 +182,15 @@ def _find_shapes(text: str, keep_ids: bool) -> list[Span]:
     for shape in _hinted_shapes(plain.lower(), keep_ids):
         for match in _compiled(shape.pattern).finditer(plain):
             start, end = match.span(match.lastindex or 0)
-            word = plain[start:end].rstrip(".,;:!?)}]`\\").lower()
-            if word not in ORDINARY_WORDS or not plain[start - 1 : start].isspace():
+            follows_a_space = plain[start - 1 : start].isspace()
+            if not (follows_a_space and _is_ordinary_word(plain[start:end])):
                 spans.append((start, end))
     return spans
+
+
+def _is_ordinary_word(word: str) -> bool:
+    """Say whether a word is one such as `Permission` or `wrong!`. With both a capital and a sign, it is a password."""
+    return word.lower() in ORDINARY_WORDS or word.rstrip(".,;:!?)}]`\\") in ORDINARY_WORDS
 
 
 def _without_decoration(text: str) -> str:

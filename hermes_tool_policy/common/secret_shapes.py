@@ -46,7 +46,7 @@ _ORDINARY_WORDS = """
     cannot case-sensitive correct denied did different do does due either empty error expired failed false fine for
     found from given gone good has have here hidden i if in inactive incorrect insecure inside into invalid is it its
     just kept known less long lost made mandatory missing more must my necessary neither never new no none not now
-    null of ok old on one only optional or our out over part permission present public read ready required right safe
+    null of ok old on one only optional or our out over part please permission present public read ready required right safe
     same secure sent set short should shown stale still stolen str string strong taken that the their there this to
     too true unable under unknown unset up valid very via was we weak were what when which with written wrong yes you
     your
@@ -178,10 +178,11 @@ SHAPES = (
     ),
     Shape(
         "sentence that says what the secret is",
-        "pass|secret|token|key|pin|pw& is| was| be | to ",
+        "pass|secret|token|key|pin|pw& is| was| be | to |: ",
         rf"""\b (?: pass(?:word|wd|phrase|code) | pwd? | secret | token | pin | (?:api|access|secret|license)[ _]?key )
             (?: [ ] (?:for|of|to|on) (?:[ ][^\s,;]{{1,40}}){{1,3}}? )?
-            [ ] (?: is (?:[ ]now|[ ]set[ ]to)? | was | will[ ]be | (?:set|changed|reset)[ ]to ) :? [ ]{{1,9}}
+            (?: [ ] (?: is (?:[ ]now|[ ]set[ ]to)? | was | will[ ]be | (?:set|changed|reset)[ ]to ) :?
+              | [ ] (?:provided|given|used) : ) [ ]{{1,9}}
             (?! (?-i:[a-z]{{2,20}}(?:ed|ing|ly|[ai]ble)) \b (?![^\s.,;:!?)"']) )
             {_VALUE}""",
         "the password for the shop is «plumtree»",
@@ -197,7 +198,8 @@ SHAPES = (
     Shape(
         "password that a sentence says to use",
         "password|passphrase",
-        rf"""\b (?: with | using | use | and | login[ ]\S{{1,80}} ) \s{{1,20}} (?:the[ ])? pass(?:word|phrase) \s{{1,9}}
+        rf"""\b (?: with | using | use | and | (?:login|user|username)[ ]\S{{1,80}} ) \s{{1,20}}
+            (?:the[ ])? pass(?:word|phrase) \s{{1,9}}
             (?! auth | (?:reset|manager|login|file|hash|polic|prompt|field|protect|chang|rotat|stor|expir)[a-z]{{0,6}}\b
               | [a-z]{{2,20}}ed\b )
             {_VALUE}""",
@@ -252,6 +254,13 @@ SHAPES = (
         "login|auth&-p",
         _option(r"(?<![/.-]) (?:login|auth) (?=[\s\"'\\])", "-p"),
         "docker login -u sam -p «plumtree» registry.test",
+    ),
+    Shape(
+        "-p after a user",
+        "-u&-p",
+        rf"""(?<![^\s"']) (?<!mysql[ ]) (?: -u | --user(?:name)? ) {_NEXT} {_QUOTE} [\w.@-]{{1,80}}+ {_NEXT} {_QUOTE}
+            -p {_NEXT} (?! {_QUOTE} (?: - | [\d.:]{{1,30}} (?![^\s"'\\]) ) ) {_VALUE}""",
+        "backup -u sam -p «plumtree» shop",
     ),
     Shape(
         "-p of sshpass",

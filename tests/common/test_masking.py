@@ -46,6 +46,8 @@ def test_a_secret_is_masked_as_text_and_inside_json(form):
         "meta-llama/Meta-Llama-3.1-405B-Instruct:free",
         "https://example.test:8080/a@b",
         "mkdir -p x",
+        "docker run -u sam -p 80:80 nginx",
+        "missing token: please set one",
         "the password is wrong",
         "The password is incorrect. The token is expired, and the API key was revoked.",
         "the token is not valid",
