@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from hermes_tool_policy.common.masking import mask_quotes
 from hermes_tool_policy.common.words import clip
 
 from ..grading.attempt import AttemptTranscript
@@ -49,6 +50,10 @@ def run(context: RunContext, task: Task, trial: int, attempt: int) -> Trace:
             _run_and_grade(context, agent, task, folders, trace)
     except OSError as error:
         trace.error = f"the trial could not be run: {error}"
+    seen = [trace.input, trace.response, *([call.arguments, call.result] for call in trace.tool_calls)]
+    details = mask_quotes([result.detail for result in trace.graders], seen)
+    for result, detail in zip(trace.graders, details, strict=True):
+        result.detail = detail
     trace = masked(trace)
     for result in trace.graders:
         result.detail = clip(result.detail, MAX_DETAIL)  # after masking, which would miss half a key

@@ -27,6 +27,7 @@ __all__ = [
     "mask",
     "mask_json",
     "mask_known",
+    "mask_quotes",
     "remember_environment",
     "remember_profile",
     "remember_secrets",
@@ -79,7 +80,7 @@ def mask(text: str, *, keep_ids: bool = False) -> str:
 
 
 def _mask(text: str, keep_ids: bool) -> str:
-    return _replace(text, _find_known(text) + _find_shapes(text, keep_ids))
+    return _replace(text, _find_values(text, _known_spellings) + _find_shapes(text, keep_ids))
 
 
 _mask_cached = functools.lru_cache(maxsize=4096)(_mask)  # names and reasons repeat in every run
@@ -87,7 +88,16 @@ _mask_cached = functools.lru_cache(maxsize=4096)(_mask)  # names and reasons rep
 
 def mask_known(text: str) -> str:
     """Mask only the remembered secrets. This is safe on our own sentences, where "API key: none" is no secret."""
-    return _replace(text, _find_known(text))
+    return _replace(text, _find_values(text, _known_spellings))
+
+
+def mask_quotes(texts: list[str], source: object) -> list[str]:
+    """Mask the secrets that some texts quote from a source, which is a JSON value.
+
+    A quote such as "found 'hunter2'" has lost the words that marked it as a password in the source.
+    """
+    secrets = [secret for secret in secrets_in(source) if len(secret) >= SHORTEST_SECRET]
+    return [_replace(text, _find_values(text, secrets)) for text in texts]
 
 
 def mask_json(value: Any, *, keep_ids: bool = False) -> Any:
@@ -221,9 +231,9 @@ def _hinted_shapes(lowered: str, keep_ids: bool) -> list[Shape]:
     return [shape for shape in hinted if any(hint in lowered for hint in shape.second_hints)]
 
 
-def _find_known(text: str) -> list[Span]:
+def _find_values(text: str, secrets: Iterable[str]) -> list[Span]:
     spans = []
-    for secret in _known_spellings:
+    for secret in secrets:
         head = secret[:SHORTEST_SECRET]
         start = text.find(head)
         while start >= 0:

@@ -46,10 +46,10 @@ _ORDINARY_WORDS = """
     cannot case-sensitive correct denied did different do does due either empty error expired failed false fine for
     found from given gone good has have here hidden i if in inactive incorrect insecure inside into invalid is it its
     just kept known less long lost made mandatory missing more must my necessary neither never new no none not now
-    null of ok old on one only optional or our out over part please permission present public read ready required right safe
-    same secure sent set short should shown stale still stolen str string strong taken that the their there this to
-    too true unable under unknown unset up valid very via was we weak were what when which with written wrong yes you
-    your
+    null of ok old on one only optional or our out over part please permission present public read ready required
+    right safe same secure sent set short should shown stale still stolen str string strong taken that the their there
+    this to too true unable under unknown unset up valid very via was we weak were what when which with written wrong
+    yes you your
 """
 ORDINARY_WORDS = frozenset(_ORDINARY_WORDS.split())
 
@@ -67,7 +67,7 @@ _QUOTED = rf"""
       | `        ( [^`\n]*+ )
     )"""
 # The place where a text was cut short, as Hermes cuts a prompt to name a job.
-_CUT = r"""(?= \)?$ | \\{0,7}["'] | \.\.\. | … )"""
+_CUT = r"""(?= \)?$ | [\r\n] | \\{0,7}["'] | \.\.\. | … )"""
 # A word without quotes. It ends before the next parameter, and before punctuation that closes the text around it.
 _WORD_END = r"""(?: \\{0,7}["'`] (?:[,;:.)}\]\s]|$) | [&;][a-z_\ ]{2,20}= | [,;)](?:\s|$) )"""
 _WORD = rf"""(?! \(? \\{{0,7}}["'`] | {_STAND_IN} ) ( (?: (?!{_WORD_END}) \S )++ )"""
@@ -344,7 +344,8 @@ SHAPES = (
         r""":// (?! (?: localhost | [\w-]{1,63}\.[\w.-]{1,200} ) : \d{1,5} [/?#,"'] | \[ ) [^/\s:"']{0,100}+ :
             (?! \d{1,5}/@ | \$\{?\w{1,80}\}?@ )
             (?: ( (?: (?!://) [^\s"] ){1,300} ) @
-              | (?! \d{1,5} (?!\w) | [<{$] | port\b ) ( [^\s"'@\\]{1,300}+ ) (?= $ | \\{0,7}["'] ) )""",
+              | (?! \d{1,5} (?!\w) | [<{$] | port\b | latest\b )
+                ( [^\s"'@\\]{1,300}+ ) (?= $ | [\r\n] | \\{0,7}["'] ) )""",
         "postgres://sam:«plum/tree»@db/shop",
     ),
     Shape(
