@@ -337,6 +337,12 @@ SHAPES = (
             <<< [ ]{{0,9}} {_VALUE}""",
         "sudo -S reboot <<< «plumtree»",
     ),
+    Shape(
+        "rest of `NAME=$(echo … | …)`, of which Hermes has masked only the first word",
+        "=*** ",
+        r"=\*{3} [ ] (?!<secret>) ( [^()|\n]{1,200}? ) [ ]? \| [^()\n]{1,200} \)",
+        "TOKEN=*** «plumtree» | base64)",
+    ),
     # An address holds the secret.
     Shape(
         "password in a URL",
