@@ -6,7 +6,7 @@ INSTALL_PYTHONS ?= python3.11 python3.13
 FUZZ_SECONDS ?= 300
 hermes = $(foreach release,$(1),.cache/hermes/$(release)/ready)
 
-.PHONY: demo test lint bench test-releases test-installs test-systemd test-phoenix fuzz
+.PHONY: demo quick test lint bench test-releases test-installs test-systemd test-phoenix fuzz
 
 demo: .venv/ready
 	@echo "== Runs that real Hermes logged"
@@ -19,6 +19,10 @@ demo: .venv/ready
 	$(BIN)/hermes-eval compare --home $(DEMO)/history
 	$(BIN)/hermes-eval report --home $(DEMO)/history
 	$(BIN)/hermes-eval panel --home $(DEMO)/history --out $(DEMO)/panel.html
+
+quick: .venv/dev
+	$(BIN)/python -m compileall -q hermes_eval hermes_tool_policy
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not hermes and not slow"
 
 test: .venv/dev $(call hermes,0.19.0 0.13.0)
 	$(BIN)/pytest -q -n 2 --dist worksteal

@@ -23,6 +23,16 @@ def pytest_addoption(parser):
     parser.addoption("--python", action="append", help="test every way to install, with this Python; repeatable")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: takes seconds or needs the browser, so `make quick` leaves it out")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_generate_tests(metafunc):
     """A test marked `@pytest.mark.hermes("0.19.0", "0.13.0")` runs once for each; unmarked, on 0.19.0."""
     if "hermes" in metafunc.fixturenames:

@@ -237,5 +237,6 @@ def test_the_rate_test_is_fishers_for_one_stratum():
 
 
 @pytest.mark.parametrize("scenario", [SCENARIOS[index] for index in (0, 5, 6, 8, 9, 14, 16, 18)], ids=lambda s: s.about)
+@pytest.mark.slow
 def test_simulated_error_rates(scenario):
     assert scenario.at_least <= share(scenario, 200) <= scenario.at_most

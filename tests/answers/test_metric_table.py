@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.programs import ROOT
 
 from .stores import DAY, record
@@ -13,6 +15,7 @@ from .stores import DAY, record
 ROW = 'Metric("idle_s", "idle time", "seconds", "sum", "Time that a run waited.", headline=True)'
 
 
+@pytest.mark.slow
 def test_a_further_metric_shows_up_everywhere(me, tmp_path):
     package = shutil.copytree(ROOT / "hermes_eval", tmp_path / "hermes_eval")
     table = package / "record.py"

@@ -189,6 +189,7 @@ BASES = [
         max_size=12,
     )
 )
+@pytest.mark.slow
 def test_no_missing_or_mistyped_key_crashes_a_command(me, damage):
     me.configure("prices: {local: {input: 1, output: 2}}")
     runs = [record(index * HOUR) | base | odd for index, (base, odd, _) in enumerate(damage)]
@@ -210,6 +211,7 @@ def test_a_figure_that_cannot_be_one_is_missing(me):
     }
 
 
+@pytest.mark.slow
 def test_a_file_without_newlines_is_refused_in_bounded_memory(tmp_path):
     with open(tmp_path / "huge.jsonl", "wb") as file:
         file.writelines(b"x" * 2**20 for _ in range(300))

@@ -265,6 +265,7 @@ def test_a_missing_profile(home):
     ],
     ids=["gzip", "xz", "UTF-16", "UTF-16 without BOM", "CR", "array"],
 )
+@pytest.mark.slow
 def test_a_store_saved_in_another_form_is_left_alone(home, save):
     log = Log()
     home.write(log.run("a").run("b").take())
@@ -290,6 +291,7 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "run.py", line 1, in <mo
     ids=["traceback", "many", "an ordinary record", "blank lines"],
 )
 @pytest.mark.parametrize("pass_between", [False, True])
+@pytest.mark.slow
 def test_nothing_but_an_understood_run_lifts_the_format_warning(home, afterwards, pass_between):
     log = Log()
     home.write(log.run("good").take())

@@ -99,6 +99,7 @@ STEP = st.tuples(
 
 @settings(max_examples=200)
 @given(st.lists(st.sampled_from(sorted(PIECES)), min_size=1, max_size=4, unique=True), st.lists(STEP, max_size=12))
+@pytest.mark.slow
 def test_any_cuts_rotations_and_deaths(names, steps):
     data, written = one_log(names), 0
     with tempfile.TemporaryDirectory() as folder, mock.patch("os.fsync"):
@@ -115,6 +116,7 @@ def test_any_cuts_rotations_and_deaths(names, steps):
 
 
 @pytest.mark.parametrize("name", sorted(PIECES))
+@pytest.mark.slow
 def test_a_pass_after_every_line(home, name):
     """And a day of silence too, after which each open run is stored as dead."""
     with mock.patch("os.fsync"):
@@ -162,6 +164,7 @@ def start_collector(home, *args, **options):
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, **options)
 
 
+@pytest.mark.slow
 def test_real_collectors_in_pairs_killed_as_they_write(home):
     data, chance, killed = many_runs(8000), random.Random(1), 0
     cuts = sorted(chance.sample(range(len(data)), 7))

@@ -107,6 +107,7 @@ def test_killed_at_any_step_it_leaves_all_old_or_all_new(home, renames):
         home.collect()
 
 
+@pytest.mark.slow
 def test_beside_a_running_collector(home):
     data, watcher = many_runs(600), start_collector(home, "--watch")
     try:
@@ -145,6 +146,7 @@ def test_no_store_or_a_bad_config_changes_nothing(home):
 @pytest.mark.parametrize(
     "config", ["repeats: 9", "tool_errors_allowed: 1", "agent_types: {chat: {match: {kind: cli}}}"]
 )
+@pytest.mark.slow
 def test_no_prometheus_counter_falls(home, config):
     def counters():
         lines = run("hermes-eval", "export", "prometheus", "--home", home.root).stdout.splitlines()

@@ -9,6 +9,8 @@ import pytest
 from tests.suites.helpers import write
 from tests.support.programs import ROOT, need, run
 
+pytestmark = pytest.mark.slow
+
 RULES = ROOT / "examples" / "prometheus" / "rules.yml"
 MINUTES_EACH = 120
 

@@ -35,6 +35,7 @@ def problems(me, *flags):
     return [f"{one['name']}: {one['summary']}" for one in me.json("check", *flags, code=None)["problems"]]
 
 
+@pytest.mark.slow
 def test_a_real_run_fails_the_gate_and_only_a_real_whole_run_mends_it(me, tmp_path, monkeypatch):
     monkeypatch.undo()  # the suite runs in a process of its own, by the real clock
     report_of(tmp_path, [probe("a", "false"), probe("b")], code=1)
@@ -98,6 +99,7 @@ def test_a_new_live_model_mends_it_and_another_profile_does_not(me):
     assert problems(me) == []
 
 
+@pytest.mark.slow
 def test_an_eval_does_not_mend_a_suite_of_the_same_name(me, tmp_path, monkeypatch):
     monkeypatch.undo()
     write(tmp_path / "evals/more.json", [{"tasks": [probe("b", "false")]}])

@@ -24,6 +24,7 @@ for number in range(5000):
 
 
 @pytest.mark.parametrize("log", ["{}", "{max_mb: 0.5, backups: 99}"])
+@pytest.mark.slow
 def test_eight_processes_leave_forty_thousand_whole_lines(profile, log):
     profile.write(f"log: {log}")
     writers = [subprocess.Popen([sys.executable, "-c", WRITER, f"w{number}"]) for number in range(8)]

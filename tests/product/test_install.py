@@ -16,6 +16,8 @@ from tests.support.logs import CASES
 from tests.support.programs import BIN, ROOT, need
 from tests.support.scripted_model import Call, Reply, use
 
+pytestmark = pytest.mark.slow
+
 REACHES_THE_INDEX = ("SSL_CERT", "UV_INDEX", "UV_DEFAULT_INDEX", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 

@@ -135,6 +135,7 @@ def test_any_mix_of_damaged_lines_gives_valid_records(picks):
         validate("run", record)
 
 
+@pytest.mark.slow
 def test_a_long_log_and_then_stdin(tmp_path):
     log = Log()
     for number in range(7000):

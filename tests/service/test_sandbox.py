@@ -4,8 +4,12 @@ import json
 import socket
 import subprocess
 
+import pytest
+
 from tests.support.programs import BIN, need
 from tests.support.schemas import validate
+
+pytestmark = pytest.mark.slow
 
 IN_THE_SERVICE = "0::/user.slice/user-1000.slice/user@1000.service/app.slice/hermes-eval.service\n"
 UBUNTU = {"sys/kernel/apparmor_restrict_unprivileged_userns": "1\n"}

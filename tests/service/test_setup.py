@@ -17,6 +17,8 @@ from hermes_tool_policy.status import status
 from tests.support.programs import BIN, run
 from tests.support.stores import fingerprints
 
+pytestmark = pytest.mark.slow
+
 NTFY = "NTFY_TOPIC=alerts\n"
 TELEGRAM = "TELEGRAM_BOT_TOKEN=x\nTELEGRAM_HOME_CHANNEL=1\n"
 MODEL = "# mine\nmodel: {default: qwen3, base_url: 'https://me:key@llm.example/v1'}\n"

@@ -10,6 +10,8 @@ import pytest
 from tests.support.logs import Log
 from tests.support.programs import BIN, ROOT, need
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def everything(machine, tmp_path):

@@ -12,6 +12,8 @@ import pytest
 from tests.support.programs import BIN
 from tests.support.schemas import validate
 
+pytestmark = pytest.mark.slow
+
 THEIRS = b"MAILTO=me\n# caf\xe9\n0 3 * * * backup --all # hermes-eval\r\n\n"
 
 

@@ -12,6 +12,8 @@ from hermes_eval.suites.results import Tally
 
 from .helpers import probe, report_of, run_eval, task, write
 
+pytestmark = pytest.mark.slow
+
 URL = "http://127.0.0.1:9/v1"  # never called: the runs that name it stop first
 
 

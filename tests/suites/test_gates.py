@@ -10,6 +10,8 @@ from tests.support.programs import run
 
 from .helpers import by_id, probe, report_of, run_eval, statuses, write
 
+pytestmark = pytest.mark.slow
+
 LOW = {"regression": 0}  # so that only a baseline can fail the gate
 
 

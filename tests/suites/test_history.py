@@ -12,6 +12,8 @@ from tests.support.schemas import validate
 
 from .helpers import probe, report_of, write
 
+pytestmark = pytest.mark.slow
+
 URL = "http://127.0.0.1:9/v1"  # only ever written into settings
 
 

@@ -15,6 +15,8 @@ from tests.support.scripted_model import Call, Reply, use
 
 from .helpers import checked, command, direct, probe, report_of, run_eval, task, write
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "</pre><script>alert(1)</script> ]]> | **b** _i_ `c` [l](http://e.example) @all &amp; \\"
 CONTROLS = r"printf 'a\033[2J\001\357\277\277\342\200\256z'; false"
 SPELT_OUT = r"a\x1b[2J\x01\uffff\u202ez"

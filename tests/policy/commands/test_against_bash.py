@@ -21,6 +21,8 @@ from .conftest import REAL
 from .lines import generate
 from .reading_lines import WRITING_LINES, generate_reading, generate_sed_script
 
+pytestmark = pytest.mark.slow
+
 LINES = int(os.environ.get("BASH_LINES", 1500))
 SEED = os.environ.get("BASH_SEED", "1")
 BUILTINS = "cd, pushd, popd, echo, printf, read, export, declare, unset, let, '[', break, trap, command, builtin, exec"
