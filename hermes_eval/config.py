@@ -17,6 +17,8 @@ from .scoring.settings import EXACT_FACTS, FINDINGS, SEARCHED_FACTS, AgentType, 
 if TYPE_CHECKING:
     from hermes_tool_policy.common.yamlfile import Node
 
+_TYPE_KEYS = ("match", "expect", "alert_after", *Limits._fields)
+
 
 class Level(NamedTuple):
     """Where a figure should be, and from where it is an alert. Rates are from 0 to 1, and times in seconds."""
@@ -46,6 +48,13 @@ class JudgeSettings(NamedTuple):
     json_schema: bool = False  # whether the server is to enforce the reply's form
 
 
+class AlertRule(NamedTuple):
+    """Which failures of a job are a problem."""
+
+    after: int = 1  # failed attempts in a row
+    on_tool_errors: bool = False  # whether too many tool errors are a failure; true where `tool_errors_allowed` is set
+
+
 class Config(NamedTuple):
     """The whole file."""
 
@@ -57,6 +66,12 @@ class Config(NamedTuple):
     gates: Mapping[str, float] = {}  # the seconds between a suite's runs, by its name; infinite if it is `off`
     levels: Mapping[str, Level] = LEVELS
     judge: JudgeSettings | None = None
+    alerts: AlertRule = AlertRule()
+    alerts_by_type: Mapping[str, AlertRule] = {}
+
+    def alert_rule(self, agent_type: str) -> AlertRule:
+        """Return the rule that is set for an agent type, or else the general one."""
+        return self.alerts_by_type.get(agent_type, self.alerts)
 
 
 def load_config(home: Home) -> Config:
@@ -72,12 +87,15 @@ def read_config(path: StrPath) -> Config:
     from hermes_tool_policy.common import yamlfile  # not needed without a file
 
     keys = (*Limits._fields, "agent_types", "prices", "currency", "panel", "hermes_stores", "notify")
-    top = yamlfile.load(path).fields((*keys, "gates", "levels", "judge"))
+    top = yamlfile.load(path).fields((*keys, "gates", "levels", "judge", "alert_after"))
     limits = _limits(top, Limits())
     types = top["agent_types"].mapping() if "agent_types" in top else {}
     prices = top["prices"].mapping() if "prices" in top else {}
     settings = Settings(limits, tuple(_agent_type(name, node, limits) for name, node in types.items()))
     config = Config(settings, {model: parse_price(node) for model, node in prices.items()})
+    alerts = _alert_rule(top, AlertRule())
+    by_type = {name: _alert_rule(node.fields(_TYPE_KEYS), alerts) for name, node in types.items()}
+    config = config._replace(alerts=alerts, alerts_by_type=by_type)
     if "currency" in top:
         config = config._replace(currency=top["currency"].text().strip())
     if "panel" in top:
@@ -109,8 +127,13 @@ def _limits(given: dict[str, "Node"], inherited: Limits) -> Limits:
     return Limits(**limits)
 
 
+def _alert_rule(given: dict[str, "Node"], inherited: AlertRule) -> AlertRule:
+    after = given["alert_after"].integer(1) if "alert_after" in given else inherited.after
+    return AlertRule(after, inherited.on_tool_errors or "tool_errors_allowed" in given)
+
+
 def _agent_type(name: str, node: "Node", inherited: Limits) -> AgentType:
-    given = node.fields(("match", "expect", *Limits._fields))
+    given = node.fields(_TYPE_KEYS)
     if not name:
         raise node.error("an agent type needs a name")
     match = None

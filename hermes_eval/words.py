@@ -93,9 +93,10 @@ def when(at: float | str | None, layout: str = "%Y-%m-%d %H:%M") -> str:
     return "-" if seconds is None else datetime.fromtimestamp(seconds).strftime(layout)
 
 
-def job_name(profile: str, agent_type: str) -> str:
-    """An agent type, with its profile unless that is the default one."""
-    return agent_type if profile == "default" else f"{agent_type} ({profile})"
+def job_name(profile: str, agent_type: str, host: str | None = None) -> str:
+    """Name an agent type, with its profile unless that is the default one, and with its host if one is given."""
+    name = agent_type if profile == "default" else f"{agent_type} ({profile})"
+    return f"{name} on {host}" if host else name
 
 
 def card_name(card_id: str, title: str | None) -> str:

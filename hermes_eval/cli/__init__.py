@@ -9,6 +9,7 @@ from hermes_tool_policy.common.commands import Program
 _SECTIONS = {
     "Every day": {
         "setup": "setup",
+        "status": "status",
         "report": "report",
         "show": "runs",
         "mute": "notify",
@@ -24,6 +25,7 @@ _SECTIONS = {
         "check": "check",
         "notify": "notify",
         "unmute": "notify",
+        "dismiss": "dismiss",
     },
     "Try a change": {
         "changes": "changes",
@@ -37,6 +39,7 @@ _SECTIONS = {
     },
     "Data": {
         "collect": "collect",
+        "grade": "grade",
         "rescore": "rescore",
         "export": "export",
     },

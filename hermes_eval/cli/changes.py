@@ -29,7 +29,7 @@ def changes(selection: Selection, full: bool, as_json: bool) -> None:
       hermes-eval changes --since "last week"
       hermes-eval changes --agent-type daily-digest --json
     """
-    store = read_store(selection, brief=True)
+    store = read_store(selection)
     found = [change for change in _find(store, selection.home) if selection.covers(change.at)]
     if as_json:
         echo_json(found)

@@ -18,7 +18,7 @@ from ..store.marks import add_mark, read_marks
 from ..store.times import parse_time
 from ..words import LABELS, change, count, figure, job_name, percent, plural, when
 from .changes import split_at_typed
-from .options import read_corrected_store, selection_options
+from .options import read_store, selection_options
 from .text import echo_heading, echo_wrapped
 
 _CLEAR = ("worse", "better")
@@ -88,13 +88,13 @@ def compare(
     home = selection.home
     pricing = Pricing(load_config(home).prices)
     if models:
-        store = read_corrected_store(selection, strict=True)
+        store = read_store(selection, strict=True)
         stored_models = {model for run in store.unfiltered for model in run.labels.models}
         split = split_models(store.runs, *models, stored_models)
     elif at is None and not read_marks(home, []):
         raise Error("say what to compare: --at TIME-OR-MARK or --models A B")
     else:
-        store = read_corrected_store(selection, strict=True)
+        store = read_store(selection, strict=True)
         split = split_at_typed("last" if at is None else at, store, selection)
     answer = compare_arms(split, home, pricing, across_profiles=across_profiles, typed=_typed_command())
     if as_json:

@@ -8,10 +8,9 @@ from hermes_tool_policy.common.commands import say
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.files import write_atomic
 
-from ..reports.detail import find
 from ..store import Selection
 from ..suites import draft
-from .options import read_corrected_store, selection_options
+from .options import read_run, selection_options
 
 
 @click.command("draft-task")
@@ -28,8 +27,8 @@ def draft_task(run: str, out: str, selection: Selection) -> None:
       hermes-eval draft-task 3f9a --out evals/digest.yaml
       hermes-eval draft-task last --agent-type daily-digest
     """
-    store = read_corrected_store(selection)
-    drafted = draft.draft_task(find(store.runs, run, selection.home), store.history, selection.home)
+    found, snapshot = read_run(selection, run)
+    drafted = draft.draft_task(found, snapshot.store.history, selection.home)
     if out == "-":
         click.echo(drafted.to_yaml().encode(), nl=False)
         return

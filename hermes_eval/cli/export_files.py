@@ -1,7 +1,5 @@
 """The `export prometheus` and `export csv` commands."""
 
-import time
-
 import click
 
 from hermes_tool_policy.common.commands import say
@@ -10,7 +8,7 @@ from ..config import load_config
 from ..export.csv import render as render_csv
 from ..export.prometheus import render as render_prometheus
 from ..store import Selection
-from .options import read_corrected_store, read_store, selection_options
+from .options import read_snapshot, read_store, selection_options
 from .outfile import mode_option, write_output
 
 _out_option = click.option("-o", "--out", metavar="FILE", default="-", help="Replace this file.  [default: stdout]")
@@ -27,11 +25,10 @@ def prometheus(out: str, mode: int | None, selection: Selection) -> None:
     Example:
       hermes-eval export prometheus --out /var/lib/node_exporter/textfile/hermes.prom
     """
-    config = load_config(selection.home)
-    notes: list[str] = []
-    store = read_store(selection, brief=True)
-    text = render_prometheus(store, selection, config, time.time(), notes, remember=out != "-")
-    for note in notes:
+    load_config(selection.home)  # figures by a config that has a mistake would mislead
+    snapshot = read_snapshot(selection, whole=True)
+    text = render_prometheus(snapshot, remember=out != "-")
+    for note in snapshot.unreadable_notes():
         say(note)
     write_output(text.encode(), out, selection, mode, new_mode=0o644)  # node_exporter runs as another user
 
@@ -48,4 +45,4 @@ def csv(out: str, mode: int | None, selection: Selection) -> None:
       hermes-eval export csv --since 30d --out runs.csv
     """
     config = load_config(selection.home)
-    write_output(render_csv(read_corrected_store(selection).runs, config).encode(), out, selection, mode)
+    write_output(render_csv(read_store(selection).runs, config).encode(), out, selection, mode)

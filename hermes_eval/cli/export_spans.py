@@ -11,7 +11,7 @@ from hermes_tool_policy.common.commands import echo, echo_json, json_option, say
 from hermes_tool_policy.common.errors import ProblemFound
 
 from ..store import Selection
-from .options import Command, read_corrected_store, selection_options
+from .options import Command, read_store, selection_options
 
 if TYPE_CHECKING:
     from ..export.destinations import Destination
@@ -93,7 +93,7 @@ def _send(
     notes: list[str] = []
     runs = []
     if only == "runs" or not (only or reports):
-        runs = read_corrected_store(selection).runs
+        runs = read_store(selection).runs
     trials = [] if only == "runs" else list(spans.of_trials(selection, reports, notes))
     traces = itertools.chain(trials, spans.of_runs(selection.home, runs, notes))
     try:

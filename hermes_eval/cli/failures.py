@@ -16,11 +16,10 @@ from hermes_tool_policy.common.files import private_dir
 
 from ..reports.behaviour import Behaviour, Behaviours
 from ..reports.failures import SAMPLES, Failures, ModeReport, build_failures
-from ..status.snapshot import take_survey
 from ..store import Selection
 from ..store.times import parse_week
 from ..words import card_name, count, job_name, percent, plural, when
-from .options import read_store, selection_options
+from .options import read_snapshot, selection_options
 from .outfile import write_output
 from .text import echo_heading, echo_wrapped
 
@@ -54,8 +53,7 @@ def failures(week: str | None, selection: Selection, markdown: bool, save: bool,
         selection = dataclasses.replace(selection, since=since, until=until)
     path = _weekly_file(week, selection) if save else None
     notes: list[str] = []
-    survey = take_survey(read_store(selection, brief=True), selection, time.time())
-    answer = build_failures(survey, selection, notes)
+    answer = build_failures(read_snapshot(selection, whole=True), notes)
     for note in notes:
         say(note)
     if path:
@@ -100,7 +98,8 @@ def _summary(answer: Failures) -> Iterator[str]:
     bad, errors = count(total.ended_badly), count(total.finished_with_tool_errors)
     yield f"Of {plural(total.runs, 'run')}, {bad} ended badly and {errors} finished with tool errors."
     if answer.without_a_run:
-        yield f"Hermes' stores have {plural(answer.without_a_run, 'more failed attempt')}, with no stored run."
+        yield f"Hermes booked {plural(answer.without_a_run, 'more failed attempt')}, with no stored run."
+    yield from answer.gaps
     if answer.modes:
         modes = f"{plural(len(answer.modes), 'mode')}: {answer.new} new, {answer.recurring} recurring"
         yield f"{modes}. Recurrence rate {percent(answer.recurrence_rate)}."

@@ -1,17 +1,15 @@
 """The `jobs` command."""
 
-import time
 from collections.abc import Sequence
 
 import click
 
 from hermes_tool_policy.common.commands import echo_json, echo_table, json_option, say
 
-from ..status.jobs import CardStatus, JobStatus, build_jobs
-from ..status.snapshot import take_survey
+from ..status.listing import CardRow, CronRow, list_jobs
 from ..store import Selection
 from ..words import job_name, when
-from .options import read_store, selection_options
+from .options import read_snapshot, selection_options
 from .text import echo_heading
 
 _TIME = "%m-%d %H:%M"
@@ -28,7 +26,7 @@ def jobs(selection: Selection, as_json: bool) -> None:
       hermes-eval jobs
       hermes-eval jobs -p ops --json
     """
-    answer = build_jobs(take_survey(read_store(selection, brief=True), selection, time.time()), selection)
+    answer = list_jobs(read_snapshot(selection))
     for note in answer.notes:
         say(note)
     if as_json:
@@ -40,7 +38,7 @@ def jobs(selection: Selection, as_json: bool) -> None:
         say("No cron jobs or cards.")
 
 
-def print_jobs(title: str, statuses: Sequence[JobStatus]) -> None:
+def print_jobs(title: str, statuses: Sequence[CronRow]) -> None:
     """A table, if there are any."""
     rows = [[*_cells(job), when(job.next_due, _TIME)] for job in statuses]
     if rows:
@@ -49,7 +47,7 @@ def print_jobs(title: str, statuses: Sequence[JobStatus]) -> None:
         echo_table(headers, rows, [], [job.cause or "" for job in statuses])
 
 
-def print_cards(title: str, statuses: Sequence[CardStatus]) -> None:
+def print_cards(title: str, statuses: Sequence[CardRow]) -> None:
     """A table, if there are any."""
     rows = [[*_cells(card), card.board or "-"] for card in statuses]
     if rows:
@@ -58,6 +56,6 @@ def print_cards(title: str, statuses: Sequence[CardStatus]) -> None:
         echo_table(headers, rows, [], [card.cause or "" for card in statuses])
 
 
-def _cells(status: JobStatus | CardStatus) -> list[str]:
+def _cells(status: CronRow | CardRow) -> list[str]:
     words = [(word or "-").replace("_", " ") for word in (status.state, status.result)]
-    return [job_name(status.profile, status.name), status.id or "-", *words, when(status.last_run, _TIME)]
+    return [job_name(status.profile, status.name, status.host), status.id or "-", *words, when(status.last_run, _TIME)]

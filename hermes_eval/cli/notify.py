@@ -11,11 +11,11 @@ from hermes_tool_policy.common.homes import Home
 
 from ..notify.alerts import notify_once
 from ..notify.channel import channel_of, send_test
-from ..notify.muting import known_subjects, subjects_named
 from ..notify.platforms import profile_for
 from ..notify.settings import parse_duration, read_settings, split_command
 from ..outbound.http import ping
 from ..status.mutes import read_mutes, set_mutes
+from ..status.naming import known_subjects, subjects_named
 from ..words import plural, when
 
 

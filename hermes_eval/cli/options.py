@@ -14,9 +14,10 @@ from hermes_tool_policy.common.commands import home_option, say
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
+from ..status.lookup import look_up
 from ..status.names import CARD_ID, card_titles, known_jobs
-from ..status.snapshot import take_survey
-from ..store import Selection, Store, load
+from ..status.snapshot import Snapshot, take_snapshot
+from ..store import Selection, Store, StoredRun
 from ..store.marks import resolve
 from ..store.selection import fits_nothing, matches
 from ..store.times import iso
@@ -116,23 +117,32 @@ def _moment(home: Home, option: str, typed: str | None) -> float | None:
         raise Error(f"--{option}: {error}") from None
 
 
-def read_store(selection: Selection, *, brief: bool = False, strict: bool = False) -> Store:
-    """Load the selected runs, and say on stderr what was skipped or why there are none.
+def read_snapshot(selection: Selection, *, whole: bool = False, strict: bool = False) -> Snapshot:
+    """Take a snapshot, and say on stderr what was skipped or why there are no runs.
 
-    With `strict`, for a command that gives a verdict, a filter that fits nothing known is an error.
+    With `whole` it has all history. With `strict`, for a command that gives a verdict, a filter that fits nothing
+    known is an error.
     """
     gc.set_threshold(100_000)  # runs form no cycles, and the default would search them again and again
-    store = load(selection, brief=brief)
+    snapshot = take_snapshot(selection, time.time(), whole=whole)
     if strict:
-        store.require_known_filters()
-    for note in store.unknown_filters + store.notes:
+        snapshot.store.require_known_filters()
+    for note in snapshot.store.unknown_filters + snapshot.store.notes:
         say(note)
-    return store
+    return snapshot
 
 
-def read_corrected_store(selection: Selection, *, strict: bool = False) -> Store:
-    """As `read_store`, with the results that Hermes' stores and the decision log correct."""
-    survey = take_survey(read_store(selection, strict=strict), selection, time.time())
-    for note in survey.unreadable_notes():
+def read_store(selection: Selection, *, strict: bool = False) -> Store:
+    """Return the selected runs with their verdicts, and all earlier ones. What could not be read is said on stderr."""
+    snapshot = read_snapshot(selection, whole=True, strict=strict)
+    for note in snapshot.unreadable_notes() + snapshot.gaps():
         say(note)
-    return survey.store
+    return snapshot.store
+
+
+def read_run(selection: Selection, typed: str) -> tuple[StoredRun, Snapshot]:
+    """Find the run that the user means, and say on stderr what could not be read."""
+    run, snapshot = look_up(selection, typed, time.time())
+    for note in snapshot.store.unknown_filters + snapshot.store.notes + snapshot.unreadable_notes():
+        say(note)
+    return run, snapshot

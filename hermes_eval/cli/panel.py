@@ -1,7 +1,5 @@
 """The `panel` command."""
 
-import time
-
 import click
 
 from hermes_tool_policy.common.commands import echo, say
@@ -12,7 +10,7 @@ from ..config import load_config
 from ..panel import FILE, render
 from ..store import Selection
 from ..store.times import duration
-from .options import read_store, selection_options
+from .options import read_snapshot, selection_options
 from .outfile import mode_option, write_output
 
 
@@ -35,10 +33,10 @@ def panel(out: str | None, compact: bool, stale_after: str, mode: int | None, se
     stale_after_s = duration(stale_after)
     if not stale_after_s:
         raise Error(f"--stale-after: {stale_after!r} is not an age like 90m, 1h or 2d")
-    config = load_config(selection.home)
+    load_config(selection.home)  # a page by a config that has a mistake would mislead
     notes: list[str] = []
-    store = read_store(selection, brief=True)
-    page = render(store, selection, config, notes, now=time.time(), compact=compact, stale_after_s=stale_after_s)
+    snapshot = read_snapshot(selection, whole=selection.since is None and not compact)
+    page = render(snapshot, notes, compact=compact, stale_after_s=stale_after_s)
     for note in notes:
         say(note)
     if out is None:

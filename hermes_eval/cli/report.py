@@ -1,6 +1,5 @@
 """The `report` command."""
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -13,12 +12,11 @@ from ..record import HEADLINE_METRICS, REPORTED_METRICS
 from ..reports.figures import Tally
 from ..reports.report import Report, build_report
 from ..reports.trend import Step
-from ..status.snapshot import take_survey
 from ..store import Selection
 from ..store.suites import SuiteTrend
 from ..words import change, count, figure, heading, job_name, money, percent, plural, sparkline, when
 from .jobs import print_cards, print_jobs
-from .options import read_store, selection_options
+from .options import read_snapshot, selection_options
 from .text import echo_heading, echo_wrapped
 
 _METRICS_IN_A_TABLE = 3  # more leave no room for the names in 80 columns
@@ -41,9 +39,8 @@ def report(selection: Selection, as_json: bool) -> None:
       hermes-eval report --store web1.jsonl --store web2.jsonl --json
     """
     notes: list[str] = []
-    config = load_config(selection.home)
-    survey = take_survey(read_store(selection, brief=True), selection, time.time())
-    answer = build_report(survey, selection, config, notes)
+    load_config(selection.home)  # figures by a config that has a mistake would mislead
+    answer = build_report(read_snapshot(selection, whole=selection.since is None), notes)
     for note in notes:
         say(note)
     if as_json:
@@ -51,10 +48,16 @@ def report(selection: Selection, as_json: bool) -> None:
         return
     if answer.agent_types:
         _summary(answer)
+    if answer.without_a_run:
+        echo_wrapped(f"{plural(answer.without_a_run, 'attempt')} failed without a run, as a script's does.")
+    for gap in answer.gaps:
+        echo_wrapped(gap)
     print_jobs("Cron jobs that did not get done", [job for job in answer.jobs if job.ok is False])
     print_cards("Cards that did not get done", answer.cards)
     mended = [job for job in answer.jobs if job.ok is not False]
-    attempts = [{"Job": job_name(job.profile, job.name), "Attempts": count(job.failed_attempts)} for job in mended]
+    attempts = [
+        {"Job": job_name(job.profile, job.name, job.host), "Attempts": count(job.failed_attempts)} for job in mended
+    ]
     _table("Cron jobs that failed earlier", attempts)
     if answer.agent_types:
         for print_section in (_outcomes, _usage, _trends, _models, _regressions):

@@ -5,12 +5,11 @@ import time
 import click
 
 from hermes_tool_policy.common.commands import echo, echo_json, echo_table, json_option, say
-from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..config import load_config
 from ..record import METRICS_BY_NAME
-from ..reports.detail import Denial, Detail, Request, describe, find
+from ..reports.detail import Denial, Detail, Request, describe
 from ..reports.error_texts import ErrorText
 from ..scoring.timeline import Step
 from ..status.names import card_titles
@@ -18,7 +17,7 @@ from ..status.reasons import explain
 from ..store import Selection, StoredRun
 from ..store.run import RESULT_WORDS, mapping, mappings, number, text, texts
 from ..words import card_name, clip, count, job_name, money, plural, span, when
-from .options import read_corrected_store, selection_options
+from .options import read_run, read_store, selection_options
 from .text import echo_wrapped
 
 SHOWN = 30
@@ -48,7 +47,7 @@ def runs(selection: Selection, failed: bool, degraded: bool, regressed: bool, li
       hermes-eval runs --failed --since 24h
       hermes-eval runs --agent-type 'cron:*' --json
     """
-    every = read_corrected_store(selection).runs
+    every = read_store(selection).runs
     found = every
     if failed or degraded or regressed:
         found = [
@@ -118,12 +117,9 @@ def show(run: str, selection: Selection, as_json: bool) -> None:
       hermes-eval show 3f9a
       hermes-eval show last --agent-type kanban
     """
-    store = read_corrected_store(selection)
     config = load_config(selection.home)
-    if not store.runs:
-        raise Error("there is no run to show")
-    found = find(store.runs, run, selection.home)
-    detail = describe(found, store, selection.home, config)
+    found, snapshot = read_run(selection, run)
+    detail = describe(found, snapshot)
     if as_json:
         echo_json(detail)
         return
@@ -187,7 +183,9 @@ def _fact(name: str, value: object) -> None:
 
 def _error(error: JsonObject) -> str:
     source = " ".join(texts([error.get("source"), error.get("tool")]))
-    return f"{count(number(error.get('count')))}× {source}: {text(error.get('text')) or '-'}"
+    return (
+        f"{count(number(error.get('count')))}× {source}: {text(error.get('message')) or text(error.get('text')) or '-'}"
+    )
 
 
 def _error_text(error: ErrorText) -> str:

@@ -9,7 +9,7 @@ from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..config import load_config
 from ..hermes.transcript import Call, Transcript, read_transcript
-from ..reports.detail import NoSuchRun, find
+from ..status.lookup import NoSuchRun
 from ..status.reasons import explain
 from ..store import Selection, StoredRun
 from ..store.run import RESULT_WORDS
@@ -17,7 +17,7 @@ from ..suites import evidence
 from ..trials.trace import Trace
 from ..words import count, job_name, when
 from . import suite_text
-from .options import read_store, selection_options
+from .options import read_run, selection_options
 from .text import echo_wrapped
 
 FOLDED_LINES, FOLDED_CHARACTERS = 20, 1500
@@ -49,7 +49,7 @@ def transcript(selection: Selection, what: str | None, full: bool, as_json: bool
         if what is None:
             raise Error(f"{no_trace}; for a run, give its id or `last`") from None
         try:
-            run = find(read_store(selection).runs, what, selection.home)
+            run, _ = read_run(selection, what)
         except NoSuchRun as no_run:
             raise Error(f"{no_run}\n{no_trace}") from None
         _show_run(run, selection.home, full, as_json)

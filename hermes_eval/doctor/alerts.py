@@ -8,7 +8,7 @@ from hermes_tool_policy.common.homes import Home
 
 from ..collector.status import STALLED_S
 from ..notify.settings import read_settings
-from ..notify.state import read_state, state_path
+from ..status.told import notify_memory, read_told
 from .finding import Finding
 
 
@@ -19,7 +19,7 @@ def check(home: Home) -> Iterator[Finding]:
     except Error as error:
         yield Finding("problem", "config", str(error))
         return
-    state = read_state(state_path(home))
+    state = read_told(notify_memory(home))
     if state.last_pass is None:
         if settings.has_destination:
             yield Finding("note", "notify", "no pass yet; `hermes-eval install --notify` adds a timer")

@@ -11,36 +11,49 @@ from hermes_tool_policy.common.files import append_line
 from hermes_tool_policy.common.jsonl import JsonLines
 
 from ..record import SCHEMA
-from ..status.snapshot import Survey
-from ..store import Selection, Store, StoredRun
+from ..status.attempts import Attempt
+from ..status.snapshot import Snapshot
+from ..store import StoredRun
 from ..store.reading import superseded_records
-from ..store.run import ENDED_BADLY, TOOL_ERRORS, Job, text
+from ..store.run import ENDED_BADLY, TOOL_ERRORS, ProfileAndType, text
 
 BOOKED = "booked-failures.jsonl"
 
 Versions = list[StoredRun]  # the records of one run: those that were replaced, and the latest
 
 
-def versions_by_job(store: Store, selection: Selection) -> dict[Job, list[Versions]]:
-    """Each run under every job that it has been stored under, with those of its records that pass the filters."""
-    superseded = superseded_records(selection)
-    records = [(*superseded.get(run.run_id, ()), *run.earlier, run) for run in store.unfiltered]
+def versions_by_job(snapshot: Snapshot) -> dict[ProfileAndType, list[Versions]]:
+    """List each run under every job that it has been stored under, with those of its records that pass the filters.
+
+    A cron job goes by its latest name, so that one job is one series.
+    """
+    selection, archive = snapshot.selection, snapshot.store.archive
+    superseded, replaced = superseded_records(archive), archive.replaced_runs()
+    records = []
+    for run in snapshot.store.unfiltered:
+        stored = run.original if isinstance(run, Attempt) and run.original else run
+        records.append((*superseded.get(run.run_id, ()), *replaced.get(run.run_id, ()), stored))
     admitted = selection.admitted({record.labels for versions in records for record in versions})
-    shown = {labels for labels in admitted if not selection.hides_review(labels)}
+    shown = (record for versions in records for record in versions if record.labels in admitted)
+    job_of = {}
+    for group, its_records in snapshot.group(shown).items():
+        for labels in {record.labels for record in its_records}:
+            if not selection.hides_review(labels):
+                job_of[labels] = (group.profile, group.agent_type)
     found = defaultdict(list)
     for versions in records:
-        selected = [record for record in versions if record.labels in shown and selection.covers(record.at)]
-        for job in {record.labels.job for record in selected}:
-            found[job].append([record for record in selected if record.labels.job == job])
+        selected = [record for record in versions if record.labels in job_of and selection.covers(record.at)]
+        for job in {job_of[record.labels] for record in selected}:
+            found[job].append([record for record in selected if job_of[record.labels] == job])
     return found
 
 
 class Results:
-    """The results under which runs count, by their records and by what the survey knows beyond the log."""
+    """The results under which runs count, by their records and by what the snapshot knows beyond the log."""
 
-    def __init__(self, survey: Survey, selection: Selection, remember: bool) -> None:
-        self._booked = _booked_failures(survey, selection.home.eval_dir / BOOKED, remember)
-        self._undecided = {run.run_id for run in _undecided_runs(survey) if run.run_id}
+    def __init__(self, snapshot: Snapshot, remember: bool) -> None:
+        self._booked = _booked_failures(snapshot, snapshot.selection.home.eval_dir / BOOKED, remember)
+        self._undecided = {run.run_id for run in _undecided_runs(snapshot) if run.run_id}
 
     def of(self, versions: Versions) -> set[str]:
         """Each result that a run has had. A good one does not count if Hermes booked a failure, or still may."""
@@ -51,7 +64,7 @@ class Results:
         return results | self._booked.get(run_id, set())
 
 
-def _booked_failures(survey: Survey, path: Path, remember: bool) -> dict[str | None, set[str]]:
+def _booked_failures(snapshot: Snapshot, path: Path, remember: bool) -> dict[str | None, set[str]]:
     """The failures that the log does not show, by run id. Hermes prunes its stores, so the file remembers them."""
     booked: dict[str | None, set[str]] = defaultdict(set)
     with contextlib.suppress(FileNotFoundError):
@@ -59,7 +72,7 @@ def _booked_failures(survey: Survey, path: Path, remember: bool) -> dict[str | N
             if text(line.get("run_id")) and line.get("result") in (ENDED_BADLY, TOOL_ERRORS):
                 booked[line["run_id"]].add(line["result"])
     new_lines = []
-    for run in survey.booked:
+    for run in snapshot.corrected:
         if run.run_id and run.failed and run.is_overruled and run.labels.result not in booked[run.run_id]:
             booked[run.run_id].add(run.labels.result)
             new_lines.append(orjson.dumps({"schema": SCHEMA, "run_id": run.run_id, "result": run.labels.result}))
@@ -69,11 +82,11 @@ def _booked_failures(survey: Survey, path: Path, remember: bool) -> dict[str | N
     return booked
 
 
-def _undecided_runs(survey: Survey) -> Iterator[StoredRun]:
+def _undecided_runs(snapshot: Snapshot) -> Iterator[StoredRun]:
     """The latest run of each firing or attempt that is still under way."""
-    for work in (*survey.jobs, *survey.cards):
-        since = work.running_since
-        if work.card and work.card.attempts and work.card.attempts[-1].ended is None:
-            since = work.card.attempts[-1].started
-        if since and work.runs and (work.runs[-1].ended or 0) >= since:
-            yield work.runs[-1]
+    for job in snapshot.cron_jobs + snapshot.cards:
+        since = job.running_since
+        if job.card and job.card.attempts and job.card.attempts[-1].ended is None:
+            since = job.card.attempts[-1].started
+        if since and job.attempts and (job.attempts[-1].ended or 0) >= since:
+            yield job.attempts[-1]

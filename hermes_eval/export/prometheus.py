@@ -9,17 +9,17 @@ from operator import methodcaller
 from hermes_tool_policy.common.commands import printable
 from hermes_tool_policy.common.homes import DEFAULT_PROFILE
 
-from ..collector.status import read_status
 from ..config import Config
 from ..hermes.cron import PAUSED
 from ..record import REPORTED_METRICS, Metric
-from ..reports.figures import Pricing, Spread, by_job
+from ..reports.figures import Pricing, Spread
 from ..status.health import find_problems
-from ..status.jobs import build_jobs
-from ..status.problems import KINDS, Situation
-from ..status.snapshot import Survey, take_survey
-from ..store import Selection, Store, StoredRun
-from ..store.run import RESULT_WORDS, Job, moment, plain
+from ..status.listing import DISMISSED, list_jobs
+from ..status.problems import KINDS, ProblemQuery
+from ..status.snapshot import Snapshot
+from ..store import StoredRun
+from ..store.run import RESULT_WORDS, ProfileAndType, moment, plain
+from ..store.selection import start
 from ..store.suites import suite_trends
 from .counted import Results, Versions, versions_by_job
 
@@ -66,23 +66,24 @@ class _Samples:
             self.families[family][series] = value
 
 
-def render(store: Store, selection: Selection, config: Config, now: float, notes: list[str], remember: bool) -> str:
-    """The whole file. A figure that is not known has no sample. `notes` gets the stores that cannot be read.
+def render(snapshot: Snapshot, remember: bool) -> str:
+    """Write the whole file. A figure that is not known has no sample.
 
     With `remember`, the failures that only Hermes' stores show are noted in our folder, for when Hermes prunes them.
     """
-    survey = take_survey(store, selection, now)
-    notes += survey.unreadable_notes()
+    store, selection, config = snapshot.store, snapshot.selection, snapshot.config
     samples = _Samples()
-    current = by_job(store.runs)
-    results = Results(survey, selection, remember)
-    for job, runs in sorted(versions_by_job(store, selection).items()):
+    current: dict[ProfileAndType, list[StoredRun]] = defaultdict(list)
+    for group, its_runs in snapshot.group(store.runs).items():
+        current[group.profile, group.agent_type] += its_runs
+    results = Results(snapshot, remember)
+    for job, runs in sorted(versions_by_job(snapshot).items()):
         counts = Counter(result for versions in runs for result in results.of(versions))
         for result in RESULT_WORDS:
             samples.add("runs_total", counts[result], profile=job[0], agent_type=job[1], result=result)
         _add_runs(samples, job, runs, current.get(job, []), config)
-    _add_statuses(samples, survey, selection)
-    found = Counter(problem.kind for problem in find_problems(Situation.of(survey, selection)))
+    _add_statuses(samples, snapshot)
+    found = Counter(problem.kind for problem in find_problems(ProblemQuery.current(snapshot)))
     for kind in KINDS:
         samples.add("problems", found[kind], kind=kind)
     for suite in suite_trends(selection, []):
@@ -90,11 +91,10 @@ def render(store: Store, selection: Selection, config: Config, now: float, notes
         if suite.profile and suite.profile != DEFAULT_PROFILE:
             labels["profile"] = suite.profile
         samples.add("suite_pass_ratio", suite.pass_rate, **labels)
-    status = None if selection.stores else read_status(selection.home)
-    if status:
-        samples.add("collector_last_pass_timestamp_seconds", status.last_pass)
-    samples.add("skipped_lines", store.damaged, reason="damaged")
-    samples.add("skipped_lines", store.newer.total(), reason="newer_schema")
+    if snapshot.collector:
+        samples.add("collector_last_pass_timestamp_seconds", snapshot.collector.last_pass)
+    samples.add("skipped_lines", store.archive.skipped.damaged, reason="damaged")
+    samples.add("skipped_lines", store.archive.skipped.newer.total(), reason="newer_schema")
 
     lines = []
     for family, (kind, description) in FAMILIES.items():
@@ -104,13 +104,15 @@ def render(store: Store, selection: Selection, config: Config, now: float, notes
     return "".join(lines)
 
 
-def _add_runs(samples: _Samples, job: Job, runs: list[Versions], current: list[StoredRun], config: Config) -> None:
+def _add_runs(
+    samples: _Samples, job: ProfileAndType, runs: list[Versions], current: list[StoredRun], config: Config
+) -> None:
     """Counters take the most that any record of a run has said, so that no correction makes them fall."""
     add = functools.partial(samples.add, profile=job[0], agent_type=job[1])
     add("degraded_runs_total", sum(_highest(runs, lambda record: record.labels.degraded)))
     add("regressed_runs_total", sum(_highest(runs, lambda record: record.regressed)))
     if current:
-        add("last_run_timestamp_seconds", current[-1].at)
+        add("last_run_timestamp_seconds", max(map(start, current)) or None)
     pricing = Pricing(config.prices)
     if pricing:
         costs = _highest(runs, pricing.cost)
@@ -132,18 +134,20 @@ def _highest(runs: list[Versions], figure: Callable[[StoredRun], float | None]) 
     return [max(values) for values in known if values]
 
 
-def _add_statuses(samples: _Samples, survey: Survey, selection: Selection) -> None:
-    statuses = build_jobs(survey, selection)
+def _add_statuses(samples: _Samples, snapshot: Snapshot) -> None:
+    statuses = list_jobs(snapshot)
     for job in statuses.jobs:
         add = functools.partial(samples.add, profile=job.profile, agent_type=job.agent_type, job_id=job.id or "")
-        if job.ok is not None and job.state != PAUSED:
+        if job.host:
+            add = functools.partial(add, host=job.host)
+        if job.ok is not None and job.state not in (PAUSED, DISMISSED):
             add("job_ok", int(job.ok))
         add("job_next_due_timestamp_seconds", moment(job.next_due))
     on_a_board = [card for card in statuses.cards if card.board]
     for (board, state), cards in sorted(Counter((str(card.board), card.state) for card in on_a_board).items()):
         samples.add("cards", cards, board=board, state=state)
     for card in on_a_board:
-        if card.ok is False:
+        if card.ok is False and card.state != DISMISSED:
             samples.add("card_not_done", 1, profile=card.profile, board=str(card.board), card_id=str(card.id))
 
 

@@ -35,7 +35,7 @@ def of_runs(home: Home, runs: Sequence[StoredRun], notes: list[str]) -> Iterator
         record, labels = run.record(), run.labels
         profile, agent_type = labels.job
         shared = _shared(agent_type, "production", ["run", agent_type, profile, labels.result], record)
-        trace = Trace(stable_id(32, "run", run.run_id or run.line.strip().hex()), shared)
+        trace = Trace(stable_id(32, "run", run.run_id or repr(record)), shared)
         reasons = ", ".join(texts(record.get("failed_reasons")))
         error = f"{RESULT_WORDS[labels.result]}: {reasons or labels.outcome}" if run.failed else None
         end = moment(record.get("ended_at")) or run.ended or run.at

@@ -1,4 +1,4 @@
-"""What a profile's cron/ folder knows: the jobs, each firing of them, and whether the scheduler lives."""
+"""Read a profile's cron/ folder: the jobs, each firing of them, and whether the scheduler lives."""
 
 import json
 import sqlite3
@@ -10,18 +10,21 @@ from pathlib import Path
 from hermes_tool_policy.common.jsonl import JsonObject
 from hermes_tool_policy.common.masking import mask
 
-from ..store.run import LAST_MOMENT, mapping, moment, name, text
-from .database import UnreadableStore, columns_of, read_database
+from ..store.run import LAST_MOMENT, mapping, moment, name, number, text
+from .database import UnreadableStore, columns_of, has_tables, read_database
 
-JOBS, EXECUTIONS = "jobs.json", "executions.db"
+JOBS, EXECUTIONS, DELIVERIES = "jobs.json", "executions.db", "deliveries.db"
 HEARTBEAT, LAST_GOOD_TICK = "ticker_heartbeat", "ticker_last_success"
 LARGEST_JOBS_FILE = 64 << 20  # bytes
 DELIVERY_S = 300  # a firing ends at most this long after its run
 RUNNING, COMPLETED, FAILED = "running", "completed", "failed"
 SCHEDULED, PAUSED, FINISHED = "scheduled", "paused", "finished"
+DIED = "its process died before it ended"
 
 _STATUSES = {"claimed": RUNNING, "running": RUNNING, "completed": COMPLETED}  # `unknown` is a scheduler that died
 _GAVE_WAY = ("Fire claim lost;", "Fire claim was not acquired")
+_INTERRUPTED = ("Interrupted by shutdown before terminal", "Interrupted by gateway shutdown before terminal")
+_DELIVERY_ERRORS = {"failed": "delivery failed", "not_configured": "it has nowhere to go: no target is set up"}
 _OPTIONAL_COLUMNS = ("source", "delivery_outcome")
 _GOOD_LAST_STATUSES = ("ok", "delivery_failed", "delivery_queued")  # the job itself went well
 
@@ -40,10 +43,16 @@ class Firing:
     delivery_error: str | None = None
     script_failed: bool = False  # the error is known to be its script's
     by_hand: bool = False  # started by `hermes cron run`, which does not wait for another firing
+    delivered: bool = False  # its answer is known to have been sent
+
+    @property
+    def was_interrupted(self) -> bool:
+        """Whether a shutdown kept Hermes from booking how the firing ended. It may have done all its work."""
+        return (self.error or "").startswith(_INTERRUPTED)
 
     @property
     def at(self) -> float:
-        """Its start, as near as is known."""
+        """The firing's start, as near as is known."""
         return self.started or self.ended or 0
 
 
@@ -63,6 +72,10 @@ class CronJob:
     claimed: float | None  # when the firing of a one-off job began that is still under way
     last_firing: Firing | None
     raw_prompt: str
+    expression: str | None = None  # of a cron schedule
+    interval_s: float | None = None  # of an interval schedule
+    has_runs_left: bool = False  # it recurs, and has not reached a limit on its repeats
+    utc_offset_s: float = 0  # of `next_due`
 
     @property
     def agent_type(self) -> str:
@@ -71,12 +84,12 @@ class CronJob:
 
     @property
     def prompt(self) -> str:
-        """Its prompt, masked."""
+        """The job's prompt, masked."""
         return mask(self.raw_prompt)
 
 
 def read_jobs(profile: str, folder: Path) -> list[CronJob]:
-    """The jobs of the profile whose home is `folder`. Raises UnreadableStore, also if there is no jobs.json."""
+    """Read the jobs of the profile whose home is `folder`. Raises UnreadableStore, also if there is no jobs.json."""
     path = folder / "cron" / JOBS
     try:
         if not path.is_file() or path.stat().st_size > LARGEST_JOBS_FILE:
@@ -119,7 +132,24 @@ def _job(profile: str, entry: JsonObject) -> CronJob:
         claimed=moment(mapping(entry.get("run_claim")).get("at")),
         last_firing=_last_firing(job_id, entry),
         raw_prompt=_encodable(text(entry.get("prompt")) or ""),
+        expression=text(schedule.get("expr")) if schedule.get("kind") == "cron" else None,
+        interval_s=_interval_s(schedule),
+        has_runs_left=schedule.get("kind") in ("cron", "interval") and not _has_reached_its_limit(entry),
+        utc_offset_s=_utc_offset_s(entry["next_run_at"]) if next_due else 0,
     )
+
+
+def _interval_s(schedule: JsonObject) -> float | None:
+    minutes = number(schedule.get("minutes"))
+    if schedule.get("kind") != "interval" or not minutes:
+        return None
+    return minutes * 60
+
+
+def _has_reached_its_limit(entry: JsonObject) -> bool:
+    repeat = mapping(entry.get("repeat"))
+    limit = number(repeat.get("times"))
+    return bool(limit and (number(repeat.get("completed")) or 0) >= limit)
 
 
 def _last_firing(job_id: str, entry: JsonObject) -> Firing | None:
@@ -136,7 +166,7 @@ def _last_firing(job_id: str, entry: JsonObject) -> Firing | None:
 
 
 def _encodable(words: str) -> str:
-    """JSON can hold half of a surrogate pair, which cannot be printed."""
+    """Replace half of a surrogate pair, which JSON can hold but which cannot be printed."""
     return words.encode(errors="replace").decode()
 
 
@@ -147,31 +177,51 @@ def _utc_offset_s(stamp: str) -> float:
 
 
 def read_firings(folder: Path) -> list[Firing]:
-    """The firings that a profile's executions.db still holds, oldest first. Raises UnreadableStore."""
+    """Read the firings that a profile's executions.db still holds, oldest first. Raises UnreadableStore."""
     path = folder / "cron" / EXECUTIONS
+    rows = read_database(path, _execution_rows)
     firings = []
-    for row in read_database(path, _execution_rows):
-        started = moment(row["claimed_at"])
+    for row in rows:
+        stamp = row["claimed_at"] if moment(row["claimed_at"]) else row["finished_at"]
+        started = moment(stamp)
         if started is None:
-            raise UnreadableStore(path, "it has an unknown shape (claimed_at is not a time)")
+            continue  # one odd row must not hide the others
         status = _STATUSES.get(row["status"], FAILED)
         ended = None if status == RUNNING else moment(row["finished_at"]) or started
-        firing = Firing(str(row["id"]), str(row["job_id"]), status, started, ended, _utc_offset_s(row["claimed_at"]))
+        firing = Firing(str(row["id"]), str(row["job_id"]), status, started, ended, _utc_offset_s(stamp))
         if status == FAILED:
             firing.error = text(row["error"]) or str(row["status"])
             firing.script_failed = firing.error.startswith("Script ")
         firing.by_hand = row["source"] == "direct"
-        if row["delivery_outcome"] == "failed":
-            firing.delivery_error = "delivery failed"
+        firing.delivery_error = _DELIVERY_ERRORS.get(row["delivery_outcome"])
         firings.append(firing)
+    if rows and not firings:
+        raise UnreadableStore(path, "it has an unknown shape (claimed_at is not a time)")
     firings.sort(key=lambda firing: firing.at)
     firings = _without_needless(firings)
     _fail_abandoned(firings)
     return firings
 
 
+def add_deliveries(folder: Path, firings: list[Firing]) -> None:
+    """Note on the firings what deliveries.db, a queue of newer releases, says of their answers."""
+
+    def read(connection: sqlite3.Connection) -> list[sqlite3.Row]:
+        if not has_tables(connection):
+            return []
+        return connection.execute("SELECT execution_id, status, error FROM deliveries WHERE NOT for_failure").fetchall()
+
+    by_id = {firing.id: firing for firing in firings}
+    for execution_id, status, error in read_database(folder / "cron" / DELIVERIES, read):
+        firing = by_id.get(str(execution_id))
+        if firing and status == "delivered":
+            firing.delivered = True
+        elif firing and status == "failed":
+            firing.delivery_error = text(error) or _DELIVERY_ERRORS["failed"]
+
+
 def _without_needless(firings: list[Firing]) -> list[Firing]:
-    """Newer releases book a firing as failed when it gives way to one of the same job that is under way."""
+    """Drop each firing that gave way to one of the same job. Newer releases book it as failed."""
     kept = []
     latest: dict[str, Firing] = {}
     for firing in firings:
@@ -185,7 +235,7 @@ def _without_needless(firings: list[Firing]) -> list[Firing]:
 
 
 def _fail_abandoned(firings: list[Firing]) -> None:
-    """The scheduler fires no job that is still running, so a firing that it has followed with another has died.
+    """Mark a running firing as failed if the scheduler has fired its job again, which it does only after a death.
 
     Hermes 0.19 books that only when a gateway starts, and so never under `hermes cron tick`.
     """
@@ -194,11 +244,13 @@ def _fail_abandoned(firings: list[Firing]) -> None:
         if firing.by_hand or firing.at > time.time():
             continue
         if firing.status == RUNNING and firing.job_id in fired_since:
-            firing.status, firing.error = FAILED, "its process died before it ended"
+            firing.status, firing.error = FAILED, DIED
         fired_since.add(firing.job_id)
 
 
 def _execution_rows(connection: sqlite3.Connection) -> list[sqlite3.Row]:
+    if not has_tables(connection):
+        return []
     present = columns_of(connection, "executions")
     optional = ", ".join(column if column in present else f"NULL AS {column}" for column in _OPTIONAL_COLUMNS)
     query = f"SELECT id, job_id, status, claimed_at, finished_at, error, {optional} FROM executions"
@@ -206,7 +258,7 @@ def _execution_rows(connection: sqlite3.Connection) -> list[sqlite3.Row]:
 
 
 def read_tick(path: Path) -> float:
-    """The time in one of the scheduler's two marker files. Raises UnreadableStore."""
+    """Read the time in one of the scheduler's two marker files. Raises UnreadableStore."""
     try:
         if path.is_file():
             at = float(path.read_bytes().split()[0])  # newer releases add a process id

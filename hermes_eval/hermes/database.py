@@ -49,7 +49,7 @@ def read_database(path: Path, read: Callable[[sqlite3.Connection], T]) -> T:
 
 
 def _read_once(path: Path, read: Callable[[sqlite3.Connection], T]) -> tuple[T, bool]:
-    """The result, and whether SQLite's locks vouch for it.
+    """Read once, and return the result and whether SQLite's locks vouch for it.
 
     `mode=ro` alone will not do. Without a -wal file it creates one, and a -shm file, or fails on a read-only mount.
     """
@@ -88,12 +88,12 @@ def _uses_wal(path: Path) -> bool:
 
 
 def _beside(path: Path, suffix: str) -> Path:
-    """SQLite keeps its side files beside the file that a link leads to."""
+    """Return the path of a side file, which SQLite keeps beside the file that a link leads to."""
     return Path(f"{path.resolve()}{suffix}")
 
 
 def _fingerprint(path: Path) -> list[tuple[int, int, int] | None]:
-    """Inode, size and time of the database and its side files. It differs after any write."""
+    """Return the inode, size and time of the database and its side files, which differ after any write."""
     found: list[tuple[int, int, int] | None] = []
     for suffix in ("", "-wal", "-shm"):
         try:
@@ -109,7 +109,7 @@ def _is_locked(error: Exception) -> bool:
 
 
 def _awaits_index(error: Exception) -> bool:
-    """A writer has opened the -shm file but not yet filled it, which a reader may not do."""
+    """Say whether a writer has opened the -shm file but not yet filled it, which a reader may not do."""
     return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_READONLY_RECOVERY
 
 
@@ -123,6 +123,11 @@ def _why(error: Exception) -> str:
     return f"it is broken ({mask(str(error))})"
 
 
+def has_tables(connection: sqlite3.Connection) -> bool:
+    """Say whether a database was ever set up. Any program that opens a missing one leaves an empty file."""
+    return connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchone() is not None
+
+
 def columns_of(connection: sqlite3.Connection, table: str) -> set[str]:
-    """The names of a table's columns, which differ between releases of Hermes. Empty if there is no such table."""
+    """Return the names of a table's columns, which differ between releases of Hermes; none if it is absent."""
     return {row["name"] for row in connection.execute("SELECT name FROM pragma_table_info(?)", (table,))}

@@ -1,4 +1,4 @@
-"""What the kanban boards know: each card, and each attempt of a worker at it."""
+"""Read the kanban boards: each card, and each attempt of a worker at it."""
 
 import sqlite3
 from dataclasses import dataclass, field
@@ -6,17 +6,20 @@ from pathlib import Path
 
 from hermes_tool_policy.common.masking import mask
 
-from ..store.run import LAST_MOMENT, text
-from .database import UnreadableStore, columns_of, read_database
+from ..store.run import LAST_MOMENT, moment, spelt_number, text
+from .calls import result_fields
+from .database import columns_of, has_tables, read_database
 
 FINISHED_STATUSES = ("done", "review", "archived")  # nothing more is asked of the worker
+WAITING_STATUSES = ("ready", "review")  # the dispatcher may start a worker
 _HARMLESS_OUTCOMES = (None, "completed", "blocked", "scheduled", "review_requested", "changes_requested")
 _OPTIONAL_COLUMNS = ("assignee", "claim_expires", "max_runtime_seconds", "last_failure_error")
+_HOLD = "respawn_guarded"  # the dispatcher writes this event at every tick for a card that it holds back
 
 
 @dataclass(slots=True)
-class Attempt:
-    """One row of `task_runs`. Times are epoch seconds; the texts are not masked yet."""
+class CardAttempt:
+    """One row of `task_runs`. Times are epoch seconds, and the texts are not masked yet."""
 
     id: int
     started: float
@@ -24,13 +27,23 @@ class Attempt:
     outcome: str | None  # in Hermes' words
     error: str | None
     block_reason: str | None
+    profile: str | None = None  # of its worker
 
     @property
     def failed(self) -> bool:
-        """Whether the worker came to grief. That a person took the card away from it is no failure."""
+        """Whether the worker failed. That a person took the card away from it is no failure."""
         if self.outcome == "reclaimed":
             return self.error is not None and not self.error.startswith("manual_reclaim")
         return self.outcome not in _HARMLESS_OUTCOMES
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """The dispatcher's refusal to start a worker for a card that waits for one."""
+
+    since: float
+    last_tick: float  # when it last refused
+    reason: str  # in Hermes' words, such as active_pr
 
 
 @dataclass(slots=True)
@@ -42,38 +55,38 @@ class Card:
     raw_title: str
     status: str  # in Hermes' words: triage, todo, scheduled, ready, running, blocked, review, done or archived
     assignee: str | None  # a profile
-    changed: float  # when it was made or, if it is ready, when something last happened to it
+    changed: float | None  # when it was made or, if it waits for a worker, when something last happened to it
     claim_expires: float | None  # a living dispatcher keeps this in the future while a worker runs
     max_runtime_s: float | None
     last_error: str | None  # not masked yet; cleared when a person unblocks the card
-    attempts: list[Attempt] = field(default_factory=list)  # oldest first
+    attempts: list[CardAttempt] = field(default_factory=list)  # oldest first
+    hold: Hold | None = None
 
     @property
     def title(self) -> str:
-        """Its title, masked. Most titles of a large board are never shown, and masking takes time."""
+        """The card's title, masked. Most titles of a large board are never shown, and masking takes time."""
         return mask(self.raw_title)
 
     @property
     def is_withdrawn(self) -> bool:
-        """Whether it was archived without having been done."""
+        """Whether the card was archived without having been done."""
         return self.status == "archived" and not any(attempt.outcome == "completed" for attempt in self.attempts)
 
 
 def board_files(root: Path) -> dict[str, Path]:
-    """Where the database of each board is, or for the default board would be."""
+    """Return where the database of each board is, or for the default board would be."""
     further = sorted(root.glob("kanban/boards/*/kanban.db"))
     return {path.parent.name: path for path in further} | {"default": root / "kanban.db"}
 
 
-def read_cards(board: str, path: Path) -> list[Card]:
-    """The cards of one board. Raises UnreadableStore."""
-    try:
-        return read_database(path, lambda connection: _cards(board, connection))
-    except (TypeError, ValueError):
-        raise UnreadableStore(path, "it has an unknown shape (a time is not in epoch seconds)") from None
+def read_cards(board: str, path: Path) -> list[Card] | None:
+    """Read the cards of one board, or return None if Hermes has not set the file up yet. Raises UnreadableStore."""
+    return read_database(path, lambda connection: _cards(board, connection))
 
 
-def _cards(board: str, connection: sqlite3.Connection) -> list[Card]:
+def _cards(board: str, connection: sqlite3.Connection) -> list[Card] | None:
+    if not has_tables(connection):
+        return None
     present = columns_of(connection, "tasks")
     optional = ", ".join(column if column in present else "NULL" for column in _OPTIONAL_COLUMNS)
     cards = {}
@@ -85,27 +98,63 @@ def _cards(board: str, connection: sqlite3.Connection) -> list[Card]:
             raw_title=str(title),
             status=str(status),
             assignee=text(assignee),
-            changed=_seconds(created),
-            claim_expires=expires and _seconds(expires),
-            max_runtime_s=max_runtime and _seconds(max_runtime),
+            changed=_time(created),
+            claim_expires=_time(expires),
+            max_runtime_s=spelt_number(max_runtime),
             last_error=text(error),
         )
-    attempts = """SELECT task_id, id, started_at, ended_at, outcome, error, CASE outcome WHEN 'blocked' THEN summary END
-                  FROM task_runs ORDER BY started_at, id"""
-    for card_id, number, started, ended, outcome, error, reason in connection.execute(attempts):
-        if card_id in cards:
-            times = _seconds(started), ended and _seconds(ended)
-            cards[card_id].attempts.append(Attempt(number, *times, text(outcome), text(error), text(reason)))
+    _add_attempts(cards, connection)
     if columns_of(connection, "task_events"):
-        latest_events = """SELECT task_id, max(created_at) FROM task_events
-                           WHERE task_id IN (SELECT id FROM tasks WHERE status = 'ready') GROUP BY task_id"""
-        for card_id, at in connection.execute(latest_events):
-            cards[card_id].changed = _seconds(at)
+        for card_id, card in cards.items():
+            if card.status in WAITING_STATUSES:
+                _add_events(card, card_id, connection)
     return list(cards.values())
 
 
-def _seconds(value: float) -> float:
-    seconds = float(value)
-    if not 0 <= seconds < LAST_MOMENT:
-        raise ValueError(value)
-    return seconds
+def _add_attempts(cards: dict[object, Card], connection: sqlite3.Connection) -> None:
+    """Give each card its attempts. One with a time that cannot be read goes by its other time, or else its card's."""
+    worker = "profile" if "profile" in columns_of(connection, "task_runs") else "NULL"
+    sql = f"""SELECT task_id, id, started_at, ended_at, outcome, error, CASE outcome WHEN 'blocked' THEN summary END,
+              {worker} FROM task_runs ORDER BY id"""
+    for card_id, number, started_at, ended_at, outcome, error, reason, profile in connection.execute(sql):
+        card = cards.get(card_id)
+        if card is None:
+            continue
+        ended = _time(ended_at)
+        started = _time(started_at) or ended or card.changed or 0
+        if ended is None and ended_at is not None:
+            ended = started
+        card.attempts.append(
+            CardAttempt(number, started, ended, text(outcome), text(error), text(reason), text(profile))
+        )
+    for card in cards.values():
+        card.attempts.sort(key=lambda attempt: attempt.started)
+
+
+def _add_events(card: Card, card_id: object, connection: sqlite3.Connection) -> None:
+    """Note when a waiting card last changed, and whether the dispatcher has been holding it back."""
+    events = "SELECT id, created_at, payload FROM task_events WHERE task_id = ?"
+    change = connection.execute(f"{events} AND kind != ? ORDER BY id DESC LIMIT 1", (card_id, _HOLD)).fetchone()
+    if change:
+        card.changed = _time(change["created_at"]) or card.changed
+    # A comment does not end a hold, so the hold goes back to the latest attempt or move.
+    moves = f"{events} AND kind NOT IN (?, 'commented', 'heartbeat') ORDER BY id DESC LIMIT 1"
+    move = connection.execute(moves, (card_id, _HOLD)).fetchone()
+    holds, values = f"{events} AND kind = ? AND id > ? ORDER BY id", (card_id, _HOLD, move["id"] if move else 0)
+    first = connection.execute(f"{holds} LIMIT 1", values).fetchone()
+    if first is None:
+        return
+    latest = connection.execute(f"{holds} DESC LIMIT 1", values).fetchone()
+    since, last_tick = _time(first["created_at"]), _time(latest["created_at"])
+    if since and last_tick:
+        card.hold = Hold(since, last_tick, text(result_fields(latest["payload"]).get("reason")) or "no reason given")
+
+
+def _time(value: object) -> float | None:
+    """Read a time in epoch seconds, as Hermes writes it, or in milliseconds or ISO 8601, as other writers have."""
+    seconds = spelt_number(value)
+    if seconds is None:
+        return moment(value)
+    if seconds >= LAST_MOMENT:
+        seconds /= 1000
+    return float(seconds) if 0 < seconds < LAST_MOMENT else None

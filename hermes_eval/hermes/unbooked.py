@@ -1,4 +1,4 @@
-"""What Hermes does not book of its cron jobs, but leaves in their output files and in errors.log."""
+"""Read what Hermes does not book of its cron jobs, but leaves in their output files and its logs."""
 
 import contextlib
 import io
@@ -30,7 +30,7 @@ _SCRIPT_RESULT = re.compile(
 
 
 def read_removed_jobs(folder: Path, jobs: list[CronJob]) -> tuple[dict[str, str], list[Firing]]:
-    """The masked names of the jobs that Hermes has lately removed, by id, and a failed firing for each that never ran.
+    """Return the masked names of the jobs that Hermes has lately removed, by id, and the firings that they missed.
 
     `folder` is the profile's home, and `jobs` are those that it still has.
     """
@@ -55,7 +55,7 @@ def read_removed_jobs(folder: Path, jobs: list[CronJob]) -> tuple[dict[str, str]
 
 
 def _head(path: Path, size: int) -> str:
-    """The beginning of a file; nothing if it cannot be read."""
+    """Read the beginning of a file, or nothing if it cannot be read."""
     with contextlib.suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
@@ -64,7 +64,7 @@ def _head(path: Path, size: int) -> str:
 
 
 def add_unbooked_failures(folder: Path, jobs: list[CronJob], firings: list[Firing]) -> None:
-    """Correct the completed firings of the profile whose home is `folder`. `firings` are in order."""
+    """Correct the firings of the profile whose home is `folder`. `firings` are in order."""
     completed = defaultdict(list)
     for firing in firings:
         if firing.status == COMPLETED:
@@ -79,10 +79,27 @@ def add_unbooked_failures(folder: Path, jobs: list[CronJob], firings: list[Firin
             _add_script_errors(folder / "cron" / "output" / job.id, its_firings)
     if any(completed.values()):
         _add_lost_deliveries(folder / "logs", completed)
+    for firing in firings:
+        if firing.was_interrupted and not firing.delivered and not firing.delivery_error:
+            firing.delivered = _has_logged_delivery(folder / "logs" / "agent.log", firing)
+
+
+def _has_logged_delivery(log: Path, firing: Firing) -> bool:
+    """Say whether a line of the log tells of a delivery while the firing ran, by our clock or by Hermes'."""
+    words = f" cron.scheduler: Job '{firing.job_id}': delivered to ".encode()
+    with contextlib.suppress(OSError), log.open("rb") as file:
+        for line in file:
+            stamp = line[: len("2026-03-14 09:30:00,000")].decode(errors="replace")
+            if words not in line or not seconds(stamp):
+                continue
+            for offset_s in (Clock().offset(stamp)[0], firing.utc_offset_s):
+                if firing.at <= seconds(stamp) - offset_s <= (firing.ended or 0):
+                    return True
+    return False
 
 
 def _add_script_errors(outputs: Path, firings: list[Firing]) -> None:
-    """If the script that gathers a job's data fails, Hermes only tells the model so."""
+    """Fail the firings whose script for gathering data failed. Hermes tells only the model of that."""
     try:
         names = sorted(os.listdir(outputs))
     except (OSError, ValueError):  # the latter for an id that is no file name
@@ -98,12 +115,12 @@ def _add_script_errors(outputs: Path, firings: list[Firing]) -> None:
 
 
 def _output_name(at: float, firing: Firing) -> str:
-    """The name of an output that is saved at this moment of the firing."""
+    """Return the name of an output that is saved at this moment of the firing."""
     return time.strftime("%Y-%m-%d_%H-%M-%S.md", time.gmtime(at + firing.utc_offset_s))
 
 
 def _add_lost_deliveries(logs: Path, firings_by_job: dict[str, list[Firing]]) -> None:
-    """Hermes 0.19 books only the last firing's delivery error, and a script leaves no run that could tell of it.
+    """Give scripts' firings the delivery errors in errors.log. Hermes 0.19 books only that of the last firing.
 
     The log's times are in this machine's zone or in that of the bookings. A line comes just before its firing's end.
     """
@@ -126,7 +143,7 @@ def _add_lost_deliveries(logs: Path, firings_by_job: dict[str, list[Firing]]) ->
 
 
 def _delivery_errors(logs: Path) -> Iterator[tuple[str, str, str]]:
-    """Stamp, job id and text of each such line."""
+    """Yield the stamp, job id and text of each delivery error in errors.log and its backups."""
     lines = []
     for path in (logs / name for name in ERROR_LOGS):
         with contextlib.suppress(OSError):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from hermes_tool_policy.common.commands import printable
 
 from ..status.problems import KINDS
+from ..status.told import NOTICE, RECOVERED, UNSEEN, Alert
 from ..words import clip, plural, when
-from .state import RECOVERED, UNSEEN, Alert
 
 MOST_BYTES = 1500  # chat platforms split a message from about 2,000 characters
 IN_FULL = 4
@@ -23,12 +23,12 @@ class Message:
 
 
 def trial_text() -> str:
-    """What `notify --test` sends."""
+    """Return what `notify --test` sends."""
     return f"{_sender()}: this is a test. Alerts will arrive here.\n"
 
 
 def write_message(due: list[Alert]) -> Message:
-    """The first few alerts in full, and as many of the others by name as there is room for."""
+    """Word the first few alerts in full, and as many of the others by name as there is room for."""
     due = sorted(due, key=_urgency)
     in_full = min(IN_FULL, len(due))
     while in_full > 1 and not _fits(_text(due, in_full, named=in_full), MOST_BYTES * 2 // 3):
@@ -44,7 +44,7 @@ def _fits(text: str, most_bytes: int) -> bool:
 
 
 def _urgency(alert: Alert) -> tuple[bool, bool, float, int]:
-    """New problems, the gravest first; then recoveries; then reminders, the longest untold first."""
+    """Rank an alert: new problems by gravity, then notices, recoveries, and reminders by their age."""
     is_reminder = alert.told_at is not None and alert.status != RECOVERED
     gravity = list(KINDS).index(alert.kind) if alert.kind in KINDS else len(KINDS)
     return is_reminder, alert.status == RECOVERED, alert.told_at or 0, gravity
@@ -56,12 +56,15 @@ def _sender() -> str:
 
 def _text(due: list[Alert], in_full: int, named: int) -> str:
     recovered = len({alert.subject.id for alert in due if alert.status == RECOVERED})
-    problems = sum(alert.status != RECOVERED for alert in due)
+    notices = sum(alert.status == NOTICE for alert in due)
+    problems = sum(alert.status not in (RECOVERED, NOTICE) for alert in due)
     counts = []
     if problems:
         counts.append(plural(problems, "problem"))
     if recovered:
         counts.append(f"{recovered} recovered")
+    if notices:
+        counts.append(plural(notices, "note"))
     paragraphs = [f"{_sender()}: {', '.join(counts)}", *map(_paragraph, due[:in_full])]
     names: dict[str, list[str]] = {}
     for alert in due[in_full:named]:
@@ -77,16 +80,16 @@ def _text(due: list[Alert], in_full: int, named: int) -> str:
 def _label(alert: Alert) -> str:
     if alert.status == RECOVERED:
         return "Recovered" if alert.told_at else "Had a problem, and recovered"
-    return KINDS[alert.kind].label if alert.kind in KINDS else alert.kind
+    return KINDS[alert.kind].label if alert.kind in KINDS else "Note"
 
 
 def _paragraph(alert: Alert) -> str:
-    """Which job, what happened, since when, and the command that shows more."""
+    """Say which job, what happened, since when, and the command that shows more."""
     title = _short(alert.subject.title, 100)
     if alert.status == RECOVERED and alert.told_at:
         return f"Recovered: {title}"
     what = _short(alert.summary, 100)
-    if alert.since:
+    if alert.since and alert.status != NOTICE:
         what += f", since {when(alert.since, '%-d %b %H:%M')}"
     if alert.status == RECOVERED:
         what += "; it has recovered"
@@ -94,11 +97,11 @@ def _paragraph(alert: Alert) -> str:
         what += f" (as of {when(alert.seen_at, '%-d %b %H:%M')})"
     elif alert.told_at:
         title = f"Reminder: {title}"
-    return f"{title}: {what}\n{_short(alert.detail, 160)}\n{_short(alert.command, 120)}"
+    return f"{title}: {what}\n{_short(alert.detail, 300)}\n{_short(alert.command, 120)}"
 
 
 def _short(text: str, length: int) -> str:
-    """Text for a part of one line. Cutting it by bytes too keeps any script within the message's size."""
+    """Shorten text for a part of one line. Cutting it by bytes too keeps any script within the message's size."""
     text = clip(printable(text), length)
     while len(text.encode()) > 2 * length:
         text = clip(text, len(text) - 1)

@@ -16,16 +16,16 @@ from ..collector.status import STALLED_S
 from ..config import Config
 from ..hermes.cron import PAUSED
 from ..record import HEADLINE_METRICS
+from ..reports.changes import add_leads
 from ..reports.figures import Tally
 from ..reports.report import build_report
 from ..status.health import NO_RUNS, find_problems
-from ..status.jobs import Jobs, build_jobs
+from ..status.listing import DISMISSED, REMOVED, Listing, list_jobs
 from ..status.modes import modes_of
 from ..status.policy import policies
-from ..status.problems import BLOCKED, CLOCK, GATE, KINDS, LEVEL, STORE, WINDOW_S, Problem, Situation, Subject
-from ..status.snapshot import Survey, take_survey
-from ..status.undone import add_leads
-from ..store import Selection, Store, load
+from ..status.problems import BLOCKED, CLOCK, GATE, KINDS, LEVEL, STORE, WINDOW_S, Problem, ProblemQuery, Subject
+from ..status.snapshot import Snapshot, take_snapshot
+from ..store import Selection, Store
 from ..store.run import ENDED_BADLY, TOOL_ERRORS
 from ..store.selection import between, start
 from . import charts
@@ -48,29 +48,26 @@ class Overview(NamedTuple):
 def refresh(home: Home, config: Config) -> None:
     """Write `<home>/eval/panel.html` for all profiles, keeping the permissions that it was given."""
     selection = Selection(Home(home.root), reviews=False)
-    store = load(selection, brief=True)
-    page = render(store, selection, config, [], now=time.time(), compact=config.panel == "compact")
+    compact = config.panel == "compact"
+    page = render(take_snapshot(selection, time.time(), whole=not compact), [], compact=compact)
     private_dir(home.eval_dir)
     path = home.eval_dir / FILE
     write_atomic(path, page.encode(), stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600)
 
 
 def render(
-    store: Store,
-    selection: Selection,
-    config: Config,
+    snapshot: Snapshot,
     notes: list[str],
     *,
-    now: float,
     compact: bool = False,
     stale_after_s: float = STALLED_S,
 ) -> str:
     """The page. What had to be skipped in other files than the store is added to `notes`."""
-    headline, content = overview(store, selection, config, notes, now=now, compact=compact)
+    headline, content = overview(snapshot, notes, compact=compact)
     script = (HERE / "stale.js").read_text()
     page = fill(
         "page.html",
-        now=now,
+        now=snapshot.now,
         stale_after_s=stale_after_s,
         compact=compact,
         headline=headline,
@@ -83,32 +80,26 @@ def render(
 
 
 def overview(
-    store: Store,
-    selection: Selection,
-    config: Config,
+    snapshot: Snapshot,
     notes: list[str],
     *,
-    now: float,
     compact: bool = False,
     links: bool = False,
 ) -> Overview:
     """What the page and the dashboard's tab both show. With `links`, each run links to its page on the tab."""
-    end = min(now, selection.until or now)
-    survey = take_survey(store, selection, now)
-    store = survey.store
-    situation = Situation(survey, selection, end - WINDOW_S, lasting=True)
-    found = find_problems(situation)
-    if not (store.stored or store.newer or survey.jobs or survey.cards):  # the page itself says how to begin
+    store, selection, now, end = snapshot.store, snapshot.selection, snapshot.now, snapshot.end
+    found = find_problems(ProblemQuery.current(snapshot))
+    if not (store.has_runs or store.archive.skipped.newer or snapshot.jobs):  # the page itself says how to begin
         found = [problem for problem in found if problem.summary != NO_RUNS]
     day = Tally.of(between(store.history, end - WINDOW_S, selection.until))
-    unlogged = [run for run in survey.unlogged if end - WINDOW_S <= (run.at or 0) <= end]
-    statuses = build_jobs(survey, selection)
+    unlogged = [run for run in snapshot.without_run if end - WINDOW_S <= (run.at or 0) <= end]
+    statuses = list_jobs(snapshot)
     state, headline = _headline(found, statuses, store, day.runs + len(unlogged))
-    sheets = Sheets(survey, found, selection.home, config.settings, links)
+    sheets = Sheets(snapshot, found, links)
     details = {}
     if not compact:
-        add_leads(found, situation)
-        details = _details(survey, selection, config, notes, found)
+        add_leads(found, snapshot)
+        details = _details(snapshot, notes, found)
     content = fill(
         "overview.html",
         **details,
@@ -126,12 +117,12 @@ def overview(
         last_run=store.history[-1].at if store.history else None,
         filters=[*selection.home.chosen, *selection.agent_types, *selection.models, *selection.hosts],
     )
-    cron_jobs = min(sum(work.job is not None for work in survey.jobs), MOST["cron_jobs"])
+    cron_jobs = min(sum(job.cron is not None for job in snapshot.cron_jobs), MOST["cron_jobs"])
     room = CONTENT_BYTES + BYTES_PER_JOB * cron_jobs - size(content)
     return Overview(headline, content + sheets.write(room))
 
 
-def _headline(found: list[Problem], statuses: Jobs, store: Store, recent_runs: int) -> tuple[str, str]:
+def _headline(found: list[Problem], statuses: Listing, store: Store, recent_runs: int) -> tuple[str, str]:
     """The page's state (bad, warn, good or idle) and the same in words."""
     red = [problem for problem in found if KINDS[problem.kind].icon != "warn"]
     of_real_work = [problem for problem in red if problem.kind not in (GATE, LEVEL)]
@@ -151,14 +142,14 @@ def _headline(found: list[Problem], statuses: Jobs, store: Store, recent_runs: i
             CLOCK: "Some runs have a wrong time",
         }
         return "warn", warnings.get(found[0].kind, f"{found[0].subject.title}: {found[0].summary}")
-    jobs = sum(job.ok is False and job.state not in (PAUSED, "removed") for job in statuses.jobs)
-    cards = sum(card.ok is False and card.state != "removed" for card in statuses.cards)
+    jobs = sum(job.ok is False and job.state not in (PAUSED, REMOVED, DISMISSED) for job in statuses.jobs)
+    cards = sum(card.ok is False and card.state not in (REMOVED, DISMISSED) for card in statuses.cards)
     if jobs or cards:
         return "warn", f"Nothing new, but {_jobs_and_cards(jobs, cards)} last ended with a failure"
     if recent_runs:
         return "good", "All jobs are well"
     if not store.history:
-        return "idle", "No runs pass the filters" if store.stored else "No runs yet"
+        return "idle", "No runs pass the filters" if store.has_runs else "No runs yet"
     return "idle", "No runs in the last 24 hours"
 
 
@@ -173,11 +164,10 @@ def _jobs_and_cards(jobs: int, cards: int) -> str:
     return " and ".join(words.plural(number, noun) for noun, number in counts.items() if number)
 
 
-def _details(
-    survey: Survey, selection: Selection, config: Config, notes: list[str], found: list[Problem]
-) -> dict[str, object]:
+def _details(snapshot: Snapshot, notes: list[str], found: list[Problem]) -> dict[str, object]:
     """The variables of details.html."""
-    report = build_report(survey, selection, config, notes, HEADLINE_METRICS)
+    selection = snapshot.selection
+    report = build_report(snapshot, notes, HEADLINE_METRICS)
     gravest: dict[tuple[str | None, ...], Problem] = {}  # by the profile, agent type and job id of a report's row
     for problem in found:
         subject = problem.subject
@@ -186,12 +176,14 @@ def _details(
     rank = {job: index for index, job in enumerate(gravest)}
     jobs = sorted(report.agent_types, key=lambda job: -job.totals.tally.runs)
     jobs.sort(key=lambda job: rank.get((job.profile, job.agent_type, job.job_id), len(rank)))
-    attempts = sorted(survey.store.runs + [run for run in survey.unlogged if selection.covers(run.at)], key=start)
+    attempts = sorted(
+        snapshot.store.runs + [run for run in snapshot.without_run if selection.covers(run.at)], key=start
+    )
     failures = {}
     for result in (ENDED_BADLY, TOOL_ERRORS):
         latest = [run for run in reversed(attempts) if run.labels.result == result][: MOST["failures"]]
         failures[result] = [(run, modes_of(run)) for run in latest]
-    changes = unmarked_changes(survey.store, selection, jobs[: MOST["cards"]])
+    changes = unmarked_changes(snapshot.store, selection, jobs[: MOST["cards"]])
     unreadable: list[str] = []
     return {
         "report": report,

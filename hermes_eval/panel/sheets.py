@@ -8,15 +8,16 @@ from markupsafe import Markup
 from hermes_tool_policy.common.homes import Home
 
 from ..collector.logfiles import log_paths
-from ..reports.changes import Lead, leads
+from ..reports.changes import leads
 from ..reports.report import JobReport
 from ..scoring.settings import Settings
 from ..scoring.timeline import Step, timelines
-from ..status.jobs import CardStatus, Status
+from ..status.job import Job
+from ..status.listing import Row
 from ..status.modes import Mode, modes_of
-from ..status.problems import Problem, Subject
+from ..status.problems import Lead, Problem, Subject
 from ..status.reasons import Flag, explain
-from ..status.snapshot import Survey, Work
+from ..status.snapshot import Snapshot
 from ..store import StoredRun
 from ..store.hooks import profile_dirs
 from ..store.selection import start
@@ -61,15 +62,15 @@ class Sheet:
 class Sheets:
     """Hands out the ids of sheets while the overview is filled in, and then writes the sheets that it asked for."""
 
-    def __init__(self, survey: Survey, problems: list[Problem], home: Home, settings: Settings, links: bool) -> None:
-        self._store, self._home, self._settings = survey.store, home, settings
+    def __init__(self, snapshot: Snapshot, problems: list[Problem], links: bool) -> None:
+        self._store, self._home, self._settings = snapshot.store, snapshot.selection.home, snapshot.config.settings
         self._links = links  # whether a run links to its page in the dashboard
         self._sheets: dict[Key, Sheet] = {}
         self._problems: dict[Key, list[Problem]] = defaultdict(list)
-        self._work: dict[Key, list[Work]] = defaultdict(list)
+        self._work: dict[Key, list[Job]] = defaultdict(list)
         for problem in problems:
             self._problems[_key(problem.subject)].append(problem)
-        for work in (*survey.jobs, *survey.cards, *survey.others):
+        for work in snapshot.jobs:
             for key in {_key(work), (work.profile, work.agent_type)}:
                 self._work[key].append(work)
 
@@ -82,9 +83,9 @@ class Sheets:
             self._sheets[key] = sheet
         return self._sheets[key].id
 
-    def open_status(self, status: Status) -> str:
+    def open_status(self, status: Row) -> str:
         """The id of the sheet of a row of `jobs`."""
-        if isinstance(status, CardStatus):
+        if status.job.card_id:
             return self.open(Subject(status.name, status.profile, status.agent_type, card_id=status.id))
         return self.open(Subject(status.name, status.profile, status.agent_type, job_id=status.id))
 
@@ -138,15 +139,15 @@ class Sheets:
         return [rows[run] for run in sorted(rows, key=start, reverse=True)]
 
 
-def _key(about: Subject | Work) -> Key:
+def _key(about: Subject | Job) -> Key:
     if about.card_id:
         return (about.card_id,)
     return about.profile, about.job_id or about.agent_type or about.name
 
 
-def _telling_runs(works: list[Work], problems: list[Problem]) -> list[StoredRun]:
+def _telling_runs(works: list[Job], problems: list[Problem]) -> list[StoredRun]:
     """The runs that the problems name, the latest run, the latest failures, and the runs before the latest."""
-    runs = [run for work in works for run in work.runs[-SEARCHED_RUNS:] + work.future_runs[-LATEST_FAILURES:]]
+    runs = [run for work in works for run in work.attempts[-SEARCHED_RUNS:] + work.future_attempts[-LATEST_FAILURES:]]
     runs.sort(key=start, reverse=True)
     samples = {run_id for problem in problems for run_id in problem.samples}
     named = [run for run in runs if run.run_id in samples]

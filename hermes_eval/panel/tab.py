@@ -7,9 +7,10 @@ from hermes_tool_policy.common.homes import Home
 from ..config import load_config
 from ..hermes.prompts import job_request
 from ..hermes.transcript import read_transcript
-from ..reports.detail import describe, find
-from ..status.snapshot import take_survey
-from ..store import Selection, load
+from ..reports.detail import describe
+from ..status.lookup import look_up
+from ..status.snapshot import take_snapshot
+from ..store import Selection
 from . import overview
 from .markup import HERE, fill
 from .sheets import RunView
@@ -17,19 +18,17 @@ from .sheets import RunView
 
 def profile_page(home: Home, now: float) -> Markup:
     """The panel of the chosen profile, in which each run links to its own page."""
-    selection = Selection(home, reviews=False)
-    store = load(selection, brief=True)
-    store.require_known_filters()
-    return _styled(overview(store, selection, load_config(home), [], now=now, links=True).content)
+    load_config(home)  # a page by a config that has a mistake would mislead
+    snapshot = take_snapshot(Selection(home, reviews=False), now, whole=True)
+    snapshot.store.require_known_filters()
+    return _styled(overview(snapshot, [], links=True).content)
 
 
 def run_page(home: Home, run_id: str, now: float) -> Markup:
     """One run of any profile, so that a link to it works whichever profile is chosen."""
-    selection = Selection(Home(home.root))
-    store = take_survey(load(selection), selection, now).store
     config = load_config(home)
-    run = find(store.runs, run_id)
-    detail = describe(run, store, home, config)
+    run, snapshot = look_up(Selection(Home(home.root)), run_id, now)
+    detail = describe(run, snapshot)
     view = RunView.of(run, config.settings, detail.lead)
     transcript = read_transcript(home, run)
     sent = transcript.prompt or ""

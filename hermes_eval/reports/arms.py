@@ -8,7 +8,7 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.yamlfile import suggest
 
 from ..store.marks import Mark, read_marks
-from ..store.run import Job, StoredRun
+from ..store.run import ProfileAndType, StoredRun
 from ..store.selection import Selection, between, matches, start
 from ..words import plural, when
 from .changes import Change
@@ -40,7 +40,7 @@ def split_at(runs: list[StoredRun], mark: Mark, selection: Selection, changes: S
     if undated:
         split.notes.append(f"Left out {plural(undated, 'run')} without a time.")
     marks = read_marks(selection.home, [])
-    groups: dict[Job, list[StoredRun]] = defaultdict(list)
+    groups: dict[ProfileAndType, list[StoredRun]] = defaultdict(list)
     for run, (profile, agent_type) in zip(runs, latest_names(runs), strict=True):
         # A time or a found change may be a marked one, which each job meets at its own next run.
         groups[profile, "" if mark in marks else agent_type].append(run)
@@ -80,13 +80,13 @@ def split_at(runs: list[StoredRun], mark: Mark, selection: Selection, changes: S
     return split
 
 
-def latest_names(runs: list[StoredRun]) -> list[Job]:
+def latest_names(runs: list[StoredRun]) -> list[ProfileAndType]:
     """The job of each run. A cron job that was renamed goes by the name of its latest run."""
     latest = {_identity(run): run.labels.job for run in sorted(runs, key=start)}
     return [latest[_identity(run)] for run in runs]
 
 
-def _identity(run: StoredRun) -> Job:
+def _identity(run: StoredRun) -> ProfileAndType:
     """An agent type of config.yaml is the user's own grouping, which a job's id does not override."""
     profile, agent_type = run.labels.job
     if run.labels.job_id and agent_type.startswith("cron:"):

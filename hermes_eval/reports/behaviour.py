@@ -17,7 +17,7 @@ from ..grading.wording import NEGATION, claims_in
 from ..hermes.prompts import has_job_data
 from ..hermes.transcript import Call, Said, Transcript, read_transcript
 from ..status.modes import modes_of
-from ..status.snapshot import Survey
+from ..status.snapshot import Snapshot
 from ..store import StoredRun
 from ..store.run import ENDED_BADLY
 from ..store.selection import start
@@ -221,9 +221,9 @@ BEHAVIOURS: dict[str, tuple[str, str, Callable[[_Turn], str | None]]] = {
 }
 
 
-def find_behaviours(survey: Survey, home: Home) -> Behaviours:
+def find_behaviours(snapshot: Snapshot, home: Home) -> Behaviours:
     """Of the selected runs, as far as the limits allow."""
-    runs = [run for run in survey.store.runs if run.session_id and not run.labels.review]
+    runs = [run for run in snapshot.store.runs if run.session_id and not run.labels.review]
     answer = Behaviours(len(runs), read=0, unavailable=0, why_unavailable=None, found=[])
     examples = defaultdict(list)
     unreadable: dict[str, Transcript] = {}  # by profile, so that a locked store is waited for only once

@@ -11,13 +11,14 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.words import counted
 
+from ..status.problems import REGRESSIONS, Lead, Problem
+from ..status.snapshot import Snapshot
 from ..store import Store, StoredRun
 from ..store.hooks import decisions_of
 from ..store.marks import read_marks
-from ..store.run import Job, moment, text
+from ..store.run import ProfileAndType, moment, text
 from ..store.selection import start
 from ..store.times import iso
-from ..words import when
 from .edits import Edit, Kind, find_edits, job_of
 
 CHANGE_ID = re.compile(r"c-[0-9a-f]{3,8}|last[- ]change")
@@ -93,19 +94,6 @@ class Change:
         }
 
 
-@dataclass(frozen=True)
-class Lead:
-    """The nearest change before a regression. It may be the cause; nothing proves that."""
-
-    at: str | None  # when the regressed job first ran with it
-    kind: Kind
-    summary: str
-    diff: str
-
-    def __str__(self) -> str:
-        return f"A lead, not proof: the nearest change before it is {self.summary}, first seen {when(self.at)}"
-
-
 def find_changes(store: Store, home: Home, notes: list[str]) -> list[Change]:
     """The changes of any time that touched the store's selected jobs, oldest first. `notes` gets what is unknown."""
     jobs = {run.labels.job for run in store.history}
@@ -156,7 +144,7 @@ def leads(regressed: list[StoredRun], store: Store, home: Home) -> dict[StoredRu
     if not regressed:
         return {}
     jobs = {run.labels.job for run in regressed}
-    by_job: dict[Job, list[StoredRun]] = defaultdict(list)
+    by_job: dict[ProfileAndType, list[StoredRun]] = defaultdict(list)
     for run in store.unfiltered:
         if run.labels.job in jobs:
             by_job[run.labels.job].append(run)
@@ -167,6 +155,15 @@ def leads(regressed: list[StoredRun], store: Store, home: Home) -> dict[StoredRu
     changes = changes_in(sorted(recent, key=start), home, [])
     nearest = {run: nearest_before(changes, run) for run in regressed}
     return {run: Lead(iso(near.at), near.kind, near.summary, near.diff) for run, near in nearest.items() if near}
+
+
+def add_leads(problems: list[Problem], snapshot: Snapshot) -> None:
+    """Give each regression the nearest change before its latest run."""
+    regressions = {problem.samples[0]: problem for problem in problems if problem.kind == REGRESSIONS}
+    if regressions:
+        runs = [run for run in snapshot.store.history if run.run_id in regressions]
+        for run, lead in leads(runs, snapshot.store, snapshot.selection.home).items():
+            regressions[str(run.run_id)].lead = lead
 
 
 def _without_switching(edits: list[Edit]) -> list[Edit]:

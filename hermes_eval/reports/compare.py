@@ -11,7 +11,7 @@ from hermes_tool_policy.common.homes import Home
 from ..record import REPORTED_METRICS
 from ..store.hooks import Hooked, join
 from ..store.marks import Mark
-from ..store.run import ENDED_BADLY, TOOL_ERRORS, UNKNOWN, Job, StoredRun, number
+from ..store.run import ENDED_BADLY, TOOL_ERRORS, UNKNOWN, ProfileAndType, StoredRun, number
 from ..store.times import iso
 from ..words import job_name, plural
 from .arms import Split, latest_names
@@ -76,7 +76,7 @@ def compare_arms(
 ) -> Comparison:
     """The findings and the verdict on the second arm. `typed` is the command line, on which advice builds."""
     runs = split.before + split.after
-    jobs: dict[Job, Arms] = defaultdict(lambda: ([], []))
+    jobs: dict[ProfileAndType, Arms] = defaultdict(lambda: ([], []))
     names = latest_names(runs)
     for index, hooked in enumerate(join(home, runs, decisions=False)):
         profile, agent_type = names[index]
@@ -103,7 +103,7 @@ def compare_arms(
     word, reasons = verdict(shared, changes.values())
     n_before, n_after = arm_sizes(shared.values())
 
-    def changes_of(job: Job | None) -> list[MetricChange]:
+    def changes_of(job: ProfileAndType | None) -> list[MetricChange]:
         return [changes[job, metric] for metric in COMPARED if (job, metric) in changes]
 
     return Comparison(

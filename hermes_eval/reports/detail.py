@@ -3,22 +3,17 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from hermes_tool_policy.common.errors import Error
-from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.jsonl import JsonObject
 from hermes_tool_policy.common.results import INLINE
 
 from ..collector.logfiles import log_paths
-from ..config import Config
 from ..scoring.timeline import Step, timeline
-from ..status.names import card_titles
+from ..status.problems import Lead
 from ..status.reasons import Flag, explain
-from ..store import Store
+from ..status.snapshot import Snapshot
 from ..store.hooks import decisions_of, is_denial, profile_dirs, requests_of
 from ..store.run import StoredRun, moment, number, text, texts
-from ..store.selection import matches
-from ..words import when
-from .changes import Lead, leads
+from .changes import leads
 from .error_texts import ErrorText, error_texts
 from .figures import Pricing
 
@@ -70,44 +65,16 @@ class Detail:
     card_title: str | None = None
 
 
-class NoSuchRun(Error):
-    """What the user typed fits no stored run."""
-
-
-def find(runs: list[StoredRun], typed: str, home: Home | None = None) -> StoredRun:
-    """The one run meant by the start of a run id or of a session id, or by `last`.
-
-    A card's id means its latest run, and with a `home` so does its title.
-    """
-    prefix = typed.strip().lower()
-    if prefix == "last" and runs:
-        return runs[-1]
-    found = [run for run in runs if (run.run_id or "").lower() == prefix]
-    if not found:
-        found = [run for run in runs if (run.run_id or "").lower().startswith(prefix)]
-    if not found:
-        found = [run for run in runs if any(session.lower().startswith(prefix) for session in run.sessions())]
-    if not found:
-        latest_by_card = {run.card_id: run for run in runs if run.card_id}
-        titles = card_titles(home, latest_by_card) if home else {}
-        found = [run for card_id, run in latest_by_card.items() if matches([typed], [card_id, titles.get(card_id, "")])]
-    if not found or not prefix:
-        raise NoSuchRun(f"no run or session id starts with {typed!r}; `hermes-eval runs` lists them")
-    if len(found) > 1:
-        latest = "".join(f"\n  {run.run_id}  {when(run.at)}  {run.labels.job[1]}" for run in found[-10:])
-        raise Error(f"{typed!r} is ambiguous: it fits {len(found)} runs. Give more of one id:{latest}")
-    return found[0]
-
-
-def describe(run: StoredRun, store: Store, home: Home, config: Config) -> Detail:
-    """The record of one of the store's runs, and what can be added to it."""
+def describe(run: StoredRun, snapshot: Snapshot) -> Detail:
+    """Return the record of one of the snapshot's runs, and what can be added to it."""
+    store, home, config = snapshot.store, snapshot.selection.home, snapshot.config
     record = run.record()
     folder = profile_dirs(home).get(run.labels.job[0])
     logs = log_paths(folder) if folder else []
     steps = timeline(logs, record)
     detail = Detail(record, run.labels.result, explain(run, config.settings), Pricing(config.prices).cost(run), steps)
     detail.error_texts = error_texts(home, run, logs, steps)
-    detail.card_title = card_titles(home, [run.card_id]).get(run.card_id)
+    detail.card_title = next((card.title for card in snapshot.hermes.cards if card.id == run.card_id), None)
     if run.regressed:
         detail.lead = leads([run], store, home).get(run)
     sessions = set(run.sessions())

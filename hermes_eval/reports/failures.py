@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hermes_tool_policy.common.results import INLINE
 
 from ..status.modes import TRIAL, Mode, modes_of, trial_mode
-from ..status.snapshot import Group, Survey
+from ..status.snapshot import Group, Snapshot
 from ..store import Selection
 from ..store.reading import Skipped
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, mappings, text
@@ -82,16 +82,17 @@ class Failures:
     skipped: Skipped  # the store's lines that were not used
     without_a_run: int  # failed attempts that only Hermes' stores know; they are in the modes, and not in `total`
     behaviour: Behaviours
+    gaps: list[str]  # a sentence for each stretch of the period whose log could not be read
 
 
-def build_failures(survey: Survey, selection: Selection, notes: list[str]) -> Failures:
+def build_failures(snapshot: Snapshot, notes: list[str]) -> Failures:
     """The modes of the selected runs, of the attempts that left no run, and of suite trials."""
-    store = survey.store
-    notes += survey.unreadable_notes()
-    unlogged = [run for run in survey.unlogged if run.failed]
+    store, selection = snapshot.store, snapshot.selection
+    notes += snapshot.unreadable_notes()
+    unlogged = [run for run in snapshot.without_run if run.failed]
     unlogged_in_period = sum(selection.covers(run.at) for run in unlogged)
     failures: dict[Mode, list[_Failure]] = defaultdict(list)
-    for group, runs in survey.group([run for run in store.history if run.failed] + unlogged).items():
+    for group, runs in snapshot.group([run for run in store.history if run.failed] + unlogged).items():
         for run in runs:
             for mode in modes_of(run):
                 failures[mode].append(_Failure(run.at, run.run_id, group, run.card_id))
@@ -104,7 +105,7 @@ def build_failures(survey: Survey, selection: Selection, notes: list[str]) -> Fa
             failures[trial_mode(trial)].append(_Failure(at, sample, suite_name(line, holdout)))
     in_period = [mode for mode in failures if any(selection.covers(failure.at) for failure in failures[mode])]
     card_ids = {failure.card_id for mode in in_period for failure in failures[mode]}
-    titles = {card.id: card.title for card in survey.hermes.cards if card.id in card_ids}
+    titles = {card.id: card.title for card in snapshot.hermes.cards if card.id in card_ids}
     attempts = len(store.runs) + unlogged_in_period
     rows = [_mode_report(mode, failures[mode], selection, attempts, titles) for mode in in_period]
     rows.sort(key=lambda row: (KINDS.index(row.mode.kind), -row.count, row.title))
@@ -121,19 +122,9 @@ def build_failures(survey: Survey, selection: Selection, notes: list[str]) -> Fa
         trial_modes=[row for row in rows if row.mode.kind == TRIAL],
         skipped=store.skipped(),
         without_a_run=unlogged_in_period,
-        behaviour=find_behaviours(survey, selection.home),
+        behaviour=find_behaviours(snapshot, selection.home),
+        gaps=snapshot.gaps(),
     )
-
-
-def recurring_modes(survey: Survey, period: Selection) -> tuple[int, int]:
-    """How many of the modes of a period's runs had occurred before it, and how many there are."""
-    failed = [run for run in survey.store.history + survey.unlogged if run.failed]
-    modes = {mode for run in failed if period.covers(run.at) for mode in modes_of(run)}
-    new = set(modes)
-    for run in reversed(failed):
-        if new and run.at and run.at < (period.since or 0):
-            new.difference_update(modes_of(run))
-    return len(modes) - len(new), len(modes)
 
 
 def _mode_report(

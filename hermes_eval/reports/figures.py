@@ -1,31 +1,27 @@
 """Counts, rates, medians and cost of a group of runs."""
 
 import math
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ..config import Price
 from ..store.run import (
     ENDED_BADLY,
-    LARGEST,
     METRIC_INDEX,
     OK,
     TOOL_ERRORS,
     UNKNOWN,
-    Job,
     Labels,
+    ProfileAndType,
     StoredRun,
     plain,
-    spelt_number,
 )
 
 
-def by_job(runs: Iterable[StoredRun]) -> dict[Job, list[StoredRun]]:
+def by_job(runs: Iterable[StoredRun]) -> dict[ProfileAndType, list[StoredRun]]:
     """The runs of each profile and agent type, in the order given."""
-    groups: dict[Job, list[StoredRun]] = defaultdict(list)
+    groups: dict[ProfileAndType, list[StoredRun]] = defaultdict(list)
     for run in runs:
         groups[run.labels.job].append(run)
     return dict(sorted(groups.items()))
@@ -89,13 +85,9 @@ def _rate(count: int, base: int) -> float | None:
 
 
 def known_values(runs: Iterable[StoredRun], metric: str) -> list[float]:
-    """The values of one metric that are known, in rising order."""
+    """Return the values of one metric that are known, in rising order."""
     index = METRIC_INDEX[metric]
-    values: list[Any] = [run.values[index] for run in runs]
-    if set(map(type, values)) <= {int, float}:  # as the collector writes them; then only their range needs a check
-        values.sort()
-        return values[bisect_left(values, 0) : bisect_left(values, LARGEST)]
-    return sorted(value for value in map(spelt_number, values) if value is not None)
+    return sorted([value for run in runs if (value := run.values[index]) is not None])
 
 
 @dataclass(frozen=True)

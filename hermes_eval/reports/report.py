@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 
 from hermes_tool_policy.common.results import INLINE
 
-from ..config import Config
 from ..record import HEADLINE_METRICS, REPORTED_METRICS, Metric
-from ..status.jobs import CardStatus, JobStatus, build_jobs
 from ..status.levels import Figure, build_levels
+from ..status.listing import CardRow, CronRow, list_jobs
+from ..status.problems import Lead
 from ..status.reasons import Rise, rises
-from ..status.snapshot import Survey
-from ..store import Selection, StoredRun
+from ..status.snapshot import Snapshot
+from ..store import StoredRun
 from ..store.marks import Mark, read_marks
 from ..store.reading import Skipped
 from ..store.selection import between
 from ..store.suites import SuiteTrend, suite_trends
 from ..store.times import iso
-from .changes import Lead, leads
+from .changes import leads
 from .figures import Bill, Pricing, Spread, Tally
 from .trend import Trend, step_edges, step_name, trend
 
@@ -99,9 +99,11 @@ class Report:
     marks: list[Mark]  # those of the period
     suites: list[SuiteTrend]
     skipped: Skipped  # the store's lines that were not used
-    jobs: list[JobStatus]  # the cron jobs that are not ok, or had a failed attempt in the period
-    cards: list[CardStatus]  # the cards that are not ok
+    jobs: list[CronRow]  # the cron jobs that are not ok, or had a failed attempt in the period
+    cards: list[CardRow]  # the cards that are not ok
     levels: list[Figure]
+    gaps: list[str]  # a sentence for each stretch of the period whose log could not be read
+    without_a_run: int  # failed attempts of the period that left no run; they are in `jobs`, and not in `total`
 
     def side_by_side(self) -> list[ModelReport]:
         """The model rows worth showing: those of agent types that used several models, else all if they differ."""
@@ -112,21 +114,19 @@ class Report:
         return several
 
 
-def build_report(
-    survey: Survey, selection: Selection, config: Config, notes: list[str], metrics: Sequence[Metric] = REPORTED_METRICS
-) -> Report:
+def build_report(snapshot: Snapshot, notes: list[str], metrics: Sequence[Metric] = REPORTED_METRICS) -> Report:
     """All figures of the report. What had to be skipped in other files than the store is added to `notes`.
 
     `metrics` are those to sum up for each agent type. They include the headline ones.
     """
-    store = survey.store
-    statuses = build_jobs(survey, selection)
-    notes += survey.unreadable_notes()
+    store, selection, config = snapshot.store, snapshot.selection, snapshot.config
+    statuses = list_jobs(snapshot)
+    notes += snapshot.unreadable_notes()
     pricing = Pricing(config.prices)
     dated = between(store.runs, 0, None)
     edges = step_edges(dated, whole_period=selection.since is not None)
     jobs, models, all_costs = [], [], []
-    for job, runs in survey.group(store.runs).items():
+    for job, runs in snapshot.group(store.runs).items():
         by_model = defaultdict(list)
         for run in runs:
             by_model[run.labels.models].append(run)
@@ -163,7 +163,9 @@ def build_report(
         skipped=store.skipped(),
         jobs=[job for job in statuses.jobs if job.ok is False or job.failed_attempts],
         cards=[card for card in statuses.cards if card.ok is False],
-        levels=build_levels(survey, selection, config.levels),
+        levels=build_levels(snapshot),
+        gaps=snapshot.gaps(),
+        without_a_run=sum(attempt.failed and selection.covers(attempt.at) for attempt in snapshot.without_run),
     )
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..store.run import Job
+from ..store.run import ProfileAndType
 from .statistics import Stratum, rate_change, rate_tails, ratio_change, weight
 
 RATES = ("ended_badly", "job_not_done", "no_tool_calls", "finished_with_tool_errors", "degraded")
@@ -20,7 +20,7 @@ FEWEST_TO_CLEAR = 8  # to say that nothing changed
 
 Observation = Mapping[str, float | None]  # one run's value of each metric
 Arms = tuple[list[Observation], list[Observation]]
-Test = tuple[Job | None, str]  # a job, or None for all together, and a metric
+Test = tuple[ProfileAndType | None, str]  # a job, or None for all together, and a metric
 
 
 @dataclass
@@ -38,7 +38,7 @@ class MetricChange:
     finding: str  # worse, better, no_clear_change, not_enough_data or not_judged
 
 
-def find_changes(jobs: Mapping[Job, Arms], metrics: Sequence[str]) -> tuple[dict[Test, MetricChange], int]:
+def find_changes(jobs: Mapping[ProfileAndType, Arms], metrics: Sequence[str]) -> tuple[dict[Test, MetricChange], int]:
     """Each metric's change over all jobs together and in each alone, and how many tests shared ALPHA."""
     by_metric = {metric: _strata(jobs, metric) for metric in metrics}
     tests: dict[Test, list[Stratum]] = {}
@@ -66,7 +66,7 @@ def _void_idle_savings(changes: dict[Test, MetricChange]) -> None:
             change.finding = "not_judged"
 
 
-def verdict(jobs: Mapping[Job, Arms], changes: Collection[MetricChange]) -> tuple[str, list[str]]:
+def verdict(jobs: Mapping[ProfileAndType, Arms], changes: Collection[MetricChange]) -> tuple[str, list[str]]:
     """The one word for all the changes, and any note that explains it."""
     findings = {change.finding for change in changes}
     notes = []
@@ -84,7 +84,7 @@ def verdict(jobs: Mapping[Job, Arms], changes: Collection[MetricChange]) -> tupl
     return "no_clear_change", []
 
 
-def _verdict_on_a_saving(jobs: Mapping[Job, Arms]) -> tuple[str, list[str]]:
+def _verdict_on_a_saving(jobs: Mapping[ProfileAndType, Arms]) -> tuple[str, list[str]]:
     """`better`, unless less work may be the cause, also if that rise is not clear enough for a finding."""
     chances = {metric: rate_tails(list(_strata(jobs, metric).values()))[1] for metric in ("ended_badly", *WORK_UNDONE)}
     if min(chances[metric] for metric in WORK_UNDONE) < LIKELY:
@@ -104,9 +104,9 @@ def arm_sizes(jobs: Iterable[Arms | Stratum]) -> tuple[int, int]:
     return sum(before for before, _ in sizes), sum(after for _, after in sizes)
 
 
-def _strata(jobs: Mapping[Job, Arms], metric: str) -> dict[Job, Stratum]:
+def _strata(jobs: Mapping[ProfileAndType, Arms], metric: str) -> dict[ProfileAndType, Stratum]:
     """The known values of a metric, for each job that has some in both arms."""
-    strata: dict[Job, Stratum] = {}
+    strata: dict[ProfileAndType, Stratum] = {}
     for job, arms in jobs.items():
         before, after = ([value for run in arm if (value := run.get(metric)) is not None] for arm in arms)
         if before and after:

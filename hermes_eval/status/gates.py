@@ -13,17 +13,18 @@ from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 from hermes_tool_policy.common.jsonl import JsonLines, JsonObject
 
 from ..config import load_config
-from ..setup.gate import DailyGate, daily_gates
 from ..store import Selection
 from ..store.hooks import profile_dirs
 from ..store.run import mapping, mappings, text, texts
 from ..store.selection import matches
 from ..store.suites import SOME_TASKS, SuiteResult, read_report, results_of, suite_name, suite_runs
 from ..store.times import DAY, HOUR
+from ..timers.gate import DailyGate, daily_gates
 from ..words import clip, span, when
-from .problems import GATE, STORE, Problem, Situation, Subject
-from .rhythm import FEWEST_RUNS, RECENT, RETIRED_AFTER_S, is_planned_pause
+from .problems import GATE, STORE, Problem, ProblemQuery, Subject
+from .rhythm import FEWEST_RUNS, RECENT, is_planned_pause
 
+RETIRED_AFTER_S = 30 * DAY  # a suite that no setting or timer expects is then taken to be out of use
 LATE_AFTER = 1.5  # times the interval between runs
 SHORTEST_RHYTHM_S = HOUR  # closer runs are someone at work on the suite
 REPORT_COMMAND = "hermes-eval report"
@@ -183,19 +184,19 @@ def _live_models(home: Home) -> set[str]:
     return models
 
 
-def gate_problems(situation: Situation) -> Iterator[Problem]:
+def gate_problems(query: ProblemQuery) -> Iterator[Problem]:
     """Yield at most one problem for each scheduled gate: that it has failed, or else that it is overdue."""
-    for gate in read_gates(situation.selection, situation.end):
+    for gate in read_gates(query.snapshot.selection, query.snapshot.end):
         if not gate.is_scheduled:
             continue
-        problem = _failure(gate, situation.selection.home) or _absence(gate, situation.end)
+        problem = _failure(gate, query.snapshot.selection.home) or _absence(gate, query.snapshot.end)
         if problem:
             yield problem
 
 
-def unread_results(situation: Situation) -> Iterator[Problem]:
+def unread_results(query: ProblemQuery) -> Iterator[Problem]:
     """Lines at the end of suites.jsonl that cannot be read: the gates would stand as they did before those runs."""
-    path = situation.selection.home.eval_dir / "suites.jsonl"
+    path = query.snapshot.selection.home.eval_dir / "suites.jsonl"
     if not path.exists():
         return
     lines = JsonLines(path)

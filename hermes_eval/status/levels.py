@@ -1,19 +1,18 @@
 """Five figures against their target and alert levels, and the problem of one that is at its alert level."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from statistics import fmean
 
-from ..config import Level, load_config
-from ..reports.failures import recurring_modes
-from ..store import Selection
+from ..config import Level
 from ..store.run import mapping
 from ..store.suites import SuiteResult
 from ..store.times import WEEK
 from ..words import percent, plural, span, when
 from .gates import REPORT_COMMAND, Gate, read_gates
-from .problems import LEVEL, Problem, Situation, Subject
-from .snapshot import Survey
+from .problems import LEVEL, Problem, ProblemQuery, Subject
+from .recurrence import recurring_modes
+from .snapshot import Snapshot
 from .telling import waits
 
 ALERT, OFF_TARGET, PENDING, NOT_MEASURED, ON_TARGET = "alert", "off_target", "pending", "not_measured", "on_target"
@@ -43,7 +42,7 @@ class Figure:
     detail: str  # what it is of, or why it is not measured
 
     def cells(self) -> dict[str, str]:
-        """Its row for people, by heading."""
+        """Return the figure's row for people, by heading."""
         words = span if self.name == TIME_TO_TELL else percent
         target, alert = f"under {words(self.target)}", f"over {words(self.alert)}"
         if self.name in _GROUPS:
@@ -57,9 +56,10 @@ class Figure:
         }
 
 
-def build_levels(survey: Survey, selection: Selection, levels: Mapping[str, Level]) -> list[Figure]:
-    """The five figures. Of the pass rates of several suites, the worst is given."""
-    gates = read_gates(selection, _end(survey, selection))
+def build_levels(snapshot: Snapshot) -> list[Figure]:
+    """Measure the five figures. Of the pass rates of several suites, the worst is given."""
+    levels = snapshot.config.levels
+    gates = read_gates(snapshot.selection, snapshot.end)
     figures = []
     for name, group in _GROUPS.items():
         found = [_pass_rate(name, levels[name], gate) for gate in gates if _results(gate, group)]
@@ -70,13 +70,13 @@ def build_levels(survey: Survey, selection: Selection, levels: Mapping[str, Leve
         if len(found) > 1:
             worst.detail += f"; the worst of {len(found)} suites"
         figures.append(worst)
-    return figures + [measure(levels[name], survey, selection) for name, measure in _HABITS.items()]
+    return figures + [measure(levels[name], snapshot) for name, measure in _HABITS.items()]
 
 
-def checked_figures(situation: Situation) -> Iterator[tuple[Subject, Figure, bool]]:
-    """Each figure that can fail `check`, with whose it is and whether the problem of a failed gate tells of it."""
-    levels = load_config(situation.selection.home).levels
-    for gate in read_gates(situation.selection, situation.end):
+def checked_figures(query: ProblemQuery) -> Iterator[tuple[Subject, Figure, bool]]:
+    """Yield each figure that can fail `check`, with whose it is and whether a failed gate's problem tells of it."""
+    levels = query.snapshot.config.levels
+    for gate in read_gates(query.snapshot.selection, query.snapshot.end):
         for name, group in _GROUPS.items():
             results = _results(gate, group)
             if results and levels[name].check and gate.is_scheduled:
@@ -85,18 +85,18 @@ def checked_figures(situation: Situation) -> Iterator[tuple[Subject, Figure, boo
                 yield gate.subject, _pass_rate(name, levels[name], gate), is_told
     for name, measure in _HABITS.items():
         if levels[name].check:
-            yield Subject(name.replace("_", " ")), measure(levels[name], situation.survey, situation.selection), False
+            yield Subject(name.replace("_", " ")), measure(levels[name], query.snapshot), False
 
 
-def level_problems(situation: Situation) -> Iterator[Problem]:
-    """The figures that are at their alert level."""
-    for subject, figure, is_told in checked_figures(situation):
+def level_problems(query: ProblemQuery) -> Iterator[Problem]:
+    """Yield a problem for each figure that is at its alert level."""
+    for subject, figure, is_told in checked_figures(query):
         if figure.status == ALERT and not is_told:
             yield level_problem(subject, figure)
 
 
 def level_problem(subject: Subject, figure: Figure) -> Problem:
-    """The problem that a figure is while it is at its alert level."""
+    """Return the problem of a figure while it is at its alert level."""
     cells = figure.cells()
     summary = f"{cells['Now']}, which is {cells['Alert']}"
     if figure.name in _GROUPS:
@@ -109,14 +109,10 @@ def _figure(name: str, level: Level, detail: str, value: float | None = None, st
     return Figure(name, value, level.target, level.alert, status, level.check, detail)
 
 
-def _end(survey: Survey, selection: Selection) -> float:
-    return min(survey.now, selection.until or survey.now)
-
-
-def _period(survey: Survey, selection: Selection) -> tuple[float, float]:
-    """The one asked for, or else the last seven days."""
-    end = _end(survey, selection)
-    return end - WEEK if selection.since is None else selection.since, end
+def _period(snapshot: Snapshot) -> tuple[float, float]:
+    """Return the period that was asked for, or else the last seven days."""
+    end = snapshot.end
+    return end - WEEK if snapshot.selection.since is None else snapshot.selection.since, end
 
 
 def _results(gate: Gate, group: str) -> list[SuiteResult]:
@@ -161,17 +157,18 @@ def _status_of_a_habit(value: float, level: Level) -> str:
     return ON_TARGET if value < (level.target or 0) or value == 0 else OFF_TARGET
 
 
-def _time_to_tell(level: Level, survey: Survey, selection: Selection) -> Figure:
-    """The longest wait. One that goes on counts with its time so far, and keeps the figure from being on target."""
-    since, end = _period(survey, selection)
+def _time_to_tell(level: Level, snapshot: Snapshot) -> Figure:
+    """Measure the longest wait. One that goes on counts with its time so far, and is never on target."""
+    since, end = _period(snapshot)
+    selection = snapshot.selection
     if selection.stores or selection.models or selection.hosts:
         return _figure(TIME_TO_TELL, level, "Alerts do not note the store, model or host of a failure")
-    found = waits(survey, selection, since, end)
+    found = waits(snapshot, since, end)
     if found is None:
         return _figure(TIME_TO_TELL, level, "hermes-eval notify has not run")
     if not found:
         return _figure(TIME_TO_TELL, level, f"There was no failure to tell since {when(since)}")
-    seconds = {wait: max(0, (wait.told_at or survey.now) - wait.since) for wait in found}
+    seconds = {wait: max(0, (wait.told_at or snapshot.now) - wait.since) for wait in found}
     longest = max(found, key=seconds.__getitem__)
     status = _status_of_a_habit(seconds[longest], level)
     detail = f"The longest wait of {plural(len(found), 'failure')}: {longest.subject.title}, {when(longest.since)}"
@@ -182,12 +179,13 @@ def _time_to_tell(level: Level, survey: Survey, selection: Selection) -> Figure:
     return _figure(TIME_TO_TELL, level, detail, round(seconds[longest], 1), status)
 
 
-def _recurrence_rate(level: Level, survey: Survey, selection: Selection) -> Figure:
-    since, end = _period(survey, selection)
-    recurring, modes = recurring_modes(survey, replace(selection, since=since, until=end))
+def _recurrence_rate(level: Level, snapshot: Snapshot) -> Figure:
+    since, end = _period(snapshot)
+    recurring, modes = recurring_modes(snapshot, since, end)
     if not modes:
         return _figure(RECURRENCE_RATE, level, f"No run has failed since {when(since)}")
-    if not recurring and not any(run.at and run.at < since for run in survey.store.history):
+    first_start, _ = snapshot.store.archive.first_and_last_start()
+    if not recurring and (first_start or since) >= since:
         return _figure(RECURRENCE_RATE, level, f"No run before {when(since)} is stored, so nothing could recur")
     detail = f"{recurring} of {plural(modes, 'mode')} since {when(since)} had occurred before"
     return _figure(RECURRENCE_RATE, level, detail, recurring / modes, _status_of_a_habit(recurring / modes, level))

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from ..scoring.settings import FINDINGS
 from ..scoring.signatures import signature
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, StoredRun, mapping, mappings, number, text, texts
-from .attempts import BookedRun
+from .attempts import Attempt
 from .reasons import cause_of, ending
 
 TRIAL = "suite_trial"
@@ -21,6 +23,7 @@ TITLES = {
     "no_ending": "Died without an ending",
     "error": "Ended with an error",
     "not_delivered": "Not delivered",
+    "attachment_lost": "An attachment was not sent",
     "job_failed": "Failed by the scheduler",
     "script_failed": "Script failed",
     "card_left_open": "The worker left its card open",
@@ -43,7 +46,7 @@ _PREAMBLE = re.compile(r"^(API call failed after \w+ retries\.|Non-retryable cli
 
 # Cause, a pattern for the tool and text, and the advice. The first row that fits is taken.
 _PROVIDER = "provider_error|cron_error|error"
-_TERMINAL_ADVICE = "A grep with no match counts too. If harmless, raise tool_errors_allowed for the type."
+_TERMINAL_ADVICE = "A grep with no match counts too. If the job got done all the same, nothing needs doing."
 _NEXT_STEPS = (
     (_PROVIDER, r"\b40[13]\b|api.key|unauthori|authenticat", "Renew the provider's API key in this profile."),
     (_PROVIDER, r"\b402\b|credit|billing|quota", "Top up the provider account, or raise its quota."),
@@ -62,6 +65,7 @@ _NEXT_STEPS = (
     ("out_of_budget", "", "Narrow the task, or raise agent.max_turns if the timeline shows steady progress."),
     ("no_ending", "", "Look in the system journal for a kill, a reboot or lack of memory at these times."),
     ("not_delivered", "", "Try the job's target with `hermes send`. The answer is in the profile's cron/output."),
+    ("attachment_lost", "", "Check that the file exists, and is in a folder that Hermes may send from."),
     ("job_failed", "", "Read the job's latest file in the profile's cron/output."),
     ("script_failed", "", "Run the job's script by hand, as Hermes' user."),
     ("card_left_open", "", "Tell the worker to end with kanban_complete or kanban_block, or try another model."),
@@ -95,16 +99,30 @@ class Mode:
     cause: str  # a key of TITLES
     tool: str | None = None  # the one that failed
     text: str | None = None  # the error, with the parts that vary masked
+    example: str | None = field(default=None, compare=False)  # one such error, with only its secrets masked
 
     def title(self) -> str:
-        """One line for people."""
+        """Name the mode in one line, which fits every failure of this mode."""
+        return self._with(self.text)
+
+    def in_own_words(self) -> str:
+        """Name the mode in one line with the real error, for people who have to mend it."""
+        return self._with(self.example or self.text)
+
+    def key(self) -> str:
+        """Return `CAUSE: SIGNATURE`, by which an open alert tells a new cause from one that it has told."""
+        if self.cause in FINDINGS:  # their evidence differs every time
+            return self.cause
+        return f"{self.cause}: {self.tool or ''} {self.text or ''}"
+
+    def _with(self, error: str | None) -> str:
         title = TITLES.get(self.cause, self.cause)
         if self.tool:
             title += f" in {self.tool}"
-        return f"{title}: {self.text}" if self.text else title
+        return f"{title}: {error}" if error else title
 
     def next_step(self) -> str | None:
-        """What to try, if this mode is a known one."""
+        """Say what to try, if this mode is a known one."""
         subject = f"{self.tool or ''} {self.text or ''}"
         for causes, pattern, advice in _NEXT_STEPS:
             if self.cause in causes.split("|") and re.search(pattern, subject, re.IGNORECASE):
@@ -112,18 +130,26 @@ class Mode:
         return None
 
 
+class _Error(NamedTuple):
+    """One of a record's errors."""
+
+    signature: str | None
+    own_words: str | None
+
+
 def modes_of(run: StoredRun) -> list[Mode]:
-    """One mode for a run that ended badly; for one that finished with tool errors, one for each different error."""
-    if isinstance(run, BookedRun) and run.cause:
-        return [Mode(run.labels.result, run.cause, text=run.error)]
+    """Return the one mode of a run that ended badly, or one for each different error of a run with tool errors."""
+    if isinstance(run, Attempt) and run.cause:
+        return [Mode(run.labels.result, run.cause, None, run.error_signature, run.error)]
     record = run.record()
     tool_modes = []
-    commonest: dict[str, str | None] = {}  # the commonest error text of each source
-    for error in sorted(mappings(record.get("errors")), key=lambda error: -(number(error.get("count")) or 0)):
-        source, message = str(error.get("source")), _error_text(error.get("text"))
-        commonest.setdefault(source, message)
+    commonest: dict[str, _Error] = {}  # of each source
+    for stored in sorted(mappings(record.get("errors")), key=lambda error: -(number(error.get("count")) or 0)):
+        source, own_words = str(stored.get("source")), text(stored.get("message"))
+        error = _Error(_error_text(stored.get("text")), own_words and _PREAMBLE.sub("", own_words))
+        commonest.setdefault(source, error)
         if source in _TOOL_CAUSES:
-            tool_modes.append(Mode(TOOL_ERRORS, _TOOL_CAUSES[source], text(error.get("tool")), message))
+            tool_modes.append(Mode(TOOL_ERRORS, _TOOL_CAUSES[source], text(stored.get("tool")), *error))
     if not tool_modes:
         used = list(mapping(record.get("tools")))
         tool_modes.append(Mode(TOOL_ERRORS, "tool_error", used[0] if len(used) == 1 else None))
@@ -132,35 +158,33 @@ def modes_of(run: StoredRun) -> list[Mode]:
     return [_ending_mode(run, record, commonest, tool_modes[0])]
 
 
-def _ending_mode(
-    run: StoredRun, record: Mapping[str, object], errors: Mapping[str, str | None], tool_mode: Mode
-) -> Mode:
-    """The mode of a run that ended badly, given its commonest error of each source and its commonest tool error."""
+def _ending_mode(run: StoredRun, record: Mapping[str, object], errors: Mapping[str, _Error], tool_mode: Mode) -> Mode:
+    """Return the mode of a run that ended badly, from its commonest error of each source and of its tools."""
     reason = ending(run, record)
     end_reason = text(record.get("end_reason")) or ""
     if re.search(r"idle for|inactivity", f"{errors.get('cron')} {end_reason}"):
         return Mode(ENDED_BADLY, "cron_timeout")
     if reason == "hard_stopped":
-        return Mode(ENDED_BADLY, reason, tool_mode.tool, tool_mode.text)
+        return Mode(ENDED_BADLY, reason, tool_mode.tool, tool_mode.text, tool_mode.example)
     if reason == "interrupted" and "near_run_cap" in texts(record.get("degraded_reasons")):
         return Mode(ENDED_BADLY, "run_cap")
     if reason == "interrupted" and (by_whom := re.search(r"\((.+)\)", end_reason)):
-        return Mode(ENDED_BADLY, reason, text=signature(by_whom[1]))
-    if reason in ("not_delivered", "job_failed", "over_limit", "expectation"):
-        return Mode(ENDED_BADLY, reason, text=cause_of(reason, record))
+        return Mode(ENDED_BADLY, reason, None, signature(by_whom[1]), by_whom[1])
+    if reason in ("not_delivered", "attachment_lost", "job_failed", "over_limit", "expectation"):
+        return Mode(ENDED_BADLY, reason, None, cause_of(reason, record, own_words=False), cause_of(reason, record))
     if reason != "error":
         return Mode(ENDED_BADLY, reason)
     if "ending" in errors:
-        return Mode(ENDED_BADLY, "provider_error", text=errors["ending"])
+        return Mode(ENDED_BADLY, "provider_error", None, *errors["ending"])
     if "cron" in errors and not end_reason:
-        return Mode(ENDED_BADLY, "cron_error", text=errors["cron"])
+        return Mode(ENDED_BADLY, "cron_error", None, *errors["cron"])
     if "api" in errors and not end_reason:
-        return Mode(ENDED_BADLY, "provider_error", text=errors["api"])
-    return Mode(ENDED_BADLY, reason, text=signature(end_reason) or None)
+        return Mode(ENDED_BADLY, "provider_error", None, *errors["api"])
+    return Mode(ENDED_BADLY, reason, None, signature(end_reason) or None, end_reason or None)
 
 
 def trial_mode(failure: Mapping[str, object]) -> Mode:
-    """Trials fail alike if the same graders fail the same task, or the same trouble blocks them."""
+    """Return a failed trial's mode, which is the same for the same task and graders, or the same blocking trouble."""
     status = (text(failure.get("status")) or "fail").lower()
     if status == "blocked":
         return Mode(TRIAL, "trial_blocked", text=_error_text(failure.get("detail")))
@@ -170,6 +194,6 @@ def trial_mode(failure: Mapping[str, object]) -> Mode:
 
 
 def _error_text(stored: object) -> str | None:
-    """A stored error without Hermes' preamble, and with the parts that vary masked."""
+    """Return a stored error without Hermes' preamble, and with the parts that vary masked."""
     message = text(stored)
     return signature(_PREAMBLE.sub("", message)) if message else None

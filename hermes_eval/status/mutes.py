@@ -1,12 +1,14 @@
 """`mutes.json`: the jobs whose problems are not sent for a while. They stay problems."""
 
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import orjson
 
 from hermes_tool_policy.common.commands import say
 from hermes_tool_policy.common.files import locked, write_atomic
 from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.masking import mask
 
 from .problems import Subject
 
@@ -21,7 +23,7 @@ class Mute:
     until: float
 
     def covers(self, other: Subject) -> bool:
-        """Whether it is about the same subject, or about the agent type that the other has."""
+        """Say whether the mute is for this subject, or for the agent type that it has."""
         own = self.subject
         if own.agent_type and not own.job_id and not own.card_id:
             return (own.profile, own.agent_type) == (other.profile, other.agent_type)
@@ -29,22 +31,27 @@ class Mute:
 
 
 def muted_until(subject: Subject, mutes: list[Mute]) -> float | None:
-    """When the subject's last mute ends. None if it has none."""
+    """Return when the subject's last mute ends, or None if it has none."""
     return max((mute.until for mute in mutes if mute.covers(subject)), default=None)
 
 
 def read_mutes(home: Home, now: float) -> list[Mute]:
-    """Those that have not ended. A damaged file mutes nothing."""
+    """Read the mutes that have not ended. A damaged file mutes nothing."""
     path = home.eval_dir / FILE
     try:
         saved = orjson.loads(path.read_bytes())["mutes"]
-        mutes = [Mute(Subject(**mute["subject"]), float(mute["until"])) for mute in saved]
+        mutes = [Mute(_subject(mute["subject"]), float(mute["until"])) for mute in saved]
     except (FileNotFoundError, NotADirectoryError):
         return []
     except (OSError, ValueError, LookupError, TypeError):
         say(f"{path} cannot be read, so nothing is muted")
         return []
     return [mute for mute in mutes if mute.until > now]
+
+
+def _subject(saved: dict[str, Any]) -> Subject:
+    """Read a subject, whose names an earlier release may have masked less well."""
+    return Subject(**saved | {key: mask(saved[key]) for key in ("name", "agent_type") if saved[key]})
 
 
 def set_mutes(home: Home, subjects: list[Subject], until: float, now: float) -> None:

@@ -1,4 +1,4 @@
-"""Each profile's policy mode, what it denied, and the problem that it is not in force."""
+"""Report each profile's policy mode and what it denied, and find a policy that is not in force."""
 
 import shlex
 from collections import Counter
@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hermes_tool_policy.engine.in_force import FOLDER
-from hermes_tool_policy.logs import read_decisions
+from hermes_tool_policy.engine.journal import DECISIONS
+from hermes_tool_policy.logs import last_line
 from hermes_tool_policy.status import Status, status
 
 from ..store import Selection
-from ..store.hooks import is_denial, profile_dirs
-from ..store.run import moment, text
+from ..store.hook_index import BLOCKED, WOULD_DENY, HookLogs
+from ..store.hooks import profile_dirs
+from ..store.run import text
 from .enforcement import enforcement
-from .problems import POLICY, Problem, Situation, Subject
-from .undone import SAMPLES
+from .problems import POLICY, SAMPLES, Problem, ProblemQuery, Subject
 
 
 @dataclass
@@ -31,13 +32,13 @@ class PolicyReport:
     denied_tools: Counter[str] = field(default_factory=Counter)  # both of those, by tool
 
 
-def policy_problems(situation: Situation) -> Iterator[Problem]:
-    """What keeps the policy of each chosen profile from being in force now."""
-    selection = situation.selection
-    if situation.end < situation.now or not selection.has_own_store():
+def policy_problems(query: ProblemQuery) -> Iterator[Problem]:
+    """Yield what keeps the policy of each chosen profile from being in force now."""
+    selection = query.snapshot.selection
+    if query.snapshot.end < query.snapshot.now or not selection.has_own_store():
         return
     for profile in filter(selection.home.includes, profile_dirs(selection.home)):
-        found = enforcement(selection.home, profile, situation.survey.store.unfiltered)
+        found = enforcement(selection.home, profile, query.snapshot.store.unfiltered)
         samples = [run.run_id for run in reversed(found.silent) if run.run_id][:SAMPLES]
         for cause, what, advice, since in found.troubles:
             subject, keys = Subject("tool policy", profile), [f"{POLICY} {profile} {cause}"]
@@ -47,7 +48,7 @@ def policy_problems(situation: Situation) -> Iterator[Problem]:
 
 
 def policies(selection: Selection, notes: list[str]) -> list[PolicyReport]:
-    """One report for each chosen profile that has a manifest or a decision log."""
+    """Return a report for each chosen profile that has a manifest or a decision log."""
     reports = []
     for profile, folder in profile_dirs(selection.home).items():
         try:
@@ -59,16 +60,13 @@ def policies(selection: Selection, notes: list[str]) -> list[PolicyReport]:
 
 
 def _policy(profile: str, folder: Path, selection: Selection) -> PolicyReport:
-    report = PolicyReport(profile, status(folder))
-    for line in read_decisions(folder):
-        report.last_mode = text(line.get("mode"))
-        if not selection.covers(moment(line.get("ts"))):
-            continue
-        report.calls += 1
-        if is_denial(line):
-            report.denied_tools[text(line.get("tool")) or "?"] += 1
-            if line.get("blocked") is True:
-                report.blocked += 1
-            else:
-                report.would_deny += 1
+    logs = HookLogs(selection.home, profile)
+    report = PolicyReport(profile, status(folder), calls=logs.count_decisions(selection.since, selection.until))
+    report.last_mode = text((last_line(folder, DECISIONS, lambda line: True) or {}).get("mode"))
+    for line in logs.notable_decisions((BLOCKED, WOULD_DENY), selection.since, selection.until):
+        report.denied_tools[text(line.get("tool")) or "?"] += 1
+        if line.get("blocked") is True:
+            report.blocked += 1
+        else:
+            report.would_deny += 1
     return report

@@ -1,17 +1,17 @@
-"""What a problem is, and what a source of problems is given to look at."""
+"""Define a problem, which is what a person should act on, and the query that sources of problems answer."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..reports.changes import Lead
-from ..store import Selection
 from ..store.run import ENDED_BADLY, TOOL_ERRORS
 from ..store.times import DAY, iso
-from ..words import card_name, job_name
-from .snapshot import Survey, Work
+from ..words import card_name, job_name, when
+from .job import Job
+from .snapshot import Snapshot
 
 WINDOW_S = DAY
+SAMPLES = 3
 JOBS_COMMAND = "hermes-eval jobs"
 COLLECTOR, MISSING, STORE, CLOCK = "collector", "missing", "store", "clock"
 BLOCKED, REGRESSIONS = "blocked", "regressions"
@@ -50,28 +50,55 @@ class Subject:
     agent_type: str | None = None
     job_id: str | None = None
     card_id: str | None = None
+    host: str | None = None  # only if the question covers several hosts
 
     @classmethod
-    def of(cls, work: Work) -> "Subject":
-        """It goes by its agent type, and a card also by its id and title."""
-        name = work.name
-        if work.card_id:
-            name = f"{name} {card_name(work.card_id, work.card.title if work.card else None)}"
-        return cls(name, work.profile, work.agent_type, work.job_id, work.card_id)
+    def of(cls, job: Job) -> "Subject":
+        """Name a job by its agent type, and a card also by its id and title."""
+        name = job.name
+        if job.card_id:
+            name = f"{name} {card_name(job.card_id, job.card.title if job.card else None)}"
+        return cls(name, job.profile, job.agent_type, job.job_id, job.card_id, job.shown_host)
 
     @property
     def id(self) -> str:
-        """It outlasts a job's change of name, and a card's change of assignee."""
+        """A name that outlasts a job's change of name, and a card's change of assignee."""
+        own_id = f"{self.profile}/{self.name}" if self.profile else self.name
         if self.card_id:
-            return f"card/{self.card_id}"
-        if self.job_id:
-            return f"job/{self.profile}/{self.job_id}"
-        return f"{self.profile}/{self.name}" if self.profile else self.name
+            own_id = f"card/{self.card_id}"
+        elif self.job_id:
+            own_id = f"job/{self.profile}/{self.job_id}"
+        return f"{own_id}@{self.host}" if self.host else own_id
+
+    @property
+    def is_job(self) -> bool:
+        """Whether it is something that runs, and not a part such as the collector."""
+        return self.agent_type is not None
+
+    @property
+    def label(self) -> str:
+        """The name that its owner knows it by: a cron job's own name, or a card's title."""
+        if self.card_id:
+            return self.name.partition(self.card_id)[2].strip() or self.card_id
+        return self.name.removeprefix("cron:")
 
     @property
     def title(self) -> str:
-        """Its name, with the profile unless that is the default one."""
-        return job_name(self.profile or "default", self.name)
+        """Its name, with the profile unless that is the default one, and with its host if there are several."""
+        return job_name(self.profile or "default", self.name, self.host)
+
+
+@dataclass(frozen=True)
+class Lead:
+    """The nearest change before a regression. It may be the cause; nothing proves that."""
+
+    at: str | None  # when the regressed job first ran with it
+    kind: str
+    summary: str
+    diff: str
+
+    def __str__(self) -> str:
+        return f"A lead, not proof: the nearest change before it is {self.summary}, first seen {when(self.at)}"
 
 
 @dataclass
@@ -83,50 +110,66 @@ class Problem:
     since: float | None  # when it began, in epoch seconds
     summary: str  # what happened, in a few words that follow the subject's title
     detail: str  # its cause, or what to do
-    keys: list[str]  # each starts with the kind; a new one is news to `check --once`, so their form must not change
+    keys: list[str]  # each starts with a kind; a new one is news, and the stored ones must keep matching
     command: str  # one that shows more
     samples: list[str] = field(default_factory=list)  # run ids, the latest first
-    ongoing: bool = True  # False if the job's latest run does not have it
-    topic: str = ""  # tells apart the problems of one kind that a subject has at once
+    ongoing: bool = True  # False if the job's latest attempt does not have it
+    topic: str = ""  # tells apart the problems of one kind that a part has at once
+    cause: str = ""  # `KIND OF CAUSE: SIGNATURE`, equal for equal causes; an open alert tells a new one
+    flapping: bool = False  # the job fails and recovers by turns
+    usual: dict[str, float] = field(default_factory=dict)  # of a regression: each metric's median before it
     lead: Lead | None = None  # for a regression
     muted_until: float | None = None  # while it is muted, `notify` does not send it
 
     @property
     def id(self) -> str:
-        """The same from check to check for as long as the trouble lasts, however many runs it comes to affect."""
+        """A name that stays the same for as long as the trouble lasts, however many runs it comes to affect."""
         return f"{self.kind}/{self.subject.id}/{self.topic}".removesuffix("/")
 
     def to_json(self) -> dict[str, object]:
-        """As `check --json` gives it."""
-        who = {name: getattr(self.subject, name) for name in ("profile", "agent_type", "job_id", "card_id", "name")}
-        what = {name: getattr(self, name) for name in ("summary", "detail", "ongoing", "samples", "command", "lead")}
-        mute = {"muted": self.muted_until is not None, "muted_until": iso(self.muted_until)}
-        return {"id": self.id, "kind": self.kind, **who, "since": iso(self.since), **what, **mute}
+        """Return the problem as `check --json` gives it."""
+        subject = self.subject
+        return {
+            "id": self.id,
+            "kind": self.kind,
+            "profile": subject.profile,
+            "agent_type": subject.agent_type,
+            "job_id": subject.job_id,
+            "card_id": subject.card_id,
+            "name": subject.name,
+            "host": subject.host,
+            "since": iso(self.since),
+            "summary": self.summary,
+            "detail": self.detail,
+            "ongoing": self.ongoing,
+            "flapping": self.flapping,
+            "samples": self.samples,
+            "command": self.command,
+            "lead": self.lead,
+            "muted": self.muted_until is not None,
+            "muted_until": iso(self.muted_until),
+        }
 
 
 @dataclass
-class Situation:
-    """What a source of problems looks at."""
+class ProblemQuery:
+    """Which problems of a snapshot are asked for."""
 
-    survey: Survey  # the runs, joined to Hermes' stores
-    selection: Selection
-    since: float  # runs that ended earlier are past
-    told: Collection[str] = ()  # keys of problems; a source may leave out the runs that they stand for
-    lasting: bool = False  # whether a job's latest failure counts after `since` even without Hermes' stores
+    snapshot: Snapshot
+    since: float  # a trouble that was over by then is left out
+    told: Collection[str] | None = None  # if only news is wanted: the keys of the problems that were told
+    period_only: bool = False  # also leave out a failure from before `since` that no later attempt has mended
+    ignore: Collection[str] = ()  # kinds of problem
 
     @classmethod
-    def of(cls, survey: Survey, selection: Selection, last_check: float | None = None) -> "Situation":
-        """Look at the period asked for, or else from a day before the last check."""
-        if selection.since is not None:
-            return cls(survey, selection, selection.since)
-        return cls(survey, selection, min(selection.until or survey.now, last_check or survey.now) - WINDOW_S)
+    def current(cls, snapshot: Snapshot) -> "ProblemQuery":
+        """Ask for what is wrong now, and what went wrong in the last 24 hours."""
+        return cls(snapshot, snapshot.end - WINDOW_S)
 
-    @property
-    def now(self) -> float:
-        """When the question was asked."""
-        return self.survey.now
+    def wants(self, problem: Problem) -> bool:
+        """Say whether a problem is of a kind that is asked for, and has a key that was not told."""
+        return problem.kind not in self.ignore and not all(map(self.is_told, problem.keys))
 
-    @property
-    def end(self) -> float:
-        """The moment that the question is about. Hermes' stores tell the state of things only if that is now."""
-        return min(self.now, self.selection.until or self.now)
+    def is_told(self, key: str) -> bool:
+        """Say whether this key of a problem is no news."""
+        return self.told is not None and key in self.told

@@ -1,16 +1,15 @@
-"""Why a run was flagged, with each value against its limit."""
+"""Say why a run was flagged, with each value against its limit."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..scoring.settings import Limits, Settings
 from ..store.run import BAD_OUTCOMES, ENDED_BADLY, TOOL_ERRORS, StoredRun, mapping, mappings, number, text, texts
 from ..words import LABELS, count, figure, plural, span
-from .attempts import BookedRun
+from .attempts import Attempt
 
 ENDINGS = {
     "interrupted": "interrupted",
@@ -21,12 +20,13 @@ ENDINGS = {
     "over_limit": "stopped by a limit of the policy",
     "job_failed": "failed by the scheduler",
     "not_delivered": "the answer reached nobody",
+    "attachment_lost": "an attachment was not sent",
     "card_left_open": "the worker left its card open",
     "expectation": "did not do what its agent type expects",
     "terminal_denied": "the policy denied every terminal call",
 }
 # By reason, the source of the errors that tell its cause.
-_CAUSES = {"over_limit": "limit", "job_failed": "cron", "not_delivered": "delivery"}
+_CAUSES = {"over_limit": "limit", "job_failed": "cron", "not_delivered": "delivery", "attachment_lost": "delivery"}
 _DEGRADATIONS = {
     "cut_short": "the answer was truncated or salvaged",
     "card_blocked": "the worker blocked its card",
@@ -54,7 +54,7 @@ class Rise:
 
 
 def rises(run: StoredRun) -> list[Rise]:
-    """The run's regressions, checked."""
+    """Return the regressions that the collector found in a run."""
     if not run.regressed:
         return []
     found = []
@@ -62,25 +62,6 @@ def rises(run: StoredRun) -> list[Rise]:
         metric = text(item.get("metric")) or "?"
         found.append(Rise(metric, number(item.get("value")), number(item.get("median")), number(item.get("ratio"))))
     return found
-
-
-def regressions(run: StoredRun) -> list[dict[str, Any]]:
-    """The run's regressions, checked."""
-    return [
-        {
-            "metric": text(item.get("metric")) or "?",
-            **{key: number(item.get(key)) for key in ("value", "median", "ratio")},
-        }
-        for item in (mappings(run.record().get("regressions")) if run.regressed else ())
-    ]
-
-
-def regression_text(item: Mapping[str, Any]) -> str:
-    """The value against its median, in words."""
-    metric = item["metric"]
-    times = f" ({item['ratio']:.1f}×)" if item["ratio"] else ""
-    usual = figure(metric, item["median"])
-    return f"{LABELS.get(metric, metric)} {figure(metric, item['value'])} against a median of {usual}{times}"
 
 
 @dataclass(frozen=True)
@@ -95,7 +76,7 @@ class Flag:
 
 
 def ending(run: StoredRun, record: Mapping[str, object]) -> str:
-    """The first reason for which a run ended badly."""
+    """Return the first reason for which a run ended badly."""
     if run.labels.outcome in BAD_OUTCOMES:
         return run.labels.outcome
     for reason in texts(record.get("failed_reasons")):
@@ -105,13 +86,13 @@ def ending(run: StoredRun, record: Mapping[str, object]) -> str:
 
 
 def explain(run: StoredRun, settings: Settings) -> list[Flag]:
-    """Each flag of a run. Limits are those stored with it; today's settings stand in for any that are not."""
-    record = run.record() if run.kept else {}  # none is kept of an attempt without a run, nor always of a good run
+    """List the flags of a run. Limits are those stored with it; today's settings stand in for any that are not."""
+    record = run.record()
     stored = mapping(record.get("limits"))
     usable = {key: stored[key] for key in Limits._fields if number(stored.get(key)) is not None}
     limits = settings.limits_for(run.labels.job[1])._replace(**usable)
     flags = []
-    if isinstance(run, BookedRun) and run.cause:
+    if isinstance(run, Attempt) and run.cause:
         words = ": ".join(texts([ENDINGS.get(run.cause, run.cause.replace("_", " ")), run.error]))
         flags.append(Flag("failed", run.cause, None, None, words))
     elif run.labels.result == ENDED_BADLY:
@@ -131,8 +112,8 @@ def explain(run: StoredRun, settings: Settings) -> list[Flag]:
     return flags
 
 
-def cause_of(reason: str, record: Mapping[str, object]) -> str | None:
-    """What the record says of one of its `failed_reasons`, in Hermes' words or the policy's, if anything."""
+def cause_of(reason: str, record: Mapping[str, object], *, own_words: bool = True) -> str | None:
+    """Return what a record says of one of its `failed_reasons`: the real error, or else only its signature."""
     if reason == "expectation":
         return "; ".join(texts(record.get("unmet"))) or None
     if reason == "card_left_open":
@@ -145,6 +126,8 @@ def cause_of(reason: str, record: Mapping[str, object]) -> str | None:
     for error in mappings(record.get("errors")):
         if error.get("source") in sources:
             cause = text(error.get("text"))
+            if own_words:
+                cause = text(error.get("message")) or cause
             denial = re.match(r"\[tool-policy\] Rule limits\.(\w+)", cause or "")  # the rest is advice to the model
             return denial[1] if denial else cause
     return None

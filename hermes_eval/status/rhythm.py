@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise, product
 from statistics import median_high
+from typing import NamedTuple
 
 from ..store.run import StoredRun
 from ..store.times import DAY, HOUR, WEEK
@@ -11,12 +12,19 @@ RECENT = 20  # gaps that set the rhythm, so that a new schedule is soon learnt
 FEWEST_RUNS = 4
 SHORTEST_GAP_S = 50  # no schedule fires more often than once a minute
 COLLECTOR_LAG_S = 20 * 60
-RETIRED_AFTER_S = 30 * DAY
+PAUSES_FROM_S = 2 * WEEK + DAY  # how far back a pause like the present one is looked for
 UNSCHEDULED = ("kanban", "subagent", "unknown", "cli")
 
 
-def overdue(runs: Sequence[StoredRun], now: float) -> float | None:
-    """The usual seconds between these runs, if they are a regular job whose next run should be in the store by now."""
+class Lateness(NamedTuple):
+    """By how much a regular job is late, in seconds."""
+
+    usual_s: float  # between its runs
+    silence_s: float  # since its last run, less the time that a run and the collector may take
+
+
+def lateness(runs: Sequence[StoredRun], now: float) -> Lateness | None:
+    """Return how late a job is, if these runs are regular and the next one should be in the store by now."""
     starts = [run.at for run in runs[-RECENT - 1 :] if run.at]
     if len(starts) < FEWEST_RUNS:
         return None
@@ -26,14 +34,11 @@ def overdue(runs: Sequence[StoredRun], now: float) -> float | None:
         return None
     longest_run = max(run.wall_s or 0 for run in runs[-RECENT:])
     silence = now - starts[-1] - COLLECTOR_LAG_S - longest_run
-    late = 1.5 * usual < silence < max(RETIRED_AFTER_S, 5 * usual)
-    if late and not is_planned_pause([run.at for run in runs if run.at], usual, silence):
-        return usual
-    return None
+    return Lateness(usual, silence) if silence > 1.5 * usual else None
 
 
 def _is_regular(run: StoredRun, gaps: list[float], usual: float) -> bool:
-    """Cron jobs need a rough rhythm. A type named in config.yaml may be started by anything, and needs a strict one."""
+    """Say whether runs are regular. A rough rhythm does for a cron job; a type of config.yaml needs a strict one."""
     _, agent_type = run.labels.job
     if agent_type in UNSCHEDULED or run.labels.review:
         return False
@@ -44,7 +49,7 @@ def _is_regular(run: StoredRun, gaps: list[float], usual: float) -> bool:
 
 
 def is_planned_pause(starts: list[float], usual: float, silence: float) -> bool:
-    """Whether it paused as long from the same time on an earlier week (a weekend), or yesterday (a night)."""
+    """Say whether a job paused as long from the same time on an earlier week (a weekend), or yesterday (a night)."""
     leeway = min(usual / 2, 2 * HOUR)
     for paused, resumed in pairwise(starts):
         if resumed - paused + usual / 2 < silence:

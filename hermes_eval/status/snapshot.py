@@ -1,50 +1,41 @@
-"""Sort the selected runs by the cron job or card that they were for, and add what Hermes' stores know of each."""
+"""Read each input of a question once: the stores, the facts, the logs' newest lines and Hermes' own stores."""
 
-import functools
 import socket
 from bisect import bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from hermes_tool_policy.common.errors import BadFile
 
-from ..hermes.cron import RUNNING, CronJob, Firing
+from ..collector.gaps import gaps_between
+from ..collector.status import Status as CollectorStatus
+from ..collector.status import read_status
+from ..config import Config, load_config
 from ..hermes.database import UnreadableStore
-from ..hermes.kanban import Card
 from ..hermes.stores import HermesStores, read_stores
+from ..scoring.settings import Settings
 from ..store import Selection, Store, StoredRun
-from ..store.run import Job, Labels
+from ..store.archive import Archive
+from ..store.facts import JobKey
+from ..store.indexing import series_of
+from ..store.reading import select
+from ..store.recent import EARLIER, Period, StoredRuns
+from ..store.run import Labels
 from ..store.selection import between, matches, start
-from .attempts import BookedRun, denied_runs, join_attempts, join_firings, with_last_firing
+from ..store.times import DAY, WEEK
+from ..words import when
+from .attempts import Attempt, has_run
+from .bookings import CARD_ATTEMPT, FIRING
+from .denies import DENIES, Denies, logged_denies, with_denies
+from .job import Job
+from .joining import Hosts, Joiner, mark_namesakes
 
 CLOCK_SLACK_S = 300  # a run that starts later than this from now is dated in the future
-
-JobKey = tuple[str, str]  # a cron job's profile and id or, if its runs have no id, their agent type
-
-
-@dataclass(slots=True, eq=False)
-class Work:
-    """A cron job, a card, or the other runs of one agent type."""
-
-    profile: str
-    agent_type: str  # by its latest name
-    job_id: str | None = None
-    card_id: str | None = None
-    runs: list[StoredRun] = field(default_factory=list)  # oldest first, with the attempts that left no run
-    future_runs: list[StoredRun] = field(default_factory=list)  # they must not pass for the latest
-    job: CronJob | None = None
-    card: Card | None = None
-    running_since: float | None = None  # of a job's firing that is under way
-    removed: bool = False  # its store was read, and does not have it
-    has_namesake: bool = False  # another job of its profile has the same agent type
-
-    @property
-    def name(self) -> str:
-        """Its agent type, with a job's id if that is needed to tell it from another."""
-        return f"{self.agent_type} [{self.job_id}]" if self.has_namesake and self.job_id else self.agent_type
+RECENT_S = WEEK  # a question about now reads this much, and the latest earlier attempts of each job
+PAGE = 500  # attempts that are read at a time when one job's history is followed further back
 
 
 class Group(NamedTuple):
@@ -52,206 +43,273 @@ class Group(NamedTuple):
 
     profile: str
     agent_type: str
-    name: str  # the agent type, with the job's id if another job has the same
+    name: str  # the agent type, with the job's id if another job has the same, and its host if there are several
     job_id: str | None
 
 
 @dataclass
-class Survey:
-    """All that is known of the selected work."""
+class Inputs:
+    """The sources of one question, opened but hardly read."""
+
+    selection: Selection
+    config: Config  # the defaults, if the file has a mistake
+    hermes: HermesStores
+    runs: StoredRuns
+    config_error: BadFile | None = None
+
+
+@dataclass
+class Snapshot:
+    """All that is known of the selected jobs at one moment."""
 
     now: float
-    store: Store  # with the results and times that other evidence corrects
+    selection: Selection
+    config: Config
     hermes: HermesStores
-    jobs: list[Work] = field(default_factory=list)
-    cards: list[Work] = field(default_factory=list)
-    others: list[Work] = field(default_factory=list)
-    booked: list[BookedRun] = field(default_factory=list)  # the corrected runs, and the attempts that left none
+    store: Store  # with the results and times that other evidence corrects
+    joiner: Joiner
+    collector: CollectorStatus | None  # None if it has not run, or the question is about other stores
+    cron_jobs: list[Job] = field(default_factory=list)
+    cards: list[Job] = field(default_factory=list)
+    others: list[Job] = field(default_factory=list)
+    denies: dict[StoredRun, Denies] = field(default_factory=dict)  # by the run as it is stored
+    corrected: list[Attempt] = field(default_factory=list)  # the corrected runs, and the attempts that left none
 
     @property
-    def unlogged(self) -> list[BookedRun]:
+    def jobs(self) -> list[Job]:
+        """The cron jobs, the cards and the other agent types."""
+        return [*self.cron_jobs, *self.cards, *self.others]
+
+    @property
+    def end(self) -> float:
+        """The moment that the question is about. Hermes' stores tell the state of things only if that is now."""
+        return min(self.now, self.selection.until or self.now)
+
+    @property
+    def collected_until(self) -> float:
+        """The moment up to which the runs are known to be complete: the collector's last pass."""
+        return self.collector.last_pass if self.collector else self.now
+
+    @property
+    def without_run(self) -> list[Attempt]:
         """The attempts that left no run."""
-        return [run for run in self.booked if run.original is None]
+        return [attempt for attempt in self.corrected if attempt.original is None]
 
     def group(self, runs: Iterable[StoredRun]) -> dict[Group, list[StoredRun]]:
-        """The runs by agent type, in the order given. Those named after a cron job go by its id and latest name."""
-        jobs = {(work.profile, work.job_id): work for work in self.jobs if work.agent_type.startswith("cron:")}
+        """Sort runs by agent type, in the order given. Those named after a cron job go by its id and latest name."""
         groups: dict[Group, list[StoredRun]] = defaultdict(list)
         lists: dict[Labels, list[StoredRun]] = {}
+        jobs = {(job.host, job.key): job for job in self.cron_jobs}
         for run in runs:
             its_list = lists.get(run.labels)
             if its_list is None:
-                profile, agent_type = run.labels.job
-                work = jobs.get((profile, run.labels.job_id))
-                group = Group(profile, agent_type, agent_type, None)
-                if work and work.job_id and agent_type.startswith("cron:"):
-                    group = Group(profile, work.agent_type, work.name, work.job_id)
-                its_list = lists[run.labels] = groups[group]
+                job = jobs.get(self.joiner.place_of(run.labels))
+                its_list = lists[run.labels] = groups[_group(run.labels, job)]
             its_list.append(run)
         return dict(sorted(groups.items(), key=lambda item: item[0][:3]))
 
+    def earlier_attempts(self, job: Job) -> Iterator[StoredRun]:
+        """Yield the attempts of a cron job or agent type from before those that were read, the latest first."""
+        archive, until = self.store.archive, job.read_from
+        while until:
+            since = _start_of_earlier(archive, job.key, until, PAGE)
+            yield from reversed(self.attempts_between(job.key, since, until, job.host))
+            until = since
+
+    def attempts_between(self, key: JobKey, since: float, until: float, host: str | None = None) -> list[StoredRun]:
+        """Read one job's attempts of any period from the stores, oldest first."""
+        archive = self.store.archive
+        is_card = key.kind == "card"
+        runs = sorted(
+            archive.runs_of_cards([key.id]) if is_card else archive.runs_of_series(key, since, until), key=start
+        )
+        denies = _kept_denies(archive, runs)
+        by_place = self.joiner.sort_runs(with_denies(run, denies[run]) if run in denies else run for run in runs)
+        attempts = by_place.get((host, key), [])
+        if is_card:
+            attempts = [attempt for card in self.joiner.cards(by_place, [], {key}) for attempt in card.attempts]
+        elif key.kind == "cron":
+            attempts = self.joiner.cron_job((host, key), attempts, since, until).attempts
+        return between(attempts, since, until)
+
+    def gaps(self) -> list[str]:
+        """Return a sentence for each stretch of the period whose log the collector could not read."""
+        sentences = []
+        for folder in {path.parent for path in self.store.archive.paths}:
+            for gap in gaps_between(folder, self.selection.since, self.selection.until):
+                if self.selection.home.includes(gap.profile):
+                    period = f"from {when(gap.since)} to" if gap.since else "before"
+                    period += f" {when(gap.until)}"
+                    sentences.append(f"Runs of profile {gap.profile} {period} may be missing: {gap.explanation}.")
+        return sentences
+
     def unreadable_notes(self) -> list[str]:
-        """A sentence for each store that could not be read."""
+        """Return a sentence for each store that could not be read."""
         return [f"Cannot read {error.path}: {error.why}." for error in self.hermes.unreadable]
 
     def notes(self) -> list[str]:
-        """Sentences on all that the answer had to do without."""
+        """Return sentences on all that the answer had to do without."""
         notes = self.unreadable_notes()
         if self.hermes.why_not_read:
             notes.append(f"Hermes' stores were not read, as {self.hermes.why_not_read}.")
-        if any(work.job is None and not work.removed for work in self.jobs):
+        if any(job.cron is None and not job.removed for job in self.cron_jobs):
             notes.append("Without Hermes' jobs.json, a job's schedule is learnt from the rhythm of its runs.")
-        if any(work.card is None and not work.removed for work in self.cards):
+        if any(job.card is None and not job.removed for job in self.cards):
             notes.append("Without its board, a card is judged by its workers' log alone.")
         return notes
 
 
-def stores_for(selection: Selection) -> HermesStores:
-    """Hermes' stores, unless the runs asked for are those of other homes."""
-    if not selection.has_own_store():
-        return HermesStores(why_not_read="--store does not name this home's runs")
+def open_inputs(selection: Selection) -> Inputs:
+    """Read config.yaml and Hermes' stores, and open ours. A config with a mistake counts as an unreadable store."""
     try:
-        return read_stores(selection.home)
-    except BadFile as error:  # it may say hermes_stores: false
-        config = selection.home.eval_dir / "config.yaml"
-        why = str(error).removeprefix(f"{config.parent}/")
-        return HermesStores(unreadable=[UnreadableStore(config, why)])
+        config = load_config(selection.home)
+    except BadFile as error:  # it may say `hermes_stores: false`, so those are not read
+        path = selection.home.eval_dir / "config.yaml"
+        hermes = HermesStores(unreadable=[UnreadableStore(path, str(error).removeprefix(f"{path.parent}/"))])
+        return Inputs(selection, Config(Settings(), {}), hermes, StoredRuns(selection, None), error)
+    hermes = HermesStores(why_not_read="--store does not name this home's runs")
+    if selection.has_own_store():
+        hermes = read_stores(selection.home)
+    return Inputs(selection, config, hermes, StoredRuns(selection, config.settings))
 
 
-def take_survey(store: Store, selection: Selection, now: float) -> Survey:
-    """Read Hermes' stores and the decision logs, and join them to the runs. `store` is left as it is."""
-    hermes = stores_for(selection)
-    denied: dict[StoredRun | None, StoredRun] = {}
+def take_snapshot(selection: Selection, now: float, *, whole: bool = False) -> Snapshot:
+    """Read the selected period, the last week and the latest attempts of each job; with `whole`, all history."""
+    return join_inputs(open_inputs(selection), now, Period(None, None) if whole else recent_period(selection, now))
+
+
+def recent_period(selection: Selection, now: float, news_since: float | None = None) -> Period:
+    """Return the period whose runs a question needs in full. A listener that was away needs it from `news_since`."""
+    since = min(now, selection.until or now) - RECENT_S
+    for earlier in (selection.since, news_since):
+        if earlier is not None:
+            since = min(since, earlier)
+    return Period(since, selection.until and selection.until + DAY)
+
+
+def join_inputs(inputs: Inputs, now: float, period: Period) -> Snapshot:
+    """Read the runs and facts of a period, and join them into jobs."""
+    selection, hermes, archive = inputs.selection, inputs.hermes, inputs.runs.archive
+    on_boards = hermes.cards
+    kept_cards = archive.jobs_with_facts(CARD_ATTEMPT, *period)
+    runs, read_from = inputs.runs.read(period, [card.id for card in on_boards] + [key.id for key in kept_cards])
+    store = select(archive, runs, selection)
+    joiner = Joiner(archive, hermes, Hosts(archive, store.unfiltered), now)
+    collector = None if selection.stores else read_status(selection.home)
+    snapshot = Snapshot(now, selection, inputs.config, hermes, store, joiner, collector)
+    by_place = joiner.sort_runs(_with_denies(snapshot))
+
+    card_runs = {place: by_place.pop(place) for place in list(by_place) if place[1].kind == "card"}
+    snapshot.cards = joiner.cards(card_runs, on_boards, kept_cards)
+    for place in sorted({*by_place, *joiner.cron_places(period.since)}, key=lambda place: (place[1], place[0] or "")):
+        its_runs = by_place.get(place, [])
+        since = read_from.get(series_of(its_runs[-1].labels), 0) if its_runs else 0
+        if its_runs and not its_runs[-1].cron:
+            snapshot.others.append(joiner.other(place, its_runs, since))
+            continue
+        if period.since:
+            since = max(since, archive.start_of_earlier_facts(FIRING, place[1], period.since, EARLIER))
+        snapshot.cron_jobs.append(joiner.cron_job(place, its_runs, since, period.until))
+    mark_namesakes(snapshot.cron_jobs)
+    _keep_selected(snapshot)
+    _correct_store(snapshot)
+    _cut_at_end(snapshot)
+    _name_hosts(snapshot)
+    return snapshot
+
+
+def _with_denies(snapshot: Snapshot) -> list[StoredRun]:
+    """Note the denies of the selected runs, and return these runs with those failed that the policy stopped."""
+    runs = snapshot.store.history
+    snapshot.denies = _kept_denies(snapshot.store.archive, runs)
     try:
-        denied = {run.original: run for run in denied_runs(selection.home, store.history)}
+        for run, logged in logged_denies(snapshot.selection.home, runs).items():
+            if run not in snapshot.denies or logged.calls > snapshot.denies[run].calls:  # else some have rotated away
+                snapshot.denies[run] = logged
     except OSError as error:
-        hermes.unreadable.append(UnreadableStore(Path(error.filename or "decisions.jsonl"), str(error.strerror)))
-    cron_runs, card_runs, other_runs = _sort_runs([denied.get(run, run) for run in store.history], hermes.jobs)
-    survey = Survey(now, store, hermes)
-    survey.jobs = _jobs(cron_runs, hermes, selection)
-    survey.cards = _cards(card_runs, hermes)
-    survey.others = [Work(*job, runs=runs) for job, runs in sorted(other_runs.items())]
-    _keep_selected(survey, selection)
-    for work in (*survey.jobs, *survey.cards, *survey.others):
-        survey.booked += [run for run in work.runs if isinstance(run, BookedRun)]
-        if selection.until:
-            work.runs = [run for run in work.runs if start(run) < selection.until]
-        if work.runs and start(work.runs[-1]) > now + CLOCK_SLACK_S:
-            past = bisect_right(work.runs, now + CLOCK_SLACK_S, key=start)
-            work.runs, work.future_runs = work.runs[:past], work.runs[past:]
-    corrected = {run.original: run for run in survey.booked if run.original}
-    if corrected:
-        history = sorted([corrected.get(run, run) for run in store.history], key=start)
-        runs = between(history, selection.since, selection.until)
-        unfiltered = [corrected.get(run, run) for run in store.unfiltered]
-        survey.store = replace(store, history=history, runs=runs, unfiltered=unfiltered)
-    return survey
+        path = Path(error.filename or "decisions.jsonl")
+        snapshot.hermes.unreadable.append(UnreadableStore(path, str(error.strerror)))
+    if not snapshot.denies:
+        return runs
+    denied = {run: with_denies(run, denies) for run, denies in snapshot.denies.items()}
+    return [denied.get(run, run) for run in runs]
 
 
-def _sort_runs(
-    runs: list[StoredRun], jobs: list[CronJob]
-) -> tuple[dict[JobKey, list[StoredRun]], dict[str, list[StoredRun]], dict[Job, list[StoredRun]]]:
-    """The runs of each cron job, of each card, and the rest by agent type."""
-    cron_runs, card_runs, other_runs = defaultdict(list), defaultdict(list), defaultdict(list)
-    keys: dict[Labels, JobKey | None] = {}
-    for run in runs:
-        labels = run.labels
-        if labels not in keys:
-            keys[labels] = _job_key(labels, jobs) if run.cron else None
-        key = keys[labels]
-        if key:
-            cron_runs[key].append(run)
-        elif run.card_id and not labels.review:
-            card_runs[run.card_id].append(run)
-        else:
-            other_runs[labels.job].append(run)
-    return cron_runs, card_runs, other_runs
+def _kept_denies(archive: Archive, runs: list[StoredRun]) -> dict[StoredRun, Denies]:
+    facts = archive.facts_by_id(DENIES, (run.run_id for run in runs))
+    if not facts:
+        return {}
+    return {run: Denies.of(facts[run.run_id]) for run in runs if run.run_id in facts}
 
 
-def _job_key(labels: Labels, jobs: list[CronJob]) -> JobKey:
-    """The job of such runs. A shared gateway may log them under another profile, and a record may lack the id."""
-    profile, agent_type = labels.job
-    if labels.job_id:
-        fitting = [job for job in jobs if job.id == labels.job_id]
-    else:
-        fitting = [job for job in jobs if job.profile == profile and job.agent_type == agent_type]
-    if len(fitting) == 1:
-        return fitting[0].profile, fitting[0].id
-    return profile, labels.job_id or agent_type
+def _start_of_earlier(archive: Archive, key: JobKey, before: float, count: int) -> float:
+    """Return from when on a job has `count` runs or firings before a moment, or 0 if it has fewer of both."""
+    by_runs = archive.start_of_earlier_runs(key, before, count)
+    return max(by_runs, archive.start_of_earlier_facts(FIRING, key, before, count))
 
 
-def _jobs(runs_by_job: dict[JobKey, list[StoredRun]], hermes: HermesStores, selection: Selection) -> list[Work]:
-    jobs = {(job.profile, job.id): job for job in hermes.jobs}
-    firings: dict[JobKey, list[Firing]] = defaultdict(list)
-    removed_names: dict[str, str] = {}
-    for scheduler in hermes.schedulers:
-        removed_names |= scheduler.removed_names
-        for firing in scheduler.firings:
-            firings[scheduler.profile, firing.job_id].append(firing)
-    profiles_read = {scheduler.profile for scheduler in hermes.schedulers if scheduler.jobs is not None}
-    found = []
-    for key in sorted({*runs_by_job, *jobs, *firings}):
-        profile, job_id = key
-        runs, job = runs_by_job.get(key, []), jobs.get(key)
-        work = Work(profile, runs[-1].labels.job[1] if runs else f"cron:{removed_names.get(job_id, job_id)}", job=job)
-        if job_id != work.agent_type:
-            work.job_id = job_id
-        if job and work.agent_type.startswith("cron:"):
-            work.agent_type = job.agent_type
-        of_another_home = selection.stores and runs and runs[-1].labels.host != socket.gethostname()
-        work.removed = job is None and profile in profiles_read and not of_another_home
-        its_firings = with_last_firing(firings[key], job)
-        if its_firings and its_firings[-1].status == RUNNING:
-            work.running_since = its_firings[-1].at
-        elif job:
-            work.running_since = job.claimed
-        labels = _labels(profile, work.agent_type, "cron", job_id)
-        work.runs = join_firings(runs, its_firings, labels, bool(job and job.script_only))
-        found.append(work)
-    names = Counter((work.profile, work.agent_type) for work in found)
-    for work in found:
-        work.has_namesake = names[work.profile, work.agent_type] > 1
-    return found
-
-
-def _cards(runs_by_card: dict[str, list[StoredRun]], hermes: HermesStores) -> list[Work]:
-    found = []
-    for card in hermes.cards:
-        runs = runs_by_card.pop(card.id, [])
-        profile, agent_type = runs[-1].labels.job if runs else (card.assignee or "default", "kanban")
-        runs = join_attempts(runs, card, _labels(profile, agent_type, "cli", None))
-        found.append(Work(profile, agent_type, card_id=card.id, runs=runs, card=card))
-    for card_id, runs in runs_by_card.items():
-        found.append(Work(*runs[-1].labels.job, card_id=card_id, runs=runs, removed=hermes.has_all_boards))
-    return found
-
-
-@functools.cache
-def _labels(profile: str, agent_type: str, platform: str, job_id: str | None) -> Labels:
-    """Labels for an attempt that left no run."""
-    record = {"profile": profile, "agent_type": agent_type, "platform": platform, "job_id": job_id}
-    return Labels.of(record | {"failed": False})
-
-
-def _keep_selected(survey: Survey, selection: Selection) -> None:
-    """Apply the filters to what only the stores know. It has no model, and its host is that of this home's runs."""
+def _keep_selected(snapshot: Snapshot) -> None:
+    """Apply the filters to what only the stores know. That has no model, and its host is that of its job's runs."""
+    selection = snapshot.selection
     has_filters = selection.home.chosen or selection.agent_types or selection.models or selection.hosts
     if not has_filters and selection.card_ids is None:
         return
-    with_runs = {work for work in survey.jobs + survey.cards if any(map(_is_logged, work.runs))}
-    is_this_host = matches(selection.hosts, [socket.gethostname()]) or any(work.job or work.card for work in with_runs)
+    with_runs = {job for job in snapshot.cron_jobs + snapshot.cards if any(map(has_run, job.attempts))}
+    is_this_host = matches(selection.hosts, [socket.gethostname()]) or any(job.cron or job.card for job in with_runs)
 
-    def keep(work: Work) -> bool:
-        if selection.card_ids is not None and work.card_id not in selection.card_ids:
+    def keep(job: Job) -> bool:
+        if selection.card_ids is not None and job.card_id not in selection.card_ids:
             return False
-        if selection.models or not is_this_host:
-            work.runs = list(filter(_is_logged, work.runs))
-            return work in with_runs
-        return work in with_runs or selection.admits_job(work.profile, work.job_id, work.agent_type)
+        is_of_host = matches(selection.hosts, [job.host]) if job.host else is_this_host
+        if selection.models or not is_of_host:
+            job.attempts = list(filter(has_run, job.attempts))
+            return job in with_runs
+        return job in with_runs or selection.admits_job(job.profile, job.job_id, job.agent_type)
 
-    survey.jobs = list(filter(keep, survey.jobs))
-    survey.cards = list(filter(keep, survey.cards))
+    snapshot.cron_jobs = list(filter(keep, snapshot.cron_jobs))
+    snapshot.cards = list(filter(keep, snapshot.cards))
 
 
-def _is_logged(run: StoredRun) -> bool:
-    return not isinstance(run, BookedRun) or run.original is not None
+def _correct_store(snapshot: Snapshot) -> None:
+    """Put each corrected run in the place of its original, so that figures and statuses agree."""
+    for job in snapshot.jobs:
+        snapshot.corrected += [attempt for attempt in job.attempts if type(attempt) is Attempt]
+    corrected = {attempt.original: attempt for attempt in snapshot.corrected if attempt.original}
+    if corrected:
+        store, selection = snapshot.store, snapshot.selection
+        history = sorted([corrected.get(run, run) for run in store.history], key=start)
+        runs = between(history, selection.since, selection.until)
+        unfiltered = [corrected.get(run, run) for run in store.unfiltered]
+        snapshot.store = replace(store, history=history, runs=runs, unfiltered=unfiltered)
+
+
+def _cut_at_end(snapshot: Snapshot) -> None:
+    """Take from each job the attempts that came after the period, and set aside those dated in the future."""
+    until, latest = snapshot.selection.until, snapshot.now + CLOCK_SLACK_S
+    for job in snapshot.jobs:
+        if until:
+            job.attempts = [attempt for attempt in job.attempts if start(attempt) < until]
+        if job.attempts and start(job.attempts[-1]) > latest:
+            past = bisect_right(job.attempts, latest, key=start)
+            job.attempts, job.future_attempts = job.attempts[:past], job.attempts[past:]
+
+
+def _name_hosts(snapshot: Snapshot) -> None:
+    """Give each job the host that answers name, if `--store` has brought several together."""
+    if not snapshot.selection.stores:
+        return
+    jobs = snapshot.jobs
+    hosts = {}
+    for job in jobs:
+        hosts[job] = job.host or next((run.labels.host for run in reversed(job.attempts) if run.labels.host), None)
+    if len(set(hosts.values()) - {None}) > 1:
+        for job in jobs:
+            job.shown_host = hosts[job]
+
+
+def _group(labels: Labels, job: Job | None) -> Group:
+    profile, agent_type = labels.job
+    if job and job.job_id and agent_type.startswith("cron:") and job.agent_type.startswith("cron:"):
+        name = f"{job.name} on {job.shown_host}" if job.shown_host else job.name
+        return Group(profile, job.agent_type, name, job.job_id)
+    return Group(profile, agent_type, agent_type, None)

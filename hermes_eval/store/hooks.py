@@ -1,23 +1,24 @@
-"""The one join of stored runs to their lines in the policy's two hook logs."""
+"""Join stored runs to their lines in the policy's two hook logs."""
 
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from hermes_tool_policy.common.homes import Home
-from hermes_tool_policy.logs import Line, read_decisions, read_metrics
+from hermes_tool_policy.logs import Line, read_decisions
 
+from .hook_index import HookLogs
 from .run import StoredRun, moment, text
 from .selection import start
 
 SLACK_S = 1.0  # a hook and the log do not read the clock at the same instant
 OVERLAPPING = 8  # more turns of one session than ever run at once
 
-LogReader = Callable[[Path], Iterable[Line]]
+LogReader = Callable[[Home, str, Collection[str]], Iterable[Line]]  # gives at least a profile's lines of these sessions
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Hooked:
 
 
 def join(home: Home, runs: Sequence[StoredRun], *, decisions: bool = True) -> list[Hooked]:
-    """For each run, the lines of its session that were written while it ran."""
+    """Return, for each run, the lines of its session that were written while it ran."""
     joined = {run: Hooked() for run in runs}
     for run, line in requests_of(home, runs):
         joined[run].requests.append(line)
@@ -40,29 +41,35 @@ def join(home: Home, runs: Sequence[StoredRun], *, decisions: bool = True) -> li
 
 
 def decisions_of(home: Home, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRun, Line]]:
-    """Each tool call of these runs, with its run. Pass all turns of a session, so that each gets only its own."""
-    return _join(home, runs, read_decisions)
+    """Yield each tool call of these runs, with its run. Pass all turns of a session, so that each gets only its own."""
+    return _join(home, runs, _read_decisions)
 
 
 def requests_of(home: Home, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRun, Line]]:
-    """Each API request of these runs, with its run."""
+    """Yield each API request of these runs, with its run."""
     return _join(home, runs, partial(_read_events, "pre_api_request"))
 
 
 def replies_of(home: Home, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRun, Line]]:
-    """Each reply of the model in these runs, with its run."""
+    """Yield each reply of the model in these runs, with its run."""
     return _join(home, runs, partial(_read_events, "post_api_request"))
 
 
 def undecided(home: Home, runs: Sequence[StoredRun], turns: Sequence[StoredRun]) -> list[StoredRun]:
-    """Those of `runs` that have no decision. `turns` holds them, and the other turns of their sessions."""
-    decided = {run for run, _ in _join(home, _of_same_sessions(runs, turns), read_decisions, anywhere=True)}
+    """Return those of `runs` that have no decision. `turns` holds them, and the other turns of their sessions."""
+    decided = {run for run, _ in _join(home, _of_same_sessions(runs, turns), _read_decisions, anywhere=True)}
     return [run for run in runs if run not in decided]
 
 
 def is_plainly_decided(home: Home, run: StoredRun, turns: Sequence[StoredRun]) -> bool:
-    """Whether a run has a decision, from the part of the logs at its own time. Only `undecided` can say no for sure."""
-    read = partial(read_decisions, period=(start(run) - SLACK_S, _end(run) + SLACK_S))
+    """Say whether the logs have a decision at a run's own time. Only `undecided` can say no for sure.
+
+    This needs no index, which a home that uses only the policy does not keep.
+    """
+
+    def read(home: Home, profile: str, sessions: Collection[str]) -> Iterator[Line]:
+        return read_decisions(home.profile_dir(profile), (start(run) - SLACK_S, _end(run) + SLACK_S))
+
     return any(owner is run for owner, _ in _join(home, _of_same_sessions([run], turns), read, anywhere=True))
 
 
@@ -72,17 +79,21 @@ def _of_same_sessions(runs: Sequence[StoredRun], turns: Sequence[StoredRun]) -> 
 
 
 def is_denial(line: Line) -> bool:
-    """Whether the policy blocked a call, or would have in enforce mode."""
+    """Say whether the policy blocked a call, or would have in enforce mode."""
     return line.get("decision") == "deny" or line.get("blocked") is True
 
 
 def profile_dirs(home: Home) -> dict[str, Path]:
-    """The profiles of a home, none if only stores were given and there is no home."""
+    """Return the profiles of a home, or none if only stores were given and there is no home."""
     return home.all_profiles() if home.root.is_dir() else {}
 
 
-def _read_events(event: str, folder: Path) -> Iterator[Line]:
-    return (line for line in read_metrics(folder) if line.get("event") == event)
+def _read_decisions(home: Home, profile: str, sessions: Collection[str]) -> Iterator[Line]:
+    return HookLogs(home, profile).decisions(sessions)
+
+
+def _read_events(event: str, home: Home, profile: str, sessions: Collection[str]) -> Iterator[Line]:
+    return (line for line in HookLogs(home, profile).events(sessions) if line.get("event") == event)
 
 
 def _join(
@@ -92,8 +103,8 @@ def _join(
 
     `anywhere`: by session and time alone. A gateway that serves several profiles can log all their runs as its own.
     """
-    for profile, folder in profile_dirs(home).items():
-        turns: dict[str | None, list[StoredRun]] = defaultdict(list)
+    for profile in profile_dirs(home):
+        turns: dict[str, list[StoredRun]] = defaultdict(list)
         for run in runs:
             if anywhere or run.labels.job[0] == profile:
                 for session_id in set(run.sessions()):
@@ -101,8 +112,8 @@ def _join(
         if not turns:
             continue
         seen, matched = set(), set()
-        for line in read(folder):
-            session = text(line.get("session_id"))
+        for line in read(home, profile, turns):
+            session = text(line.get("session_id")) or ""
             if session in turns:
                 if session not in seen:
                     turns[session].sort(key=lambda run: (start(run), _end(run)))
@@ -114,14 +125,14 @@ def _join(
         # A session's only run gets all its lines if none fits: it has no times, or was read in another time zone.
         unmatched = {session for session in seen - matched if len(turns[session]) == 1}
         if unmatched:
-            for line in read(folder):
-                session = text(line.get("session_id"))
+            for line in read(home, profile, unmatched):
+                session = text(line.get("session_id")) or ""
                 if session in unmatched:
                     yield turns[session][0], line
 
 
 def _running(turns: list[StoredRun], at: float | None) -> StoredRun | None:
-    """Which of a session's ordered turns was running at a moment: the latest, if a review overlaps its turn."""
+    """Find the turn of a session that was running at a moment. It is the later one if a review overlaps its turn."""
     if at is None:
         return None
     begun = bisect_right(turns, at + SLACK_S, key=start)
@@ -134,7 +145,7 @@ def _running(turns: list[StoredRun], at: float | None) -> StoredRun | None:
 
 
 def _end(run: StoredRun) -> float:
-    """Until when a run holds its session. One with no ending does so until the next starts."""
+    """Return until when a run holds its session. One with no ending does so until the next starts."""
     if run.at is None:
         return 0
     wall_s = run.wall_s

@@ -1,8 +1,6 @@
 """One stored run, reduced to checked values: whatever is missing or of the wrong type is None."""
 
 import re
-import tempfile
-import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +10,7 @@ from typing import Any
 import orjson
 
 from hermes_tool_policy.common.jsonl import JsonObject
+from hermes_tool_policy.common.masking import mask_known
 
 from ..record import METRICS
 
@@ -23,56 +22,55 @@ LARGEST = 1e15  # no count or duration is larger, and sums of such values stay f
 LAST_MOMENT = 32e9  # about the year 2984
 
 METRIC_INDEX = {metric.name: index for index, metric in enumerate(METRICS)}
-LINES_IN_MEMORY = 16 << 20  # bytes
 LABEL_KEYS = (
     "profile", "agent_type", "job_id", "kind", "host", "platform", "models",
     "status", "outcome", "failed", "failed_reasons", "degraded",
 )  # fmt: skip
 _DECIMAL = re.compile(r" *[0-9]+(\.[0-9]+)? *")
 
-Job = tuple[str, str]  # profile and agent type
+ProfileAndType = tuple[str, str]  # a profile, and an agent type in it
 
 
 def text(value: object) -> str | None:
-    """The value if it is text, and not empty."""
+    """Return the value if it is text, and not empty."""
     return value if isinstance(value, str) and value else None
 
 
 def texts(value: object) -> tuple[str, ...]:
-    """The texts in a list; a lone text counts as a list of one."""
+    """Return the texts in a list. A lone text counts as a list of one."""
     items = value if isinstance(value, list | tuple) else [value]
     return tuple(item for item in items if isinstance(item, str) and item)
 
 
 def mapping(value: object) -> JsonObject:
-    """The value if it is an object, else an empty one."""
+    """Return the value if it is an object, else an empty one."""
     return value if isinstance(value, dict) else {}
 
 
 def mappings(value: object) -> list[JsonObject]:
-    """The objects in a list."""
+    """Return the objects in a list."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def number(value: Any) -> float | None:
-    """The value if it can be a count or a duration."""
+    """Return the value if it can be a count or a duration."""
     return value if type(value) in (int, float) and 0 <= value < LARGEST else None
 
 
 def spelt_number(value: Any) -> float | None:
-    """The value if it can be a count or a duration, also if a spreadsheet or a database turned it into text."""
+    """Return the value if it can be a count or a duration, also if a spreadsheet or a database turned it into text."""
     if type(value) is str and _DECIMAL.fullmatch(value):
         value = float(value)
     return number(value)
 
 
 def name(value: object) -> str | None:
-    """A name without stray spaces, if there is one."""
+    """Return a name without stray spaces, if the value is one."""
     return text(value.strip()) if isinstance(value, str) else None
 
 
 def moment(value: Any) -> float | None:
-    """An ISO 8601 time as epoch seconds. Without an offset it is local time."""
+    """Convert an ISO 8601 time to epoch seconds. Without an offset it is local time."""
     try:
         seconds = datetime.fromisoformat(value.strip()).timestamp()
     except (AttributeError, ValueError, OverflowError, OSError):
@@ -81,12 +79,12 @@ def moment(value: Any) -> float | None:
 
 
 def plain(value: float) -> float:
-    """A whole number as an int."""
+    """Return a whole number as an int, and any other as it is."""
     return int(value) if value % 1 == 0 else value
 
 
 def values_of(keys: Iterable[str]) -> Callable[[JsonObject], tuple[object, ...]]:
-    """A function that gives a record's values for two or more keys, with None for each that it lacks."""
+    """Make a function that gives a record's values for two or more keys, with None for each that it lacks."""
     names = tuple(keys)
     get_all: Callable[[JsonObject], tuple[object, ...]] = itemgetter(*names)
 
@@ -107,7 +105,7 @@ _metric_values = values_of(METRIC_INDEX)
 class Labels:
     """What runs are filtered and grouped by. Many runs share one of these, and it is equal only to itself."""
 
-    job: Job
+    job: ProfileAndType
     host: str | None
     platform: str | None
     models: tuple[str, ...]
@@ -117,13 +115,26 @@ class Labels:
     degraded: bool | None
     review: bool  # a background review, also if a rule in config.yaml gave it another agent type
     job_id: str | None  # of a cron job; it outlasts a change of name
+    store: int = 0  # which of the question's stores has the runs
+
+    @property
+    def cron(self) -> bool:
+        """Whether the scheduler started such runs, whatever a rule in config.yaml calls them."""
+        return not self.review and (self.platform == "cron" or self.job[1].startswith("cron"))
 
     @classmethod
-    def of(cls, record: JsonObject) -> "Labels":
-        """The labels of a record. Only its LABEL_KEYS count."""
+    def from_json(cls, values: bytes, store: int = 0) -> "Labels":
+        """Return the labels for a JSON list of a record's values, in the order of LABEL_KEYS."""
+        return cls.of(dict(zip(LABEL_KEYS, orjson.loads(values), strict=True)), store)
+
+    @classmethod
+    def of(cls, record: JsonObject, store: int = 0) -> "Labels":
+        """Return the labels of a record. Only its LABEL_KEYS count."""
         record = {key: record.get(key) for key in LABEL_KEYS}
         platform = name(record["platform"])
         agent_type = name(record["agent_type"]) or platform or UNKNOWN
+        if agent_type.startswith("cron:"):  # a secret of .env may have become known since the store was indexed
+            agent_type = mask_known(agent_type)
         return cls(
             job=(name(record["profile"]) or "default", agent_type),
             host=name(record["host"]),
@@ -135,11 +146,12 @@ class Labels:
             degraded=bool(record["degraded"]) if record["degraded"] in (True, False) else None,
             review=REVIEW in (agent_type, record["kind"]),
             job_id=name(record["job_id"]),
+            store=store,
         )
 
 
 def _result(record: JsonObject) -> str:
-    """How a run went, as a key of RESULT_WORDS. A record that lacks `failed` is judged by its other keys."""
+    """Say how a run went, as a key of RESULT_WORDS. A record that lacks `failed` is judged by its other keys."""
     outcome = name(record["outcome"])
     reasons = set(texts(record["failed_reasons"]))
     failed = record["failed"]
@@ -158,29 +170,6 @@ def _result(record: JsonObject) -> str:
     return UNKNOWN
 
 
-class KeptLines:
-    """The lines that runs were read from. Past LINES_IN_MEMORY they wait in a private temporary file.
-
-    The store itself cannot serve for that: it may be a pipe or compressed, or be replaced meanwhile.
-    """
-
-    def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(LINES_IN_MEMORY)  # noqa: SIM115
-        self._size = 0
-        weakref.finalize(self, self._file.close)
-
-    def add(self, line: str) -> int:
-        """Keep a line, and return its position. All lines are added before the first is read."""
-        position = self._size
-        self._size += self._file.write(f"{line}\n".encode())
-        return position
-
-    def get(self, position: int) -> bytes:
-        """The line at a position."""
-        self._file.seek(position)
-        return self._file.readline().rstrip()
-
-
 @dataclass(slots=True, eq=False)
 class StoredRun:
     """The checked values of one record. `record()` gives all of it."""
@@ -189,18 +178,18 @@ class StoredRun:
     run_id: str | None
     labels: Labels
     regressed: bool
-    values: tuple[object, ...]  # as stored, in the order of record.METRICS; `metric` checks them
+    values: tuple[float | None, ...]  # in the order of record.METRICS
     session_id: str | None = None
     later_session_ids: tuple[str, ...] = ()  # those that compression gave it
     card_id: str | None = None
     card_state: str | None = None  # what its worker did with the card, if the log tells
-    earlier: tuple["StoredRun", ...] = ()  # the records of this run that amendments replaced, oldest first
-    kept: KeptLines | None = None
-    position: int = 0  # of its line in `kept`
+    amended: bool = False  # a late line of the log has corrected its first record
+    read_record: Callable[[int], JsonObject] | None = None  # takes `offset`; None for an attempt that left no run
+    offset: int = 0  # of its line in the store
 
     @classmethod
     def of(cls, record: JsonObject, labels: Labels | None = None) -> "StoredRun":
-        """The run that a record describes. Pass its labels if they are known already."""
+        """Return the run that a record describes. Pass its labels if they are known already."""
         at = moment(record.get("started_at"))
         if at is None:
             end = moment(record.get("ended_at")) or moment(record.get("last_seen_at"))
@@ -209,7 +198,8 @@ class StoredRun:
         regressions = record.get("regressions")
         regressed = bool(regressions and mappings(regressions))
         run_id, session_id = text(record.get("run_id")), text(record.get("session_id"))
-        run = cls(at, run_id, labels or Labels.of(record), regressed, _metric_values(record), session_id)
+        values = tuple(map(_metric_value, _metric_values(record)))
+        run = cls(at, run_id, labels or Labels.of(record), regressed, values, session_id)
         if record.get("later_session_ids"):
             run.later_session_ids = texts(record["later_session_ids"])
         if record.get("card_id"):
@@ -218,56 +208,51 @@ class StoredRun:
         return run
 
     def metric(self, metric_name: str) -> float | None:
-        """The value of one of record.METRICS, if it is known."""
-        stored = self.values[METRIC_INDEX[metric_name]]
-        if type(stored) is int and 0 <= stored < LARGEST:
-            return stored
-        if type(stored) is float and 0 <= stored < LARGEST:
-            return plain(stored)
-        value = spelt_number(stored)
-        return None if value is None else plain(value)
+        """Return the value of one of record.METRICS, if it is known."""
+        return self.values[METRIC_INDEX[metric_name]]
 
     def figures(self) -> dict[str, float]:
-        """The metrics that are known, by name."""
-        values = zip(METRIC_INDEX, map(spelt_number, self.values), strict=True)
+        """Return the metrics that are known, by name."""
+        values = zip(METRIC_INDEX, self.values, strict=True)
         return {metric_name: float(value) for metric_name, value in values if value is not None}
 
     @property
     def wall_s(self) -> float | None:
-        """Its duration, if it has a start and an ending."""
+        """The run's duration, if it has a start and an ending."""
         return self.metric("wall_s")
 
     @property
     def cron(self) -> bool:
-        """Whether the scheduler started it, whatever a rule in config.yaml calls it."""
-        return not self.labels.review and (self.labels.platform == "cron" or self.labels.job[1].startswith("cron"))
+        """Whether the scheduler started the run, whatever a rule in config.yaml calls it."""
+        return self.labels.cron
 
     @property
     def failed(self) -> bool:
-        """Whether it ended badly or finished with tool errors."""
+        """Whether the run ended badly or finished with tool errors."""
         return self.labels.result in (ENDED_BADLY, TOOL_ERRORS)
 
     @property
     def ended(self) -> float | None:
-        """Its end in epoch seconds, as near as is known."""
+        """The run's end in epoch seconds, as near as is known."""
         if self.at is None:
             return None
         return min(self.at + (self.wall_s or 0), LAST_MOMENT)
 
-    @property
-    def line(self) -> bytes:
-        """Its line in the store."""
-        if self.kept is None:
-            raise LookupError("the record of this run was not kept: load the store without `brief`")
-        return self.kept.get(self.position)
-
     def record(self) -> JsonObject:
-        """The whole record as stored, unchecked."""
-        record: JsonObject = orjson.loads(self.line)
-        return record
+        """Read the whole record, unchecked. An attempt that left no run has an empty one."""
+        if self.read_record is None:
+            return {}
+        return self.read_record(self.offset)
 
     def sessions(self) -> tuple[str, ...]:
-        """Its session id, and those that compression gave it later."""
+        """Return the run's session id, and those that compression gave it later."""
         if self.session_id is None:
             return self.later_session_ids
         return (self.session_id, *self.later_session_ids)
+
+
+def _metric_value(stored: object) -> float | None:
+    if type(stored) is int and 0 <= stored < LARGEST:  # by far the commonest
+        return stored
+    value = spelt_number(stored)
+    return None if value is None else plain(value)

@@ -10,7 +10,6 @@ import orjson
 from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 from hermes_tool_policy.common.jsonl import JsonObject, objects
 
-from ..words import job_name
 from . import Selection
 from .run import mapping, moment, number, text, texts
 from .selection import matches
@@ -50,7 +49,7 @@ class SuiteTrend:
 
     def title(self) -> str:
         """The name, with the profile unless that is the default one."""
-        return job_name(self.profile or DEFAULT_PROFILE, self.name)
+        return self.name if self.profile in (None, DEFAULT_PROFILE) else f"{self.name} ({self.profile})"
 
 
 @dataclass(frozen=True)

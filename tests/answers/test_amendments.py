@@ -68,8 +68,9 @@ def test_a_run_knows_its_earlier_records(me):
     first = record(api_calls=1)
     me.store([first])
     amend(me.file, first | {"api_calls": 2}, first | {"api_calls": 3})
-    (run,) = load(Selection(Home(me.home)), brief=True).runs
-    assert [version.metric("api_calls") for version in (*run.earlier, run)] == [1, 2, 3]
+    store = load(Selection(Home(me.home)))
+    (run,) = store.runs
+    assert [version.metric("api_calls") for version in (*store.archive.replaced_runs()[run.run_id], run)] == [1, 2, 3]
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def status(me):
     [
         ("crashed", "pid 77 killed by signal 9", "Worker crashed: killed by signal 9"),
         ("crashed", VIOLATION, "The worker left its card open"),
-        ("timed_out", "elapsed 61s > limit 60s", "Worker timed out: elapsed Ns > limit Ns"),
+        ("timed_out", "elapsed 61s > limit 60s", "Worker timed out: elapsed 61s > limit 60s"),
         ("spawn_failed", "no workspace", "Worker could not start: no workspace"),
         ("reclaimed", "stale_lock", "Worker crashed: stale_lock"),
     ],
@@ -94,11 +94,13 @@ def test_a_card_that_a_person_closed_is_done(me, board):
     assert (found(me), status(me)) == ([], ("done", True))
 
 
-def test_tool_errors_of_the_finishing_worker_are_still_told(me, board):
+def test_tool_errors_of_the_finishing_worker_count_only_where_they_are_limited(me, board):
     me.store([run(HOUR, **TOOL_ERRORS)])
     board.card("t_1", "Untidy", "done")
     board.attempt("t_1", NOW - HOUR, "completed")
-    assert (found(me), status(me)) == ([("tool_errors", "t_1")], ("done", True))
+    assert (found(me), status(me)) == ([], ("done", True))
+    me.configure("agent_types: {kanban: {tool_errors_allowed: 1}}")
+    assert (found(me), status(me)) == ([("tool_errors", "t_1")], ("done", False))
 
 
 def test_a_card_that_its_worker_blocked_waits_for_a_person(me, board):

@@ -6,15 +6,16 @@ from datetime import datetime
 
 import pytest
 
-from hermes_eval.status.rhythm import overdue
+from hermes_eval.status.rhythm import is_planned_pause, lateness
 from hermes_eval.store import Selection, load
 from hermes_tool_policy.common.homes import Home
 from tests.support.programs import ROOT
 from tests.support.schemas import validate
 
-from .stores import DAY, HOUR, NOW, REGRESSED, TOOL_ERRORS, ended, record, write
+from .stores import DAY, HOUR, NOW, TOOL_ERRORS, ended, record, write
 
 CRON = {"agent_type": "cron:digest", "platform": "cron"}
+FIVEFOLD = {"input_tokens": 50_000, "regressions": [{"metric": "input_tokens", "value": 50_000, "median": 10_000}]}
 
 
 def kinds(me, *args):
@@ -30,11 +31,12 @@ def test_silent_when_well(me):
 
 def test_each_kind_of_flagged_run_is_told_apart_with_its_beginning(me):
     streak = [record(ago, agent_type="kanban", **ended()) for ago in (3 * DAY, 2 * DAY, HOUR)]
-    me.store([record(4 * DAY, agent_type="kanban"), *streak, record(**TOOL_ERRORS), record(**REGRESSED)])
+    me.store([record(4 * DAY, agent_type="kanban"), *streak, record(**TOOL_ERRORS), record(**CRON | FIVEFOLD)])
+    me.configure("tool_errors_allowed: 0")
     text = me.text("check", code=1)
     assert f"kanban: 1 of 1 run ended badly, since {datetime.fromtimestamp(NOW - 3 * DAY):%F %H:%M}" in text
-    assert "cli: 1 of 2 runs finished with tool errors" in text
-    assert "30,000 against a median of 10,000" in text
+    assert "cli: 1 of 1 run finished with tool errors" in text
+    assert "50,000 against a median of 10,000" in text
     assert kinds(me, "--ignore", "tool_errors") == ["ended_badly", "regressions"]
 
 
@@ -46,8 +48,8 @@ def test_once_tells_each_thing_once_and_misses_nothing(me):
     assert kinds(me) == kinds(me, "--state", me.home / "other.json") == ["missing", "ended_badly"]
 
     state = me.home / "eval" / "check-state.json"
-    validate("check-state", saved := json.loads(state.read_text()))
-    state.write_text(json.dumps(saved | {"last_check": NOW - 5 * DAY}))
+    validate("told", saved := json.loads(state.read_text()))
+    state.write_text(json.dumps(saved | {"last_pass": NOW - 5 * DAY}))
     me.store([*runs, late := record(4 * DAY, **ended())])
     (problem,) = me.json("check", "--once", code=1)["problems"]
     assert (problem["samples"], problem["summary"]) == ([late["run_id"]], "1 more run ended badly")
@@ -63,12 +65,11 @@ def test_what_the_release_has_told_is_not_told_again(me, monkeypatch):
     released = json.loads(state.read_text())
     later = released["last_check"] + 900
     monkeypatch.setattr(time, "time", lambda: later)
-    assert kinds(me) == ["collector", "missing", "ended_badly", "regressions", "tool_errors"]
+    me.configure("tool_errors_allowed: 0")
+    assert kinds(me) == ["collector", "missing", "tool_errors"]
     assert me.run("check", "--once").output == ""
-    assert json.loads(state.read_text()) == released | {
-        "last_check": later,
-        "told": dict.fromkeys(released["told"], later),
-    }
+    validate("told", saved := json.loads(state.read_text()))
+    assert (saved["last_pass"], saved["keys"].keys()) == (later, released["told"].keys())
 
 
 def test_a_stalled_collector_is_told_and_makes_no_job_missing(me):
@@ -129,9 +130,14 @@ OFFICE_HOURS = [at(day, hour) for day in WEEKDAYS for hour in range(9, 18)]
 def test_a_job_is_missing_only_when_its_schedule_does_not_explain_the_silence(me, starts, quiet_until, missing_at):
     me.store([record(at=start, **CRON) for start in starts])
     runs = load(Selection(Home(me.home))).runs
+
+    def overdue(runs, now):
+        late = lateness(runs, now)
+        return late and not is_planned_pause(starts, *late)
+
     assert not any(overdue(runs, now) for now in range(int(starts[-1]), int(quiet_until) + 1, 600))
     assert overdue(runs, missing_at)
-    assert not overdue(runs, missing_at + 40 * DAY)
+    assert overdue(runs, missing_at + 400 * DAY)
 
 
 def test_work_that_people_start_is_never_missing(me):

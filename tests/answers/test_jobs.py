@@ -90,7 +90,7 @@ def test_every_answer_knows_what_only_the_stores_know(me, cron, has_run, booked,
 
 def test_an_old_failure_that_jobs_still_lists_is_no_alert_and_no_calm(me, cron):
     me.store([run(3 * DAY, **ended()), record()])
-    cron.change(ID, state="completed", enabled=False, next_run_at=None)
+    cron.change(ID, state="completed", enabled=False, next_run_at=None, repeat={"times": 1, "completed": 1})
     assert [job["ok"] for job in me.json("jobs")["jobs"] if job["id"] == ID] == [False]
     assert (found(me), headline(me)) == ([], "Nothing new, but 1 job last ended with a failure")
     cron.change(ID, state="paused")
@@ -176,7 +176,7 @@ def test_an_overdue_job_is_missing(me, cron, past_runs):
     "change",
     [
         {"enabled": False, "state": "paused", "next_run_at": iso(NOW - 8 * HOUR)},
-        {"enabled": False, "state": "completed", "next_run_at": None},
+        {"enabled": False, "state": "completed", "next_run_at": None, "repeat": {"times": 10, "completed": 10}},
         {"next_run_at": iso(NOW + 2 * DAY)},
         None,
     ],
@@ -337,7 +337,6 @@ def test_a_run_in_the_future_is_named_and_hides_nothing(me):
     me.store([*(run(hours * HOUR) for hours in range(10, 19)), run(9 * HOUR, **ended()), run(-30 * DAY)])
     assert [(problem["kind"], problem["ongoing"]) for problem in problems(me)] == [
         ("missing", True),
-        ("ended_badly", True),
         ("clock", True),
     ]
     assert "1 run dated in the future" in me.text("check", code=1)
@@ -400,7 +399,7 @@ def test_a_limit_that_only_the_decision_log_shows(me, cron, blocked, in_subagent
 
 
 @pytest.mark.parametrize("name", ["cron/jobs.json", "cron/executions.db", "cron/ticker_heartbeat", "kanban.db"])
-@pytest.mark.parametrize("content", [b"", b"\xff{ not what it should be" * 40, b'{"jobs": 7}', b"[1]", None])
+@pytest.mark.parametrize("content", [b"\xff{ not what it should be" * 40, b'{"jobs": 7}', b"[1]", None])
 def test_a_broken_store_is_named_and_the_rest_stands(me, cron, name, content):
     me.store([run(HOUR, **ended())])
     (me.home / name).unlink(missing_ok=True)

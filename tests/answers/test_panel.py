@@ -95,8 +95,9 @@ def test_the_figures_are_those_of_the_report(view, demo):
         ([], "No runs yet"),
         ([record()], "All jobs are well"),
         ([record(3 * DAY)], "No runs in the last 24 hours"),
-        ([record(**TOOL_ERRORS)], "1 job finished with tool errors"),
-        ([record(**REGRESSED)], "1 job needs attention"),
+        ([record(**TOOL_ERRORS)], "All jobs are well"),
+        ([record(**REGRESSED)], "All jobs are well"),
+        ([record(platform="cron", input_tokens=90_000, **REGRESSED)], "1 job needs attention"),
         ([record(), record(3 * DAY, agent_type="cron:weekly", **ended())], "1 job needs attention"),
         ([record(3 * DAY, agent_type="renamed", platform="cron", **ended())], "1 job needs attention"),
     ],
@@ -257,6 +258,7 @@ def test_a_long_timeline_keeps_its_error_and_says_what_it_leaves_out(view, me):
             log.tool_error("s1", '{"error": "disk full"}')
     write(me.home / "logs" / "agent.log", log.end("s1").lines)
     State(me.home).message("s1", NOW - HOUR + 1, "user", "a private request")
+    me.configure("tool_errors_allowed: 0")
     me.run("collect")
     page = view(me)
     text = open_run(page, ".problems button", "Tool errors")
@@ -272,12 +274,12 @@ def test_last_week_s_median_stands_beside_the_long_one(view, me, period):
 
 
 def test_a_change_shows_on_its_job_s_chart_and_is_the_lead_of_a_regression(view, me):
-    old = [record(day * DAY, agent_type=name) for day in range(3, 9) for name in ("changed", "same")]
+    old = [record(day * DAY, agent_type=name, platform="cron") for day in range(3, 9) for name in ("changed", "same")]
     me.store(
         [
             *old,
-            record(2 * DAY, agent_type="changed", models=["big"]),
-            record(agent_type="changed", models=["big"], **REGRESSED),
+            record(2 * DAY, agent_type="changed", platform="cron", models=["big"]),
+            record(agent_type="changed", platform="cron", models=["big"], input_tokens=90_000, **REGRESSED),
         ]
     )
     page = view(me)

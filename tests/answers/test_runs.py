@@ -26,9 +26,9 @@ def test_runs_lists_the_latest_first_with_reasons(me):
     assert [len(me.json("runs", *args)) for args in ([], ["-n", 2], ["--degraded"], ["--regressed"])] == [4, 2, 1, 0]
 
 
-def test_show_gives_each_value_against_the_limit_that_applied(me):
-    me.configure("context_budget_tokens: 110000\ntool_errors_allowed: 9")
-    me.store([record(run_id="abc123", limits={"tool_errors_allowed": 1}, **TOOL_ERRORS, **DEGRADED, **REGRESSED)])
+def test_show_gives_each_value_against_today_s_limit(me):
+    me.configure("context_budget_tokens: 110000\ntool_errors_allowed: 1")
+    me.store([record(run_id="abc123", limits={"tool_errors_allowed": 9}, **TOOL_ERRORS, **DEGRADED, **REGRESSED)])
     detail = me.json("show", "ABC")
     pairs = [(flag["value"], flag["limit"]) for flag in detail["why"]]
     assert pairs == [(2, 1), (5, 2), (120_000, 110_000), (2690, 2430), (None, None), (30_000, 10_000)]

@@ -7,7 +7,7 @@ import pytest
 
 from hermes_eval.collector.status import Status, write_status
 from hermes_tool_policy.common.homes import Home
-from tests.answers.stores import DAY, HOUR, REGRESSED, TOOL_ERRORS, ended, write
+from tests.answers.stores import DAY, HOUR, TOOL_ERRORS, ended, write
 from tests.support.schemas import validate
 from tests.support.stores import Cron, Kanban, iso
 
@@ -21,7 +21,7 @@ def test_a_job_is_told_once_then_reminded_of_and_once_more_when_it_recovers(me):
     assert head.endswith(": 1 problem") and not blank and cause
     assert re.fullmatch(r"cron:digest: 1 of 2 runs ended badly, since \d+ \w+ \d\d:\d\d", what)
     assert command == f"hermes-eval show {run['run_id']}"
-    validate("notify-state", json.loads((me.home / "eval" / "notify-state.json").read_text()))
+    validate("told", json.loads((me.home / "eval" / "notify-state.json").read_text()))
     me.failed()
     me.wait(23 * HOUR)
     assert me.notify() == ""
@@ -79,7 +79,9 @@ LOSSES = {
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("trouble", [ended(), TOOL_ERRORS], ids=["ended badly", "tool errors"])
 def test_a_problem_that_drops_out_of_sight_has_not_recovered(me, loss, trouble):
-    me.ran(**trouble), me.notify()
+    me.configure("tool_errors_allowed: 0")
+    me.ran(**trouble)
+    assert me.notify()
     LOSSES[loss](me)
     for _ in range(3):
         assert "ecovered" not in me.notify()
@@ -99,6 +101,7 @@ def test_an_unreadable_store_is_no_recovery(me):
 
 
 def test_another_kind_of_failure_is_no_recovery(me):
+    me.configure("tool_errors_allowed: 0")
     me.failed(), me.notify(), me.ran(**TOOL_ERRORS)
     message = me.notify()
     assert "tool errors" in message and "ecovered" not in message
@@ -174,10 +177,10 @@ def test_many_problems_make_one_short_message_and_none_is_lost(me, name, jobs, m
     assert sorted(re.findall(r"cron:(\d+)-", "".join(sent))) == [f"{number:03}" for number in range(jobs)]
 
 
-@pytest.mark.parametrize("trouble", [TOOL_ERRORS, REGRESSED], ids=["tool errors", "regressed"])
-def test_the_problem_of_a_finished_card_only_grows_old(me, trouble):
+def test_the_problem_of_a_finished_card_only_grows_old(me):
+    me.configure("tool_errors_allowed: 0")
     Kanban(me.home).card("t_1", "Write the brief", "done")
-    me.ran(job_id=None, platform="cli", agent_type="kanban", card_id="t_1", **trouble)
+    me.ran(job_id=None, platform="cli", agent_type="kanban", card_id="t_1", **TOOL_ERRORS)
     assert "t_1" in me.notify()
     for _ in range(3):
         me.wait(DAY)
@@ -252,7 +255,9 @@ def test_wrong_use_of_mute(me):
 def test_a_regression_that_the_baseline_gets_used_to_has_not_recovered(me, metric, usual, bad):
     for median in (usual, (usual + bad) / 2):
         me.ran(regressions=[{"metric": metric, "value": bad, "median": median, "ratio": 4}], **{metric: bad})
-        assert ("regressed" in me.notify()) == (median == usual)
+        assert me.notify() == ""
+    me.ran(**{metric: bad})
+    assert "3 runs in a row regressed" in me.notify()
     for _ in range(2):
         me.ran(**{metric: bad})
         assert me.notify() == ""

@@ -98,7 +98,7 @@ def test_the_time_to_tell_is_to_the_first_delivery(me):
     assert "Reminder" in me.notify()
     me.ran(), me.notify()
     assert level(me, "time") == (pytest.approx(600, abs=0.1), "on_target")
-    validate("notify-state", json.loads((me.home / "eval" / "notify-state.json").read_text()))
+    validate("told", json.loads((me.home / "eval" / "notify-state.json").read_text()))
     assert level(me, "time", "--type", "cli") == (None, "not_measured")
 
 

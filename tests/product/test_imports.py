@@ -11,7 +11,7 @@ import pytest
 from tests.support.programs import ROOT
 
 LIBRARIES = {"click", "orjson", "watchdog", "ruamel", "rich", "jinja2", "markupsafe"}
-LIBRARIES |= {"dotenv", "opentelemetry", "google"}
+LIBRARIES |= {"cronsim", "dotenv", "opentelemetry", "google"}
 POLICY = "hermes_tool_policy"
 # The parts of hermes_eval in the order in which data flows. Each may import only those before it.
 ORDER = """
@@ -75,7 +75,7 @@ def test_the_policy_imports_hermes_eval_in_one_command_module_alone():
 
 
 def test_the_scoring_core_needs_the_standard_library_alone():
-    core = ("hermes_eval.scoring.", "hermes_eval.record.", f"{POLICY}.common.masking.")
+    core = ("hermes_eval.scoring.", "hermes_eval.record.", f"{POLICY}.common.masking.", f"{POLICY}.common.text.")
     assert all(name.startswith(core) for name in imported_by("hermes_eval.scoring") | imported_by("hermes_eval.record"))
 
 

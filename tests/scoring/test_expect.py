@@ -7,7 +7,8 @@ import pytest
 from hermes_eval import AgentType, Expect, Limits, Settings, score_files, score_text
 from hermes_eval.scoring.verdict import rejudge
 from hermes_eval.status.reasons import explain
-from hermes_eval.store.run import ENDED_BADLY, KeptLines, StoredRun
+from hermes_eval.store.archive import unstored_run
+from hermes_eval.store.run import ENDED_BADLY
 from tests.support.logs import CASES, Log
 from tests.support.programs import run
 
@@ -106,9 +107,7 @@ def test_each_reason_is_explained_with_its_cause():
     settings = Settings(agent_types=(AgentType("cron:digest", expect=Expect(("read_file",))),))
     log = digest().cron("Job 'digest' completed successfully").cron("Job 'j1': unknown platform 'fax'")
     (record,) = score_text(log.text, settings=settings)
-    stored = StoredRun.of(record)
-    stored.kept = KeptLines()
-    stored.position = stored.kept.add(json.dumps(record))
+    stored = unstored_run(record)
     assert stored.labels.result == ENDED_BADLY
     assert [flag.text for flag in explain(stored, settings)] == [
         "the answer reached nobody (unknown platform 'fax')",

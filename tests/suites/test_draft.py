@@ -76,7 +76,8 @@ def test_a_cron_job_that_did_nothing_must_do_what_it_is_expected_to_and_usually_
     me.configure('agent_types: {"cron:Daily digest": {expect: {tools: [web_search], min_tool_calls: 2}}}')
     prompt = '[IMPORTANT: The user has invoked the "digest" skill, so follow it.]\n\nOLD TEXT\n\n'
     prompt += "[IMPORTANT: You are running as a scheduled cron job. Say [SILENT] if so.]\n\nWrite the digest."
-    store_run(me, prompt, earlier=[record(days * 24 * HOUR, **CRON) for days in (1, 2, 3)], tools={}, **CRON)
+    earlier = [record(days * 24 * HOUR, tools={"read_file": 3, "web_search": 1}, **CRON) for days in (1, 2, 3)]
+    store_run(me, prompt, earlier=earlier, tools={}, **CRON)
 
     _, task = drafted(me)
 

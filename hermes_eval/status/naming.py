@@ -1,29 +1,30 @@
-"""Find what the JOB of `mute` and `unmute` means."""
+"""Find the subjects that a user means by a name, as in `mute JOB`."""
 
 from collections.abc import Collection
 
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
-from ..status.health import find_problems
-from ..status.problems import Subject
+from ..store import Selection
 from ..store.selection import fits_nothing, matches
-from .alerts import look
+from .health import find_problems
+from .problems import ProblemQuery, Subject
+from .scheduler_problems import SCHEDULER
+from .snapshot import take_snapshot
 
 
 def known_subjects(home: Home, now: float) -> list[Subject]:
-    """The jobs, cards and agent types of the chosen profiles, and whatever else has a problem."""
-    situation = look(home, now)
-    survey = situation.survey
-    subjects = [Subject.of(work) for work in (*survey.jobs, *survey.cards, *survey.others)]
-    subjects += [Subject(work.agent_type, work.profile, work.agent_type) for work in survey.cards]
-    subjects += [Subject("scheduler", scheduler.profile) for scheduler in survey.hermes.schedulers]
-    subjects += [Subject("collector"), *(problem.subject for problem in find_problems(situation))]
+    """Return the jobs, cards and agent types of the chosen profiles, and whatever else has a problem."""
+    snapshot = take_snapshot(Selection(home, reviews=False), now)
+    subjects = list(map(Subject.of, snapshot.jobs))
+    subjects += [Subject(card.agent_type, card.profile, card.agent_type) for card in snapshot.cards]
+    subjects += [Subject(SCHEDULER, scheduler.profile) for scheduler in snapshot.hermes.schedulers]
+    subjects += [Subject("collector"), *(problem.subject for problem in find_problems(ProblemQuery.current(snapshot)))]
     return list({subject.id: subject for subject in subjects}.values())
 
 
 def subjects_named(typed: str, subjects: Collection[Subject], what: str) -> list[Subject]:
-    """Those with this name or id, in any letter case and with `*` for any text. Raises Error if there is none."""
+    """Return the subjects with this name or id, in any letter case and with `*` for any text, or raise Error."""
     named = [subject for subject in subjects if _is_named(typed, subject)]
     if not named:
         raise Error(fits_nothing(what, typed, {subject.card_id or subject.name for subject in subjects}))
