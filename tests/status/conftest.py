@@ -1,0 +1,3 @@
+from tests.notify.conftest import me
+
+__all__ = ["me"]
