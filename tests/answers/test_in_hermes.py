@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -11,6 +12,13 @@ from tests.support.scripted_model import Call, Reply, use
 from tests.support.stores import fingerprints
 
 OK = {"good": True, "lost": False, "script": False, "finished card": True, "open card": False}
+# Hermes' own pruning, with a limit of none in place of 1,000.
+PRUNE_ALL_FIRINGS = """
+from cron import executions
+executions.MAX_TERMINAL_EXECUTIONS = 0
+executions.finish_execution(executions.create_execution("other", source="builtin")["id"], success=True)
+assert executions.list_executions() == []
+"""
 
 
 class RefusingChannel(BaseHTTPRequestHandler):
@@ -115,3 +123,19 @@ def test_five_pieces_of_work(hermes):
     hermes.execute(BIN / "hermes-eval", "collect").check_returncode()
     assert assert_the_answers(hermes, ids)["open card"]["id"] == problems["open card"]["id"]
     assert "database is locked" not in hermes.log()
+    assert_a_failure_outlasts_hermes_memory(hermes, ids["script"], problems["script"]["since"])
+
+
+def assert_a_failure_outlasts_hermes_memory(hermes, script_job, failed_at):
+    """The script is mended, Hermes prunes its failed firing, and the index is deleted."""
+    hermes.execute(BIN / "hermes-eval", "grade").check_returncode()
+    (hermes.home / "scripts" / "backup.sh").write_text("true\n")
+    hermes.fire(script_job)
+    hermes.execute(hermes.executable.with_name("python"), "-c", PRUNE_ALL_FIRINGS).check_returncode()
+    shutil.rmtree(hermes.home / "cron" / "output" / script_job)
+    assert "disk is full" not in hermes.command("cron", "list") + (hermes.home / "cron" / "jobs.json").read_text()
+    (hermes.home / "eval" / "index.db").unlink()
+    hermes.execute(BIN / "hermes-eval", "failures", "--week", failed_at[:10], "--save").check_returncode()
+    [weekly] = (hermes.home / "eval").glob("weekly-failure-*.md")
+    assert "Script failed" in weekly.read_text() and "disk is full" in weekly.read_text()
+    assert "hunter2" not in (hermes.home / "eval" / "attempts.jsonl").read_text()
