@@ -16,6 +16,7 @@ from . import processes, transcript
 from .folders import Folders, fill, read_text
 from .installation import Install
 from .model import ModelSetup
+from .player import Player
 from .profile_copy import ProfileCopy
 from .sandbox import Sandbox
 from .snapshot import TRIAL_HOME
@@ -66,17 +67,26 @@ class Agent:
             hashes=hashes,
         )
 
-    def run(self, task: Task, folders: Folders, trace: Trace, stop: threading.Event) -> list[str]:
+    def run(
+        self, task: Task, folders: Folders, trace: Trace, stop: threading.Event, player: Player | None = None
+    ) -> list[str]:
         """Run Hermes on the task's files. The trace gains what was said, and an `error` or the grade `finished`.
 
-        Returns a warning for each part of the set-up that did not start.
+        With a `player`, that answers the tools. Returns a warning for each part of the set-up that did not start.
         """
         self._fill_home(folders.hermes_home)
         env = {name: value.replace(TRIAL_HOME, str(folders.hermes_home)) for name, value in self.setup.env.items()}
         env = self.install.env | env | {"HERMES_WRITE_SAFE_ROOT": str(folders.workspace)}
-        options = [f"--query={task.input}", "-Q", "-t", ",".join(task.toolsets), "--max-turns", str(task.max_turns)]
-        command = self.sandbox.wrap([str(self.install.executable), "chat", *options], folders, network=True)
-        process = processes.run(command, folders, processes.clean_env(folders, env), task.timeout_s, stop)
+        env = processes.clean_env(folders, env)
+        chat = ["chat", f"--query={task.input}", "-Q", "-t", ",".join(task.toolsets), "--max-turns", str(task.max_turns)]
+        if player:
+            env["HERMES_WRITE_SAFE_ROOT"] = str(player.files.root)
+            with player.serving() as descriptor:
+                command = player.command(self.install.needs_python(), descriptor, chat)
+                process = processes.run(command, folders, env, task.timeout_s, stop, (descriptor,))
+        else:
+            command = self.sandbox.wrap([str(self.install.executable), *chat], folders, network=True)
+            process = processes.run(command, folders, env, task.timeout_s, stop)
 
         trace.exit_code = process.code
         if self.setup.soul is None:  # Hermes wrote its default
@@ -110,7 +120,7 @@ class Agent:
             warnings.append(f"a trial ran without the plugin {name}, which failed to load: {cause}")
         started, causes = _SERVER_STARTED.findall(log), dict(_SERVER_FAILED.findall(log))
         for name in mapping(self.setup.config.get("mcp_servers")):
-            if name in task.toolsets and name not in started:
+            if (name in task.toolsets or not task.toolsets) and name not in started:
                 cause = causes.get(name, "it was too slow, or this Hermes lacks its `mcp` extra")
                 warnings.append(f"a trial ran without the MCP server {name}, which did not start: {cause}")
         return warnings

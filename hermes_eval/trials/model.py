@@ -77,6 +77,15 @@ class ModelSetup:
         return text.getvalue()
 
 
+@dataclass(frozen=True)
+class JobModel:
+    """How the model of a rehearsed job differs from the profile's. Hermes' own defaults then stay as in production."""
+
+    provider: str | None = None
+    base_url: str | None = None  # the job's own, so the provider's keys may go there
+    takes_key: bool = True  # whether the key in KEY_VARIABLE is meant for this model
+
+
 def resolve(
     home: Home,
     model: str | None,
@@ -85,6 +94,7 @@ def resolve(
     extra: Path | None,
     copy: ProfileCopy | None = None,
     hermes: str | None = None,
+    job: JobModel | None = None,
 ) -> ModelSetup:
     """The set-up from the flags and the profile. Given a model and an address, and no `-p`, it uses no profile."""
     base_url = base_url and checked_url(base_url, "--base-url")
@@ -94,8 +104,10 @@ def resolve(
         if not (home.profile or (home.root / "config.yaml").is_file()):
             raise Error(f"no model: pass --model and --base-url, or -p PROFILE ({home.root} has no config.yaml)")
         profile, folder = home.one_profile()
-        config = _model_settings(folder)
+        config = _model_settings(folder, job)
         variables |= read_dotenv(folder / ".env")
+        if job and not job.takes_key:
+            variables.pop(KEY_VARIABLE, None)
         if not variables.get(KEY_VARIABLE, "").strip() and (not base_url or _is_at(config["model"], base_url)):
             variables |= secret_sources.fetch(folder, variables, hermes)
         auth = providers.read_auth(folder, home.root)
@@ -120,7 +132,9 @@ def resolve(
     if copy:
         config = _merge(copy.settings, config)
         env |= {name: variables[name] for name in copy.variables if name in variables}
-    config = _merge(_merge(_merge(DEFAULTS, config), PINNED), _extra(extra))
+    if not job:
+        config = _merge(DEFAULTS, config)
+    config = _merge(_merge(config, PINNED), _extra(extra))
     config = _move_secrets(config, "", variables, env)
     if copy:
         env = copy.snapshot.relocate(env)
@@ -200,7 +214,7 @@ def _provider_name(written: object) -> str:
     return str(written).strip().lower().replace(" ", "-")
 
 
-def _model_settings(folder: Path) -> Json:
+def _model_settings(folder: Path, job: JobModel | None = None) -> Json:
     """The model section, the one named provider that it uses, how pooled keys take turns and the reasoning effort."""
     whole = read_config(folder)
     model = whole.get("model") or {}
@@ -212,6 +226,10 @@ def _model_settings(folder: Path) -> Json:
         "base_url": whole.get("base_url") or whole.get("api_base") or model.get("api_base"),
     }
     model |= {key: value for key, value in other_spellings.items() if value and not model.get(key)}
+    if job and job.provider and _provider_name(job.provider) != _provider_name(model.get("provider")):
+        model = {"default": model.get("default"), "provider": job.provider}
+    if job and job.base_url:
+        model["base_url"] = job.base_url
     config: Json = {"model": model}
     wanted = _provider_name(model.get("provider")).removeprefix("custom:")
 

@@ -28,6 +28,10 @@ class Sandbox:
         """The command line that runs `command` with the trial's own home and temporary directory."""
         return ["env", f"HOME={folders.home}", f"TMPDIR={folders.tmp}", "sh", "-c", 'exec "$@"', "sh", *command]
 
+    def as_the_user(self, home: Path, show: Iterable[Path]) -> "Sandbox":
+        """Return a sandbox that also shows these paths, and has the trial's home at the place of the user's."""
+        return self
+
     def shows(self, path: Path) -> bool:
         """Whether a real path of this machine is visible to a trial."""
         return True
@@ -38,12 +42,14 @@ class Bubblewrap(Sandbox):
 
     name = "bubblewrap"
 
-    def __init__(self, program: str, show: Iterable[Path], hide: Iterable[Path]) -> None:
+    def __init__(self, program: str, show: Iterable[Path], hide: Iterable[Path], home: Path | None = None) -> None:
         self.reason = None
+        show, hide = list(show), list(hide)
+        self._program, self._show, self._hide, self._home = program, show, hide, home
         wanted = [path for path in (*map(Path, _SYSTEM), *show) if os.path.exists(path)]
         self._rules = {path.resolve(): True for path in wanted if path.resolve() != Path("/")}
         self._rules |= {path.resolve(): False for path in (*map(Path, _PRIVATE), *hide) if os.path.exists(path)}
-        self._arguments = [program, *_FLAGS, *_FRESH]
+        self._arguments: list[str] = []
         for path, visible in sorted(self._rules.items()):
             if visible and not self.shows(path.parent):
                 self._arguments += ["--ro-bind", str(path), str(path)]
@@ -54,12 +60,22 @@ class Bubblewrap(Sandbox):
                 self._arguments += ["--symlink", os.readlink(link), str(link)]
 
     def wrap(self, command: list[str], folders: Folders, *, network: bool) -> list[str]:
-        words = [*self._arguments, "--chdir", str(folders.workspace)]
+        words = [self._program, *_FLAGS, *_FRESH]
+        if self._home:
+            words += ["--bind", str(folders.home), str(self._home)]
+            command = ["env", f"HOME={self._home}", *command]
+        words += [*self._arguments, "--chdir", str(folders.workspace)]
         for folder in (folders.home, folders.workspace, folders.tmp):
             words += ["--bind", str(folder), str(folder)]
         if not network:
             words.append("--unshare-net")
         return [*words, "--", *super().wrap(command, folders, network=network)]
+
+    def as_the_user(self, home: Path, show: Iterable[Path]) -> Sandbox:
+        place = home.resolve()
+        if place == Path("/") or self.shows(place):  # nothing can be mounted there
+            return Bubblewrap(self._program, [*self._show, *show], self._hide)
+        return Bubblewrap(self._program, [*self._show, *show], self._hide, place)
 
     def shows(self, path: Path) -> bool:
         return next((self._rules[place] for place in (path, *path.parents) if place in self._rules), False)

@@ -1,0 +1,191 @@
+"""Find the job to rehearse, and turn its last runs into recordings that can be played again."""
+
+import json
+import sqlite3
+from dataclasses import dataclass, field, replace
+
+from hermes_tool_policy.common.errors import Error
+from hermes_tool_policy.common.homes import Home
+from hermes_tool_policy.common.masking import mask
+
+from .. import words
+from ..config import load_config
+from ..grading import reading
+from ..grading.attempt import AttemptTranscript, Outline, outline_of
+from ..grading.grade import HISTORY_LENGTH, grade_attempt
+from ..hermes.calls import leading_json
+from ..hermes.database import read_database
+from ..hermes.kanban import board_files
+from ..hermes.prompts import job_prompt, job_request
+from ..hermes.transcript import Transcript, read_transcript
+from ..scoring.settings import Expect
+from ..store.run import ENDED_BADLY, StoredRun, mapping, mappings, text, texts
+from ..store.times import DAY
+from ..trials.credentials import read_config
+from ..trials.recording import tape_of
+from ..trials.tape import Tape
+from ..trials.trace import Json
+
+# What a trial's job keeps. Everything else may run a script, fetch a page or deliver a message.
+_JOB_KEYS = ("id", "name", "skill", "skills", "enabled_toolsets", "workdir", "schedule", "reasoning_effort")
+_CLOSING_TOOLS = ("kanban_complete", "kanban_request_review")
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One real run, ready to be played."""
+
+    run: StoredRun
+    tape: Tape
+    attempt: AttemptTranscript  # what it did and said then
+    previous: Outline | None  # of the answer that was delivered before it
+    data_before: str = ""  # what the scheduler put around the prompt, such as the script's output
+    data_after: str = ""
+
+
+@dataclass
+class Subject:
+    """The job that is rehearsed, as it is today, with its recordings."""
+
+    name: str
+    profile: str
+    agent_type: str
+    expect: Expect
+    job: Json | None = None  # for a cron job: what Hermes' scheduler is given
+    card: Json | None = None  # for a card: its title, body and skills
+    model: str | None = None  # these three only where the job has its own
+    provider: str | None = None
+    base_url: str | None = None
+    recordings: list[Recording] = field(default_factory=list)
+    left_out: list[dict[str, str | None]] = field(default_factory=list)  # each run's id, and why
+    good: list[Outline] = field(default_factory=list)  # of its latest good runs, which say what is usual
+    runs_per_week: float | None = None
+
+    def attempt_in(self, transcript: Transcript) -> AttemptTranscript:
+        """Describe a run of this job for grading."""
+        if not self.card:
+            return reading.cron_attempt([transcript])
+        closing = [call for call in transcript.calls if call.tool in _CLOSING_TOOLS and call.ok]
+        summary = ""
+        if closing:
+            summary = text(closing[-1].arguments.get("summary")) or text(closing[-1].arguments.get("result")) or ""
+        task = f"{self.card['title']}\n\n{self.card['body']}"
+        return reading.card_attempt([transcript], task, summary, closed_as_done=bool(closing))
+
+
+def load(home: Home, runs: list[StoredRun], last: int) -> Subject:
+    """Describe the job that has these runs, and record the last of them. Raises Error if none can be played.
+
+    A card seldom has several runs, so its runs are repeated until there are `last` recordings.
+    """
+    latest = runs[-1]
+    profile, agent_type = latest.labels.job
+    config = load_config(home)
+    if not config.hermes_stores:
+        raise Error("a rehearsal needs Hermes' transcripts, and config.yaml has `hermes_stores: false`")
+    subject = Subject(agent_type, profile, agent_type, config.settings.rule_for(agent_type).expect)
+    if latest.card_id:
+        _describe_card(subject, home, latest.card_id)
+    else:
+        _describe_cron_job(subject, home, runs)
+    previous = None
+    for run in runs[-max(last + 1, HISTORY_LENGTH) :]:
+        is_wanted = run in runs[-last:]
+        transcript = read_transcript(home, run)
+        gap = _gap_in(transcript, run)
+        if gap:
+            if is_wanted:
+                subject.left_out.append({"run_id": run.run_id, "why": gap})
+            continue
+        attempt = subject.attempt_in(transcript)
+        if is_wanted:
+            subject.recordings.append(_recording(home, subject, run, transcript, previous))
+        grade = grade_attempt(attempt, subject.expect, subject.good, previous)
+        if run.labels.result != ENDED_BADLY and not grade.findings_under(subject.expect):
+            subject.good.append(outline_of(attempt))
+        if attempt.answer and attempt.silenced_text is None:
+            previous = outline_of(attempt)
+    if not subject.recordings:
+        raise Error(f"no run of {subject.name} has a whole transcript: {subject.left_out[-1]['why']}")
+    if subject.card:
+        subject.recordings = (subject.recordings * last)[:last]
+    return subject
+
+
+def _gap_in(transcript: Transcript, run: StoredRun) -> str | None:
+    """Say why a transcript is not whole, or return None if it is."""
+    if transcript.missing:
+        return transcript.missing
+    if not transcript.prompt:
+        return "Hermes did not store its prompt"
+    if any(call.status == "no_result" for call in transcript.calls):
+        return "it ended in the middle of a tool call"
+    if any(call.status == "unknown" for call in transcript.calls):
+        return "Hermes kept only the start of a long result"
+    if not transcript.calls and run.metric("tool_calls"):
+        return "the log shows tool calls that the transcript lacks"
+    if not transcript.calls and transcript.answer is None:
+        return "it ended before the model replied"
+    return None
+
+
+def _recording(
+    home: Home, subject: Subject, run: StoredRun, transcript: Transcript, previous: Outline | None
+) -> Recording:
+    recording = Recording(run, tape_of(home, run, transcript), subject.attempt_in(transcript), previous)
+    if not subject.job:
+        return recording
+    if subject.job.get("workdir"):
+        recording = replace(recording, tape=replace(recording.tape, cwd=subject.job["workdir"]))
+    request = job_request(transcript.prompt or "")[0].lstrip("\n")
+    prompt = subject.job["prompt"].strip()
+    if not prompt or prompt not in request or not request.startswith(("## ", prompt)):  # it was edited since
+        prompt = job_prompt(transcript.prompt or "").prompt.strip()
+    if not prompt:
+        return replace(recording, data_before=request)
+    before, _, after = request.rpartition(prompt)
+    if not after.lstrip().startswith("## "):  # the end of an earlier, longer prompt
+        after = ""
+    return replace(recording, data_before=before, data_after=after)
+
+
+def _describe_cron_job(subject: Subject, home: Home, runs: list[StoredRun]) -> None:
+    folder = home.profile_dir(subject.profile)
+    entry = _job_entry(folder / "cron" / "jobs.json", runs[-1].labels.job_id)
+    if not entry:
+        raise Error(f"{subject.name} is not in {folder / 'cron' / 'jobs.json'}: only a job that exists can be rehearsed")
+    subject.name = mask(str(entry.get("name") or entry["id"]))
+    subject.job = {key: entry[key] for key in _JOB_KEYS if entry.get(key)}
+    subject.job |= {"prompt": mask(str(entry.get("prompt") or "")), "deliver": "local", "enabled": True}
+    for_all_jobs = mapping(read_config(folder).get("cron"))  # after Hermes 0.19
+    subject.model = text(entry.get("model")) or text(for_all_jobs.get("model"))
+    subject.provider = text(entry.get("provider")) or text(for_all_jobs.get("model_provider"))
+    subject.base_url = text(entry.get("base_url"))
+    subject.runs_per_week = _runs_per_week(runs, entry)
+
+
+def _runs_per_week(runs: list[StoredRun], entry: Json) -> float | None:
+    """Count the job's runs in a week: those of up to four past weeks, or for a newer job those that are scheduled."""
+    times = [run.at for run in runs if run.at]
+    if times and times[-1] - times[0] >= 7 * DAY:
+        span = min(times[-1] - times[0], 28 * DAY)
+        return sum(at > times[-1] - span for at in times) * 7 * DAY / span
+    minutes = mapping(entry.get("schedule")).get("minutes")
+    if isinstance(minutes, int) and minutes > 0 and not entry.get("script"):  # a script may skip the model
+        return 7 * DAY / 60 / minutes
+    return None
+
+
+def _describe_card(subject: Subject, home: Home, card_id: str) -> None:
+    def read(connection: sqlite3.Connection) -> list[Json]:
+        return [dict(row) for row in connection.execute("SELECT * FROM tasks WHERE id = ?", [card_id])]
+
+    for path in board_files(home.root).values():
+        rows = read_database(path, read) if path.exists() else []
+        for row in rows:
+            title, body = mask(str(row["title"])), mask(str(row.get("body") or ""))
+            subject.card = {"title": title, "body": body, "skills": texts(leading_json(row.get("skills"))[0])}
+            subject.name = words.card_name(card_id, title)
+            subject.model, subject.provider = text(row.get("model_override")), text(row.get("provider_override"))
+            return
+    raise Error(f"no board has the card {card_id} any more, so its title and body are not known")

@@ -1,0 +1,207 @@
+"""The plan and the report of a rehearsal, as JSON and in the words that the terminal and the page share."""
+
+import math
+from collections import Counter
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+from hermes_tool_policy.common.masking import mask
+
+from .. import words
+from ..scoring.settings import Expect
+from ..store.run import mapping
+from ..trials.player import KINDS
+from ..trials.trace import Json
+from .arms import Arm
+from .recordings import Subject
+from .results import ArmFigures, Pair
+from .verdict import SMALLEST_CHANGE, Verdict, decide
+
+CALL_LABELS = {
+    "recorded": "calls answered from the tape",
+    "written": "writes kept or read back",
+    "sandbox": "calls run in the sandbox",
+    "refused": "calls not run",
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a rehearsal is about to do."""
+
+    subject: Subject
+    arms: tuple[Arm, Arm]
+    changes: list[str]  # the candidate's flags
+    costs: tuple[float | None, float | None]  # of each arm's trials, if they use the tokens of the real runs
+    judge: str | None  # its model
+
+    @property
+    def trials(self) -> int:
+        return 2 * len(self.subject.recordings)
+
+    @property
+    def cost(self) -> float | None:
+        current, candidate = self.costs
+        if current is None or candidate is None:
+            return None
+        return round(current + candidate, 9)
+
+    def lines(self) -> list[str]:
+        """Say how many trials will run, about what they cost, and what is left out."""
+        runs = words.plural(len({id(recording) for recording in self.subject.recordings}), "run")
+        lines = [f"{self.subject.name}: {self.trials} trials of {runs}, half as it is and half with the candidate."]
+        if self.cost is not None:
+            lines.append(f"They cost about {words.money(self.cost)}, if they use as many tokens as the real runs.")
+        else:
+            tokens = 2 * sum(one.run.metric("input_tokens") or 0 for one in self.subject.recordings)
+            unpriced = {arm.agent.setup.model for arm, cost in zip(self.arms, self.costs, strict=True) if cost is None}
+            lines.append(
+                f"They send about {words.count(tokens)} tokens. "
+                f"The cost is not known: config.yaml has no price for {' or '.join(sorted(unpriced))}."
+            )
+        if self.judge:
+            lines.append(f"The judge {self.judge} gets up to {2 * self.trials} requests on top, besides its own test.")
+        if not self.changes:
+            lines.append("No candidate is named, so both arms are the same: this shows how much the job varies.")
+        for arm in self.arms:
+            servers = mapping(arm.agent.setup.config.get("mcp_servers"))
+            lines += [f"The MCP server {name} is started, for its list of tools." for name in servers]
+            lines += [f"Not copied: {what}" for what in arm.copy.snapshot.left_out if what.startswith("the MCP")]
+        lines += [f"Left out: run {left['run_id']}, because {left['why']}" for left in self.subject.left_out]
+        return [mask(line, keep_ids=True) for line in dict.fromkeys(lines)]
+
+    def to_json(self) -> Json:
+        arms = {}
+        for arm in self.arms:
+            conditions = arm.agent.conditions()
+            arms[arm.name] = {key: getattr(conditions, key) for key in ("model", "provider", "hermes_version")}
+            arms[arm.name]["isolation"] = conditions.isolation
+        return {
+            "schema": 1,
+            "job": self.subject.name,
+            "profile": self.subject.profile,
+            "changes": self.changes,
+            "trials": self.trials,
+            "estimated_cost": self.cost,
+            "judge": self.judge,
+            "runs_per_week": self.subject.runs_per_week,
+            "left_out": self.subject.left_out,
+            "arms": arms,
+        }
+
+
+@dataclass(frozen=True)
+class Report:
+    """A rehearsal that has ended."""
+
+    plan: Plan
+    pairs: list[Pair]
+    warnings: list[str]
+    interrupted: bool
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return decide(self.pairs)
+
+    @cached_property
+    def figures(self) -> tuple[ArmFigures, ArmFigures]:
+        return _figures(self.pairs)
+
+    def rows(self) -> list[list[str]]:
+        """Set the arms side by side: each row has a label, the current arm's value and the candidate's."""
+        rows = [["model", *(arm.agent.setup.model for arm in self.plan.arms)]]
+        if "hermes" in self.plan.changes:
+            rows.append(["Hermes", *(arm.agent.install.version or "-" for arm in self.plan.arms)])
+        rows.append(["done", *(f"{arm.done} of {arm.trials}" for arm in self.figures)])
+        preferred = Counter(pair.preferred for pair in self.pairs if pair.preferred)
+        if preferred:
+            rows.append(["preferred by the judge", str(preferred["current"]), str(preferred["candidate"])])
+        rows.append(["cost of a trial", *(words.money(arm.cost) for arm in self.figures)])
+        rows.append(["tokens of a trial", *(words.count(arm.tokens and round(arm.tokens)) for arm in self.figures)])
+        rows.append(["time of a trial", *(words.span(arm.seconds) for arm in self.figures)])
+        for kind in KINDS:
+            rows.append([CALL_LABELS[kind], *(str(arm.calls[kind]) for arm in self.figures)])
+        return rows
+
+    def notes(self) -> list[str]:
+        """List what a reader must know to trust the verdict."""
+        notes = [*self.verdict.notes, *self.warnings]
+        if len(self.pairs) < len(self.plan.subject.recordings):
+            notes.append(f"It stopped after {len(self.pairs)} of {len(self.plan.subject.recordings)} pairs.")
+        trials = [trial for pair in self.pairs for trial in (pair.current, pair.candidate)]
+        notes += [f"Not checked: {entry}" for trial in trials for entry in trial.not_checked]
+        if any(trial.refused for trial in trials):
+            notes.append("Some calls were not run. To let a command run for real, pass it as --allow.")
+        if not any(pair.preferred for pair in self.pairs) and self.plan.subject.expect == Expect():
+            notes.append(self._why_quality_is_not_judged())
+        if self.verdict.findings.get("cost") == "not_judged":
+            notes.append("The cost was not judged, because one model has no price: add it to `prices` in config.yaml.")
+        return list(dict.fromkeys(notes))
+
+    def _why_quality_is_not_judged(self) -> str:
+        if self.plan.judge:
+            return "The quality of the answers was not judged side by side: the judge compared no pair."
+        return "The quality of the answers was not judged: there is no judge, and the job has no `expect`."
+
+    def sentence(self) -> str:
+        """Sum up in one plain sentence. Cost and time are those of the pairs that both arms got done."""
+        current, candidate = self.figures
+        if not (current.trials and candidate.trials):
+            return "no pair could be tried"
+        parts = [f"done {current.done} of {current.trials} as it is and {candidate.done} of {candidate.trials} with the candidate"]
+        if (current.done, current.trials) == (candidate.done, candidate.trials):
+            parts = [f"done {current.done} of {current.trials} on both"]
+        inconclusive = sum(pair.outcome == "inconclusive" for pair in self.pairs)
+        if inconclusive:
+            parts[0] += f" ({words.plural(inconclusive, 'pair')} inconclusive)"
+        if self.verdict.findings["quality"] in ("better", "worse"):
+            parts.append(f"the judge finds the candidate's answers {self.verdict.findings['quality']}")
+        before, after = _figures([pair for pair in self.pairs if pair.both_done])
+        differences = [_spending(before, after, self.plan.subject.runs_per_week), _speed(before, after)]
+        if any(differences):
+            parts.append(f"the candidate {' and '.join(filter(None, differences))}")
+        return "; ".join(parts)
+
+    def to_json(self) -> Json:
+        found = self.plan.to_json()
+        for arm, figures in zip(self.plan.arms, self.figures, strict=True):
+            found["arms"][arm.name] |= asdict(figures)
+        return found | {
+            "verdict": self.verdict.word,
+            "summary": self.sentence(),
+            "findings": self.verdict.findings,
+            "notes": self.notes(),
+            "interrupted": self.interrupted,
+            "pairs": [pair.to_json() for pair in self.pairs],
+        }
+
+
+def _figures(pairs: list[Pair]) -> tuple[ArmFigures, ArmFigures]:
+    return ArmFigures.of([pair.current for pair in pairs]), ArmFigures.of([pair.candidate for pair in pairs])
+
+
+def _spending(before: ArmFigures, after: ArmFigures, runs_per_week: float | None) -> str | None:
+    if before.cost is not None and after.cost is not None and (before.cost or after.cost):
+        if math.isclose(before.cost, after.cost, rel_tol=SMALLEST_CHANGE):
+            return "costs about the same"
+        direction = "less" if after.cost < before.cost else "more"
+        if runs_per_week:
+            return f"costs {words.money(abs(after.cost - before.cost) * runs_per_week)} {direction} a week"
+        return f"costs {words.money(abs(after.cost - before.cost))} {direction} a run"
+    if not (before.tokens and after.tokens):
+        return None
+    if math.isclose(before.tokens, after.tokens, rel_tol=SMALLEST_CHANGE):
+        return "uses about as many tokens"
+    direction = "fewer" if after.tokens < before.tokens else "more"
+    return f"uses {abs(after.tokens / before.tokens - 1):.0%} {direction} tokens"
+
+
+def _speed(before: ArmFigures, after: ArmFigures) -> str | None:
+    if not (before.seconds and after.seconds):
+        return None
+    ratio = after.seconds / before.seconds
+    if 0.8 < ratio < 1.25:
+        return "takes about as long"
+    if ratio < 1:
+        return f"takes {ratio:.0%} of the time"
+    return f"takes {ratio:.1f} times as long"
