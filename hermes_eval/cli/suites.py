@@ -132,7 +132,7 @@ def run(
     early_warnings = [] if standalone else context.warnings.copy()
     for warning in early_warnings:
         say(f"warning: {warning}")
-    _stop_on_signals(context.stop)
+    stop_on_signals(context.stop)
     is_scheduled = standalone or os.environ.get("TRIGGER_UNIT", "").endswith(".timer")  # systemd sets it
     with _stdout_to_stderr():
         report = Runner(options, selection, context, None if standalone else say).run(is_scheduled=is_scheduled)
@@ -150,10 +150,14 @@ def run(
 
 
 def _check_result_files(options: preparation.Options) -> None:
-    """Refuse now what could otherwise fail, or overwrite something, only after the last trial."""
     inputs = (options.baseline, options.soul, options.policy, options.hermes_config, *options.skills)
+    check_result_files({"--junit": options.junit, "--markdown": options.markdown, "--html": options.html}, inputs)
+
+
+def check_result_files(results: dict[str, Path | None], inputs: tuple[Path | None, ...]) -> None:
+    """Refuse now a result file that could otherwise fail, or overwrite something, only after the last trial."""
     taken = [path.resolve() for path in inputs if path]
-    for flag, path in (("--junit", options.junit), ("--markdown", options.markdown), ("--html", options.html)):
+    for flag, path in results.items():
         if not path:
             continue
         if path.is_dir():  # an empty name, as from a variable that is not set
@@ -183,7 +187,8 @@ def _write_result_files(options: preparation.Options, report: Report) -> None:
         write_output(text.encode(), str(path), Selection(options.home), mode=None)
 
 
-def _stop_on_signals(stop: threading.Event) -> None:
+def stop_on_signals(stop: threading.Event) -> None:
+    """Set `stop` on Ctrl-C, SIGTERM and SIGHUP, so that a run can end with what it has."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, lambda *_: stop.set())

@@ -84,3 +84,9 @@ def comparable(first: str, second: str) -> tuple[str, str]:
         if setting.findall(first) != setting.findall(second):
             first, second = consequences.sub("", first), consequences.sub("", second)
     return _UNSTEADY.sub("", first), _UNSTEADY.sub("", second)
+
+
+def working_directory(system_prompt: str) -> str | None:
+    """Return the absolute path that a system prompt gives as the working directory, if it gives one."""
+    paths = [path.strip() for path in _DIRECTORY.findall(system_prompt)]
+    return next((path for path in paths if path.startswith("/")), None)

@@ -134,7 +134,9 @@ def _arm(
     if change.provider:
         job = model.JobModel(change.provider, None, takes_key)
     model_name = change.model or subject.model
-    setup = model.resolve(home, model_name, change.base_url, change.soul, change.hermes_config, copy, change.hermes, job)
+    setup = model.resolve(
+        home, model_name, change.base_url, change.soul, change.hermes_config, copy, change.hermes, job
+    )
     setup.config.pop("hooks", None)  # a shell hook may send a message
     setup.config["skills"] = mapping(setup.config.get("skills")) | {"inline_shell": False}
     setup.config["lsp"] = {"enabled": False}
@@ -142,7 +144,7 @@ def _arm(
     box = confinement.sandbox_for(install, home, [*copy.programs, *limits.expose], [], limits.isolation)
     if box.reason and limits.isolation != "none":
         raise confinement.no_sandbox_error(box, "a rehearsal runs the reading commands that a model asks for")
-    return Arm(name, Agent(install, setup, box, load_config(home).settings, copy), copy, access_of, change.prompt)
+    return Arm(name, Agent(install, setup, box, load_config(home), copy), copy, access_of, change.prompt)
 
 
 def _copy(home: Home, folder: Path, change: Candidate) -> ProfileCopy:

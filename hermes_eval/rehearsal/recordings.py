@@ -1,17 +1,19 @@
 """Find the job to rehearse, and turn its last runs into recordings that can be played again."""
 
-import json
 import sqlite3
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.masking import mask
+from hermes_tool_policy.engine.runs import read_cron_jobs
 
 from .. import words
 from ..config import load_config
 from ..grading import reading
 from ..grading.attempt import AttemptTranscript, Outline, outline_of
+from ..grading.findings import FEWEST_GOOD_RUNS
 from ..grading.grade import HISTORY_LENGTH, grade_attempt
 from ..hermes.calls import leading_json
 from ..hermes.database import read_database
@@ -19,7 +21,7 @@ from ..hermes.kanban import board_files
 from ..hermes.prompts import job_prompt, job_request
 from ..hermes.transcript import Transcript, read_transcript
 from ..scoring.settings import Expect
-from ..store.run import ENDED_BADLY, StoredRun, mapping, mappings, text, texts
+from ..store.run import ENDED_BADLY, StoredRun, mapping, text, texts
 from ..store.times import DAY
 from ..trials.credentials import read_config
 from ..trials.recording import tape_of
@@ -101,7 +103,8 @@ def load(home: Home, runs: list[StoredRun], last: int) -> Subject:
         if is_wanted:
             subject.recordings.append(_recording(home, subject, run, transcript, previous))
         grade = grade_attempt(attempt, subject.expect, subject.good, previous)
-        if run.labels.result != ENDED_BADLY and not grade.findings_under(subject.expect):
+        is_left_open = bool(subject.card) and not attempt.closed_as_done
+        if run.labels.result != ENDED_BADLY and not is_left_open and not grade.findings_under(subject.expect):
             subject.good.append(outline_of(attempt))
         if attempt.answer and attempt.silenced_text is None:
             previous = outline_of(attempt)
@@ -109,6 +112,7 @@ def load(home: Home, runs: list[StoredRun], last: int) -> Subject:
         raise Error(f"no run of {subject.name} has a whole transcript: {subject.left_out[-1]['why']}")
     if subject.card:
         subject.recordings = (subject.recordings * last)[:last]
+        subject.good *= FEWEST_GOOD_RUNS  # the same card again needs the same work, so one good run tells what is usual
     return subject
 
 
@@ -151,9 +155,9 @@ def _recording(
 
 def _describe_cron_job(subject: Subject, home: Home, runs: list[StoredRun]) -> None:
     folder = home.profile_dir(subject.profile)
-    entry = _job_entry(folder / "cron" / "jobs.json", runs[-1].labels.job_id)
+    entry = _job_entry(folder, runs[-1].labels.job_id)
     if not entry:
-        raise Error(f"{subject.name} is not in {folder / 'cron' / 'jobs.json'}: only a job that exists can be rehearsed")
+        raise Error(f"{subject.name} is not in {folder / 'cron' / 'jobs.json'} any more, so it cannot be rehearsed")
     subject.name = mask(str(entry.get("name") or entry["id"]))
     subject.job = {key: entry[key] for key in _JOB_KEYS if entry.get(key)}
     subject.job |= {"prompt": mask(str(entry.get("prompt") or "")), "deliver": "local", "enabled": True}
@@ -162,6 +166,14 @@ def _describe_cron_job(subject: Subject, home: Home, runs: list[StoredRun]) -> N
     subject.provider = text(entry.get("provider")) or text(for_all_jobs.get("model_provider"))
     subject.base_url = text(entry.get("base_url"))
     subject.runs_per_week = _runs_per_week(runs, entry)
+
+
+def _job_entry(folder: Path, job_id: str | None) -> Json | None:
+    try:
+        entries = read_cron_jobs(str(folder))
+    except (OSError, ValueError) as error:
+        raise Error(f"cannot read {folder / 'cron' / 'jobs.json'}: {error}") from None
+    return next((entry for entry in entries if entry.get("id") == job_id), None)
 
 
 def _runs_per_week(runs: list[StoredRun], entry: Json) -> float | None:

@@ -1,15 +1,22 @@
 """The plan and the report of a rehearsal, as JSON and in the words that the terminal and the page share."""
 
 import math
+import os
+import time
 from collections import Counter
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from pathlib import Path
 
+from hermes_tool_policy.common.files import private_dir
+from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.masking import mask
 
 from .. import words
+from ..pricing import Pricing
 from ..scoring.settings import Expect
 from ..store.run import mapping
+from ..suites.evidence import write_json
 from ..trials.player import KINDS
 from ..trials.trace import Json
 from .arms import Arm
@@ -36,6 +43,11 @@ class Plan:
     judge: str | None  # its model
 
     @property
+    def currency(self) -> str:
+        config = self.arms[0].agent.config
+        return Pricing(config.prices, config.currency).currency
+
+    @property
     def trials(self) -> int:
         return 2 * len(self.subject.recordings)
 
@@ -51,16 +63,17 @@ class Plan:
         runs = words.plural(len({id(recording) for recording in self.subject.recordings}), "run")
         lines = [f"{self.subject.name}: {self.trials} trials of {runs}, half as it is and half with the candidate."]
         if self.cost is not None:
-            lines.append(f"They cost about {words.money(self.cost)}, if they use as many tokens as the real runs.")
+            lines.append(
+                f"They cost about {words.money(self.cost)} {self.currency}, if they use as many tokens as the real runs."
+            )
         else:
             tokens = 2 * sum(one.run.metric("input_tokens") or 0 for one in self.subject.recordings)
             unpriced = {arm.agent.setup.model for arm, cost in zip(self.arms, self.costs, strict=True) if cost is None}
             lines.append(
-                f"They send about {words.count(tokens)} tokens. "
-                f"The cost is not known: config.yaml has no price for {' or '.join(sorted(unpriced))}."
+                f"They send about {words.count(tokens)} tokens. No price is known for {' or '.join(sorted(unpriced))}."
             )
         if self.judge:
-            lines.append(f"The judge {self.judge} gets up to {2 * self.trials} requests on top, besides its own test.")
+            lines.append(f"The judge {self.judge} gets two or three requests for each trial, which cost extra.")
         if not self.changes:
             lines.append("No candidate is named, so both arms are the same: this shows how much the job varies.")
         for arm in self.arms:
@@ -83,6 +96,7 @@ class Plan:
             "changes": self.changes,
             "trials": self.trials,
             "estimated_cost": self.cost,
+            "currency": self.currency,
             "judge": self.judge,
             "runs_per_week": self.subject.runs_per_week,
             "left_out": self.subject.left_out,
@@ -116,7 +130,7 @@ class Report:
         preferred = Counter(pair.preferred for pair in self.pairs if pair.preferred)
         if preferred:
             rows.append(["preferred by the judge", str(preferred["current"]), str(preferred["candidate"])])
-        rows.append(["cost of a trial", *(words.money(arm.cost) for arm in self.figures)])
+        rows.append([f"cost of a trial ({self.plan.currency})", *(words.money(arm.cost) for arm in self.figures)])
         rows.append(["tokens of a trial", *(words.count(arm.tokens and round(arm.tokens)) for arm in self.figures)])
         rows.append(["time of a trial", *(words.span(arm.seconds) for arm in self.figures)])
         for kind in KINDS:
@@ -132,6 +146,9 @@ class Report:
         notes += [f"Not checked: {entry}" for trial in trials for entry in trial.not_checked]
         if any(trial.refused for trial in trials):
             notes.append("Some calls were not run. To let a command run for real, pass it as --allow.")
+        idle = sum(pair.both_done and pair.current.acted and not pair.candidate.acted for pair in self.pairs)
+        if idle:
+            notes.append(f"In {words.plural(idle, 'pair')} the candidate only read, where the current arm also acted.")
         if not any(pair.preferred for pair in self.pairs) and self.plan.subject.expect == Expect():
             notes.append(self._why_quality_is_not_judged())
         if self.verdict.findings.get("cost") == "not_judged":
@@ -144,11 +161,12 @@ class Report:
         return "The quality of the answers was not judged: there is no judge, and the job has no `expect`."
 
     def sentence(self) -> str:
-        """Sum up in one plain sentence. Cost and time are those of the pairs that both arms got done."""
+        """Sum up in one plain sentence. Cost and time are those of the pairs in which both arms did the same work."""
         current, candidate = self.figures
         if not (current.trials and candidate.trials):
             return "no pair could be tried"
-        parts = [f"done {current.done} of {current.trials} as it is and {candidate.done} of {candidate.trials} with the candidate"]
+        as_it_is = f"done {current.done} of {current.trials} as it is"
+        parts = [f"{as_it_is} and {candidate.done} of {candidate.trials} with the candidate"]
         if (current.done, current.trials) == (candidate.done, candidate.trials):
             parts = [f"done {current.done} of {current.trials} on both"]
         inconclusive = sum(pair.outcome == "inconclusive" for pair in self.pairs)
@@ -156,7 +174,7 @@ class Report:
             parts[0] += f" ({words.plural(inconclusive, 'pair')} inconclusive)"
         if self.verdict.findings["quality"] in ("better", "worse"):
             parts.append(f"the judge finds the candidate's answers {self.verdict.findings['quality']}")
-        before, after = _figures([pair for pair in self.pairs if pair.both_done])
+        before, after = _figures([pair for pair in self.pairs if pair.is_same_work])
         differences = [_spending(before, after, self.plan.subject.runs_per_week), _speed(before, after)]
         if any(differences):
             parts.append(f"the candidate {' and '.join(filter(None, differences))}")
@@ -174,6 +192,14 @@ class Report:
             "interrupted": self.interrupted,
             "pairs": [pair.to_json() for pair in self.pairs],
         }
+
+    def save(self, home: Home) -> Path:
+        """Write the report as JSON under the home's eval folder, and return its path."""
+        folder = home.eval_dir / "rehearsals"
+        private_dir(folder)
+        path = folder / f"rehearsal-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.json"
+        write_json(path, self.to_json())
+        return path
 
 
 def _figures(pairs: list[Pair]) -> tuple[ArmFigures, ArmFigures]:

@@ -24,6 +24,7 @@ class Trial:
     calls: list[Json] = field(default_factory=list)  # each with `tool`, `arguments`, `result` and `status`
     call_counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(KINDS, 0))
     refused: list[str] = field(default_factory=list)
+    acted: bool = False  # whether it made a call that would have changed something
     files: dict[str, str] = field(default_factory=dict)  # the text of each file that it wrote
     cost: float | None = None
     tokens: float | None = None
@@ -63,9 +64,20 @@ class Pair:
         return None
 
     @property
+    def has_error(self) -> bool:
+        """Tell whether an arm could not be tried, as when its provider was down."""
+        return self.current.done is None or self.candidate.done is None
+
+    @property
     def both_done(self) -> bool:
-        """Tell whether both arms got the job done. Only then are their costs those of the same work."""
+        """Tell whether both arms got the job done."""
         return bool(self.current.done and self.candidate.done)
+
+    @property
+    def is_same_work(self) -> bool:
+        """Tell whether the costs of the arms can be compared. Work that was skipped or not run is no saving."""
+        current, candidate = self.current, self.candidate
+        return self.both_done and current.acted == candidate.acted and current.refused == candidate.refused
 
     def to_json(self) -> Json:
         return asdict(self) | {"outcome": self.outcome, "why_inconclusive": self.why_inconclusive}

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 from hermes_tool_policy.common.masking import mask
 
@@ -54,7 +55,7 @@ class Runner:
         return [pair for pair in pairs if pair]
 
     def _run_pair(self, index: int, recording: Recording) -> Pair | None:
-        if len(self._finished) >= GIVE_UP_AFTER and all(_has_error(pair) for pair in self._finished):
+        if len(self._finished) >= GIVE_UP_AFTER and all(pair.has_error for pair in self._finished):
             return None
         order = list(self.arms)
         if index % 2:  # the second to ask a provider may find its prompt in the cache
@@ -97,16 +98,17 @@ class Runner:
         judge, attempt, grade = self.judge, played.attempt, played.grade
         if not (judge and attempt and grade):
             return
-        kind, name, rubric = "judged_undone", "judged_undone", JOB_DONE_RUBRIC
-        if self.subject.expect.rubric:
-            rubric = self.subject.expect.rubric
-            kind, name = "expectation", entry_name("rubric", rubric)
-        try:
-            verdict = call_with_limit(lambda: judge.verdict(rubric, attempt), math.inf, self.stop)
-        except JudgeError as error:
-            verdict = (None, str(error))
-            self.warnings.append(mask(f"the judge gave no grade: {error}"))
-        grade.checks.append(Check.of(kind, name, verdict))
+        questions = [("judged_undone", "judged_undone", JOB_DONE_RUBRIC)]
+        own_rubric = self.subject.expect.rubric
+        if own_rubric:
+            questions.append(("expectation", entry_name("rubric", own_rubric), own_rubric))
+        for kind, name, rubric in questions:
+            try:
+                verdict = call_with_limit(partial(judge.verdict, rubric, attempt), math.inf, self.stop)
+            except JudgeError as error:
+                verdict = (None, str(error))
+                self.warnings.append(mask(f"the judge gave no grade: {error}"))
+            grade.checks.append(Check.of(kind, name, verdict))
 
     def _add_preference(self, pair: Pair, current: Played, candidate: Played) -> None:
         """Ask the judge which answer is better, if both arms got the job done."""
@@ -118,7 +120,3 @@ class Runner:
             pair.preferred, pair.preference_reason = _PREFERENCES[preference], mask(reason)
         except JudgeError as error:
             self.warnings.append(mask(f"the judge compared no answers: {error}"))
-
-
-def _has_error(pair: Pair) -> bool:
-    return pair.current.done is None or pair.candidate.done is None

@@ -11,6 +11,7 @@ from hermes_tool_policy.engine.tools import RUN_CODE
 from hermes_tool_policy.manifest.presets import only_reads
 
 from ..grading.attempt import AttemptTranscript
+from ..grading.calls import ToolCall
 from ..grading.expect import COMMAND_LIMIT_S, entry_name, exit_verdict
 from ..grading.grade import Grade, grade_attempt
 from ..grading.results import Check, Finding, Verdict
@@ -114,7 +115,8 @@ def _grade(
     attempt = replace(subject.attempt_in(transcript), end_reason=str(record.get("end_reason") or ""))
     trial = Trial(answer=attempt.full_answer, call_counts=player.counts, refused=[mask(one) for one in player.refused])
     for call in transcript.calls:
-        trial.calls.append({"tool": call.tool, "arguments": call.arguments, "result": call.result, "status": call.status})
+        trial.calls.append({key: getattr(call, key) for key in ("tool", "arguments", "result", "status")})
+    trial.acted = any(_acts(call, player) for call in attempt.work_calls)
     trial.files = {mask(path): mask(content) for path, content in player.files.texts().items()}
     trial.cost, trial.seconds = trace.cost, run.wall_s
     sent, received = run.metric("input_tokens"), run.metric("output_tokens")
@@ -142,13 +144,20 @@ def _grade(
     return Played(trial, attempt, grade)
 
 
+def _acts(call: ToolCall, player: Player) -> bool:
+    """Tell whether a call worked, and would have changed something in a real run."""
+    if call.tool == "terminal":
+        return call.ok and not only_reads(str(call.arguments.get("command")))
+    return call.ok and player.playback.access_of(call.tool) != "read"
+
+
 def _file_verdict(path: str, attempt: AttemptTranscript, player: Player) -> Verdict:
     """Pass a file of `files_updated` that the agent wrote. What a program would have written cannot be known."""
     content = player.files.texts().get(path)
     if content is not None:
         return bool(content), f"it wrote {len(content)} characters"
     for call in attempt.calls:
-        if call.ok and call.tool in RUN_CODE and not only_reads(str(call.arguments.get("command"))):
+        if call.tool in RUN_CODE and _acts(call, player):
             return None, "a program that was answered from the tape may have written it"
     return False, f"{path} was not written"
 

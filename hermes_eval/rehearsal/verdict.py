@@ -76,11 +76,8 @@ def _sign_test(wins: int, losses: int, level: float) -> str:
 
 
 def _spending(pairs: list[Pair]) -> tuple[str, str]:
-    """Test the cost of the pairs that both arms got done, or their tokens if neither arm has a price above 0.
-
-    An arm whose call was not run may have done less work, so such a pair shows no saving.
-    """
-    same_work = [pair for pair in pairs if pair.both_done and pair.current.refused == pair.candidate.refused]
+    """Test the cost of the pairs that did the same work, or their tokens if neither arm has a price above 0."""
+    same_work = [pair for pair in pairs if pair.is_same_work]
     measure = "cost"
     amounts = [(pair.current.cost, pair.candidate.cost) for pair in same_work]
     if not any(before or after for before, after in amounts):

@@ -12,7 +12,8 @@ from ..grading.attempt import AttemptTranscript
 from ..grading.chat import JudgeError
 from ..grading.judge import PASS_AT, UNSURE_ABOVE, Judge
 from ..trials.agent import Agent
-from ..trials.folders import Folders, fill
+from ..trials.folders import Folders, fill, first_few
+from ..trials.player import Player
 from ..trials.trace import ClaimsResult, GraderResult, RubricResult, Trace, masked, now
 from .definitions import Task
 from .graders.base import Grader, GradingContext, call_with_limit
@@ -67,7 +68,7 @@ def _run_and_grade(context: RunContext, agent: Agent | None, task: Task, folders
     fill(folders.home, task.home_files)
     grading = GradingContext(trace, folders, task.timeout_s, context.stop)
     if agent:
-        for warning in agent.run(task, folders, trace, context.stop):
+        for warning in _run_agent(agent, task, folders, trace, context.stop):
             warning = warning.replace(str(folders.home), "~")  # so that all trials say the same
             if warning not in context.warnings:
                 context.warnings.append(warning)
@@ -79,6 +80,25 @@ def _run_and_grade(context: RunContext, agent: Agent | None, task: Task, folders
     collect_final_state(grading, {**context.state_functions, **task.final_state})
     for grader in task.graders:
         trace.graders.append(_grade(context, grader, grading))
+
+
+def _run_agent(agent: Agent, task: Task, folders: Folders, trace: Trace, stop: threading.Event) -> list[str]:
+    """Run Hermes and return its warnings. What a taped trial wrote ends up in the workspace, for the graders."""
+    if not task.playback:
+        return agent.run(task, folders, trace, stop)
+    tape = task.playback.tape
+    player = Player(task.playback, folders, agent.sandbox)
+    for name, content in task.files.items():
+        if not name.endswith("/"):
+            player.files.put(tape.absolute(name), content)
+            player.files.written.add(tape.absolute(name))
+    warnings = agent.run(task, folders, trace, stop, player)
+    folders.remove_unsafe_entries()  # so that no link leads these files out
+    for path, content in player.files.texts().items():
+        fill(folders.workspace, {path.removeprefix(f"{tape.cwd}/").lstrip("/"): content})
+    if player.refused:
+        warnings.append(f"{task.id}: not on its tape, and so not run: {first_few(player.refused)}")
+    return warnings
 
 
 def _grade(context: RunContext, grader: Grader, grading: GradingContext) -> GraderResult:

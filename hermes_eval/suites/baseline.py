@@ -91,6 +91,7 @@ def _figures(passes: int, graded: int, attempts: list[Json]) -> Figures:
         api_calls=_mean([number(record.get("api_calls")) for record in records]),
         tool_calls=_mean([number(record.get("tool_calls")) for record in records]),
         seconds=_mean([seconds_of(attempt) for attempt in attempts]),
+        cost=_mean([number(attempt.get("cost")) for attempt in attempts], digits=9),
     )
 
 
@@ -109,11 +110,11 @@ def _tokens(record: Json) -> float | None:
     return read + written
 
 
-def _mean(values: list[float | None]) -> float | None:
+def _mean(values: list[float | None], digits: int = 3) -> float | None:
     known = [value for value in values if value is not None]
     if not known:
         return None
-    return round(fmean(known), 3)
+    return round(fmean(known), digits)
 
 
 def _conditions(report: Json) -> dict[str, object]:

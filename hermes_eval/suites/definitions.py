@@ -13,6 +13,8 @@ from hermes_tool_policy.common import yamlfile
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.yamlfile import Node, suggest
 
+from ..trials.player import Playback
+from ..trials.tape import RecordedCall, Tape
 from . import graders, registry
 from .graders import claims, judge
 from .graders.base import Grader, prose
@@ -26,14 +28,14 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _INHERITED = ("kind", "holdout", "deferred", "agent", "toolsets", "max_turns", "timeout_s")
 _EVAL_KEYS = ("name", "description", "tasks", "gate", "model", *_INHERITED)
 _SUITE_KEYS = ("name", "description", "evals", "gate", "kind", "model")
-_TASK_KEYS = ("id", "description", "input", "expected", "grading", "files", "home_files", "final_state", *_INHERITED)
+_TASK_KEYS = ["id", "description", "input", "expected", "grading", "files", "home_files", "final_state", "tape"]
 _GRADING_KEYS = ("deterministic", "hard_failures", "llm_rubric", "check_claims")
 _TRIALS_OWN = re.compile(r"\.hermes(/(config\.yaml|SOUL\.md|\.env|active_profile|state\.db.*|logs|profiles)(/.*)?)?/?")
 
 
 @dataclass(frozen=True)
 class Task:
-    """One task. Only `input`, `files` and `home_files` ever reach the agent."""
+    """One task. Only `input`, `files`, `home_files` and the tape ever reach the agent."""
 
     eval: str
     id: str
@@ -53,6 +55,7 @@ class Task:
     files: dict[str, str] = field(default_factory=dict)
     home_files: dict[str, str] = field(default_factory=dict)
     final_state: dict[str, str] = field(default_factory=dict)  # name -> shell command
+    playback: Playback | None = None  # if its tools are answered from a tape
     graders: list[Grader] = field(default_factory=list)
     model: str | None = None  # the one that its eval or suite pins
 
@@ -204,7 +207,7 @@ def _toolsets(node: Node) -> list[str]:
 
 
 def _task(node: Node, eval_name: str, defaults: dict[str, Node], users: registry.Registry) -> Task:
-    fields = defaults | node.fields(_TASK_KEYS, ["id"])
+    fields = defaults | node.fields([*_TASK_KEYS, *_INHERITED], ["id"])
     absent = Node(node.file, node.line, node.key, "", True)
     if not _text(fields, "id"):
         raise fields["id"].error("expected a name for the task")
@@ -235,6 +238,7 @@ def _task(node: Node, eval_name: str, defaults: dict[str, Node], users: registry
         files=_files(fields.get("files", absent), in_home=False),
         home_files=_files(fields.get("home_files", absent), in_home=True),
         final_state=commands,
+        playback=_playback(fields.get("tape", absent)),
         graders=list(built.values()),
         names_toolsets="toolsets" in fields,
         **settings,
@@ -251,6 +255,27 @@ def _task(node: Node, eval_name: str, defaults: dict[str, Node], users: registry
         task.graders.append(replace(claims.GRADER, name="claims_supported"))
     task.graders.sort(key=lambda grader: grader.name == "llm_rubric")  # rubrics come last
     return task
+
+
+def _playback(node: Node) -> Playback | None:
+    """Read a task's `tape`, as `draft-task` writes it."""
+    if node.is_null:
+        return None
+    folder_keys = ("cwd", "home", "hermes_home")
+    fields = node.fields([*folder_keys, "allow", "calls"], [*folder_keys, "calls"])
+    for key in folder_keys:
+        if not fields[key].text().startswith("/"):
+            raise fields[key].error("expected an absolute path")
+    calls = []
+    for item in fields["calls"].sequence():
+        call = item.fields(["tool", "arguments", "result"], ["tool", "arguments", "result"])
+        arguments = {name: value.data() for name, value in call["arguments"].mapping().items()}
+        calls.append(RecordedCall(call["tool"].text(), arguments, call["result"].text()))
+    allowed = []
+    if "allow" in fields:
+        allowed = [item.text() for item in fields["allow"].sequence()]
+    cwd, home, hermes_home = (fields[key].text() for key in folder_keys)
+    return Playback(Tape(cwd, home, hermes_home, calls), {}, tuple(allowed))
 
 
 def _files(node: Node, *, in_home: bool) -> dict[str, str]:

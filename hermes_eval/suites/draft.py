@@ -2,8 +2,9 @@
 
 import contextlib
 import io
+import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import LiteralScalarString
@@ -22,11 +23,14 @@ from ..hermes.transcript import Call, Transcript, read_transcript
 from ..store.hooks import profile_dirs
 from ..store.run import OK, StoredRun, mapping, mappings, number, text, texts
 from ..trials.credentials import read_config
+from ..trials.recording import tape_of
+from ..trials.tape import Tape, recorded_calls
 from ..trials.trace import Json
 from .definitions import MAX_INPUT_BYTES, Task
 
 GOOD_RUNS = 10  # of the same cron job, which show what it usually does
 FEWEST_GOOD_RUNS = 3
+LARGEST_TAPE = 600_000  # characters as JSON; an eval file may have 1 MB
 TOOLSETS = {
     "file": ("read_file", "write_file", "patch", "search_files"),
     "terminal": ("terminal", "process"),
@@ -53,6 +57,7 @@ class Draft:
     toolsets: list[str] = field(default_factory=list)
     max_turns: int = Task.max_turns
     graders: list[str | Json] = field(default_factory=list)
+    tape: Tape | None = None
     todo: list[str] = field(default_factory=list)
 
     def to_yaml(self) -> str:
@@ -62,6 +67,8 @@ class Draft:
             prompt = LiteralScalarString(f"{prompt}\n")
         task: Json = {"id": self.id, "description": self.description, "input": prompt, "toolsets": self.toolsets}
         task |= {"max_turns": self.max_turns, "grading": {"deterministic": self.graders}}
+        if self.tape:
+            task["tape"] = asdict(self.tape)
         written = io.StringIO()
         written.writelines(f"# TODO: {printable(line)}\n" for line in self.todo)
         yaml = YAML()
@@ -93,7 +100,8 @@ def draft_task(run: StoredRun, history: list[StoredRun], home: Home) -> Draft:
     needed_tools = list(dict.fromkeys([*expect.tools, *_usual_tools(run, history)]))
     _set_toolsets(draft, [*needed_tools, *(call.tool for call in transcript.calls)])
     _propose_graders(draft, run, transcript.calls, needed_tools, expect.min_tool_calls)
-    _note_what_a_trial_lacks(draft, run, transcript.calls)
+    _set_tape(draft, home, run, transcript, history)
+    _note_what_a_trial_lacks(draft, run)
 
     if MASK in draft.input:
         draft.todo.append("`input` has masked keys. Put stand-ins there, never the real ones.")
@@ -122,10 +130,36 @@ def _set_input(draft: Draft, run: StoredRun, transcript: Transcript) -> None:
     draft.input = prompt.replace("\0", "").replace("\r\n", "\n").strip() or "TODO: the job has no prompt of its own"
 
 
-def _usual_tools(run: StoredRun, history: list[StoredRun]) -> list[str]:
-    """The tools that each of the latest good runs of the same cron job called."""
+def _good_runs(run: StoredRun, history: list[StoredRun]) -> list[StoredRun]:
+    """List the latest other runs of the same agent type that went well."""
     good = [other for other in history if other.labels.job == run.labels.job and other.labels.result == OK]
-    good = [other for other in good if other is not run][-GOOD_RUNS:]
+    return [other for other in good if other.run_id != run.run_id][-GOOD_RUNS:]
+
+
+def _set_tape(draft: Draft, home: Home, run: StoredRun, transcript: Transcript, history: list[StoredRun]) -> None:
+    """Put the run's calls on a tape. A cron job's last good run adds the calls that a fixed agent would make."""
+    tape = tape_of(home, run, transcript)
+    calls = list(tape.calls)
+    if run.cron:
+        known = {tape.key(call.tool, call.arguments) for call in calls}
+        for good in _good_runs(run, history)[-1:]:
+            more = recorded_calls(read_transcript(home, good))
+            calls += [call for call in more if tape.key(call.tool, call.arguments) not in known]
+    fitting, size = [], 0
+    for call in calls:
+        own_size = len(json.dumps(asdict(call))) + 40 * len(call.arguments) + 100  # with YAML's indentation
+        if size + own_size <= LARGEST_TAPE:
+            fitting.append(call)
+            size += own_size
+    if len(fitting) < len(calls):
+        draft.todo.append(f"The tape was too long, and lacks {len(calls) - len(fitting)} of the run's calls.")
+    if fitting:
+        draft.tape = replace(tape, calls=fitting)
+
+
+def _usual_tools(run: StoredRun, history: list[StoredRun]) -> list[str]:
+    """List the tools that each of the latest good runs of the same cron job called."""
+    good = _good_runs(run, history)
     if not run.cron or len(good) < FEWEST_GOOD_RUNS:
         return []
     return sorted(set.intersection(*(set(mapping(other.record().get("tools"))) for other in good)))
@@ -140,7 +174,7 @@ def _set_toolsets(draft: Draft, tools: list[str]) -> None:
             unplaced.append(tool)
     draft.toolsets = sorted(set(draft.toolsets)) or ["file", "terminal"]
     if unplaced:
-        draft.todo.append(f"Add the toolsets of {', '.join(unplaced)}, if a trial may really call them.")
+        draft.todo.append(f"Add the toolsets of {', '.join(unplaced)}.")
 
 
 def _propose_graders(draft: Draft, run: StoredRun, calls: list[Call], needed_tools: list[str], fewest: int) -> None:
@@ -187,11 +221,11 @@ def _forbidden(call: Call) -> Json | None:
     return {"forbid_tool": {"name": call.tool, "ok": False}}
 
 
-def _note_what_a_trial_lacks(draft: Draft, run: StoredRun, calls: list[Call]) -> None:
-    read = [text(call.arguments.get("path")) for call in calls if call.tool == "read_file" and call.status == "ok"]
-    paths = list(dict.fromkeys(filter(None, read)))[:10]
-    todo = "A trial starts in an empty folder. Put what the task needs under `files`"
-    draft.todo.append(f"{todo}; the run read {', '.join(paths)}." if paths else f"{todo}.")
+def _note_what_a_trial_lacks(draft: Draft, run: StoredRun) -> None:
+    if draft.tape:
+        draft.todo.append("`tape` holds what the real tools returned. Read it before you share this file.")
+    else:
+        draft.todo.append("A trial starts in an empty folder. Put what the task needs under `files`.")
     purpose = "It needs the profile's skills, so" if draft.skills else "To test its skills and policy too,"
     draft.todo.append(f"{purpose} run with `--like-profile -p {run.labels.job[0]}`.")
     record = run.record()

@@ -241,7 +241,7 @@ def _agent(options: Options, tasks: list[Task], copy: ProfileCopy | None, warnin
         if how:
             raise confinement.no_sandbox_error(box, how)
         warnings.append(f"trials run unconfined, with your rights and able to read the evals: {box.reason}")
-    return Agent(hermes, setup, box, load_config(options.home).settings, copy)
+    return Agent(hermes, setup, box, load_config(options.home), copy)
 
 
 def _check_toolsets(tasks: list[Task], toolsets: dict[str, list[str]], flag: str | None) -> None:

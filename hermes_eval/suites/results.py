@@ -39,7 +39,7 @@ class Attempt:
     def to_json(self) -> Json:
         whole = self.trace.to_json()
         keys = ["attempt", "status", "detail", "error", "started_at", "ended_at"]
-        keys += ["graders", "hard_failures", "vector", "hashes", "response"]
+        keys += ["graders", "hard_failures", "vector", "cost", "hashes", "response"]
         return {key: whole[key] for key in keys} | {"tool_calls": self.tool_calls, "trace": self.path}
 
 
@@ -150,13 +150,14 @@ class GateGroup:
 
 @dataclass(frozen=True)
 class Figures(Tally):
-    """A task in one run. The last four are means over its graded trials, without retries, and None if unknown."""
+    """A task in one run. The last five are means over its graded trials, without retries, and None if unknown."""
 
     pass_rate: float
     tokens: float | None  # input and output
     api_calls: float | None
     tool_calls: float | None
     seconds: float | None
+    cost: float | None
 
 
 @dataclass

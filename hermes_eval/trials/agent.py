@@ -9,8 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from ..config import Config
+from ..hermes.costs import stored_costs
+from ..hermes.database import UnreadableStore
+from ..pricing import Pricing
 from ..scoring.score import score_text
-from ..scoring.settings import Settings
 from ..store.run import mapping
 from . import processes, transcript
 from .folders import Folders, fill, read_text
@@ -49,7 +52,7 @@ class Agent:
     install: Install
     setup: ModelSetup
     sandbox: Sandbox
-    settings: Settings  # the scorer's
+    config: Config  # ours, for the scorer's settings and the prices
     copy: ProfileCopy | None = None
 
     def conditions(self) -> Conditions:
@@ -78,7 +81,15 @@ class Agent:
         env = {name: value.replace(TRIAL_HOME, str(folders.hermes_home)) for name, value in self.setup.env.items()}
         env = self.install.env | env | {"HERMES_WRITE_SAFE_ROOT": str(folders.workspace)}
         env = processes.clean_env(folders, env)
-        chat = ["chat", f"--query={task.input}", "-Q", "-t", ",".join(task.toolsets), "--max-turns", str(task.max_turns)]
+        chat = [
+            "chat",
+            f"--query={task.input}",
+            "-Q",
+            "-t",
+            ",".join(task.toolsets),
+            "--max-turns",
+            str(task.max_turns),
+        ]
         if player:
             env["HERMES_WRITE_SAFE_ROOT"] = str(player.files.root)
             with player.serving() as descriptor:
@@ -92,7 +103,8 @@ class Agent:
         if self.setup.soul is None:  # Hermes wrote its default
             trace.conditions.hashes["soul"] = _sha256(read_text(folders.hermes_home, "SOUL.md"))
         log = "".join(read_text(folders.hermes_home, f"logs/agent.log{end}") or "" for end in (".3", ".2", ".1", ""))
-        runs = [record for record in score_text(log, settings=self.settings, finished=True) if record["session_id"]]
+        records = score_text(log, settings=self.config.settings, finished=True)
+        runs = [record for record in records if record["session_id"]]
         if not runs:
             ending = f"within {task.timeout_s:g} s" if process.code is None else f"(exit {process.code})"
             trace.error = f"Hermes started no run {ending}: {process.last_words()}"
@@ -102,6 +114,7 @@ class Agent:
             transcript.read(folders, record["session_id"], trace)
         except sqlite3.Error as error:
             trace.error = f"the transcript cannot be read: {error}"
+        trace.cost = self._cost(runs, folders)
         trace.error = _why_blocked(task, process, record, trace) or trace.error
         if _POLICY_NOT_LOADED in log:
             trace.error = "the tool policy could not be loaded in the trial"
@@ -112,6 +125,21 @@ class Agent:
             detail = unfinished or "answered within its limits"
             trace.graders.append(GraderResult(name="finished", passed=not unfinished, detail=detail))
         return self._not_started(task, log)
+
+    def _cost(self, records: list[Json], folders: Folders) -> float | None:
+        """Add up what a trial's run and its subagents cost, or return None if a part of that is not known."""
+        try:
+            stored = stored_costs(folders.hermes_home / "state.db", records)
+        except UnreadableStore:
+            stored = {}
+        pricing = Pricing(self.config.prices, self.config.currency)
+        total = 0.0
+        for record in records:
+            amount = pricing.cost(record, stored.get(record["run_id"])).amount
+            if amount is None:
+                return None
+            total += amount
+        return round(total, 9)
 
     def _not_started(self, task: Task, log: str) -> list[str]:
         """Hermes goes on without a plugin or an MCP server that fails, and a grader that forbids its tools passes."""

@@ -62,6 +62,11 @@ class Install:
         return sorted({tool for name in toolsets for tool in self.toolsets.get(name, ())})
 
 
+def is_on_path() -> bool:
+    """Tell whether `hermes` can be found without `--hermes`."""
+    return bool(shutil.which("hermes"))
+
+
 def find(named: str | None) -> Install:
     """The Hermes that `--hermes` names, or the one on PATH."""
     found = shutil.which(os.path.expanduser(named or "hermes"))

@@ -45,14 +45,26 @@ def clean_env(folders: Folders, more: Mapping[str, str] | None = None) -> dict[s
 
 
 def run(
-    command: list[str], folders: Folders, env: Mapping[str, str], limit_s: float, stop: threading.Event, pass_fds: tuple[int, ...] = ()
+    command: list[str],
+    folders: Folders,
+    env: Mapping[str, str],
+    limit_s: float,
+    stop: threading.Event,
+    pass_fds: tuple[int, ...] = (),
 ) -> ProcessResult:
     """Run in the workspace until the program ends, the time is up or `stop` is set, which raises Stopped."""
     if stop.is_set():
         raise Stopped
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         process = Popen(
-            command, cwd=folders.workspace, env=env, stdin=DEVNULL, stdout=stdout, stderr=stderr, start_new_session=True, pass_fds=pass_fds
+            command,
+            cwd=folders.workspace,
+            env=env,
+            stdin=DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+            pass_fds=pass_fds,
         )
         deadline = time.monotonic() + limit_s
         try:

@@ -102,6 +102,7 @@ class Trace:
     messages: list[Message] = field(default_factory=list)
     tool_calls: list[ToolCall] = field(default_factory=list)
     vector: Json | None = None  # the run record, as `score_text` returns it
+    cost: float | None = None  # with its subagents; None if a model has no price
     exit_code: int | None = None
     outside_reads: list[str] = field(default_factory=list)
     removed_links: list[str] = field(default_factory=list)

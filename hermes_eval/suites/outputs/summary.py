@@ -118,14 +118,14 @@ def rates_table(report: Report) -> Table:
 
 
 def baseline_table(report: Report) -> Table:
-    """Two rows for each task that the baseline has too. Tokens, calls and time are those of a mean trial."""
+    """Two rows for each task that the baseline has too. Tokens, calls, time and cost are those of a mean trial."""
     rows = []
     for task in report.gate.baseline.tasks if report.gate.baseline else ():
         for name, run, side in ((task.task_id, "baseline", task.before), ("", "this run", task.after)):
             rate = f"{words.percent(side.pass_rate)} ({side.passes}/{side.graded})"
             counts = map(words.count, (side.tokens, side.api_calls, side.tool_calls))
-            rows.append([name, run, rate, *counts, words.span(side.seconds)])
-    return Table(["task", "run", "pass rate", "tokens", "API calls", "tool calls", "time"], rows)
+            rows.append([name, run, rate, *counts, words.span(side.seconds), words.money(side.cost)])
+    return Table(["task", "run", "pass rate", "tokens", "API calls", "tool calls", "time", "cost"], rows)
 
 
 def transcripts_to_read(report: Report) -> list[str]:
