@@ -73,7 +73,7 @@ class Plan:
                 f"They send about {words.count(tokens)} tokens. No price is known for {' or '.join(sorted(unpriced))}."
             )
         if self.judge:
-            lines.append(f"The judge {self.judge} gets two or three requests for each trial, which cost extra.")
+            lines.append(f"The judge {self.judge} costs extra: two or three requests for each trial.")
         if not self.changes:
             lines.append("No candidate is named, so both arms are the same: this shows how much the job varies.")
         for arm in self.arms:

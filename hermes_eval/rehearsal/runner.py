@@ -63,7 +63,7 @@ class Runner:
         try:
             played = {arm.name: self._run_trial(recording, arm) for arm in order}
             current, candidate = (played[arm.name] for arm in self.arms)
-            pair = Pair(recording.run.run_id, iso(recording.run.at or 0), current.trial, candidate.trial)
+            pair = Pair(recording.run.run_id, iso(recording.run.at) or "", current.trial, candidate.trial)
             self._add_preference(pair, current, candidate)
         except Stopped:
             return None
