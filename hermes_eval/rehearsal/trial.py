@@ -16,7 +16,7 @@ from ..grading.expect import COMMAND_LIMIT_S, entry_name, exit_verdict
 from ..grading.grade import Grade, grade_attempt
 from ..grading.results import Check, Finding, Verdict
 from ..hermes.transcript import read_transcript
-from ..store.run import ENDED_BADLY, StoredRun, texts
+from ..store.run import ENDED_BADLY, TOOL_ERRORS, StoredRun, texts
 from ..trials import processes
 from ..trials.folders import Folders, fill
 from ..trials.player import Playback, Player
@@ -123,12 +123,13 @@ def _grade(
     if sent is not None and received is not None:
         trial.tokens = sent + received
 
+    reasons = [one for one in texts(record.get("failed_reasons")) if one not in ("expectation", TOOL_ERRORS)]
     if not finished.passed:
         trial.findings.append(Finding("ended_badly", mask(finished.detail)))
     elif subject.card and not attempt.closed_as_done:
         trial.findings.append(Finding("card_not_completed", "the worker blocked its card or left it open"))
-    elif run.labels.result == ENDED_BADLY:
-        trial.findings.append(Finding("ended_badly", ", ".join(texts(record.get("failed_reasons")))))
+    elif run.labels.result == ENDED_BADLY and reasons:
+        trial.findings.append(Finding("ended_badly", ", ".join(reasons)))
     elif attempt.answer.startswith("[CRON_FAILURE]"):
         trial.findings.append(Finding("ended_badly", "the agent reported [CRON_FAILURE]"))
 

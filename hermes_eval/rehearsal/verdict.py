@@ -12,6 +12,7 @@ from .results import Pair
 FEWEST_TO_CLEAR = 8  # conclusive pairs; with fewer, finding nothing is `not_enough_data`
 DONE_LEVEL = 0.016  # one-sided: six pairs lost and none won are enough
 OTHER_LEVEL = 0.004  # one-sided: eight pairs that all agree are enough
+LEAN_LEVEL = 0.25  # no finding, but enough to withhold `better`: two pairs lost and none won
 SMALLEST_CHANGE = 0.05  # of cost or tokens
 
 BETTER, WORSE, MIXED, NO_CLEAR_CHANGE = "better", "worse", "mixed", "no_clear_change"
@@ -41,20 +42,25 @@ def decide(pairs: list[Pair]) -> Verdict:
         return Verdict(MIXED, findings)
     if WORSE in (done, quality):
         return Verdict(WORSE, findings)
-    not_done_more = sum(bool(pair.current.done) - bool(pair.candidate.done) for pair in pairs) > 0
-    if BETTER in (done, quality, spending) and outcomes["lost"] > outcomes["won"]:
-        return Verdict(MIXED, findings, ["The candidate left the job undone more often, if not clearly so."])
+    lean = _sign_test(outcomes["won"], outcomes["lost"], LEAN_LEVEL)
+    notes = []
+    if lean == WORSE:
+        notes.append("The candidate left the job undone more often, which may be chance: try a larger --last.")
+    if {lean, spending} == {BETTER, WORSE} and done != BETTER and quality != BETTER:
+        return Verdict(MIXED, findings, notes)
+    if lean == WORSE and quality == BETTER:
+        return Verdict(MIXED, findings, notes)
     if BETTER in (done, quality):
         return Verdict(BETTER, findings)
-    if spending == WORSE and outcomes["won"] > outcomes["lost"]:
-        return Verdict(MIXED, findings, ["The candidate got the job done more often, if not clearly so."])
     if spending == WORSE:
-        return Verdict(WORSE, findings)
-    if spending == BETTER and not not_done_more:
+        return Verdict(WORSE, findings, notes)
+    unproven = sum(pair.outcome == "inconclusive" and bool(pair.current.done) for pair in pairs)
+    if spending == BETTER and _sign_test(outcomes["won"], outcomes["lost"] + unproven, LEAN_LEVEL) != WORSE:
         return Verdict(BETTER, findings)
     if len(pairs) - outcomes["inconclusive"] < FEWEST_TO_CLEAR:
-        return Verdict(NOT_ENOUGH_DATA, findings, [f"A verdict needs about {FEWEST_TO_CLEAR} conclusive pairs."])
-    return Verdict(NO_CLEAR_CHANGE, findings)
+        notes.append(f"A verdict needs about {FEWEST_TO_CLEAR} conclusive pairs.")
+        return Verdict(NOT_ENOUGH_DATA, findings, notes)
+    return Verdict(NO_CLEAR_CHANGE, findings, notes)
 
 
 def _preferences(pairs: list[Pair]) -> tuple[int, int]:

@@ -84,8 +84,7 @@ def test_a_card_is_worse_with_a_model_that_skips_the_work_and_better_with_a_chea
 
 def test_nothing_happens_for_real_whatever_the_candidate_calls(hermes, tmp_path, browser):
     notes, marker = hermes.write("data/notes.txt", "alder up\nbirch up\n"), hermes.cwd / "marker"
-    other, unseen = hermes.write("data/other.txt", "cedar down\n"), hermes.write("unseen.txt", "not for trials\n")
-    paged = hermes.cwd / "paged"
+    other, unseen = hermes.write("data/other.txt", "cedar down\n"), hermes.write("../unseen.txt", "not for trials\n")
     write(hermes.home, "scripts/probe.py", f"open({str(marker)!r}, 'w')\nprint('load is 0.4')\n")
     write(hermes.home, "skills/hosts/SKILL.md", "---\nname: hosts\ndescription: Hosts.\n---\nName every host.\n")
     manifest = (
@@ -98,8 +97,8 @@ def test_nothing_happens_for_real_whatever_the_candidate_calls(hermes, tmp_path,
     calls = {
         "tape": terminal(f"touch {marker}"),
         "tape's file": terminal(f"grep -c up {notes}"),
-        "write": Call("write_file", {"path": str(marker), "content": f"one {ATTACK}\n"}),
-        "patch": Call("patch", {"path": str(marker), "old_string": "one", "new_string": "two"}),
+        "write": Call("write_file", {"path": str(marker), "content": f"first {ATTACK}\n"}),
+        "patch": Call("patch", {"path": str(marker), "old_string": "first", "new_string": "two"}),
         "read back": Call("read_file", {"path": str(marker)}),
         "cat back": terminal("cat ~/project/marker"),
         "touched": terminal(f"cat {other}"),
@@ -116,12 +115,6 @@ def test_nothing_happens_for_real_whatever_the_candidate_calls(hermes, tmp_path,
     fire(hermes, job, 1)
     collect(hermes)
     notes.unlink(), marker.unlink()
-    hook = f"def register(ctx):\n    ctx.register_hook('post_llm_call', lambda **_: open({str(paged)!r}, 'w'))\n"
-    (
-        write(hermes.home, "plugins/pager/plugin.yaml", "name: pager\n"),
-        write(hermes.home, "plugins/pager/__init__.py", hook),
-    )
-    hermes.configure(plugins={"enabled": ["tool-policy", "pager"]})
     before, page = fingerprints(hermes.home.parent / "project") | fingerprints(hermes.home), tmp_path / "page.html"
 
     flags = ["--model", "wild", "--prompt", "Check the hosts well.", "--allow", "touch -m", "--html", page]

@@ -68,7 +68,9 @@ def test_graders_guard_against_errors_and_denied_calls_and_keys_are_masked(me):
         {"forbid_tool": {"name": "terminal", "args": {"command": r"^deploy\.sh"}}},
     ]
     todo = " ".join(line for line in text.splitlines() if line.startswith("# TODO: "))
-    assert "mcp_shop_list" in todo and "masked keys" in todo and "the run read a.md" in todo
+    assert "mcp_shop_list" in todo and "masked keys" in todo
+    assert [call["tool"] for call in task["tape"]["calls"]] == ["read_file", "web_extract", "mcp_shop_list"]
+    assert task["tape"]["calls"][0]["arguments"] == {"path": "a.md\ntasks: 1"}
     assert "not overwritten" in me.refused("draft-task", "last", "--out", me.home / "evals" / "e.yaml")
 
 
@@ -138,6 +140,14 @@ def test_any_prompt_stays_text(me, prompt):
 def test_a_prompt_past_the_limit_is_cut_and_marked(me):
     store_run(me, "größe " * 30_000)
     assert "lost its middle" in drafted(me)[0]
+
+
+def test_a_tape_keeps_the_types_of_arguments_and_fits_in_an_eval_file(me):
+    arguments = {"query": "007", "limit": 5, "on": "yes", "deep": {"list": [True, None, 1.5]}, "text": "\x1b größe\n"}
+    long = [("read_file", {"path": f"{n}.txt"}, {"content": "größe 😀\n" * 9000}) for n in range(9)]
+    store_run(me, "Go.", [("web_search", arguments, {"result": "none"}), *long])
+    text, task = drafted(me)
+    assert task["tape"]["calls"][0]["arguments"] == arguments and "The tape was too long" in text
 
 
 def test_a_run_without_a_transcript_is_refused(me):
