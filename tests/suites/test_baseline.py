@@ -59,8 +59,8 @@ def test_the_summary_has_both_runs_and_says_when_trials_are_too_few(tmp_path):
     write(tmp_path, "evals/e.json", {"kind": "capability", "tasks": [probe("a", "false")]})
     lines = [" ".join(line.split()) for line in run_eval(tmp_path, *baseline(tmp_path, a=5)).stdout.splitlines()]
     first = lines.index("task run pass rate tokens API calls tool calls time cost")
-    assert lines[first + 1] == "a baseline 100% (5/5) - - - -"
-    assert lines[first + 2].startswith("this run 0% (0/1) - - - ") and lines[first + 2].endswith("s")
+    assert lines[first + 1] == "a baseline 100% (5/5) - - - - -"
+    assert lines[first + 2].startswith("this run 0% (0/1) - - - ") and lines[first + 2].endswith("s -")
     assert "Worse, and too few --trials to tell any drop from chance: a" in lines
 
 
