@@ -28,6 +28,7 @@ _SECTIONS = {
         "dismiss": "dismiss",
     },
     "Try a change": {
+        "rehearse": "rehearse",
         "changes": "changes",
         "mark": "compare",
         "compare": "compare",

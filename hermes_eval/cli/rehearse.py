@@ -22,7 +22,7 @@ from hermes_tool_policy.manifest.presets import only_reads
 from ..config import load_config
 from ..rehearsal import arms, recordings
 from ..rehearsal.estimate import estimate
-from ..rehearsal.finding import runs_of
+from ..rehearsal.finding import find_job
 from ..rehearsal.report import Plan, Report
 from ..rehearsal.runner import Runner
 from ..rehearsal.verdict import MIXED, WORSE
@@ -104,12 +104,12 @@ def rehearse(
     check_result_files({"--html": html}, (candidate.soul, candidate.policy, candidate.hermes_config, *candidate.skills))
     only_reads("true", allow)  # refuses an entry that is no command
     home.require()
-    subject = recordings.load(home, runs_of(home, job), last)
-    both = arms.set_up(home, subject, candidate, current_hermes, arms.Confinement(isolation, expose, allow))
+    recorded = recordings.load(home, find_job(home, job), last)
+    both = arms.set_up(home, recorded, candidate, current_hermes, arms.Confinement(isolation, expose, allow))
     judge_settings = load_config(home).judge
     judge = make_judge(home, judge_settings) if judge_settings else None
-    costs = (estimate(home, subject, both[0].agent), estimate(home, subject, both[1].agent))
-    plan = Plan(subject, both, candidate.flags(), costs, judge.model if judge else None)
+    costs = (estimate(home, recorded, both[0].agent), estimate(home, recorded, both[1].agent))
+    plan = Plan(recorded, both, candidate.flags(), costs, judge.model if judge else None)
     if dry_run and as_json:
         echo_json(plan.to_json() | {"dry_run": True})
         return
@@ -118,7 +118,7 @@ def rehearse(
     if dry_run:
         return
 
-    runner = Runner(subject, both, judge, allow, say)
+    runner = Runner(recorded, both, judge, allow, say)
     stop_on_signals(runner.stop)
     report = Report(plan, runner.run(jobs), runner.warnings, runner.stop.is_set())
     _hand_over(report, home, html, as_json)

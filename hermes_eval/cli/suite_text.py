@@ -10,7 +10,7 @@ from ..trials.trace import RubricResult, ToolCall, Trace
 
 
 def print_plan(selection: Selection, trials: int, as_json: bool) -> None:
-    """The tasks of a dry run. None has passed: they are NOT_RUN or DEFERRED."""
+    """Print the tasks of a dry run. None has passed: they are NOT_RUN or DEFERRED."""
     results, rows = [], []
     for task in selection.tasks:
         status = "DEFERRED" if task.deferred else "NOT_RUN"
@@ -29,7 +29,7 @@ def print_plan(selection: Selection, trials: int, as_json: bool) -> None:
 
 
 def print_report(report: Report) -> None:
-    """Results, figures, what to read, and the gate last."""
+    """Print the results, the figures, the transcripts to read and, last, the gate."""
     echo(f"{report.name}: {summary.conditions(report.conditions)}")
     echo()
     rows = [[result.task.id, summary.kind(result.task), summary.status(result)] for result in report.results]
@@ -55,7 +55,7 @@ def print_report(report: Report) -> None:
 
 
 def print_trace(trace: Trace, full: bool) -> None:
-    """The conversation in order, then the grades. Long texts are shortened unless `full`."""
+    """Print the conversation in order, then the grades. Long texts are shortened unless `full` is set."""
 
     def echo_block(title: str, text: str) -> None:
         echo(title)

@@ -196,7 +196,7 @@ def stop_on_signals(stop: threading.Event) -> None:
 
 @contextlib.contextmanager
 def _stdout_to_stderr() -> Iterator[None]:
-    """What users' graders and their programs print is no part of the result."""
+    """Send what users' graders and their programs print to stderr, so that stdout has only the result."""
     saved = os.dup(1)
     os.dup2(2, 1)
     try:

@@ -21,7 +21,7 @@ from ..trials.agent import Agent
 from ..trials.credentials import read_config, read_dotenv
 from ..trials.profile_copy import MANIFEST, ProfileCopy, copy_profile
 from ..trials.snapshot import Snapshot
-from .recordings import Subject
+from .recordings import RecordedJob
 
 CURRENT, CANDIDATE = "current", "candidate"
 OLDEST_HERMES = (0, 19)
@@ -81,10 +81,10 @@ def read_prompt(typed: str) -> str:
 
 
 def set_up(
-    home: Home, subject: Subject, candidate: Candidate, current_hermes: str | None, limits: Confinement
+    home: Home, recorded: RecordedJob, candidate: Candidate, current_hermes: str | None, limits: Confinement
 ) -> tuple[Arm, Arm]:
     """Make both arms. Raises Error for whatever would keep one of them from running."""
-    home = Home(home.root, subject.profile)
+    home = Home(home.root, recorded.profile)
     if not current_hermes and not installation.is_on_path():
         current_hermes = candidate.hermes
     installs = {name: _find_hermes(name) for name in {current_hermes, candidate.hermes or current_hermes}}
@@ -93,8 +93,8 @@ def set_up(
     current = Candidate(hermes=current_hermes)
     candidate = replace(candidate, hermes=candidate.hermes or current_hermes)
     return (
-        _arm(CURRENT, home, subject, current, installs[current.hermes], limits, takes_key=shares_key),
-        _arm(CANDIDATE, home, subject, candidate, installs[candidate.hermes], limits, takes_key=True),
+        _arm(CURRENT, home, recorded, current, installs[current.hermes], limits, takes_key=shares_key),
+        _arm(CANDIDATE, home, recorded, candidate, installs[candidate.hermes], limits, takes_key=True),
     )
 
 
@@ -110,14 +110,14 @@ def _find_hermes(named: str | None) -> installation.Install:
 def _arm(
     name: str,
     home: Home,
-    subject: Subject,
+    recorded: RecordedJob,
     change: Candidate,
     install: installation.Install,
     limits: Confinement,
     *,
     takes_key: bool,
 ) -> Arm:
-    folder = home.profile_dir(subject.profile)
+    folder = home.profile_dir(recorded.profile)
     copy = _copy(home, folder, change)
     manifest = change.policy
     if not manifest and wiring.inspect(folder)[0] and (folder / MANIFEST).exists():
@@ -130,10 +130,10 @@ def _arm(
         def access_of(name: str) -> str | None:
             return policy.rules_for(name).access
 
-    job = model.JobModel(subject.provider, subject.base_url, takes_key)
+    job = model.JobModel(recorded.provider, recorded.base_url, takes_key)
     if change.provider:
         job = model.JobModel(change.provider, None, takes_key)
-    model_name = change.model or subject.model
+    model_name = change.model or recorded.model
     setup = model.resolve(
         home, model_name, change.base_url, change.soul, change.hermes_config, copy, change.hermes, job
     )

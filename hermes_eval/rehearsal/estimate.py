@@ -13,7 +13,7 @@ from ..pricing import HERMES_CURRENCY, Pricing
 from ..trials import processes
 from ..trials.agent import Agent
 from ..trials.folders import Folders
-from .recordings import Subject
+from .recordings import RecordedJob
 
 # Runs in Hermes' own Python, without network, and so knows only the prices that Hermes comes with.
 _LOOK_UP = """
@@ -26,16 +26,16 @@ print(json.dumps([float(prices[0] if price is None else price) for price in pric
 """
 
 
-def estimate(home: Home, subject: Subject, agent: Agent) -> float | None:
+def estimate(home: Home, recorded: RecordedJob, agent: Agent) -> float | None:
     """Return what the recorded runs would cost on the agent's model, or None if nothing gives its price."""
-    runs = [recording.run for recording in subject.recordings]
+    runs = [recording.run for recording in recorded.recordings]
     pricing = Pricing(agent.config.prices, agent.config.currency)
     prices = {name.casefold(): price for name, price in agent.config.prices.items()}
     price = prices.get(agent.setup.model.casefold())
     if not price and all(run.labels.models == (agent.setup.model,) for run in runs):
         records = [run.record() for run in runs]
         with contextlib.suppress(UnreadableStore):
-            stored = stored_costs(home.profile_dir(subject.profile) / "state.db", records)
+            stored = stored_costs(home.profile_dir(recorded.profile) / "state.db", records)
             costs = [pricing.cost(record, stored.get(record["run_id"])) for record in records]
             if all(cost.amount is not None for cost in costs):
                 return sum(cost.known_amount for cost in costs)

@@ -1,8 +1,12 @@
-"""Find the job to rehearse, and turn its last runs into recordings that can be played again."""
+"""Turn the last runs of a job into recordings that can be played again."""
 
 import sqlite3
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from itertools import takewhile
 from pathlib import Path
+
+from cronsim import CronSim, CronSimError
 
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
@@ -16,11 +20,14 @@ from ..grading.attempt import AttemptTranscript, Outline, outline_of
 from ..grading.findings import FEWEST_GOOD_RUNS
 from ..grading.grade import HISTORY_LENGTH, grade_attempt
 from ..hermes.calls import leading_json
+from ..hermes.cron import CronJob
 from ..hermes.database import read_database
 from ..hermes.kanban import board_files
 from ..hermes.prompts import job_prompt, job_request
 from ..hermes.transcript import Transcript, read_transcript
 from ..scoring.settings import Expect
+from ..status.attempts import has_run
+from ..status.job import Job
 from ..store.run import ENDED_BADLY, StoredRun, mapping, text, texts
 from ..store.times import DAY
 from ..trials.credentials import read_config
@@ -46,14 +53,14 @@ class Recording:
 
 
 @dataclass
-class Subject:
+class RecordedJob:
     """The job that is rehearsed, as it is today, with its recordings."""
 
     name: str
     profile: str
     agent_type: str
     expect: Expect
-    job: Json | None = None  # for a cron job: what Hermes' scheduler is given
+    cron: Json | None = None  # for a cron job: what Hermes' scheduler is given
     card: Json | None = None  # for a card: its title, body and skills
     model: str | None = None  # these three only where the job has its own
     provider: str | None = None
@@ -75,21 +82,23 @@ class Subject:
         return reading.card_attempt([transcript], task, summary, closed_as_done=bool(closing))
 
 
-def load(home: Home, runs: list[StoredRun], last: int) -> Subject:
-    """Describe the job that has these runs, and record the last of them. Raises Error if none can be played.
+def load(home: Home, job: Job, last: int) -> RecordedJob:
+    """Describe a job, and record its last runs. Raises Error if none can be played.
 
     A card seldom has several runs, so its runs are repeated until there are `last` recordings.
     """
-    latest = runs[-1]
-    profile, agent_type = latest.labels.job
-    config = load_config(home)
-    if not config.hermes_stores:
-        raise Error("a rehearsal needs Hermes' transcripts, and config.yaml has `hermes_stores: false`")
-    subject = Subject(agent_type, profile, agent_type, config.settings.rule_for(agent_type).expect)
-    if latest.card_id:
-        _describe_card(subject, home, latest.card_id)
+    runs = [attempt for attempt in job.attempts if has_run(attempt)]
+    if job.cron and job.cron.script_only:
+        raise Error(f"{job.name} only runs a script, so there is no model to rehearse")
+    if not runs:
+        raise Error(f"{job.card_id or job.name} has no run of a model yet")
+    expect = load_config(home).settings.rule_for(job.agent_type).expect
+    recorded = RecordedJob(job.name, runs[-1].labels.job[0], job.agent_type, expect)
+    if job.card_id:
+        _describe_card(recorded, home, job.card_id)
     else:
-        _describe_cron_job(subject, home, runs)
+        _describe_cron_job(recorded, home, job.job_id)
+        recorded.runs_per_week = _runs_per_week(runs, job.cron)
     previous = None
     for run in runs[-max(last + 1, HISTORY_LENGTH) :]:
         is_wanted = run in runs[-last:]
@@ -97,23 +106,25 @@ def load(home: Home, runs: list[StoredRun], last: int) -> Subject:
         gap = _gap_in(transcript, run)
         if gap:
             if is_wanted:
-                subject.left_out.append({"run_id": run.run_id, "why": gap})
+                recorded.left_out.append({"run_id": run.run_id, "why": gap})
             continue
-        attempt = subject.attempt_in(transcript)
+        attempt = recorded.attempt_in(transcript)
         if is_wanted:
-            subject.recordings.append(_recording(home, subject, run, transcript, previous))
-        grade = grade_attempt(attempt, subject.expect, subject.good, previous)
-        is_left_open = bool(subject.card) and not attempt.closed_as_done
-        if run.labels.result != ENDED_BADLY and not is_left_open and not grade.findings_under(subject.expect):
-            subject.good.append(outline_of(attempt))
+            recorded.recordings.append(_recording(home, recorded, run, transcript, previous))
+        grade = grade_attempt(attempt, recorded.expect, recorded.good, previous)
+        is_left_open = bool(recorded.card) and not attempt.closed_as_done
+        if run.labels.result != ENDED_BADLY and not is_left_open and not grade.findings_under(recorded.expect):
+            recorded.good.append(outline_of(attempt))
         if attempt.answer and attempt.silenced_text is None:
             previous = outline_of(attempt)
-    if not subject.recordings:
-        raise Error(f"no run of {subject.name} has a whole transcript: {subject.left_out[-1]['why']}")
-    if subject.card:
-        subject.recordings = (subject.recordings * last)[:last]
-        subject.good *= FEWEST_GOOD_RUNS  # the same card again needs the same work, so one good run tells what is usual
-    return subject
+    if not recorded.recordings:
+        raise Error(f"no run of {recorded.name} has a whole transcript: {recorded.left_out[-1]['why']}")
+    if recorded.card:
+        recorded.recordings = (recorded.recordings * last)[:last]
+        recorded.good *= (
+            FEWEST_GOOD_RUNS  # the same card again needs the same work, so one good run tells what is usual
+        )
+    return recorded
 
 
 def _gap_in(transcript: Transcript, run: StoredRun) -> str | None:
@@ -134,15 +145,15 @@ def _gap_in(transcript: Transcript, run: StoredRun) -> str | None:
 
 
 def _recording(
-    home: Home, subject: Subject, run: StoredRun, transcript: Transcript, previous: Outline | None
+    home: Home, recorded: RecordedJob, run: StoredRun, transcript: Transcript, previous: Outline | None
 ) -> Recording:
-    recording = Recording(run, tape_of(home, run, transcript), subject.attempt_in(transcript), previous)
-    if not subject.job:
+    recording = Recording(run, tape_of(home, run, transcript), recorded.attempt_in(transcript), previous)
+    if not recorded.cron:
         return recording
-    if subject.job.get("workdir"):
-        recording = replace(recording, tape=replace(recording.tape, cwd=subject.job["workdir"]))
+    if recorded.cron.get("workdir"):
+        recording = replace(recording, tape=replace(recording.tape, cwd=recorded.cron["workdir"]))
     request = job_request(transcript.prompt or "")[0].lstrip("\n")
-    prompt = subject.job["prompt"].strip()
+    prompt = recorded.cron["prompt"].strip()
     if not prompt or prompt not in request or not request.startswith(("## ", prompt)):  # it was edited since
         prompt = job_prompt(transcript.prompt or "").prompt.strip()
     if not prompt:
@@ -153,19 +164,18 @@ def _recording(
     return replace(recording, data_before=before, data_after=after)
 
 
-def _describe_cron_job(subject: Subject, home: Home, runs: list[StoredRun]) -> None:
-    folder = home.profile_dir(subject.profile)
-    entry = _job_entry(folder, runs[-1].labels.job_id)
+def _describe_cron_job(recorded: RecordedJob, home: Home, job_id: str | None) -> None:
+    folder = home.profile_dir(recorded.profile)
+    entry = _job_entry(folder, job_id)
     if not entry:
-        raise Error(f"{subject.name} is not in {folder / 'cron' / 'jobs.json'} any more, so it cannot be rehearsed")
-    subject.name = mask(str(entry.get("name") or entry["id"]))
-    subject.job = {key: entry[key] for key in _JOB_KEYS if entry.get(key)}
-    subject.job |= {"prompt": mask(str(entry.get("prompt") or "")), "deliver": "local", "enabled": True}
+        raise Error(f"{recorded.name} is not in {folder / 'cron' / 'jobs.json'} any more, so it cannot be rehearsed")
+    recorded.name = mask(str(entry.get("name") or entry["id"]))
+    recorded.cron = {key: entry[key] for key in _JOB_KEYS if entry.get(key)}
+    recorded.cron |= {"prompt": mask(str(entry.get("prompt") or "")), "deliver": "local", "enabled": True}
     for_all_jobs = mapping(read_config(folder).get("cron"))  # after Hermes 0.19
-    subject.model = text(entry.get("model")) or text(for_all_jobs.get("model"))
-    subject.provider = text(entry.get("provider")) or text(for_all_jobs.get("model_provider"))
-    subject.base_url = text(entry.get("base_url"))
-    subject.runs_per_week = _runs_per_week(runs, entry)
+    recorded.model = text(entry.get("model")) or text(for_all_jobs.get("model"))
+    recorded.provider = text(entry.get("provider")) or text(for_all_jobs.get("model_provider"))
+    recorded.base_url = text(entry.get("base_url"))
 
 
 def _job_entry(folder: Path, job_id: str | None) -> Json | None:
@@ -176,19 +186,25 @@ def _job_entry(folder: Path, job_id: str | None) -> Json | None:
     return next((entry for entry in entries if entry.get("id") == job_id), None)
 
 
-def _runs_per_week(runs: list[StoredRun], entry: Json) -> float | None:
+def _runs_per_week(runs: list[StoredRun], entry: CronJob | None) -> float | None:
     """Count the job's runs in a week: those of up to four past weeks, or for a newer job those that are scheduled."""
     times = [run.at for run in runs if run.at]
     if times and times[-1] - times[0] >= 7 * DAY:
         span = min(times[-1] - times[0], 28 * DAY)
         return sum(at > times[-1] - span for at in times) * 7 * DAY / span
-    minutes = mapping(entry.get("schedule")).get("minutes")
-    if isinstance(minutes, int) and minutes > 0 and not entry.get("script"):  # a script may skip the model
-        return 7 * DAY / 60 / minutes
-    return None
+    if not entry or entry.has_script:  # a script may skip the model
+        return None
+    if entry.interval_s:
+        return 7 * DAY / entry.interval_s
+    try:
+        start = datetime.now()
+        due = takewhile(lambda at: at <= start + timedelta(weeks=4), CronSim(entry.expression or "", start))
+        return sum(1 for _ in due) / 4 or None
+    except CronSimError:
+        return None
 
 
-def _describe_card(subject: Subject, home: Home, card_id: str) -> None:
+def _describe_card(recorded: RecordedJob, home: Home, card_id: str) -> None:
     def read(connection: sqlite3.Connection) -> list[Json]:
         return [dict(row) for row in connection.execute("SELECT * FROM tasks WHERE id = ?", [card_id])]
 
@@ -196,8 +212,8 @@ def _describe_card(subject: Subject, home: Home, card_id: str) -> None:
         rows = read_database(path, read) if path.exists() else []
         for row in rows:
             title, body = mask(str(row["title"])), mask(str(row.get("body") or ""))
-            subject.card = {"title": title, "body": body, "skills": texts(leading_json(row.get("skills"))[0])}
-            subject.name = words.card_name(card_id, title)
-            subject.model, subject.provider = text(row.get("model_override")), text(row.get("provider_override"))
+            recorded.card = {"title": title, "body": body, "skills": texts(leading_json(row.get("skills"))[0])}
+            recorded.name = words.card_name(card_id, title)
+            recorded.model, recorded.provider = text(row.get("model_override")), text(row.get("provider_override"))
             return
     raise Error(f"no board has the card {card_id} any more, so its title and body are not known")

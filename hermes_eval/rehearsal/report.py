@@ -20,7 +20,7 @@ from ..suites.evidence import write_json
 from ..trials.player import KINDS
 from ..trials.trace import Json
 from .arms import Arm
-from .recordings import Subject
+from .recordings import RecordedJob
 from .results import ArmFigures, Pair
 from .verdict import SMALLEST_CHANGE, Verdict, decide
 
@@ -36,7 +36,7 @@ CALL_LABELS = {
 class Plan:
     """What a rehearsal is about to do."""
 
-    subject: Subject
+    recorded: RecordedJob
     arms: tuple[Arm, Arm]
     changes: list[str]  # the candidate's flags
     costs: tuple[float | None, float | None]  # of each arm's trials, if they use the tokens of the real runs
@@ -49,7 +49,7 @@ class Plan:
 
     @property
     def trials(self) -> int:
-        return 2 * len(self.subject.recordings)
+        return 2 * len(self.recorded.recordings)
 
     @property
     def cost(self) -> float | None:
@@ -60,14 +60,14 @@ class Plan:
 
     def lines(self) -> list[str]:
         """Say how many trials will run, about what they cost, and what is left out."""
-        runs = words.plural(len({id(recording) for recording in self.subject.recordings}), "run")
-        lines = [f"{self.subject.name}: {self.trials} trials of {runs}, half as it is and half with the candidate."]
+        runs = words.plural(len({id(recording) for recording in self.recorded.recordings}), "run")
+        lines = [f"{self.recorded.name}: {self.trials} trials of {runs}, as it is and with the candidate."]
         if self.cost is not None:
             lines.append(
                 f"They cost about {words.money(self.cost)} {self.currency}, if they use as many tokens as the real runs."
             )
         else:
-            tokens = 2 * sum(one.run.metric("input_tokens") or 0 for one in self.subject.recordings)
+            tokens = 2 * sum(one.run.metric("input_tokens") or 0 for one in self.recorded.recordings)
             unpriced = {arm.agent.setup.model for arm, cost in zip(self.arms, self.costs, strict=True) if cost is None}
             lines.append(
                 f"They send about {words.count(tokens)} tokens. No price is known for {' or '.join(sorted(unpriced))}."
@@ -80,7 +80,7 @@ class Plan:
             servers = mapping(arm.agent.setup.config.get("mcp_servers"))
             lines += [f"The MCP server {name} is started, for its list of tools." for name in servers]
             lines += [f"Not copied: {what}" for what in arm.copy.snapshot.left_out if what.startswith("the MCP")]
-        lines += [f"Left out: run {left['run_id']}, because {left['why']}" for left in self.subject.left_out]
+        lines += [f"Left out: run {left['run_id']}, because {left['why']}" for left in self.recorded.left_out]
         return [mask(line, keep_ids=True) for line in dict.fromkeys(lines)]
 
     def to_json(self) -> Json:
@@ -91,15 +91,15 @@ class Plan:
             arms[arm.name]["isolation"] = conditions.isolation
         return {
             "schema": 1,
-            "job": self.subject.name,
-            "profile": self.subject.profile,
+            "job": self.recorded.name,
+            "profile": self.recorded.profile,
             "changes": self.changes,
             "trials": self.trials,
             "estimated_cost": self.cost,
             "currency": self.currency,
             "judge": self.judge,
-            "runs_per_week": self.subject.runs_per_week,
-            "left_out": self.subject.left_out,
+            "runs_per_week": self.recorded.runs_per_week,
+            "left_out": self.recorded.left_out,
             "arms": arms,
         }
 
@@ -140,8 +140,8 @@ class Report:
     def notes(self) -> list[str]:
         """List what a reader must know to trust the verdict."""
         notes = [*self.verdict.notes, *self.warnings]
-        if len(self.pairs) < len(self.plan.subject.recordings):
-            notes.append(f"It stopped after {len(self.pairs)} of {len(self.plan.subject.recordings)} pairs.")
+        if len(self.pairs) < len(self.plan.recorded.recordings):
+            notes.append(f"It stopped after {len(self.pairs)} of {len(self.plan.recorded.recordings)} pairs.")
         trials = [trial for pair in self.pairs for trial in (pair.current, pair.candidate)]
         notes += [f"Not checked: {entry}" for trial in trials for entry in trial.not_checked]
         if any(trial.refused for trial in trials):
@@ -149,7 +149,7 @@ class Report:
         idle = sum(pair.both_done and pair.current.acted and not pair.candidate.acted for pair in self.pairs)
         if idle:
             notes.append(f"In {words.plural(idle, 'pair')} the candidate only read, where the current arm also acted.")
-        if not any(pair.preferred for pair in self.pairs) and self.plan.subject.expect == Expect():
+        if not any(pair.preferred for pair in self.pairs) and self.plan.recorded.expect == Expect():
             notes.append(self._why_quality_is_not_judged())
         if self.verdict.findings.get("cost") == "not_judged":
             notes.append("The cost was not judged, because one model has no price: add it to `prices` in config.yaml.")
@@ -175,7 +175,7 @@ class Report:
         if self.verdict.findings["quality"] in ("better", "worse"):
             parts.append(f"the judge finds the candidate's answers {self.verdict.findings['quality']}")
         before, after = _figures([pair for pair in self.pairs if pair.is_same_work])
-        differences = [_spending(before, after, self.plan.subject.runs_per_week), _speed(before, after)]
+        differences = [_spending(before, after, self.plan.recorded.runs_per_week), _speed(before, after)]
         if any(differences):
             parts.append(f"the candidate {' and '.join(filter(None, differences))}")
         return "; ".join(parts)

@@ -20,7 +20,7 @@ from ..store.times import iso
 from ..suites.graders.base import call_with_limit
 from ..trials.processes import Stopped
 from .arms import Arm
-from .recordings import Recording, Subject
+from .recordings import RecordedJob, Recording
 from .results import Pair, Preference
 from .trial import Played, play
 
@@ -32,7 +32,7 @@ _PREFERENCES: dict[str, Preference] = {"first": "current", "second": "candidate"
 class Runner:
     """One rehearsal. It tells its progress through `tell`. Setting `stop` ends it early."""
 
-    subject: Subject
+    recorded: RecordedJob
     arms: tuple[Arm, Arm]
     judge: Judge | None
     allowed_commands: tuple[str, ...]
@@ -45,7 +45,7 @@ class Runner:
 
     def run(self, jobs: int) -> list[Pair]:
         """Return the pairs that were finished, in the order of their runs. `jobs` trials run at a time."""
-        recordings = self.subject.recordings
+        recordings = self.recorded.recordings
         with ThreadPoolExecutor(jobs) as pool:
             try:
                 pairs = list(pool.map(self._run_pair, range(len(recordings)), recordings))
@@ -72,9 +72,9 @@ class Runner:
 
     def _run_trial(self, recording: Recording, arm: Arm) -> Played:
         began = time.monotonic()
-        played = play(self.subject, recording, arm, self.allowed_commands, self.stop)
+        played = play(self.recorded, recording, arm, self.allowed_commands, self.stop)
         self.warnings += played.warnings
-        trial, expect = played.trial, self.subject.expect
+        trial, expect = played.trial, self.recorded.expect
         news = f"could not be tried: {trial.error}"
         if played.grade:
             self._add_judgement(played)
@@ -88,7 +88,7 @@ class Runner:
                 news = f"not done ({trial.findings[0].kind})"
         with self._lock, contextlib.suppress(OSError):  # the terminal may be gone
             self._trials_done += 1
-            count = f"[{self._trials_done}/{2 * len(self.subject.recordings)}]"
+            count = f"[{self._trials_done}/{2 * len(self.recorded.recordings)}]"
             took = words.span(time.monotonic() - began)
             self.tell(f"{count} run {(recording.run.run_id or '')[:8]}, {arm.name}: {news}, in {took}")
         return played
@@ -99,7 +99,7 @@ class Runner:
         if not (judge and attempt and grade):
             return
         questions = [("judged_undone", "judged_undone", JOB_DONE_RUBRIC)]
-        own_rubric = self.subject.expect.rubric
+        own_rubric = self.recorded.expect.rubric
         if own_rubric:
             questions.append(("expectation", entry_name("rubric", own_rubric), own_rubric))
         for kind, name, rubric in questions:

@@ -23,7 +23,7 @@ from ..trials.player import Playback, Player
 from ..trials.tape import RecordedCall, Tape
 from ..trials.trace import Json, Trace
 from .arms import Arm
-from .recordings import Recording, Subject
+from .recordings import RecordedJob, Recording
 from .results import Trial
 
 SHORTEST_LIMIT_S = 600
@@ -52,14 +52,14 @@ class Played:
 
 
 def play(
-    subject: Subject, recording: Recording, arm: Arm, allowed_commands: tuple[str, ...], stop: threading.Event
+    recorded: RecordedJob, recording: Recording, arm: Arm, allowed_commands: tuple[str, ...], stop: threading.Event
 ) -> Played:
     """Run one trial and grade it, but for the judge's part. Raises Stopped if `stop` is set meanwhile."""
     playback = Playback(
         tape=recording.tape,
-        start=_start(subject, recording, arm),
+        start=_start(recorded, recording, arm),
         allowed_commands=allowed_commands,
-        visible=_visible(subject, recording.tape, arm),
+        visible=_visible(recorded, recording.tape, arm),
         access_of=arm.access_of,
     )
     task = _Task(max(SHORTEST_LIMIT_S, SLOWER_AT_MOST * (recording.run.wall_s or 0)))
@@ -70,28 +70,28 @@ def play(
             warnings = arm.agent.run(task, folders, trace, stop, player)
             if trace.error:
                 return Played(Trial(error=mask(trace.error)))
-            played = _grade(subject, recording, trace, player, folders, stop)
+            played = _grade(recorded, recording, trace, player, folders, stop)
             played.warnings = [mask(warning).replace(str(folders.home), "~") for warning in warnings]
             return played
     except OSError as error:
         return Played(Trial(error=mask(f"the trial could not be run: {error}")))
 
 
-def _start(subject: Subject, recording: Recording, arm: Arm) -> Json:
+def _start(recorded: RecordedJob, recording: Recording, arm: Arm) -> Json:
     """Say how Hermes is to start the job, with the candidate's prompt if there is one."""
-    if subject.job:
-        job = subject.job | {"prompt": arm.prompt or subject.job["prompt"]}
+    if recorded.cron:
+        job = recorded.cron | {"prompt": arm.prompt or recorded.cron["prompt"]}
         return {"job": job, "data_before": recording.data_before, "data_after": recording.data_after}
-    card = dict(subject.card or {})
+    card = dict(recorded.card or {})
     card["body"] = arm.prompt or card["body"]
     return {"card": card}
 
 
-def _visible(subject: Subject, tape: Tape, arm: Arm) -> list[Path]:
+def _visible(recorded: RecordedJob, tape: Tape, arm: Arm) -> list[Path]:
     """List the real paths that a trial sees: what the run touched, the job's folder, and what its `check` names."""
-    more = [RecordedCall("terminal", {"command": subject.expect.check or ""}, "")] if subject.expect.check else []
-    if subject.job and subject.job.get("workdir"):
-        more.append(RecordedCall("search_files", {"path": subject.job["workdir"]}, ""))
+    more = [RecordedCall("terminal", {"command": recorded.expect.check or ""}, "")] if recorded.expect.check else []
+    if recorded.cron and recorded.cron.get("workdir"):
+        more.append(RecordedCall("search_files", {"path": recorded.cron["workdir"]}, ""))
     snapshot = arm.copy.snapshot
     paths = []
     for path in replace(tape, calls=[*tape.calls, *more]).touched_paths():
@@ -104,7 +104,7 @@ def _visible(subject: Subject, tape: Tape, arm: Arm) -> list[Path]:
 
 
 def _grade(
-    subject: Subject, recording: Recording, trace: Trace, player: Player, folders: Folders, stop: threading.Event
+    recorded: RecordedJob, recording: Recording, trace: Trace, player: Player, folders: Folders, stop: threading.Event
 ) -> Played:
     record = (trace.vector or {}) | {"profile": "default"}
     run = StoredRun.of(record)
@@ -112,7 +112,7 @@ def _grade(
     finished = trace.graders[0]
     if transcript.missing and finished.passed:
         return Played(Trial(error=mask(f"its transcript cannot be read: {transcript.missing}")))
-    attempt = replace(subject.attempt_in(transcript), end_reason=str(record.get("end_reason") or ""))
+    attempt = replace(recorded.attempt_in(transcript), end_reason=str(record.get("end_reason") or ""))
     trial = Trial(answer=attempt.full_answer, call_counts=player.counts, refused=[mask(one) for one in player.refused])
     for call in transcript.calls:
         trial.calls.append({key: getattr(call, key) for key in ("tool", "arguments", "result", "status")})
@@ -126,7 +126,7 @@ def _grade(
     reasons = [one for one in texts(record.get("failed_reasons")) if one not in ("expectation", TOOL_ERRORS)]
     if not finished.passed:
         trial.findings.append(Finding("ended_badly", mask(finished.detail)))
-    elif subject.card and not attempt.closed_as_done:
+    elif recorded.card and not attempt.closed_as_done:
         trial.findings.append(Finding("card_not_completed", "the worker blocked its card or left it open"))
     elif run.labels.result == ENDED_BADLY and reasons:
         trial.findings.append(Finding("ended_badly", ", ".join(reasons)))
@@ -135,13 +135,13 @@ def _grade(
 
     # The job's history is that of its real prompt, and must count for a candidate prompt too.
     as_the_job = replace(attempt, task=recording.attempt.task, task_data=recording.attempt.task_data)
-    grade = grade_attempt(as_the_job, subject.expect, subject.good, recording.previous)
-    for path in subject.expect.files_updated:
+    grade = grade_attempt(as_the_job, recorded.expect, recorded.good, recording.previous)
+    for path in recorded.expect.files_updated:
         verdict = _file_verdict(recording.tape.absolute(path), attempt, player)
         grade.checks.append(Check.of("expectation", entry_name("files_updated", path), verdict))
-    if subject.expect.check:
-        verdict = _check_verdict(subject.expect.check, attempt, player, folders, stop)
-        grade.checks.append(Check.of("expectation", entry_name("check", subject.expect.check), verdict))
+    if recorded.expect.check:
+        verdict = _check_verdict(recorded.expect.check, attempt, player, folders, stop)
+        grade.checks.append(Check.of("expectation", entry_name("check", recorded.expect.check), verdict))
     return Played(trial, attempt, grade)
 
 

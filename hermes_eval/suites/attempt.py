@@ -1,4 +1,4 @@
-"""One attempt at a task: fresh folders, the agent, the graders, and the trace that records it all."""
+"""Make one attempt at a task: create fresh folders, run the agent and the graders, and record a trace."""
 
 import math
 import threading

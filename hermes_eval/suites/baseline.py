@@ -56,7 +56,7 @@ def read_baseline(path: Path) -> Baseline:
 
 
 def compare(report: Report, baseline: Baseline) -> BaselineComparison:
-    """The graded tasks that both runs have, side by side, and what else differs. It decides nothing."""
+    """Set the graded tasks that both runs have side by side, and list what else differs. This decides nothing."""
     compared = BaselineComparison(str(baseline.path.absolute()), changed=_changes(report, baseline))
     unmatched = dict(baseline.figures)
     for result in [result for result in report.results if result.status != "DEFERRED"]:
@@ -81,7 +81,7 @@ def compare(report: Report, baseline: Baseline) -> BaselineComparison:
 
 
 def _figures(passes: int, graded: int, attempts: list[Json]) -> Figures:
-    """A task's figures from the first attempt of each graded trial."""
+    """Work out a task's figures from the first attempt of each graded trial."""
     records = [mapping(attempt.get("vector")) for attempt in attempts]
     return Figures(
         passes=passes,
@@ -96,7 +96,7 @@ def _figures(passes: int, graded: int, attempts: list[Json]) -> Figures:
 
 
 def seconds_of(attempt: Json) -> float | None:
-    """How long an attempt took, with Hermes' start and the graders."""
+    """Return how long an attempt took, with Hermes' start and the graders."""
     start, end = moment(attempt.get("started_at")), moment(attempt.get("ended_at"))
     if start is None or end is None:
         return None
@@ -118,7 +118,7 @@ def _mean(values: list[float | None], digits: int = 3) -> float | None:
 
 
 def _conditions(report: Json) -> dict[str, object]:
-    """The keys of a report that say what was under test. One that it lacks is None."""
+    """Pick the keys of a report that say what was under test. A key that the report lacks is None."""
     conditions = {key: report.get(key) for key in ("provider", "model", "hermes_version", "isolation", "toolsets")}
     if "judge" in report:
         judge = mapping(report["judge"])
@@ -129,7 +129,7 @@ def _conditions(report: Json) -> dict[str, object]:
 
 
 def _changes(report: Report, baseline: Baseline) -> list[str]:
-    """The names of the conditions and tasks that both runs state, and state differently."""
+    """Name the conditions and tasks that differ between the runs. What only one run states does not count."""
     changed = []
     for name, value in _conditions(
         vars(report.conditions) | {"toolsets": report.toolsets, "judge": report.judge}

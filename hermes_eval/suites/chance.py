@@ -12,12 +12,12 @@ Pair = tuple[Tally, Tally]  # a task's trials in the baseline, and in this run
 
 
 def dropped_together(pairs: Sequence[Pair]) -> bool:
-    """Whether the tasks as a whole pass less often than chance explains: Fisher's test, stratified by task."""
+    """Tell whether the tasks as a whole pass less often than chance explains, by Fisher's stratified test."""
     return _chance_of_so_few(pairs) <= FALSE_ALARMS / 2
 
 
 def dropped_alone(pairs: Sequence[Pair]) -> list[bool]:
-    """For each task, whether it alone passes less often than chance explains.
+    """Tell for each task whether it alone passes less often than chance explains.
 
     Some task of many will always look bad. So a task counts only if it is unlikely that any of them looks as bad
     by chance (the single-step min-p correction of Fisher's test).
@@ -32,13 +32,13 @@ def dropped_alone(pairs: Sequence[Pair]) -> list[bool]:
 
 
 def could_show_a_drop(pairs: Sequence[Pair]) -> bool:
-    """Whether there are enough trials for any drop to count, were it that none passes."""
+    """Tell whether there are enough trials to detect the largest possible drop, in which no trial passes."""
     worst = [(before, Tally(0, after.graded)) for before, after in pairs]
     return dropped_together(worst) or any(dropped_alone(worst))
 
 
 def _possible_chances(before: Tally, after: Tally) -> list[float]:
-    """The test's result for each way to divide a task's passes between the two runs."""
+    """List the test's result for each way to divide a task's passes between the two runs."""
     passes = before.passes + after.passes
     divisions = range(max(0, passes - before.graded), min(passes, after.graded) + 1)
     return [_chance_of_so_few([(Tally(passes - own, before.graded), Tally(own, after.graded))]) for own in divisions]

@@ -61,7 +61,7 @@ class Task:
 
     @property
     def has_rubric(self) -> bool:
-        """Whether the task cannot pass without a judge."""
+        """Tell whether the task needs a judge in order to pass."""
         return any(grader.rubric and not grader.may_abstain for grader in self.graders)
 
     @property
@@ -82,7 +82,7 @@ class Plan:
 
 
 def load(evals_dir: Path, name: str, *, suite: bool) -> Plan:
-    """The eval or suite of that name. Raises Error, with file and line for a mistake in a file."""
+    """Read the eval or suite of that name. Raises Error, with the file and line if the mistake is in a file."""
     if not evals_dir.is_dir():
         raise Error(f"no evals directory at {evals_dir}: pass --evals-dir DIR")
     path = _find(evals_dir / "suites" if suite else evals_dir, name, "suite" if suite else "eval")
@@ -110,7 +110,7 @@ def load(evals_dir: Path, name: str, *, suite: bool) -> Plan:
 
 
 def _is_name_of_another_suite(name: str, eval_path: Path, evals_dir: Path) -> bool:
-    """Whether a suite has this name, and is more or other than that one eval."""
+    """Tell whether a suite has the same name as this eval, and holds anything but this eval."""
     for path in (evals_dir / "suites").glob("*"):
         if path.suffix.lower() not in _SUFFIXES:
             continue
@@ -127,7 +127,7 @@ def _is_name_of_another_suite(name: str, eval_path: Path, evals_dir: Path) -> bo
 
 
 def _strictest(plans: list[Plan]) -> dict[str, float]:
-    """The highest of each threshold that an eval sets. An eval with such tasks that sets none asks for the default."""
+    """Take the highest threshold that any eval sets for each group. An eval that sets none counts with the default."""
     strictest = dict(sorted(item for plan in plans for item in plan.thresholds.items()))  # the last of a key counts
     for plan in plans:
         groups = {task.gate_group for task in plan.tasks if not task.deferred}
@@ -178,7 +178,7 @@ def _eval(path: Path, users: registry.Registry, inherited: dict[str, Node], suit
 
 
 def _settings(fields: dict[str, Node]) -> dict[str, Any]:
-    """The values of those keys in `fields` that a task can inherit, as arguments of Task."""
+    """Read the keys in `fields` that a task can inherit, and return them as arguments of Task."""
     readers: dict[str, Callable[[Node], object]] = {
         "kind": lambda node: node.choice(KINDS),
         "holdout": Node.boolean,

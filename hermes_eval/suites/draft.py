@@ -61,7 +61,7 @@ class Draft:
     todo: list[str] = field(default_factory=list)
 
     def to_yaml(self) -> str:
-        """An eval file with this one task, under a `# TODO` comment for each thing to do."""
+        """Write an eval file with this one task, under a `# TODO` comment for each thing that is left to do."""
         prompt = self.input
         if prompt.replace("\n", "").isprintable():
             prompt = LiteralScalarString(f"{prompt}\n")
@@ -79,7 +79,7 @@ class Draft:
 
 
 def draft_task(run: StoredRun, history: list[StoredRun], home: Home) -> Draft:
-    """The task that asks again what a run was asked, with keys masked. Raises Error if Hermes has no prompt for it."""
+    """Draft a task that repeats a run's request, with secrets masked. Raises Error if Hermes has no prompt for it."""
     profile, agent_type = run.labels.job
     folder = profile_dirs(home).get(profile)
     if folder:
@@ -208,7 +208,7 @@ def _propose_graders(draft: Draft, run: StoredRun, calls: list[Call], needed_too
 
 
 def _forbidden(call: Call) -> Json | None:
-    """A grader against a call that failed. One that was denied may succeed in a trial, so it must not be tried."""
+    """Make a grader against a call that failed or was denied. A denied call may not even be tried."""
     if call.status not in ("error", "denied"):
         return None
     for key in ("command", "path"):

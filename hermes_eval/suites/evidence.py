@@ -1,4 +1,4 @@
-"""The files that a run leaves: its report, traces and status, and its line in suites.jsonl."""
+"""Write and read the files that a run of a suite leaves: its report, its traces and its status."""
 
 import contextlib
 import itertools
@@ -69,7 +69,7 @@ def _read_json(path: Path) -> Any:
 
 
 def read_report(path: Path) -> Json:
-    """A report, of which only `results` and each result's `task_id` are certain."""
+    """Read a report. Only `results` and each result's `task_id` are checked, since it may be written by hand."""
     report = _read_json(path)
     results = report.get("results") if isinstance(report, dict) else None
     if not isinstance(results, list) or not all(isinstance(one, dict) and "task_id" in one for one in results):
@@ -78,7 +78,7 @@ def read_report(path: Path) -> Json:
 
 
 def read_trace(home: Home, what: str | None) -> Json:
-    """A trace file, or the latest trace in suites.jsonl of the task with that id, or of any task."""
+    """Read the trace file `what`. Given a task's id or nothing, read the latest such trace in suites.jsonl."""
     failures = [failure for line in objects(history_path(home), []) for failure in mappings(line.get("failures"))]
     known = [str(one["trace"]) for one in failures if one.get("trace") and what in (None, one.get("task_id"))]
     if what and os.path.isfile(what):

@@ -11,7 +11,7 @@ _UNGRADED = ("BLOCKED", "NOT_RUN")
 
 
 def decide(report: Report, thresholds: Mapping[str, float], baseline: Baseline | None) -> Gate:
-    """The gate of a run. `thresholds` has the least pass rate of each kind of task, and of "holdout"."""
+    """Decide whether a run passes. `thresholds` has the lowest pass rate for each kind of task, and for "holdout"."""
     gate = Gate()
     for name, threshold in thresholds.items():
         members = [result for result in report.results if result.task.gate_group == name]
@@ -36,7 +36,7 @@ def decide(report: Report, thresholds: Mapping[str, float], baseline: Baseline |
 
 
 def _group(name: str, results: list[TaskResult], threshold: float, reasons: list[str]) -> GateGroup:
-    """A group of tasks against its threshold. If it misses that, `reasons` gains one."""
+    """Measure a group of tasks against its threshold, and add a line to `reasons` if it falls short."""
     trials = [trial for result in results for trial in result.trials]
     tally = Tally.of(trials)
     passed = not any(trial.status in _UNGRADED for trial in trials)

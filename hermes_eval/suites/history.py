@@ -1,4 +1,4 @@
-"""suites.jsonl, which has a line for each run."""
+"""Keep suites.jsonl, which has a line for each run of a suite, and look things up in it."""
 
 import json
 from dataclasses import asdict
@@ -64,7 +64,7 @@ def last_report(home: Home, name: str, *, shares_name: bool) -> Path:
 
 
 def to_promote(home: Home, report: Report) -> list[str]:
-    """The ids of the capability tasks that passed, unchanged and on this model, in this run and those before it.
+    """List the capability tasks that passed, unchanged and on this model, in this run and the two before it.
 
     Experiments do not count.
     """
@@ -101,6 +101,6 @@ def _failures(report: Report) -> list[Json]:
 
 
 def _capability(report: Report) -> dict[str, bool]:
-    """Whether each graded capability task passed, by its hash."""
+    """Map the hash of each graded capability task to whether it passed."""
     graded = [result for result in report.results if result.status in GRADED and result.task.kind == "capability"]
     return {result.task.sha256: result.status == "PASS" for result in graded}

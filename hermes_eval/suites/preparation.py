@@ -85,7 +85,7 @@ class Selection:
 
 
 def select(options: Options) -> Selection:
-    """The tasks, thresholds and baseline that the options ask for. Raises Error for a mistake in a file or flag."""
+    """Load the tasks, thresholds and baseline that the options ask for. Raises Error for a mistake in them."""
     plan = definitions.load(options.evals_dir, options.name, suite=options.is_suite)
     tasks = [task for task in plan.tasks if options.holdout or not task.holdout]
     held_out = len(plan.tasks) - len(tasks)
@@ -136,7 +136,7 @@ def reasons_to_fail(options: Options, selection: Selection) -> list[str]:
 
 
 def _copy(options: Options) -> ProfileCopy | None:
-    """What trials get of the profile, with the candidates on top. None if they are to be bare."""
+    """Copy the profile and lay the candidate skills and manifest over it. Return None if trials get none of these."""
     if not (options.like_profile or options.skills or options.policy):
         return None
     home = options.home
@@ -152,14 +152,14 @@ def _copy(options: Options) -> ProfileCopy | None:
 
 
 def _with_toolsets(task: Task, more: list[str]) -> Task:
-    """The task with further toolsets, unless it names its own."""
+    """Add toolsets to a task, unless it names its own."""
     if task.names_toolsets:
         return task
     return replace(task, toolsets=list(dict.fromkeys([*task.toolsets, *more])))
 
 
 def notices(selection: Selection) -> list[str]:
-    """What a person should know about the copy of the profile before a trial starts."""
+    """List what a person should know about the copy of the profile before a trial starts."""
     copy = selection.copy
     if not copy:
         return []
@@ -185,7 +185,7 @@ def _check_pins(options: Options, tasks: list[Task], name: str) -> list[str]:
 
 
 def experiment(options: Options, agent: Agent | None) -> list[str]:
-    """The flags that make this run a test of something other than the live profile."""
+    """Name the flags that make this run a test of something other than the live profile."""
     other_model = agent.setup.replaces_live_model if agent else options.model or options.base_url
     flags = {
         "model": other_model,
@@ -251,7 +251,7 @@ def _check_toolsets(tasks: list[Task], toolsets: dict[str, list[str]], flag: str
 
 
 def _unknown_tools(tasks: list[Task], toolsets: dict[str, list[str]], is_extended: bool) -> list[str]:
-    """A warning for each tool that a grader names and Hermes lacks, since forbidding it always passes.
+    """Warn of each tool that a grader names and Hermes lacks, since forbidding such a tool always passes.
 
     Where plugins or servers add tools, only a toolset's name or one close to a built-in tool's is taken for a slip.
     """

@@ -24,7 +24,7 @@ class Rates:
 
 
 def of_task(passes: int, trials: int) -> Rates:
-    """The rates for each k up to `trials`. The intervals carry Wilson's interval of one try over to k tries."""
+    """Work out a task's rates for each k up to `trials`. Each interval is Wilson's for one try, extended to k."""
     rates = Rates()
     for k in range(1, trials + 1):
         low, high = wilson(passes / trials, trials)
@@ -35,7 +35,7 @@ def of_task(passes: int, trials: int) -> Rates:
 
 
 def of_suite(tasks: Sequence[tuple[int, int]]) -> Rates:
-    """The means over those tasks, given as (passes, trials), that have k trials. A task is one observation."""
+    """Average the rates of the tasks, given as (passes, trials), that have k trials. Each task counts once."""
     rates = Rates()
     for k in range(1, max((trials for _, trials in tasks), default=0) + 1):
         counted = [(passes, trials) for passes, trials in tasks if trials >= k]

@@ -1,4 +1,4 @@
-"""The decorators with which users add graders and final-state values, and the loading of their files."""
+"""Load users' graders and final-state values from their Python files, with or without a decorator."""
 
 import copy
 import inspect

@@ -52,7 +52,7 @@ class Trial:
 
     @property
     def status(self) -> str:
-        """FLAKY if the retry passed. A retry that was blocked or never ran leaves the failure standing."""
+        """Return the first attempt's status, or FLAKY if that failed and the retry passed."""
         statuses = [attempt.trace.status for attempt in self.attempts] or ["NOT_RUN"]
         return "FLAKY" if statuses == ["FAIL", "PASS"] else statuses[0]
 
@@ -132,7 +132,7 @@ class TaskResult:
 
 
 def count_statuses(results: list[TaskResult]) -> dict[str, int]:
-    """The number of tasks of each status."""
+    """Count the tasks of each status."""
     return {status: sum(result.status == status for result in results) for status in STATUSES}
 
 
@@ -235,7 +235,7 @@ class Report:
         return rates.of_suite([(result.tally.passes, result.tally.graded) for result in self.results])
 
     def grader_counts(self, grader_type: str) -> dict[str, int]:
-        """How many first attempts passed, failed or stayed ungraded, by the graders of one type alone.
+        """Count the first attempts that passed, failed or stayed ungraded, going by one type of grader.
 
         Claims count only if the trace decided them: the judge's share is that of the rubrics.
         """
@@ -252,7 +252,7 @@ class Report:
         return counts
 
     def claim_counts(self) -> dict[str, int]:
-        """How many first attempts had claims that were supported, unsupported or not checked."""
+        """Count the first attempts whose claims were supported, unsupported or not checked."""
         firsts = [trial.attempts[0].trace for trial in self.trials() if trial.attempts]
         verdicts = [one.passed for trace in firsts for one in trace.graders if isinstance(one, ClaimsResult)]
         words = {"supported": True, "unsupported": False, "not_checked": None}

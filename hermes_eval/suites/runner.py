@@ -55,7 +55,7 @@ class Runner:
         return report
 
     def _run_trials(self) -> list[TaskResult]:
-        """Go round by round, so that a run that is stopped has tried as many tasks as it could."""
+        """Run the trials round by round, so that a run that is stopped has tried as many tasks as it could."""
         tasks = self.selection.tasks
         trials: list[list[Trial]] = [[] for _ in tasks]
         with ThreadPoolExecutor(self.options.jobs) as pool:
@@ -129,7 +129,7 @@ class Runner:
             write_atomic(self.files.status_markdown, text.encode())
 
     def _profile(self) -> str | None:
-        """The profile under test. Tasks without an agent test one only if it was named."""
+        """Name the profile under test. If no task needs an agent, that is the profile of `-p`, if any."""
         agent = self.context.agent
         return agent.setup.profile if agent else self.options.home.profile
 

@@ -142,7 +142,7 @@ class Agent:
         return round(total, 9)
 
     def _not_started(self, task: Task, log: str) -> list[str]:
-        """Hermes goes on without a plugin or an MCP server that fails, and a grader that forbids its tools passes."""
+        """Warn of each plugin and MCP server that did not start. Hermes goes on, so forbidding their tools passes."""
         warnings = []
         for name, cause in _PLUGIN_NOT_LOADED.findall(log):
             warnings.append(f"a trial ran without the plugin {name}, which failed to load: {cause}")
@@ -168,7 +168,7 @@ class Agent:
 
 
 def _why_blocked(task: Task, process: processes.ProcessResult, record: Json, trace: Trace) -> str | None:
-    """How the provider or the set-up failed, which is not the agent's fault. None if neither did."""
+    """Say how the provider or the set-up failed, which is not the agent's fault. Return None if neither did."""
     unknown = re.search(r"^\W*Warning: (Unknown toolsets: .*)", process.stdout[:1000], re.MULTILINE)
     if unknown:
         return unknown[1]
@@ -184,7 +184,7 @@ def _why_blocked(task: Task, process: processes.ProcessResult, record: Json, tra
 
 
 def _why_unfinished(task: Task, process: processes.ProcessResult, record: Json) -> str | None:
-    """Why the agent did not reach an answer. None if it did."""
+    """Say why the agent did not reach an answer, or return None if it did."""
     if record["outcome"] == "completed":
         return None
     if process.code is None:

@@ -18,7 +18,7 @@ _NAME_IN_FRONT_MATTER = re.compile(r"""\A\s*---\s*\n(?:(?!---).*\n)*?name:[ \t]*
 
 
 def add_skill(path: Path, copy: ProfileCopy) -> None:
-    """A folder replaces the skill of the same name whole, a file only its SKILL.md. A new name adds a skill."""
+    """Add a skill, or replace the one of the same name. Given a file and no folder, replace only its SKILL.md."""
     path = path.expanduser().absolute()
     file = path / SKILL_FILE if path.is_dir() else path
     if not file.is_file():
@@ -54,7 +54,7 @@ def add_manifest(path: Path, copy: ProfileCopy) -> None:
 
 
 def _folder_of(name: str, copy: ProfileCopy) -> str | None:
-    """Where the profile has the skill of that name."""
+    """Find the folder in which the profile has the skill of that name."""
     for path, file in copy.snapshot.files.items():
         folder, file_name = os.path.split(path)
         is_skill = file_name == SKILL_FILE and path.startswith(("skills/", EXTERNAL_SKILLS))

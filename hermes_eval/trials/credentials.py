@@ -35,7 +35,7 @@ _SHORTEST = 8  # a shorter value is a placeholder
 
 
 def read_dotenv(path: Path) -> dict[str, str]:
-    """The variables of a .env file as Hermes loads them, with `${VAR}` expanded and only ASCII left in a key."""
+    """Read a .env file as Hermes does: `${VAR}` is expanded, and an API key keeps only its ASCII characters."""
     if not path.is_file():
         return {}
     with path.open("rb") as file:
@@ -50,7 +50,7 @@ def read_dotenv(path: Path) -> dict[str, str]:
 
 
 def read_config(folder: Path) -> Json:
-    """The config.yaml of a profile; empty if it has none."""
+    """Read the config.yaml of a profile. A profile without one has no settings."""
     path = folder / "config.yaml"
     if not path.exists():
         return {}
@@ -69,14 +69,14 @@ class MessagingCredentials:
         self._other_names = {name for name, value in variables.items() if self.remove_from(value) != value}
 
     def used_by(self, setting: object) -> bool:
-        """Whether a setting, a command or a variable's name spells one out or refers to one."""
+        """Tell whether a setting, a command or a variable's name holds or refers to a messaging credential."""
         text = json.dumps(setting, ensure_ascii=False)
         if _MESSAGING_NAME.search(text) or self._other_names.intersection(re.findall(r"\w+", text)):
             return True
         return self.remove_from(text) != text
 
     def remove_from(self, text: str) -> str:
-        """The text with a mask in place of each one."""
+        """Mask each messaging credential in a text."""
         for value in self._values:
             text = text.replace(value, _REMOVED)
         for shape in _MESSAGING_SHAPES:

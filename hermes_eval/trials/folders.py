@@ -61,7 +61,7 @@ def fill(folder: Path, files: Mapping[str, str]) -> None:
 
 
 def inside(folder: Path, path: str | Path) -> Path | None:
-    """Where a path really leads, if that is in the folder."""
+    """Follow the links in a path. Return where it leads if that is in the folder, and else None."""
     try:
         real = Path(os.path.realpath(folder / path))
     except (ValueError, RecursionError):
@@ -70,7 +70,7 @@ def inside(folder: Path, path: str | Path) -> Path | None:
 
 
 def read_text(folder: Path, path: str | Path) -> str | None:
-    """The text of a regular file in the folder, or None. A file past the limit raises OSError."""
+    """Read a regular file in the folder, or return None if there is none. A file past the limit raises OSError."""
     real = inside(folder, path)
     if not real or not os.path.isfile(real):
         return None
@@ -80,7 +80,7 @@ def read_text(folder: Path, path: str | Path) -> str | None:
 
 
 def names(folder: Path) -> list[str]:
-    """Everything below a folder, relative to it, without following a link."""
+    """List everything below a folder, relative to it, without following a link."""
     return sorted(os.path.relpath(entry.path, folder) for entry in _entries(folder))
 
 
@@ -98,7 +98,7 @@ def _is_venv_python(link: Path) -> bool:
 
 
 def _entries(top: Path) -> Iterator[os.DirEntry[str]]:
-    """Everything below a folder. A directory that the agent locked is unlocked first."""
+    """Yield everything below a folder. A directory that the agent locked is unlocked first."""
     waiting = [str(top)]
     while waiting:
         folder = waiting.pop()

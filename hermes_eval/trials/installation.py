@@ -56,7 +56,7 @@ class Install:
         return self.python
 
     def tools_of(self, toolsets: list[str]) -> list[str] | None:
-        """The tools in these toolsets, or None if this Hermes does not tell."""
+        """List the tools in these toolsets, or return None if this Hermes does not tell."""
         if not self.toolsets:
             return None
         return sorted({tool for name in toolsets for tool in self.toolsets.get(name, ())})
@@ -68,7 +68,7 @@ def is_on_path() -> bool:
 
 
 def find(named: str | None) -> Install:
-    """The Hermes that `--hermes` names, or the one on PATH."""
+    """Find the Hermes that `--hermes` names, or the one on PATH, and ask its Python about it."""
     found = shutil.which(os.path.expanduser(named or "hermes"))
     if not found:
         raise Error(f"--hermes {named}: not an executable file" if named else "no `hermes` on PATH: pass --hermes PATH")
@@ -95,7 +95,7 @@ def find(named: str | None) -> Install:
 
 @functools.cache
 def paths_to_run(program: Path) -> list[Path]:
-    """What a sandbox must show for a program to run: itself, its interpreter and, for a Python, what that imports."""
+    """List what a sandbox must show for a program to run: the program, its interpreter and a Python's modules."""
     paths = _programs(program, 3)
     for python in [path for path in paths if _is_python(path) and os.access(path, os.X_OK)]:
         with contextlib.suppress(OSError, subprocess.SubprocessError):
@@ -109,7 +109,7 @@ def _is_python(path: Path) -> bool:
 
 
 def _programs(path: Path, depth: int) -> list[Path]:
-    """The program, and those that it starts if it is a script."""
+    """List a program and, if it is a script, the programs that it starts."""
     try:
         with path.open("rb") as file:
             head = os.fsdecode(file.read(4096))

@@ -1,4 +1,4 @@
-"""The files of a taped trial: those that the tape has and those that the agent writes, kept away from the real ones."""
+"""Keep the files that a tape has, and those that the agent writes, away from the real ones."""
 
 import contextlib
 import shlex

@@ -1,4 +1,4 @@
-"""The model and SOUL under test, from flags or read from a profile, and the Hermes config that pins them."""
+"""Choose the model and SOUL under test from the flags and the profile, and write the trial's Hermes config."""
 
 import io
 import os
@@ -68,7 +68,7 @@ class ModelSetup:
         return list(dict.fromkeys([*keys, *pooled, *secrets_in(self.env), *secrets_in(self.config)]))
 
     def config_yaml(self) -> str:
-        """The trial's config.yaml. Hermes reads YAML 1.1, in which JSON's `1e-05` would be text."""
+        """Write the trial's config.yaml. JSON will not do: Hermes reads YAML 1.1, in which `1e-05` is text."""
         yaml, text = YAML(typ="safe", pure=True), io.StringIO()
         yaml.version, yaml.width = (1, 1), yamlfile.MAX_BYTES  # no folded lines
         yaml.allow_unicode = False  # unescaped, some characters count as line ends
@@ -96,7 +96,7 @@ def resolve(
     hermes: str | None = None,
     job: JobModel | None = None,
 ) -> ModelSetup:
-    """The set-up from the flags and the profile. Given a model and an address, and no `-p`, it uses no profile."""
+    """Choose the model, keys, config and SOUL of trials. With a model, an address and no `-p`, no profile is read."""
     base_url = base_url and checked_url(base_url, "--base-url")
     config: Json = {"model": {}}
     variables, auth, profile = dict(os.environ), {}, None
@@ -172,7 +172,7 @@ def _is_at(settings: Json, base_url: str) -> bool:
 
 
 def _replaces_live_model(home: Home, model: str | None, base_url: str | None) -> bool:
-    """Whether the profile has a model, and the flags name another model or another address."""
+    """Tell whether the flags name another model or address than the profile has."""
     try:
         live = _model_settings(home.profile_dir(home.profile or DEFAULT_PROFILE))["model"]
     except (Error, OSError):  # of a profile that this run does not use
@@ -184,7 +184,7 @@ def _replaces_live_model(home: Home, model: str | None, base_url: str | None) ->
 def _credentials(
     config: Json, address: str, variables: dict[str, str], auth: Json
 ) -> tuple[str, dict[str, str], dict[str, list[Json]]]:
-    """The provider's name, its variables and its pools of keys. Raises Error if it needs a sign-in."""
+    """Find the provider's name, its variables and its pools of keys. Raises Error if it needs a sign-in."""
     settings = config["model"]
     if not settings.get("provider") and variables.get("HERMES_INFERENCE_PROVIDER"):
         settings["provider"] = variables["HERMES_INFERENCE_PROVIDER"]
@@ -215,7 +215,7 @@ def _provider_name(written: object) -> str:
 
 
 def _model_settings(folder: Path, job: JobModel | None = None) -> Json:
-    """The model section, the one named provider that it uses, how pooled keys take turns and the reasoning effort."""
+    """Read the parts of a profile's config that choose its model, its provider, its keys and its reasoning effort."""
     whole = read_config(folder)
     model = whole.get("model") or {}
     if not isinstance(model, dict):
@@ -251,7 +251,7 @@ def _model_settings(folder: Path, job: JobModel | None = None) -> Json:
 
 
 def _extra(path: Path | None) -> Json:
-    """The settings in the file of --hermes-config."""
+    """Read the settings in the file of --hermes-config."""
     settings = parse_hermes_config(yamlfile.read(path), str(path)) if path else {}
     for name in settings.keys() & {"model", "fallback_model", "fallback_providers"}:
         raise BadFile(str(path), None, name, "a trial's model is pinned: use --model, --base-url or -p")
@@ -263,7 +263,7 @@ def _expand(text: str, variables: dict[str, str]) -> str:
 
 
 def _move_secrets(value: Any, key: str, variables: dict[str, str], env: dict[str, str]) -> Any:
-    """The config with a reference for each key that it spelt out. `env` gains all that it refers to."""
+    """Replace each key in the config with a reference, and add every variable that it refers to to `env`."""
     if isinstance(value, dict):
         return {name: _move_secrets(item, name, variables, env) for name, item in value.items()}
     if isinstance(value, list):

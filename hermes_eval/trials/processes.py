@@ -37,7 +37,7 @@ class ProcessResult:
 
 
 def clean_env(folders: Folders, more: Mapping[str, str] | None = None) -> dict[str, str]:
-    """A trial's environment: our search path, time zone and way to the network, then `more` and its Hermes home."""
+    """Build a trial's environment from our search path, time zone and proxy settings, `more`, and its own home."""
     path = [folder for folder in os.environ.get("PATH", os.defpath).split(os.pathsep) if os.path.isabs(folder)]
     kept = {name: value for name, value in os.environ.items() if name.upper() in (*_PASSED_ON, *CERTIFICATES)}
     search_path = os.pathsep.join(dict.fromkeys([*path, "/usr/bin", "/bin"]))
@@ -88,7 +88,7 @@ def run(
 
 
 def _trial_pids(folders: Folders) -> list[int]:
-    """The processes with a trial's home or temporary directory. Its tools keep those, but leave its process group."""
+    """Find a trial's processes by their home or temporary directory, since its tools leave its process group."""
     marks = {os.fsencode(f"HOME={folders.home}"), os.fsencode(f"TMPDIR={folders.tmp}")}
     found = []
     for process in Path("/proc").glob("[0-9]*"):

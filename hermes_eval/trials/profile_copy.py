@@ -1,4 +1,4 @@
-"""What `--like-profile` brings into each trial, what it leaves out, and what of it can reach outside."""
+"""Copy a profile for trials, and note what is left out and what can reach outside the trial."""
 
 import hashlib
 import json
@@ -63,7 +63,7 @@ class ProfileCopy:
     secrets: list[str] = field(default_factory=list, repr=False)  # the profile's, which a skill or memory may quote
 
     def hashes(self) -> dict[str, str]:
-        """A SHA-256 for each part. `scripts` are the files that hooks, servers and settings name."""
+        """Hash each part of the copy with SHA-256. `scripts` are the files that hooks, servers and settings name."""
         parts: dict[str, Json] = {name: {} for name in (*_PARTS.values(), "scripts")}
         for name, file in self.snapshot.files.items():
             parts[_PARTS.get(name.partition("/")[0], "scripts")][name] = file.sha256
@@ -166,7 +166,7 @@ def _copy_policy(folder: Path, copy: ProfileCopy) -> None:
 
 
 def untested_overrides(policy: Policy) -> list[str]:
-    """A notice that names the overrides which fit no trial, if there are any."""
+    """Warn of the manifest's overrides that do not apply to a chat, which a suite's trial is."""
     others = [override.describe() for override in policy.overrides if not override.fits("chat", None, None)]
     if not others:
         return []
@@ -297,6 +297,6 @@ def _split(command: str) -> list[str]:
 
 
 def _expand(written: str, folder: Path) -> Path:
-    """A path as the profile's Hermes reads it."""
+    """Resolve a path as the profile's Hermes would."""
     written = re.sub(r"\$\{?HERMES_HOME\b\}?", lambda _: str(folder), written.strip())
     return Path(os.path.normpath(folder / os.path.expanduser(os.path.expandvars(written))))

@@ -1,4 +1,4 @@
-"""Which provider a profile's settings mean to Hermes, and which keys Hermes would find for it."""
+"""Work out which provider a profile's settings name, and which keys Hermes would find for it."""
 
 import json
 import re
@@ -82,7 +82,7 @@ AUTO = Provider("auto", key_variables=PROVIDERS[0].key_variables)
 
 
 def named(name: str) -> Provider:
-    """The provider with this name or alias. One that the table lacks has nothing but its name."""
+    """Look up a provider by its name or alias. A provider that the table lacks gets nothing but its name."""
     for provider in [AUTO, *PROVIDERS]:
         if name == provider.name or name in provider.aliases.split():
             return provider
@@ -90,7 +90,7 @@ def named(name: str) -> Provider:
 
 
 def choose_automatically(variables: Mapping[str, str], auth: Json) -> Provider:
-    """What `auto` comes to: the first provider with a key, else the one signed in to."""
+    """Choose the provider as Hermes' `auto` does: the first with a key, else the one that is signed in."""
     if pooled_keys(auth, "openrouter"):
         return named("openrouter")
     for provider in PROVIDERS:
@@ -100,7 +100,7 @@ def choose_automatically(variables: Mapping[str, str], auth: Json) -> Provider:
 
 
 def variables_of(provider: Provider, base_url: str, variables: Mapping[str, str]) -> dict[str, str]:
-    """The keys and addresses of this provider and of no other service: each key would switch on further tools."""
+    """Pick the variables with this provider's keys and addresses. Any other key would switch on further tools."""
     vendor = (urlsplit(base_url).hostname or "").split(".")[-2:-1]  # api.deepseek.com: DEEPSEEK_API_KEY
     stems = [re.sub("_(API_KEY|TOKEN|ACCESS_KEY_ID)$", "", name) for name in provider.key_variables.split()]
     prefixes = [re.split("[-:]", provider.name)[0], *stems, *vendor]
@@ -109,19 +109,19 @@ def variables_of(provider: Provider, base_url: str, variables: Mapping[str, str]
 
 
 def read_auth(profile_dir: Path, root: Path) -> Json:
-    """A profile's auth.json. For a provider that it has no pool for, the root home's pool counts."""
+    """Read a profile's auth.json. For a provider that has no pool there, take the root home's pool."""
     own = _read_json(profile_dir / "auth.json")
     pools = {name: pool for name, pool in mapping(own.get("credential_pool")).items() if pool}
     return own | {"credential_pool": mapping(_read_json(root / "auth.json").get("credential_pool")) | pools}
 
 
 def pool_of(auth: Json, name: str) -> list[Json]:
-    """The entries of a pool: that of a provider, or `custom:NAME`."""
+    """List the entries of a pool of keys. Its name is that of a provider, or `custom:NAME`."""
     return mappings(mapping(auth.get("credential_pool")).get(name))
 
 
 def pooled_keys(auth: Json, name: str) -> list[Json]:
-    """The entries of a pool that hold an API key."""
+    """List the entries of a pool that hold an API key."""
     return [entry for entry in pool_of(auth, name) if entry.get("access_token") and not is_sign_in(entry)]
 
 

@@ -25,7 +25,7 @@ class Sandbox:
         self.reason: str | None = reason
 
     def wrap(self, command: list[str], folders: Folders, *, network: bool) -> list[str]:
-        """The command line that runs `command` with the trial's own home and temporary directory."""
+        """Build the command line that runs `command` with the trial's own home and temporary directory."""
         return ["env", f"HOME={folders.home}", f"TMPDIR={folders.tmp}", "sh", "-c", 'exec "$@"', "sh", *command]
 
     def as_the_user(self, home: Path, show: Iterable[Path]) -> "Sandbox":
@@ -33,7 +33,7 @@ class Sandbox:
         return self
 
     def shows(self, path: Path) -> bool:
-        """Whether a real path of this machine is visible to a trial."""
+        """Tell whether a real path of this machine is visible to a trial."""
         return True
 
 
@@ -82,7 +82,7 @@ class Bubblewrap(Sandbox):
 
 
 def choose(show: Iterable[Path], hide: Iterable[Path]) -> Sandbox:
-    """Bubblewrap with these rules if it works here, else no confinement and the reason."""
+    """Return a bubblewrap sandbox with these rules. If that does not work here, return no sandbox and the reason."""
     program = shutil.which("bwrap")
     if not program:
         return Sandbox("bubblewrap (bwrap) is not installed")
@@ -97,7 +97,7 @@ def choose(show: Iterable[Path], hide: Iterable[Path]) -> Sandbox:
 
 
 def _links(path: Path) -> Iterator[Path]:
-    """Each symbolic link on the way to a path that exists."""
+    """Yield each symbolic link on the way to a path that exists."""
     here = Path("/")
     for part in path.absolute().parts[1:]:
         step = here / part

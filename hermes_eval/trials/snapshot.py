@@ -1,4 +1,4 @@
-"""Files of a live profile, read once for all trials, with nothing left in them that leads back to the live home."""
+"""Read a live profile's files once for all trials, and rewrite the paths in them that lead to the live home."""
 
 import hashlib
 import os
@@ -87,7 +87,7 @@ class Snapshot:
         self.files = {name: file for name, file in self.files.items() if not name.startswith(f"{folder}/")}
 
     def relocate(self, value: Any) -> Any:
-        """A text or JSON value in which each path in the live home starts with TRIAL_HOME instead."""
+        """Rewrite each path of the live home in a text or JSON value, so that it starts with TRIAL_HOME."""
         if isinstance(value, dict):
             return {key: self.relocate(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -97,14 +97,14 @@ class Snapshot:
         return value
 
     def name_in_home(self, path: Path) -> Path | None:
-        """A path relative to the live home that it is in, if it is in one."""
+        """Make a path relative to the live home, or return None if it lies outside."""
         for home in self._homes:
             if path.is_relative_to(home):
                 return path.relative_to(home)
         return None
 
     def is_private(self, path: Path) -> bool:
-        """Whether this is live work or a credential, or a folder that holds a whole home."""
+        """Tell whether a path holds live work, a credential or a whole home."""
         if any(home.is_relative_to(path) for home in self._homes):
             return True
         parts = (self.name_in_home(path) or Path()).parts
@@ -113,7 +113,7 @@ class Snapshot:
         return bool(parts) and any(fnmatch(parts[0], pattern) for pattern in _PRIVATE)
 
     def environment_of(self, path: Path) -> Path | None:
-        """The virtual environment or installed program in the live home that a path is part of."""
+        """Find the virtual environment or installed program in the live home that a path is part of."""
         for folder in (path, *path.parents):
             name = self.name_in_home(folder)
             if name and name.parts and (str(name) in _INSTALLED or os.path.isfile(folder / "pyvenv.cfg")):

@@ -38,12 +38,12 @@ class GraderResult:
 
     @property
     def not_checked(self) -> bool:
-        """Whether the grader abstained: that is no pass, and unlike one that could not grade it blocks nothing."""
+        """Tell whether the grader abstained. That is no pass, but unlike a failure to grade it blocks nothing."""
         return isinstance(self, ClaimsResult) and not self.checked
 
     @property
     def verdict(self) -> str:
-        """The result in words."""
+        """Put the result into words."""
         if self.not_checked:
             return "NOT CHECKED"
         if self.passed is None:
@@ -79,7 +79,7 @@ class Conditions:
 
 
 def now() -> str:
-    """The current time in ISO 8601, with milliseconds and an offset."""
+    """Return the current time in ISO 8601, with milliseconds and an offset."""
     return datetime.now().astimezone().isoformat(timespec="milliseconds")
 
 
@@ -122,11 +122,11 @@ class Trace:
 
     @property
     def not_checked(self) -> list[str]:
-        """The names of the graders that abstained."""
+        """Name the graders that abstained."""
         return [result.name for result in self.graders if result.not_checked]
 
     def to_json(self) -> Json:
-        """A deep copy as JSON. Until the attempt has ended, as for users' graders, it has no verdict."""
+        """Copy the trace as JSON. Users' graders get it before the attempt has ended, and then it has no verdict."""
         result: Json = {}
         for key, value in asdict(self).items():
             if key == "conditions":
@@ -137,7 +137,7 @@ class Trace:
 
     @classmethod
     def from_json(cls, stored: Json) -> "Trace":
-        """The trace in a trace file. Raises TypeError, LookupError or AttributeError if it has another shape."""
+        """Read a stored trace. Raises TypeError, LookupError or AttributeError if it has another shape."""
         trace = _from_json(cls, stored)
         trace.conditions = _from_json(Conditions, stored)
         trace.messages = [_from_json(Message, message) for message in stored["messages"]]

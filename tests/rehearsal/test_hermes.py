@@ -196,3 +196,38 @@ def test_a_drafted_task_runs_on_its_tape_with_no_fixtures(hermes, tmp_path):
     assert attempt["status"] == "PASS" and "file_matches" in attempt["detail"], attempt["detail"]
     assert "alder up" in attempt["tool_calls"][0]["result"] and attempt["cost"] > 0
     assert not list(hermes.cwd.iterdir())
+
+
+def test_a_job_of_a_named_profile_is_graded_by_its_check_and_the_judge(hermes, tmp_path):
+    """Its search needs a key that the trials lack, and its folder has rules for the agent."""
+    home = hermes.profile("docs")
+    hermes.write("site/AGENTS.md", "Always name the heron.")
+    write(home, ".env", f"SEARXNG_URL={hermes.model.url}\n")
+    search, page = Call("web_search", {"query": "birch"}), Call("write_file", {"path": "out.md", "content": "birch"})
+    script(hermes, "qwen3-30b", 2, use(search), use(page), Reply(ANSWER))
+    script(hermes, "other", 1, use(Call("web_search", {"query": "alder"})), use(page), Reply(f"{ANSWER} Better."))
+    job = hermes.cron_job("hosts", "Check the hosts.", profile="docs")
+    hermes.command("-p", "docs", "cron", "edit", job, "--workdir", hermes.cwd / "site")
+    hermes.fire(job, profile="docs")
+    (hermes.cwd / "site" / "out.md").unlink(), (home / ".env").unlink()
+    grades = [0, 1, 1, 1, 0, 1]  # its own test, both arms, and the two orders
+    judge = [Reply(json.dumps({"reasoning": "So it seems.", "score": score}), toolless=True) for score in grades]
+    hermes.model.script("judge", *judge, match=".", model="judge")
+    expect = {"check": "grep -q birch && grep -q birch out.md", "files_updated": ["out.md"]}
+    config = {"agent_types": {"cron:hosts": {"expect": expect}}, "judge": {"url": hermes.model.url, "model": "judge"}}
+    collect(hermes, json.dumps(config))
+    soul = write(tmp_path, "soul.md", "You are terse.")
+
+    report = rehearse(hermes, "HOSTS", "--model", "other", "--soul", soul)
+
+    (pair,) = report["pairs"]
+    assert (pair["outcome"], pair["preferred"], report["profile"]) == ("tied", "candidate", "docs")
+    assert (
+        pair["current"]["done"]
+        and not pair["current"]["not_checked"]
+        and pair["candidate"]["refused"] == ["web_search"]
+    )
+    assert pair["current"]["call_counts"] == {"recorded": 1, "written": 1, "sandbox": 0, "refused": 0}
+    system_prompt = hermes.model.served("other")[0].request["messages"][0]["content"]
+    assert "Always name the heron." in system_prompt and "You are terse." in system_prompt
+    assert not any("not judged" in note for note in report["notes"])

@@ -1,1 +1,1 @@
-"""A run for eyes and for CI: its summary, as JUnit XML, as Markdown and as a page."""
+"""Present a suite's run to people and to CI: as a summary, JUnit XML, Markdown and a page."""

@@ -10,7 +10,7 @@ _ELEMENTS = {"FAIL": "failure", "FLAKY": "failure", "BLOCKED": "error", "NOT_RUN
 
 
 def render(report: Report) -> str:
-    """The XML. A gate that failed although no task did is a failed test case of its own."""
+    """Write the report as JUnit XML. A gate that failed although no task did is a failed test case of its own."""
     root = Element("testsuites", name=summary.printable_lines(report.name))
     for name in dict.fromkeys(result.task.eval for result in report.results):
         suite = _suite(root, name, report)
@@ -68,5 +68,5 @@ def _case(suite: Element, result: TaskResult) -> None:
 
 
 def _add(parent: Element, tag: str, **attributes: str) -> Element:
-    """A new element. XML has no way to write most control characters, so they are spelt out."""
+    """Add an element. XML has no way to write most control characters, so they are spelt out."""
     return SubElement(parent, tag, {name: summary.printable_lines(value) for name, value in attributes.items()})

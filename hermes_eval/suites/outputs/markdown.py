@@ -15,7 +15,7 @@ _MARKUP = re.compile(r"[<>&\\`*\[\]|~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=ww
 
 
 def render(report: Report) -> str:
-    """The summary. Its first line can stand alone."""
+    """Write the report's summary as Markdown. Its first line can stand alone."""
     gate = "passed" if report.gate.passed else "FAILED"
     day = words.when(report.started_at, "%Y-%m-%d")
     about = f"{summary.tasks_passed(report)}; {day}; {summary.conditions(report.conditions)}"
@@ -36,7 +36,7 @@ def render(report: Report) -> str:
 
 
 def render_status(status: Json) -> str:
-    """What status.json holds, for people."""
+    """Write the content of status.json as Markdown."""
     progress = f"{status['done']} of {words.plural(status['total'], 'trial')}"
     if status["counts"]:
         progress += f" ({', '.join(f'{count} {word}' for word, count in status['counts'].items())})"
@@ -66,5 +66,5 @@ def _table(table: summary.Table) -> list[str]:
 
 
 def _text(value: str) -> str:
-    """Text that stays text, anywhere but at the start of a line."""
+    """Escape a text so that Markdown shows it as it is. The result must not start a line."""
     return _MARKUP.sub(lambda found: _ENTITIES.get(found[0], f"\\{found[0]}"), printable(value))

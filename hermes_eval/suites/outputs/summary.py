@@ -21,7 +21,7 @@ class Table:
 
 
 def conditions(of: Conditions) -> str:
-    """What was under test."""
+    """Name the model, provider, Hermes release and isolation that were under test."""
     if not of.model:
         return "no agent ran"
     hermes = f"Hermes {of.hermes_version or 'of unknown version'}"
@@ -29,25 +29,25 @@ def conditions(of: Conditions) -> str:
 
 
 def kind(task: Task) -> str:
-    """`capability, holdout`."""
+    """Describe a task's kind, such as `capability, holdout`."""
     applies = {task.kind: True, "holdout": task.holdout, "no agent": not task.agent}
     return ", ".join(word for word in applies if applies[word])
 
 
 def status(of: TaskResult | Trace) -> str:
-    """The status of a task or an attempt. A pass says so if nothing could check what the answer claimed."""
+    """Word the status of a task or an attempt. A pass says so if nothing could check what the answer claimed."""
     if is_unchecked_pass(of):
         return "PASS (claims not checked)"
     return of.status
 
 
 def is_unchecked_pass(of: TaskResult | Trace) -> bool:
-    """Whether a task or an attempt passed with claims that nothing could check."""
+    """Tell whether a task or an attempt passed with claims that nothing could check."""
     return of.status == "PASS" and bool(of.not_checked)
 
 
 def detail(result: TaskResult) -> str:
-    """Why a task did not pass, in one short line; empty if it did."""
+    """Say in one short line why a task did not pass. The line is empty if it passed."""
     if result.status == "PASS":
         return ""
     text = words.clip(" ".join(result.shown.trace.detail.split()), 200)
@@ -55,7 +55,7 @@ def detail(result: TaskResult) -> str:
 
 
 def tasks_passed(report: Report) -> str:
-    """`3 of 4 tasks passed (75%), 2 with claims not checked`. Deferred tasks do not count."""
+    """Say how many tasks passed, such as `3 of 4 tasks passed (75%)`. Deferred tasks do not count."""
     counts = report.counts()
     share = _share(counts["PASS"], len(report.results) - counts["DEFERRED"], "task")
     unchecked = sum(map(is_unchecked_pass, report.results))
@@ -65,7 +65,7 @@ def tasks_passed(report: Report) -> str:
 
 
 def figures(report: Report) -> dict[str, str]:
-    """The figures of the whole run, by their labels."""
+    """Word the figures of the whole run, and return them by their labels."""
     found = {"Overall": tasks_passed(report), "Tasks": _counts(report.counts()) or "none"}
     if report.held_out:
         found["Tasks"] += f"; {report.held_out} more only with --holdout"
@@ -108,7 +108,7 @@ def _since_baseline(compared: BaselineComparison) -> dict[str, list[str]]:
 
 
 def rates_table(report: Report) -> Table:
-    """pass@k and pass^k of each graded task. It has no rows unless trials were repeated."""
+    """Tabulate pass@k and pass^k for each graded task. The table has no rows unless trials were repeated."""
     rows = []
     for result in report.results:
         if report.trials_per_task > 1 and result.tally.graded:
@@ -118,7 +118,7 @@ def rates_table(report: Report) -> Table:
 
 
 def baseline_table(report: Report) -> Table:
-    """Two rows for each task that the baseline has too. Tokens, calls, time and cost are those of a mean trial."""
+    """Tabulate each task in both runs, in two rows. Tokens, calls, time and cost are those of a mean trial."""
     rows = []
     for task in report.gate.baseline.tasks if report.gate.baseline else ():
         for name, run, side in ((task.task_id, "baseline", task.before), ("", "this run", task.after)):
@@ -129,13 +129,13 @@ def baseline_table(report: Report) -> Table:
 
 
 def transcripts_to_read(report: Report) -> list[str]:
-    """A command for each attempt that did not pass."""
+    """List the `transcript` command for each attempt that did not pass."""
     attempts = [attempt for result in report.results for attempt in result.attempts if attempt.trace.status != "PASS"]
     return [f"hermes-eval transcript {shlex.quote(attempt.path)}" for attempt in attempts if attempt.path]
 
 
 def readable(value: Any) -> str:
-    """A JSON object as `key: value` lines, so that the line breaks in its texts show."""
+    """Write a JSON object as `key: value` lines, so that the line breaks in its texts show."""
     try:
         fields = json.loads(value) if isinstance(value, str) else value
         return "\n".join(f"{key}: {item}" for key, item in fields.items() if item not in (None, ""))
@@ -144,7 +144,7 @@ def readable(value: Any) -> str:
 
 
 def printable_lines(value: object) -> str:
-    """Text with its line breaks and tabs, and every other control character spelt out."""
+    """Spell out the control characters of a text, except for line breaks and tabs."""
     return "\n".join("\t".join(map(printable, line.split("\t"))) for line in str(value).split("\n"))
 
 
