@@ -64,7 +64,7 @@ class Plan:
         lines = [f"{self.recorded.name}: {self.trials} trials of {runs}, as it is and with the candidate."]
         if self.cost is not None:
             lines.append(
-                f"They cost about {words.money(self.cost)} {self.currency}, if they use as many tokens as the real runs."
+                f"They cost about {words.money(self.cost)} {self.currency}, going by the tokens of the real runs."
             )
         else:
             tokens = 2 * sum(one.run.metric("input_tokens") or 0 for one in self.recorded.recordings)
