@@ -75,7 +75,7 @@ class Config(NamedTuple):
 
 
 def load_config(home: Home) -> Config:
-    """The home's config, or the defaults if it has none."""
+    """Read the home's config, or return the defaults if it has none."""
     path = home.eval_dir / "config.yaml"
     if not os.path.lexists(path):
         return Config(Settings(), {})
@@ -114,7 +114,7 @@ def read_config(path: StrPath) -> Config:
 
 
 def _limits(given: dict[str, "Node"], inherited: Limits) -> Limits:
-    """The inherited limits, with those replaced that are given."""
+    """Return the inherited limits, with those replaced that are given."""
     limits = inherited._asdict()
     for key, least in (("context_budget_tokens", 1), ("repeats", 1), ("tool_errors_allowed", 0)):
         if key in given:
@@ -253,7 +253,7 @@ def _seconds(node: "Node") -> float:
 
 
 def _level(name: str, node: "Node") -> Level:
-    """The figure's default level, with what is given replaced."""
+    """Return a figure's default level, with what is given replaced."""
     is_pass_rate = name.endswith("_pass_rate")
     given = node.fields(Level._fields if is_pass_rate else ("target", "alert", "check"))
     read = _seconds if name == "time_to_tell" else _rate
@@ -275,7 +275,7 @@ def _level(name: str, node: "Node") -> Level:
 
 
 def _rate(node: "Node") -> float:
-    """`90%` or `0.9`."""
+    """Read a share that is written like `90%` or `0.9`."""
     written = node.text().strip()
     found = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(%?)", written, re.ASCII)
     if found:

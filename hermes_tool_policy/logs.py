@@ -24,7 +24,7 @@ _BLOCK = 2**16  # bytes; a search for a time comes this near
 
 
 def read_decisions(profile_dir: StrPath, period: Period | None = None) -> Iterator[Line]:
-    """Every tool call, oldest first. Damaged lines, and calls that `hermes hooks test` made up, are left out.
+    """Yield every tool call, oldest first, without damaged lines and the calls of `hermes hooks test`.
 
     Hermes gives no session id up to 0.15 or inside execute_code; it is filled in from the task's API events.
     A `period` is found without reading the rest, and so lines that are out of order may be missed.
@@ -47,18 +47,18 @@ def _sessions_by_task(profile_dir: StrPath, period: Period | None) -> dict[str |
 
 
 def read_metrics(profile_dir: StrPath) -> Iterator[Line]:
-    """Every API event, oldest first, with the same lines left out."""
+    """Yield every API event, oldest first, without damaged lines and the events of `hermes hooks test`."""
     return _read(profile_dir, METRICS)
 
 
 def last_time(profile_dir: StrPath, name: str) -> str | None:
-    """The `ts` of a log's newest line that came from a whole event, read from the log's end."""
+    """Return the `ts` of a log's newest line that came from a whole event. It is read from the log's end."""
     line = last_line(profile_dir, name, lambda line: bool(line.get("tool") or line.get("event")))
     return str(line["ts"]) if line else None
 
 
 def last_line(profile_dir: StrPath, name: str, wanted: Callable[[Line], bool]) -> Line | None:
-    """A log's newest line that has a time and is wanted."""
+    """Return a log's newest line that has a time and is wanted."""
     with open_log(profile_dir, name) as files:
         for file in files:
             tail = max(0, os.fstat(file.fileno()).st_size - _TAIL)
@@ -73,13 +73,13 @@ def last_line(profile_dir: StrPath, name: str, wanted: Callable[[Line], bool]) -
 
 
 def text(line: Line, key: str) -> str | None:
-    """A field of a line, if it is text and not empty."""
+    """Return a field of a line, if it is text and not empty."""
     value = line.get(key)
     return value if value and isinstance(value, str) else None
 
 
 def moment(line: Line, key: str = "ts") -> float | None:
-    """A time field of a line, in epoch seconds."""
+    """Return a time field of a line, in epoch seconds."""
     try:
         return datetime.fromisoformat(line[key]).timestamp()
     except (KeyError, TypeError, ValueError, OverflowError):
@@ -93,7 +93,7 @@ def _read(profile_dir: StrPath, name: str, period: Period | None = None) -> Iter
 
 
 def _lines_in(file: io.BufferedReader, period: Period) -> Iterator[Line]:
-    """The lines of a period, whose start is found by bisection."""
+    """Yield the lines of a period, whose start is found by bisection."""
 
     def time_at(offset: int) -> float:
         return next(filter(None, map(moment, _lines(file, offset))), math.inf)
@@ -109,7 +109,7 @@ def _lines_in(file: io.BufferedReader, period: Period) -> Iterator[Line]:
 
 
 def _lines(file: io.BufferedReader, start: int = 0) -> Iterator[Line]:
-    """The lines of an open file from a byte offset on. The file stays open."""
+    """Yield the lines of an open file from a byte offset on. The file stays open."""
     with open(file.fileno(), "rb", closefd=False) as view:
         view.seek(start)
         for line in JsonLines(view, schema=None):

@@ -42,7 +42,10 @@ def changes(selection: Selection, full: bool, as_json: bool) -> None:
 
 
 def split_at_typed(typed: str, store: Store, selection: Selection) -> Split:
-    """The arms of `compare --at`. For a change, they are of the jobs that it touched, up to their other changes."""
+    """Split runs into the arms of `compare --at`.
+
+    For a change, the arms are of the jobs that it touched, and end at their other changes.
+    """
     words, home = typed.strip().lower(), selection.home
     if not CHANGE_ID.fullmatch(words):
         return split_at(store.runs, resolve(home, typed, time.time()), selection)

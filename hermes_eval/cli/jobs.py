@@ -39,7 +39,7 @@ def jobs(selection: Selection, as_json: bool) -> None:
 
 
 def print_jobs(title: str, statuses: Sequence[CronRow]) -> None:
-    """A table, if there are any."""
+    """Print a table of cron jobs under a title, if there are any."""
     rows = [[*_cells(job), when(job.next_due, _TIME)] for job in statuses]
     if rows:
         echo_heading(title)
@@ -48,7 +48,7 @@ def print_jobs(title: str, statuses: Sequence[CronRow]) -> None:
 
 
 def print_cards(title: str, statuses: Sequence[CardRow]) -> None:
-    """A table, if there are any."""
+    """Print a table of cards under a title, if there are any."""
     rows = [[*_cells(card), card.board or "-"] for card in statuses]
     if rows:
         echo_heading(title)

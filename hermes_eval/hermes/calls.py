@@ -1,4 +1,4 @@
-"""Tool calls and their results, as Hermes stores them."""
+"""Read tool calls and their results, as Hermes stores them."""
 
 import json
 import re
@@ -27,7 +27,7 @@ def _unwrapped(result: str) -> str:
 
 
 def leading_json(value: object) -> tuple[Any, str]:
-    """The JSON that a text starts with, or None, and the text after it. What is no text comes back as it is."""
+    """Split a text into the JSON that it starts with, or None, and the rest. A value that is no text stays."""
     if not isinstance(value, str):
         return value, ""
     stripped = _unwrapped(value).lstrip()
@@ -39,18 +39,18 @@ def leading_json(value: object) -> tuple[Any, str]:
 
 
 def result_fields(result: object) -> JsonObject:
-    """The JSON object that a tool result starts with, or an empty one. Hermes may append a warning to it."""
+    """Return the JSON object that a tool result starts with, or an empty one. A warning may follow it."""
     return mapping(leading_json(result)[0])
 
 
 def is_cut_short(result: str) -> bool:
-    """Whether Hermes stored only the start of a long result, which lacks the exit code and the error."""
+    """Say whether Hermes stored only the start of a long result, which lacks the exit code and the error."""
     start = _unwrapped(result)
     return start.startswith("<persisted-output>") or start.endswith("Full output could not be saved to sandbox.]")
 
 
 def succeeded(result: str) -> bool:
-    """Whether a call succeeded, by its result's own fields: a file that holds the word "error" was still read."""
+    """Say whether a call succeeded, by its result's own fields. A file that holds "error" was still read."""
     fields = result_fields(result)
     if not fields:
         return not _REFUSED.match(_unwrapped(result))

@@ -1,4 +1,4 @@
-"""Sessions and their messages, from a profile's state.db. Nothing here is masked yet."""
+"""Read sessions and their messages from a profile's state.db. Nothing here is masked yet."""
 
 import functools
 import sqlite3
@@ -54,7 +54,7 @@ class Opening:
 
 
 def messages_of(home: Home, run: StoredRun) -> list[Message]:
-    """All messages of the run's sessions as they were written, also those that compression has retired.
+    """Read all messages of a run's sessions as they were written, also those that compression has retired.
 
     Raises UnreadableStore.
     """
@@ -71,7 +71,9 @@ def messages_of(home: Home, run: StoredRun) -> list[Message]:
 
 
 def openings_of(home: Home, profile: str, runs: list[StoredRun]) -> Iterator[tuple[StoredRun, Opening]]:
-    """The first of the ordered runs of each session that Hermes still has, with its opening. Raises UnreadableStore.
+    """Yield the first run of each session that Hermes still has, with what the session began with.
+
+    The runs must be in start order. Raises UnreadableStore.
 
     A long session is left out if its system prompt may be of another time than that run.
     """
@@ -131,7 +133,7 @@ def _message(row: JsonObject) -> Message:
 
 
 def _as_text(content: object) -> str:
-    """A message's text. Of an image or another part that is no text, only the type is given."""
+    """Return a message's text. Of an image or another part that is no text, only the type is given."""
     if isinstance(content, bytes):
         content = content.decode(errors="replace")
     written = str(content or "")

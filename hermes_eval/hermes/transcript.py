@@ -1,4 +1,4 @@
-"""What was said and done in one run, from Hermes' state.db. All text is masked."""
+"""Read what was said and done in one run from Hermes' state.db. All text is masked."""
 
 import json
 from collections import defaultdict, deque
@@ -85,7 +85,7 @@ class Transcript:
 
 
 def read_transcript(home: Home, run: StoredRun) -> Transcript:
-    """The run's own turn, also in a long session and across compression."""
+    """Read the transcript of a run's own turn, also in a long session and across compression."""
     transcript = Transcript(run.run_id, run.session_id)
     if run.labels.review:
         transcript.missing = "Hermes keeps no transcript of a background review"
@@ -115,7 +115,7 @@ def read_transcript(home: Home, run: StoredRun) -> Transcript:
 
 
 def _fields(fields: dict[str, object]) -> Iterator[str]:
-    """`key: value` lines, so that the line breaks in texts show."""
+    """Yield an object's fields as `key: value` lines, so that the line breaks in its texts show."""
     for key, value in fields.items():
         if isinstance(value, str) and value:
             yield f"{key}: {value}"
@@ -155,7 +155,10 @@ def _fill(transcript: Transcript, turn: list[Message], spillover: Path) -> None:
 
 
 def _set_result(call: Call, result: str) -> None:
-    """JSON is masked value by value, since an escape such as `\\n` before a key would hide it from the masker."""
+    """Give a call its masked result and its status.
+
+    JSON is masked value by value, since an escaped line break before a key would hide it from the masker.
+    """
     fields, rest = leading_json(result)
     if isinstance(fields, dict | list):
         call.result = json.dumps(mask_json(fields), ensure_ascii=False) + mask_json(rest)

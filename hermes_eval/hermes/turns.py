@@ -17,7 +17,7 @@ LONGEST_HEAD = 20  # messages that compression keeps from the start of a session
 
 
 def turn_of(run: StoredRun, session: list[Message]) -> list[Message]:
-    """The messages from the run's prompt to its end, each once; none if the session has none of that time."""
+    """Return the messages from a run's prompt to its end, each once; none if the session has none of that time."""
     messages = _without_copies(session)
     roles = [message.role for message in messages if not message.is_summary]
     only_turn_fits = roles.count("user") == 1 and roles.count("assistant") == run.metric("api_calls")
@@ -53,12 +53,12 @@ def _by_time(run: StoredRun, messages: list[Message]) -> list[Message]:
 
 
 def _is_answered_after(messages: list[Message], end: float) -> bool:
-    """Whether they begin with the prompt of a later turn, which was sent while this one ran."""
+    """Say whether the messages begin with the prompt of a later turn, which was sent while this one ran."""
     return len(messages) > 1 and messages[0].is_from_user and messages[1].role == "assistant" and messages[1].at > end
 
 
 def _unanswered_prompt(messages: list[Message], began: float) -> list[Message]:
-    """All that a turn without a reply leaves: its prompt, which a gateway dates a little before the turn."""
+    """Find the prompt of a turn that got no reply. A gateway dates it a little before the turn began."""
     earlier = [message for message in messages if message.at < began][-1:]
     return [message for message in earlier if message.is_from_user and message.at >= began - LONGEST_WAIT_S]
 
@@ -88,7 +88,7 @@ def _without_copies(session: list[Message]) -> list[Message]:
 
 
 def _copied_head(messages: list[Message]) -> int:
-    """How many of the last messages repeat the first ones."""
+    """Count how many of the last messages repeat the first ones."""
     for length in range(min(LONGEST_HEAD, len(messages) // 2), 0, -1):
         if list(map(_fingerprint, messages[:length])) == list(map(_fingerprint, messages[-length:])):
             return length
@@ -96,7 +96,7 @@ def _copied_head(messages: list[Message]) -> int:
 
 
 def _fingerprint(message: Message) -> Hashable:
-    """What a copy shares with its original. Compression shortens results and arguments, so those go by their ids."""
+    """Return what a message shares with its copy. Compression shortens calls and results, so they go by id."""
     if message.call_id:
         return message.role, message.call_id
     if message.requests:

@@ -1,4 +1,4 @@
-"""The single API calls of stored runs, of which a record has only the sums."""
+"""Find the single API calls of stored runs, of which a record has only the sums."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from ..store.run import StoredRun, moment, number, text
 
 
 def api_calls_of(home: Home, runs: Sequence[StoredRun]) -> dict[StoredRun, list[ApiCall]]:
-    """Each run's calls, from agent.log or else from metrics.jsonl. Only calls that add up to the record are given."""
+    """Find each run's API calls in agent.log, or else in metrics.jsonl, if they add up to its record."""
     logged: dict[str | None, list[ApiCall]] = {}
     profiles = {run.labels.job[0] for run in runs}
     for profile, folder in profile_dirs(home).items():

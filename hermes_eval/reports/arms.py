@@ -27,7 +27,7 @@ class Split:
 
 
 def split_at(runs: list[StoredRun], mark: Mark, selection: Selection, changes: Sequence[Change] = ()) -> Split:
-    """The runs that started before a moment, and those from it on.
+    """Split runs into those that started before a moment, and those from it on.
 
     Each arm ends at the neighbouring mark, unless the selection has a `since` or an `until` for that side.
     Each of `changes` is a mark too, for the jobs that it touched.
@@ -81,13 +81,13 @@ def split_at(runs: list[StoredRun], mark: Mark, selection: Selection, changes: S
 
 
 def latest_names(runs: list[StoredRun]) -> list[ProfileAndType]:
-    """The job of each run. A cron job that was renamed goes by the name of its latest run."""
+    """Return the profile and agent type of each run. A renamed cron job goes by the name of its latest run."""
     latest = {_identity(run): run.labels.job for run in sorted(runs, key=start)}
     return [latest[_identity(run)] for run in runs]
 
 
 def _identity(run: StoredRun) -> ProfileAndType:
-    """An agent type of config.yaml is the user's own grouping, which a job's id does not override."""
+    """Return what groups a run: its cron job's id, or the agent type if config.yaml gave it one of its own."""
     profile, agent_type = run.labels.job
     if run.labels.job_id and agent_type.startswith("cron:"):
         return profile, run.labels.job_id
@@ -101,7 +101,7 @@ def _named(mark: Mark) -> str:
 
 
 def split_models(runs: list[StoredRun], first: str, second: str, stored: set[str]) -> Split:
-    """The runs that used only the first model, and those that used only the second.
+    """Split runs into those that used only the first model, and those that used only the second.
 
     `stored` has the models of all runs, whatever the filters. A name that fits none of them raises Error.
     """

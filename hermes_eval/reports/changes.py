@@ -1,4 +1,4 @@
-"""Changes that nobody marked: each edit once, however many jobs showed it."""
+"""Find the changes that nobody marked: each edit once, however many jobs showed it."""
 
 import hashlib
 import re
@@ -66,7 +66,7 @@ class Change:
         return f"{_TEXTS[self.kind]}: {', '.join(parts)}"
 
     def touched(self, run: StoredRun) -> bool:
-        """Whether the run is of one of its jobs, also under another name."""
+        """Say whether a run is of one of the jobs that this change touched, also under another name."""
         profile, agent_type = run.labels.job
         return profile == self.profile and (agent_type in self.jobs or run.labels.job_id in self.job_ids)
 
@@ -79,7 +79,7 @@ class Change:
             self.job_ids.add(run.labels.job_id)
 
     def to_json(self) -> dict[str, object]:
-        """As JSON output gives it."""
+        """Return the change as JSON output gives it."""
         return {
             "id": self.id,
             "at": iso(self.at),
@@ -95,7 +95,7 @@ class Change:
 
 
 def find_changes(store: Store, home: Home, notes: list[str]) -> list[Change]:
-    """The changes of any time that touched the store's selected jobs, oldest first. `notes` gets what is unknown."""
+    """Find all changes that touched the store's selected jobs, oldest first. `notes` gets what is unknown."""
     jobs = {run.labels.job for run in store.history}
     profiles = {profile for profile, _ in jobs}
     changes = changes_in([run for run in store.unfiltered if run.labels.job[0] in profiles], home, notes)
@@ -103,7 +103,7 @@ def find_changes(store: Store, home: Home, notes: list[str]) -> list[Change]:
 
 
 def changes_in(runs: list[StoredRun], home: Home, notes: list[str]) -> list[Change]:
-    """The changes that these ordered runs show, oldest first."""
+    """Find the changes that these runs show, oldest first. The runs must be in start order."""
     # What a review or a subagent is given is the agent's choice, not the operator's.
     runs = [run for run in runs if run.at and not run.labels.review]
     runs = [run for run in runs if "subagent" not in (run.labels.platform, run.labels.job[1])]
@@ -122,7 +122,7 @@ def changes_in(runs: list[StoredRun], home: Home, notes: list[str]) -> list[Chan
 
 
 def find_change(changes: list[Change], typed: str) -> Change:
-    """The change meant by the start of its id, or by `last-change`."""
+    """Find the change that a user means by the start of its id, or by `last-change`."""
     found = [change for change in changes if change.id.startswith(typed)]
     if typed.startswith("last"):
         found = changes[-1:]
@@ -132,7 +132,7 @@ def find_change(changes: list[Change], typed: str) -> Change:
 
 
 def nearest_before(changes: list[Change], run: StoredRun) -> Change | None:
-    """The latest change that the run's job had met by the run's end."""
+    """Return the latest change that a run's job had met by the run's end."""
     for change in reversed(changes):
         if change.touched(run) and (change.at <= start(run) or change.first_run is run):
             return change
@@ -140,7 +140,7 @@ def nearest_before(changes: list[Change], run: StoredRun) -> Change | None:
 
 
 def leads(regressed: list[StoredRun], store: Store, home: Home) -> dict[StoredRun, Lead]:
-    """The nearest change before each of these runs, if there is one. Only their jobs' recent runs are read."""
+    """Find the nearest change before each of these runs, if there is one. Only their jobs' recent runs are read."""
     if not regressed:
         return {}
     jobs = {run.labels.job for run in regressed}
@@ -167,7 +167,10 @@ def add_leads(problems: list[Problem], snapshot: Snapshot) -> None:
 
 
 def _without_switching(edits: list[Edit]) -> list[Edit]:
-    """Of settings that take turns in chats or cards, keep only the first time. A cron job has one at a time."""
+    """Drop the edits of chats or cards that switch between two settings, all but the first.
+
+    A cron job has one setting at a time, so each of its edits is kept.
+    """
 
     def settings(edit: Edit) -> Hashable:
         return edit.kind, job_of(edit.after), frozenset(line[1:] for line in edit.diff)
@@ -204,7 +207,7 @@ def _merge(edit: Edit, changes: list[Change]) -> None:
 
 
 def _net(diff: Iterable[str]) -> Counter[str]:
-    """By how many copies of each line a text grew or shrank."""
+    """Count by how many copies of each line a text grew or shrank."""
     net: Counter[str] = Counter()
     for line in diff:
         net[line[1:]] += 1 if line.startswith("+") else -1
@@ -212,7 +215,7 @@ def _net(diff: Iterable[str]) -> Counter[str]:
 
 
 def _policy_changes(home: Home, runs: list[StoredRun]) -> list[Change]:
-    """Each new revision of a profile's manifest, with the jobs whose tool calls it judged."""
+    """Find each new revision of a profile's manifest, with the jobs whose tool calls it judged."""
     changes: list[Change] = []
     revisions: dict[str, tuple[str, float]] = {}  # by profile: the latest, and when it judged a call
     in_force: dict[str, Change] = {}

@@ -1,4 +1,4 @@
-"""What differs between each run of a job and the one before it: prompts, skills, model and tools."""
+"""Find what differs between each run of a job and the one before it: prompts, skills, model and tools."""
 
 import difflib
 import functools
@@ -30,13 +30,13 @@ class Edit:
 
 
 def job_of(run: StoredRun) -> Hashable:
-    """What the runs of one job on one host share, also after the job was renamed."""
+    """Return a key that the runs of one job on one host share, also after the job was renamed."""
     profile, agent_type = run.labels.job
     return profile, run.labels.job_id or agent_type, run.labels.host, run.labels.platform
 
 
 def find_edits(home: Home, runs: list[StoredRun], notes: list[str]) -> list[Edit]:
-    """The edits that these ordered runs show. Why a file could not be read is added to `notes`."""
+    """Find the edits that these runs, in start order, show. Why a file could not be read is added to `notes`."""
     edits = _edits("model", ((run, run.labels.models[0]) for run in runs if run.labels.models))
     try:
         edits += _edits("tools", _tools_offered(home, runs))
@@ -51,7 +51,7 @@ def find_edits(home: Home, runs: list[StoredRun], notes: list[str]) -> list[Edit
 
 
 def _tools_offered(home: Home, runs: list[StoredRun]) -> list[tuple[StoredRun, str]]:
-    """How many tools each run's first request offered, where the hook saw it."""
+    """Say how many tools each run's first request offered, where the hook saw it."""
     counts: dict[StoredRun, float | None] = {}
     for run, line in requests_of(home, runs):
         counts.setdefault(run, number(line.get("tool_count")))
@@ -101,7 +101,7 @@ class _Latest:
 
 @functools.lru_cache(maxsize=64)
 def _diff(old: str, new: str) -> tuple[str, ...]:
-    """The lines that went and came, masked. Empty lines and spaces at the end of a line do not count."""
+    """Return the masked lines that went and came. Empty lines and spaces at the end of a line do not count."""
     if _lines(old) == _lines(new):
         return ()
     diff = list(difflib.unified_diff(_lines(mask(old)), _lines(mask(new)), n=0, lineterm=""))

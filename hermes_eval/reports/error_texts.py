@@ -1,4 +1,4 @@
-"""The errors of a run in their own words. The record keeps only signatures, without paths, ids and numbers."""
+"""Find the errors of a run in full, from Hermes' stores and the log. A record keeps only their beginnings."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -35,7 +35,10 @@ class ErrorText:
 
 
 def error_texts(home: Home, run: StoredRun, log_paths: list[Path], steps: list[Step]) -> list[ErrorText]:
-    """Each different error that Hermes' stores or the log still have. For a call, state.db's whole text wins."""
+    """List each different error of a run that Hermes' stores or the log still have.
+
+    For a tool call, the whole text in state.db is preferred to the log's preview.
+    """
     transcript = read_transcript(home, run)
     found = []
     for call in transcript.calls:
@@ -77,7 +80,10 @@ def _booked(home: Home, run: StoredRun, at: float) -> Iterator[tuple[str, str | 
 
 
 def _from_log(run: StoredRun, wanted: list[JsonObject], logs: list[Path], steps: list[Step]) -> Iterator[ErrorText]:
-    """The texts that give a wanted signature. A call's must stand at one of the run's steps: it may have no tag."""
+    """Yield the logged errors that have one of the wanted signatures.
+
+    The line of a tool call may have no session tag, so it must stand at the time of one of the run's steps.
+    """
     step_offsets = {step.offset_s for step in steps}
     for offset, logged in _texts_during(run, logs, steps[-1].offset_s or 0):
         readings = (tool_error_words(logged[:400]), provider_error_words(logged), logged[:400])
@@ -90,7 +96,7 @@ def _from_log(run: StoredRun, wanted: list[JsonObject], logs: list[Path], steps:
 
 
 def _texts_during(run: StoredRun, log_paths: Iterable[Path], length_s: float) -> Iterator[tuple[float, str]]:
-    """The last field of each event that may be the run's, with its seconds from the run's start."""
+    """Yield the last field of each logged event that may be the run's, with its seconds from the run's start."""
     record = run.record()
     # Without their offsets, these times are as the log's clock showed them.
     began = seconds(str(record.get("started_at"))[:23]) or seconds(str(record.get("last_seen_at"))[:23]) - length_s
@@ -106,7 +112,10 @@ def _texts_during(run: StoredRun, log_paths: Iterable[Path], length_s: float) ->
 
 
 def _masked(logged: str) -> str:
-    """A tool's result is JSON that was cut short. An escaped line break before a key would hide it from the masker."""
+    """Mask a logged tool result, which is JSON that was cut short.
+
+    Its escaped line breaks are restored first, as one before a key would hide that key from the masker.
+    """
     return mask(logged.replace("\\n", "\n"))
 
 

@@ -35,7 +35,7 @@ class Place:
     count: int
 
     def to_json(self) -> dict[str, object]:
-        """With `suite`, or with `profile`, `agent_type`, `name` and `job_id`."""
+        """Return the count with `suite`, or with the job's `profile`, `agent_type`, `name` and `job_id`."""
         if isinstance(self.place, str):
             return {"suite": self.place, "count": self.count}
         return self.place._asdict() | {"count": self.count}
@@ -86,7 +86,7 @@ class Failures:
 
 
 def build_failures(snapshot: Snapshot, notes: list[str]) -> Failures:
-    """The modes of the selected runs, of the attempts that left no run, and of suite trials."""
+    """Group into modes the failures of the selected runs, of attempts that left no run, and of suite trials."""
     store, selection = snapshot.store, snapshot.selection
     notes += snapshot.unreadable_notes()
     unlogged = [run for run in snapshot.without_run if run.failed]

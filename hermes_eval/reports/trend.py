@@ -1,4 +1,4 @@
-"""How an agent type's runs went over time, in about 30 equal steps."""
+"""Sum up how an agent type's runs went over time, in about 30 equal steps."""
 
 import math
 from collections import Counter
@@ -50,7 +50,7 @@ class Trend:
 
 
 def step_edges(dated: list[StoredRun], whole_period: bool) -> list[float]:
-    """Where the steps start, and the last ends: over all these runs, or their last four weeks."""
+    """Return where each step starts and where the last one ends, over all these runs or their last four weeks."""
     if not dated:
         return []
     first, last = dated[0].at or 0, dated[-1].at or 0
@@ -69,7 +69,7 @@ def step_edges(dated: list[StoredRun], whole_period: bool) -> list[float]:
 
 
 def step_name(edges: list[float]) -> str:
-    """`hour`, `day` or `3 days`."""
+    """Name the length of a step, as in `hour`, `day` or `3 days`."""
     seconds = edges[-1] - edges[-2] if edges else DAY
     unit, unit_s = ("day", DAY) if seconds > DAY / 2 else ("hour", HOUR)
     number = round(seconds / unit_s)
@@ -77,7 +77,7 @@ def step_name(edges: list[float]) -> str:
 
 
 def trend(runs: list[StoredRun], edges: list[float]) -> Trend:
-    """The trend of one job's runs, which are in start order."""
+    """Work out the trend of one job's runs, which must be in start order."""
     names = [metric.name for metric in HEADLINE_METRICS]
     if not edges:
         return Trend(None, {f"{name}_change": None for name in names}, [], Recent(None, dict.fromkeys(names)))

@@ -96,7 +96,7 @@ def score_files(
     session: str | None = None,
     finished: bool = False,
 ) -> list[dict[str, Any]]:
-    """One record for each run in the files, in start order; one `incomplete` record if there is none.
+    """Score log files into a record for each run, in start order; one `incomplete` record if there is none.
 
     The files are paths or binary streams, oldest first. `tz` is the zone of the log's times, `session` picks one
     session, and `finished` says that the writer has exited, so that a run with no ending has failed.

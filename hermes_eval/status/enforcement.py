@@ -1,4 +1,4 @@
-"""Is a profile's tool policy in force? The one answer, for check, the panel, doctor, status and explain.
+"""Find out whether a profile's tool policy is in force, for check, the panel, doctor, status and explain.
 
 Three things are asked in turn: the profile's files, Hermes' warnings, and whether its runs have decisions. The first
 that finds a trouble explains what the later ones would find, so that one trouble is one problem.
@@ -105,18 +105,18 @@ def _enforcement(home: Home, profile: str, runs: Sequence[StoredRun] | None) -> 
 
 
 def logged_runs(home: Home, profile: str, since: float = 0) -> list[StoredRun]:
-    """The runs in those files of a profile's agent.log that were written to after a moment, oldest first."""
+    """Score the files of a profile's agent.log that were written to after a moment; the oldest run is first."""
     paths = _logs_since(home.profile_dir(profile), since)
     return [StoredRun.of(record) for record in score_files(paths, profile=profile)] if paths else []
 
 
 def used_tools(run: StoredRun) -> bool:
-    """Whether a run must have decisions. Hermes refuses some calls of a review before any hook sees them."""
+    """Say whether a run must have decisions. Hermes refuses some calls of a review before any hook sees them."""
     return bool(run.at and run.session_id and run.metric("tool_calls") and not run.labels.review)
 
 
 def session_names(runs: Sequence[StoredRun]) -> str:
-    """The sessions of these runs in words, the latest first."""
+    """List the sessions of these runs in words, the latest first."""
     names = list(dict.fromkeys(str(run.session_id) for run in reversed(runs)))
     more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
     return ", ".join(names[:NAMED]) + more
@@ -127,7 +127,10 @@ def _logs_since(folder: Path, since: float) -> list[Path]:
 
 
 def _watched_since(folder: Path) -> float:
-    """From when decisions.jsonl should have every run: the last `install`, or its oldest line once it has rotated."""
+    """Return from when on decisions.jsonl should have every run.
+
+    That is the last `install`, or the log's oldest line once it has rotated.
+    """
     since = logs.moment(read_record(folder))
     oldest = next(filter(None, map(logs.moment, logs.read_decisions(folder))), None)
     if since is None:  # it was wired by hand, or not at all
@@ -150,7 +153,7 @@ def _watched(turns: list[StoredRun], since: float) -> list[StoredRun]:
 
 
 def _still_silent(home: Home, watched: list[StoredRun], turns: list[StoredRun]) -> list[StoredRun]:
-    """The runs with no decision after which no run of the same platform had one.
+    """Return the runs that have no decision, and after which no run of the same platform had one.
 
     A good chat in a terminal says nothing of the gateway that runs the cron jobs. A subagent goes with its parent.
     """
@@ -179,7 +182,10 @@ def _silence(folder: Path, found: Enforcement, installed: bool) -> Trouble:
 
 
 def _lost_manifest(folder: Path) -> Iterator[Trouble]:
-    """A manifest that enforced something and is gone. The hook still fires, so nothing else would show it."""
+    """Yield a trouble if a manifest that enforced something is gone.
+
+    The hook still fires, so nothing else would show it.
+    """
     lost = in_force.lost_manifest(str(folder))
     if lost is None:
         return
@@ -192,7 +198,7 @@ def _lost_manifest(folder: Path) -> Iterator[Trouble]:
 
 
 def _lines_with(folder: Path, since: float, word: bytes) -> Iterator[str]:
-    """The lines of agent.log that hold a word, or that name us."""
+    """Yield the lines of agent.log that hold a word, or that name the policy."""
     for path in _logs_since(folder, since):
         with path.open("rb") as log:
             for line in log:
@@ -201,7 +207,10 @@ def _lines_with(folder: Path, since: float, word: bytes) -> Iterator[str]:
 
 
 def _failed_load(folder: Path, since: float) -> Iterator[Trouble]:
-    """Hermes' last warning that the plugin did not load, unless it has since started without one or fired a hook."""
+    """Yield a trouble if Hermes last warned that the plugin did not load.
+
+    A later start without that warning clears it, and so does a hook that has fired since.
+    """
     failure = None
     starting = 0  # processes that have warned, and have yet to say that they are through with their plugins
     for line in _lines_with(folder, since, b"Plugin discovery"):
@@ -224,7 +233,7 @@ def _failed_load(folder: Path, since: float) -> Iterator[Trouble]:
 
 
 def _failed_calls(folder: Path, since: float, found: Enforcement) -> Iterator[Trouble]:
-    """The calls for which Hermes gave up on our shell hook, in or after the last run that has a decision."""
+    """Yield a trouble if Hermes gave up on our shell hook, in or after the last run that has a decision."""
     silent = set(found.silent)
     last_good = max((start(run) for run in found.watched if run not in silent), default=since)
     warnings = filter(None, map(_HOOK_FAILED.match, _lines_with(folder, since, b"shell hook")))

@@ -1,4 +1,4 @@
-"""The names of jobs and cards that the runs themselves do not have."""
+"""Look up the names of jobs and cards that the runs themselves do not have."""
 
 import re
 from collections.abc import Collection
@@ -14,7 +14,7 @@ CARD_ID = re.compile(r"t_\w+", re.IGNORECASE)
 
 
 def known_jobs(home: Home) -> tuple[JobName, ...]:
-    """The jobs in Hermes' stores and the agent types of config.yaml, whether or not they have run."""
+    """Return the jobs in Hermes' stores and the agent types of config.yaml, whether or not they have run."""
     stores = read_stores(home)
     agent_types = [agent_type.name for agent_type in load_config(home).settings.agent_types]
     if stores.cards:
@@ -27,7 +27,7 @@ def known_jobs(home: Home) -> tuple[JobName, ...]:
 
 
 def card_titles(home: Home, ids: Collection[str | None] | None = None) -> dict[str | None, str]:
-    """The masked titles of these cards, or of all, by id. A card that no readable board has is left out."""
+    """Return the masked titles of these cards, or of all, by id. A card that no board has is left out."""
     if ids is not None and not any(ids):
         return {}
     return {card.id: card.title for card in read_stores(home).cards if ids is None or card.id in ids}

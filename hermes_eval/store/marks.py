@@ -25,7 +25,7 @@ class Mark:
     profile: str | None = None
 
     def to_json(self) -> dict[str, str | None]:
-        """As JSON output gives it."""
+        """Return the mark as JSON output gives it."""
         return {"ts": iso(self.at), "text": self.text, "profile": self.profile}
 
 
@@ -41,7 +41,7 @@ def add_mark(home: Home, words: str, at: float) -> Mark:
 
 
 def read_marks(home: Home, notes: list[str]) -> list[Mark]:
-    """The marks that concern the chosen profiles, oldest first. What was skipped is added to `notes`."""
+    """Read the marks that concern the chosen profiles, oldest first. What was skipped is added to `notes`."""
     path = home.eval_dir / FILE
     marks = []
     for line in objects(path, notes):
@@ -56,7 +56,7 @@ def read_marks(home: Home, notes: list[str]) -> list[Mark]:
 
 
 def resolve(home: Home, typed: str, now: float, *, end: bool = False) -> Mark:
-    """What a user means by a mark's text, `last`, a time, or a part of one mark's text, tried in that order."""
+    """Find the moment that a user means: by a mark's text, `last`, a time, or a part of one mark's text."""
     marks = read_marks(home, [])
     words = " ".join(typed.casefold().split())
     for mark in reversed(marks):

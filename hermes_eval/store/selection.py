@@ -1,4 +1,4 @@
-"""Which stores to read and which of their runs to keep."""
+"""Choose which stores to read, and which of their runs to keep."""
 
 import difflib
 import re
@@ -37,18 +37,21 @@ class Selection:
     known_jobs: tuple[JobName, ...] = ()  # from Hermes' stores and config.yaml; they need not have a run
 
     def has_own_store(self) -> bool:
-        """Whether the runs asked for include those of this home."""
+        """Say whether the stores asked for include this home's own eval.jsonl."""
         own = (self.home.eval_dir / "eval.jsonl").resolve()
         return not self.stores or own in map(Path.resolve, self.stores)
 
     def admits_job(self, profile: str, job_id: str | None, agent_type: str) -> bool:
-        """Whether a job passes the filters on profile and agent type, by its id or by this name."""
+        """Say whether a job passes the filters on profile and agent type, by its id or by this name."""
         if not self.home.includes(profile):
             return False
         return job_id in self.agent_types or matches(self.agent_types, [agent_type, agent_type.removeprefix("cron:")])
 
     def admitted(self, stored: set[Labels]) -> set[Labels]:
-        """Those that pass the filters on names. Any name that a cron job has had stands for all its runs."""
+        """Return the labels that pass the filters on profile, agent type, model and host.
+
+        Any name that a cron job has had stands for all its runs, so a rename hides none.
+        """
         names = self.job_names(stored)
         asked_for = {name for name in names if self.admits_job(*name)}
         cron_names = [name for name in names if name.job_id and name.agent_type.startswith("cron:")]
@@ -63,12 +66,12 @@ class Selection:
         }
 
     def job_names(self, stored: set[Labels]) -> set[JobName]:
-        """The names of all jobs of the chosen profiles."""
+        """Return the names of all jobs of the chosen profiles, whether or not they have a stored run."""
         names = {*map(_job_name, stored), *self.known_jobs}
         return {name for name in names if self.home.includes(name.profile)}
 
     def unknown_filters(self, stored: set[Labels]) -> list[str]:
-        """A sentence for each filter that fits nothing known, with the nearest name."""
+        """Return a sentence for each filter that fits nothing known, with the nearest name."""
         jobs = self.job_names(stored)
         profiles = {labels.job[0] for labels in stored}
         if self.home.root.is_dir():
@@ -87,12 +90,15 @@ class Selection:
         return unknown
 
     def hides_review(self, labels: Labels) -> bool:
-        """Whether these are background reviews that nobody asked for. Another name may be shared with real runs."""
+        """Say whether runs with these labels are background reviews that the question leaves out.
+
+        Asking for the agent type `review` shows them. Any other name may be shared with real runs, and does not.
+        """
         named = labels.job[1] == REVIEW and REVIEW in map(str.lower, self.agent_types)
         return labels.review and not self.reviews and not named
 
     def covers(self, at: float | None) -> bool:
-        """Whether a moment is in the period. An unknown one is only if there is no period."""
+        """Say whether a moment is in the selected period. An unknown moment counts only if no period was given."""
         if at is None:
             return self.since is None and self.until is None
         return (self.since is None or at >= self.since) and (self.until is None or at < self.until)
@@ -103,7 +109,7 @@ def _job_name(labels: Labels) -> JobName:
 
 
 def fits_nothing(what: str, typed: str, known: set[str]) -> str:
-    """`No model fits 'lokal'; the nearest is 'local'.`"""
+    """Say that a typed name fits nothing known, as in `No model fits 'lokal'; the nearest is 'local'.`"""
     if not known:
         return f"No {what} fits {typed!r}; none is known."
     by_spelling = {name.lower().removeprefix("cron:"): name for name in sorted(known)}
@@ -112,7 +118,10 @@ def fits_nothing(what: str, typed: str, known: set[str]) -> str:
 
 
 def matches(patterns: Sequence[str], names: Iterable[str]) -> bool:
-    """Whether there is no pattern, or a name fits one: in any letter case, with `*` for any text."""
+    """Say whether one of the names fits one of the patterns, or there is no pattern.
+
+    Letter case is ignored, and `*` stands for any text.
+    """
     if not patterns:
         return True
     either = "|".join(".*".join(map(re.escape, pattern.strip().split("*"))) for pattern in patterns)
@@ -120,12 +129,12 @@ def matches(patterns: Sequence[str], names: Iterable[str]) -> bool:
 
 
 def start(run: StoredRun) -> float:
-    """The order of runs: by start, those without a time first."""
+    """Return a run's start as the key by which runs are ordered. A run without a time gets 0, and comes first."""
     return run.at or 0
 
 
 def between(runs: list[StoredRun], since: float | None, until: float | None) -> list[StoredRun]:
-    """Those of the ordered runs that started in a period."""
+    """Return the runs that started in a period. The runs given must be in start order."""
     if since is None and until is None:
         return runs
     first = bisect_left(runs, max(since or 0, 1e-9), key=start)  # runs without a time are in no period

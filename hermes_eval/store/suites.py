@@ -48,7 +48,7 @@ class SuiteTrend:
     report: str | None
 
     def title(self) -> str:
-        """The name, with the profile unless that is the default one."""
+        """Return the suite's name, with the profile unless that is the default one."""
         return self.name if self.profile in (None, DEFAULT_PROFILE) else f"{self.name} ({self.profile})"
 
 
@@ -79,7 +79,7 @@ def suite_runs(selection: Selection, notes: list[str]) -> list[tuple[float, Json
 
 
 def suite_name(line: JsonObject, holdout: bool) -> str:
-    """The experiments with a suite count as a suite of their own, and so do its holdout tasks."""
+    """Name the suite of a line of suites.jsonl. Experiments and holdout tasks each count as a suite apart."""
     name = text(line.get("name")) or "unnamed"
     if line.get("experiment"):
         name += f" (experiment: {', '.join(texts(line['experiment']))})"
@@ -89,7 +89,7 @@ def suite_name(line: JsonObject, holdout: bool) -> str:
 
 
 def suite_trends(selection: Selection, notes: list[str]) -> list[SuiteTrend]:
-    """For each suite, model and profile, the latest result and those that led to it. Experiments come last."""
+    """Return each suite's latest result and history, by model and profile. Experiments come last."""
     rows: dict[tuple[bool, str, str, str], list[SuiteResult]] = defaultdict(list)
     next_profile: dict[tuple[str, str], str] = {}
     for at, line in reversed(suite_runs(selection, notes)):
@@ -124,7 +124,7 @@ def suite_trends(selection: Selection, notes: list[str]) -> list[SuiteTrend]:
 
 
 def results_of(at: float, line: JsonObject) -> list[SuiteResult]:
-    """One result for a run, or two if it had both holdout tasks and others."""
+    """Return the result of one run of a suite, or two results if it had both holdout tasks and others."""
     gate = line["gate_passed"] if isinstance(line.get("gate_passed"), bool) else None
     groups = {name: mapping(group) for name, group in mapping(line.get("groups")).items()}
     if line.get("holdout") is not True:
@@ -148,7 +148,7 @@ def results_of(at: float, line: JsonObject) -> list[SuiteResult]:
 
 
 def read_report(line: JsonObject, home: Home) -> JsonObject:
-    """The report of a run, also if the home has been moved since. Empty if it is gone."""
+    """Read the report of a suite's run, also if the home has been moved since. It is empty if the file is gone."""
     written = Path(text(line.get("report")) or "")
     for path in (written, home.eval_dir / "reports" / written.name):
         try:
@@ -160,7 +160,10 @@ def read_report(line: JsonObject, home: Home) -> JsonObject:
 
 
 def _completed(line: JsonObject, home: Home) -> JsonObject:
-    """A line without `groups`, with what its report says of them and of --soul. The groups share the run's verdict."""
+    """Fill in a line that lacks `groups` from its report, which also tells whether it had --soul.
+
+    The groups share the run's verdict.
+    """
     if "groups" in line:
         return line
     report = read_report(line, home)

@@ -27,7 +27,7 @@ class AmbiguousDate(Error):
 
 
 def parse_time(typed: str, now: float, *, end: bool = False) -> float:
-    """Epoch seconds. A day without a time of day means its start, or with `end` the start of the next."""
+    """Convert a typed time to epoch seconds. A bare day means its start, or with `end` the start of the next."""
     words = " ".join(typed.lower().split())
     if words == "now":
         return now
@@ -56,7 +56,7 @@ def parse_time(typed: str, now: float, *, end: bool = False) -> float:
 
 
 def parse_week(typed: str, now: float) -> tuple[float, float]:
-    """Start and end of the week, Monday to Sunday, meant by `last`, `this`, `2026-W11` or one of its days."""
+    """Return the start and end of the week, Monday to Sunday, meant by `last`, `this`, `2026-W11` or a day."""
     words = typed.strip().lower().removesuffix(" week")
     day = date.fromtimestamp(now)
     numbered = re.fullmatch(r"(?:(\d{4})[- ]?w|w?)(\d\d?)", words)
@@ -76,12 +76,12 @@ def parse_week(typed: str, now: float) -> tuple[float, float]:
 
 
 def midnight(day: date) -> float:
-    """When a local day starts."""
+    """Return when a local day starts, in epoch seconds."""
     return datetime.combine(day, time()).timestamp()
 
 
 def iso(at: float | None) -> str | None:
-    """A moment as JSON output gives it."""
+    """Format a moment as JSON output gives it: ISO 8601 in local time, with its offset."""
     return None if at is None else datetime.fromtimestamp(at).astimezone().isoformat(timespec="seconds")
 
 
@@ -100,7 +100,7 @@ def _time_of_day(clock: re.Match[str]) -> time:
 
 
 def _position(word: str, names: str) -> int | None:
-    """Which of the names starts with this word of three letters or more, counted from 0."""
+    """Find which of the names starts with this word of three letters or more, counted from 0."""
     for index, name in enumerate(names.split()):
         if len(word) > 2 and name.startswith(word):
             return index
@@ -108,7 +108,10 @@ def _position(word: str, names: str) -> int | None:
 
 
 def _day(words: str, today: date) -> date:
-    """The day that the words name, or ValueError. A weekday, or a date without a year, is the latest such day."""
+    """Return the day that the words name, or raise ValueError.
+
+    A weekday, or a date without a year, means the latest such day.
+    """
     if words == "today":
         return today
     if words == "yesterday":
@@ -140,7 +143,7 @@ def _day(words: str, today: date) -> date:
 
 
 def _day_of_month(month: int, numbers: list[str], today: date) -> date:
-    """The date from a named month and the numbers beside it: a day, and perhaps a year."""
+    """Make a date from a named month and the numbers beside it: a day, and perhaps a year."""
     if len(numbers) == 1:
         if (month, int(numbers[0])) > (today.month, today.day):
             return date(today.year - 1, month, int(numbers[0]))

@@ -54,7 +54,7 @@ def _override(node: Node) -> Override:
 
 
 def _layer(fields: dict[str, Node], revision: str | None = None) -> Policy:
-    """The settings and entries of a manifest, or of one of its overrides."""
+    """Read the settings and entries of a manifest, or of one of its overrides."""
     settings: dict[str, Any] = {}
     for name, choices in (("mode", MODES), ("on_error", _ACTIONS)):
         if name in fields:
