@@ -153,7 +153,7 @@ def _must_be_mended(job: Job, query: ProblemQuery) -> bool:
 
 
 def _attempts_problem(job: Job, failures: list[StoredRun], snapshot: Snapshot) -> Problem:
-    """Return the problem of these failures without its summary. Its cause and its start are those of the latest."""
+    """Return the problem of these failures without its summary. It dates from the first, and has the last's cause."""
     latest = failures[-1]
     mode, *_ = modes_of(latest)
     detail = mode.in_own_words()
@@ -163,7 +163,7 @@ def _attempts_problem(job: Job, failures: list[StoredRun], snapshot: Snapshot) -
     keys = [key for attempt in failures for key in attempt_keys(attempt.labels.result, attempt)]
     samples = [attempt.run_id for attempt in reversed(failures) if attempt.run_id][:SAMPLES]
     command = f"hermes-eval show {latest.run_id}" if latest.run_id else JOBS_COMMAND
-    since = streak_start(latest, job, snapshot)
+    since = streak_start(failures[0], job, snapshot)
     return Problem(latest.labels.result, Subject.of(job), since, "", detail, keys, command, samples, cause=mode.key())
 
 

@@ -68,7 +68,7 @@ class Listing:
 def list_jobs(snapshot: Snapshot) -> Listing:
     """List all that Hermes' stores hold, and what they have dropped if it ran in the period, by default a day."""
     jobs = [row for row in (_cron_row(job, snapshot) for job in snapshot.cron_jobs) if _is_listed(row, snapshot)]
-    cards = [_card_row(job, snapshot) for job in snapshot.cards if job.card or _ran_lately(job, snapshot)]
+    cards = [_card_row(job, snapshot) for job in snapshot.cards if _is_card_listed(job, snapshot)]
     jobs.sort(key=lambda row: (row.ok is not False, row.profile, row.name))
     cards.sort(key=lambda row: row.last_run or "", reverse=True)
     cards.sort(key=lambda row: (False, None, True).index(row.ok))
@@ -82,6 +82,13 @@ def _is_listed(row: CronRow, snapshot: Snapshot) -> bool:
     if job.is_dismissed:
         return False
     return row.result == "missing" or (not job.removed and snapshot.selection.since is None)
+
+
+def _is_card_listed(job: Job, snapshot: Snapshot) -> bool:
+    if job.card or _ran_lately(job, snapshot):
+        return True
+    has_failed = bool(job.attempts) and job.attempts[-1].labels.result == ENDED_BADLY
+    return has_failed and not job.removed and not job.is_dismissed and snapshot.selection.since is None
 
 
 def _ran_lately(job: Job, snapshot: Snapshot) -> bool:

@@ -24,7 +24,8 @@ def look_up(selection: Selection, typed: str, now: float) -> tuple[StoredRun, Sn
         if not snapshot.store.runs:  # the filters may ask for one that is not among each job's latest
             snapshot = join_inputs(inputs, now, Period(None, None))
         if not snapshot.store.runs:
-            raise NoSuchRun(" ".join(["there is no run to show.", *snapshot.store.notes]))
+            hints = snapshot.store.unknown_filters + snapshot.store.notes
+            raise NoSuchRun(" ".join(["there is no run to show.", *hints]))
         return snapshot.store.runs[-1], snapshot
     stored = _find(inputs, typed)
     snapshot = join_inputs(inputs, now, Period(max(start(stored) - HOUR, 0), start(stored) + DAY))

@@ -132,3 +132,12 @@ def test_an_edit_of_the_config_applies_to_the_next_answer(me):
         assert me.json("jobs")["jobs"][0]["result"] == me.json("show", "last")["result"] == result
     me.configure("agent_types: {briefs: {match: {job: digest}}}")
     assert me.json("runs")[0]["agent_type"] == "briefs"
+
+
+def test_a_report_over_all_history_names_an_old_failed_card_that_only_the_log_knows(me):
+    me.ran(ago=40 * DAY, job_id=None, platform="cli", agent_type="kanban", card_id="t_1", **ended())
+    assert [card["id"] for card in me.json("report")["cards"]] == ["t_1"]
+
+
+def test_show_last_names_the_nearest_job_for_a_mistyped_one(me):
+    assert "the nearest is 'cron:digest'" in me.refused("show", "last", "--type", "digets")
