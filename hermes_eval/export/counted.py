@@ -1,4 +1,4 @@
-"""What Prometheus' counters count of each run. They must not fall, whatever is corrected or pruned later."""
+"""Decide what Prometheus' counters count of each run. A counter must not fall when a run is corrected later."""
 
 import contextlib
 from collections import defaultdict
@@ -49,14 +49,17 @@ def versions_by_job(snapshot: Snapshot) -> dict[ProfileAndType, list[Versions]]:
 
 
 class Results:
-    """The results under which runs count, by their records and by what the snapshot knows beyond the log."""
+    """Gives the results under which a run is counted, from its records and from what Hermes' stores say."""
 
     def __init__(self, snapshot: Snapshot, remember: bool) -> None:
         self._booked = _booked_failures(snapshot, snapshot.selection.home.eval_dir / BOOKED, remember)
         self._undecided = {run.run_id for run in _undecided_runs(snapshot) if run.run_id}
 
     def of(self, versions: Versions) -> set[str]:
-        """Each result that a run has had. A good one does not count if Hermes booked a failure, or still may."""
+        """Return each result that a run has had.
+
+        A good result is left out if Hermes recorded a failure, or still may.
+        """
         run_id = versions[-1].run_id
         results = {record.labels.result for record in versions}
         if run_id in self._booked or run_id in self._undecided:
@@ -65,7 +68,10 @@ class Results:
 
 
 def _booked_failures(snapshot: Snapshot, path: Path, remember: bool) -> dict[str | None, set[str]]:
-    """The failures that the log does not show, by run id. Hermes prunes its stores, so the file remembers them."""
+    """Find the failures that only Hermes' stores show, by run id.
+
+    Hermes prunes its stores, so with `remember` new ones are added to the file at `path`.
+    """
     booked: dict[str | None, set[str]] = defaultdict(set)
     with contextlib.suppress(FileNotFoundError):
         for line in JsonLines(path, SCHEMA):
@@ -83,7 +89,7 @@ def _booked_failures(snapshot: Snapshot, path: Path, remember: bool) -> dict[str
 
 
 def _undecided_runs(snapshot: Snapshot) -> Iterator[StoredRun]:
-    """The latest run of each firing or attempt that is still under way."""
+    """Yield the latest run of each firing or card attempt that is still under way."""
     for job in snapshot.cron_jobs + snapshot.cards:
         since = job.running_since
         if job.card and job.card.attempts and job.card.attempts[-1].ended is None:
