@@ -6,9 +6,10 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from hermes_eval.pricing import Pricing
 from hermes_eval.reports.arms import Split
 from hermes_eval.reports.compare import compare_arms
-from hermes_eval.reports.figures import Pricing
+from hermes_eval.status.costs import Costs
 from hermes_eval.store.run import Labels, StoredRun
 from hermes_tool_policy.common.homes import Home
 
@@ -111,7 +112,8 @@ def share(scenario: Scenario, comparisons: int) -> float:
             [_run(rng, scenario, job, arm, 4**job) for job, runs in enumerate(scenario.runs) for _ in range(runs[arm])]
             for arm in (0, 1)
         )
-        verdicts[compare_arms(Split(("a", "b"), *arms, []), Home(Path("/dev/null")), Pricing({})).verdict] += 1
+        no_costs = Costs(Pricing({}), {}, [])
+        verdicts[compare_arms(Split(("a", "b"), *arms, []), Home(Path("/dev/null")), no_costs).verdict] += 1
     return sum(verdicts[verdict] for verdict in scenario.counted) / comparisons
 
 

@@ -1,7 +1,7 @@
 """Work out what a run cost: by the prices of config.yaml, or else by the cost that Hermes stored."""
 
-import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from hermes_tool_policy.common.prices import Price
@@ -13,10 +13,10 @@ HERMES_CURRENCY = "USD"
 # Where a figure comes from. `hermes_share` is a run's part of a session that has further turns, such as a chat.
 Source = Literal["prices", "hermes", "hermes_share", "subscription"]
 SOURCE_WORDS: dict[Source, str] = {
-    "prices": "config.yaml's prices",
-    "hermes": "Hermes' own figure",
-    "hermes_share": "a share of Hermes' figure for the session",
-    "subscription": "a subscription, as Hermes says",
+    "prices": "your prices",
+    "hermes": "Hermes' figure",
+    "hermes_share": "a share of Hermes' figure",
+    "subscription": "a subscription",
 }
 
 
@@ -43,14 +43,33 @@ class RunCost(NamedTuple):
     @property
     def amount(self) -> float | None:
         """The run's whole cost, or None if a part of it is not known."""
-        if any(part.amount is None for part in self.models.values()):
-            return None
+        for part in self.models.values():
+            if part.amount is None:
+                return None
         return self.known_amount
 
     @property
     def known_amount(self) -> float:
         """The sum of the parts that are known: the least that the run cost."""
-        return math.fsum(part.amount for part in self.models.values() if part.amount is not None)
+        total = 0.0
+        for part in self.models.values():
+            total += part.amount or 0
+        return total
+
+    @property
+    def is_partly_known(self) -> bool:
+        """Whether at least one of the run's models has a cost."""
+        return any(part.amount is not None for part in self.models.values())
+
+
+def by_source(costs: Iterable[RunCost]) -> dict[Source, float]:
+    """Return how much of these runs' known cost comes from each source, the largest part first."""
+    amounts: dict[Source, float] = defaultdict(float)
+    for cost in costs:
+        for amount, source in cost.models.values():
+            if source and amount is not None:
+                amounts[source] += amount
+    return {source: round(amount, 9) for source, amount in sorted(amounts.items(), key=lambda item: -item[1])}
 
 
 _UNKNOWN = ModelCost(None, None)
@@ -61,6 +80,7 @@ class Pricing:
 
     def __init__(self, prices: Mapping[str, Price], currency: str = HERMES_CURRENCY) -> None:
         self._prices = {name.casefold(): price for name, price in prices.items()}
+        self.has_prices = bool(prices)
         self.currency = currency if prices else HERMES_CURRENCY
         self._takes_dollars = self.currency.upper() in (HERMES_CURRENCY, "$", "US$")  # currencies are never added up
 
@@ -70,9 +90,10 @@ class Pricing:
         if usage is None:
             return self._cost_of_totals(record)
         stored = stored or {}
-        return RunCost({model: self._model_cost(model, tokens, stored.get(model)) for model, tokens in usage.items()})
+        return RunCost({model: self.model_cost(model, tokens, stored.get(model)) for model, tokens in usage.items()})
 
-    def _model_cost(self, model: str, tokens: ModelUsage, stored: HermesCost | None) -> ModelCost:
+    def model_cost(self, model: str, tokens: ModelUsage, stored: HermesCost | None) -> ModelCost:
+        """Return the cost of one model's tokens: by its price if it has one, and else as Hermes stored it."""
         price = self._prices.get(model.casefold())
         if price is not None:
             written = tokens["cache_write_tokens"]
@@ -93,4 +114,4 @@ class Pricing:
         as_one_model = usage_of({**record, "models": names[:1]})
         if len(prices) != 1 or not as_one_model:
             return RunCost({label: _UNKNOWN})
-        return RunCost({label: self._model_cost(names[0], as_one_model[names[0]], None)})
+        return RunCost({label: self.model_cost(names[0], as_one_model[names[0]], None)})

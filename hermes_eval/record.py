@@ -91,6 +91,7 @@ class RunRecord:
     card_state: CardState | None  # as a worker's turn left its card
     unmet: list[str]  # how it broke its agent type's `expect`
     usage: dict[str, ModelUsage] | None  # by model; a model that gave no reply is left out
+    cache_write_tokens: int | None  # None if the log shows none; Hermes 0.19 never logs them
 
     def to_json(self) -> dict[str, object]:
         """Return the record as a JSON object."""
@@ -171,6 +172,7 @@ METRICS = (
     Metric("repeats", "repeats", "count", "sum", "Repeated tool calls of a run.", reported=False),
     Metric("cached_tokens", "cached tokens", "tokens", "sum", "Cached input tokens of a run.", reported=False),
     Metric("max_latency_s", "slowest API call", "seconds", "max", "Slowest API call of a run.", reported=False),
+    Metric("cache_write_tokens", "cache writes", "tokens", "sum", "Input tokens written to the cache.", reported=False),
 )
 METRICS_BY_NAME = {metric.name: metric for metric in METRICS}
 REPORTED_METRICS = tuple(metric for metric in METRICS if metric.reported)

@@ -1,8 +1,9 @@
 """Figures as people read them. What is not known is a dash, never 0."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
+from .pricing import SOURCE_WORDS, Source
 from .record import METRICS
 from .store.run import moment
 from .store.times import DAY, HOUR
@@ -73,6 +74,25 @@ def money(value: float | None) -> str:
     if 0 < value < 0.0001:
         return "<0.0001"
     return f"{value:.4f}" if 0 < value < 1 else f"{value:,.2f}"
+
+
+def known_cost(amount: float | None, unpriced_runs: int) -> str:
+    """Word the cost of some runs, with a `*` if it leaves out runs that could not be priced."""
+    if unpriced_runs and amount is not None:
+        return f"{money(amount)}*"
+    return money(amount)
+
+
+def model_cost(model: str, amount: float | None, sources: Sequence[Source | None]) -> str:
+    """Word what one model cost, and where that figure comes from."""
+    if amount is None:
+        return f"{model} not priced"
+    return f"{model} {money(amount)} ({', '.join(SOURCE_WORDS[source] for source in sources if source)})"
+
+
+def sources_of_cost(amounts: Mapping[Source, float]) -> str:
+    """Say in a sentence how much of a cost comes from each source."""
+    return f"By source: {', '.join(f'{SOURCE_WORDS[source]} {money(amount)}' for source, amount in amounts.items())}."
 
 
 def figure(metric: str, value: float | None) -> str:

@@ -19,6 +19,7 @@ _SECTIONS = {
         "runs": "runs",
         "transcript": "transcript",
         "failures": "failures",
+        "cost": "cost",
         "panel": "panel",
     },
     "Alerts": {

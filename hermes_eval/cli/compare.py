@@ -11,14 +11,14 @@ from hermes_tool_policy.common.homes import Home
 from ..config import load_config
 from ..reports.arms import split_models
 from ..reports.compare import Comparison, compare_arms
-from ..reports.figures import Pricing
 from ..reports.verdict import MetricChange
+from ..status.costs import read_costs
 from ..store import Selection
 from ..store.marks import add_mark, read_marks
 from ..store.times import parse_time
 from ..words import LABELS, change, count, figure, job_name, percent, plural, when
 from .changes import split_at_typed
-from .options import read_store, selection_options
+from .options import read_history, selection_options
 from .text import echo_heading, echo_wrapped
 
 _CLEAR = ("worse", "better")
@@ -86,17 +86,18 @@ def compare(
     if models and at is not None:
         raise Error("give --at or --models, not both; --since limits a comparison of models in time")
     home = selection.home
-    pricing = Pricing(load_config(home).prices)
+    load_config(home)  # figures by a config that has a mistake would mislead
+    if not models and at is None and not read_marks(home, []):
+        raise Error("say what to compare: --at TIME-OR-MARK or --models A B")
+    snapshot = read_history(selection, strict=True)
+    store = snapshot.store
     if models:
-        store = read_store(selection, strict=True)
         stored_models = {model for run in store.unfiltered for model in run.labels.models}
         split = split_models(store.runs, *models, stored_models)
-    elif at is None and not read_marks(home, []):
-        raise Error("say what to compare: --at TIME-OR-MARK or --models A B")
     else:
-        store = read_store(selection, strict=True)
         split = split_at_typed("last" if at is None else at, store, selection)
-    answer = compare_arms(split, home, pricing, across_profiles=across_profiles, typed=_typed_command())
+    costs = read_costs(snapshot, split.before + split.after)
+    answer = compare_arms(split, home, costs, across_profiles=across_profiles, typed=_typed_command())
     if as_json:
         echo_json(answer)
     else:
@@ -149,7 +150,7 @@ def _print(answer: Comparison) -> None:
         echo_table(["Agent type", "n", "Clear changes"], summaries, ["n"])
     echo()
     if answer.tests:
-        echo("Medians, tool errors and degraded are of finished runs.")
+        echo("Medians, mean cost, tool errors and degraded are of finished runs.")
         echo(f"Intervals allow for {plural(answer.tests, 'test')}.")
     for note in answer.notes:
         echo_wrapped(note)

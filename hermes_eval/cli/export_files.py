@@ -7,8 +7,9 @@ from hermes_tool_policy.common.commands import say
 from ..config import load_config
 from ..export.csv import render as render_csv
 from ..export.prometheus import render as render_prometheus
+from ..status.costs import read_costs
 from ..store import Selection
-from .options import read_snapshot, read_store, selection_options
+from .options import read_history, read_snapshot, selection_options
 from .outfile import mode_option, write_output
 
 _out_option = click.option("-o", "--out", metavar="FILE", default="-", help="Replace this file.  [default: stdout]")
@@ -44,5 +45,9 @@ def csv(out: str, mode: int | None, selection: Selection) -> None:
     Example:
       hermes-eval export csv --since 30d --out runs.csv
     """
-    config = load_config(selection.home)
-    write_output(render_csv(read_store(selection).runs, config).encode(), out, selection, mode)
+    load_config(selection.home)  # costs by a config that has a mistake would mislead
+    snapshot = read_history(selection)
+    costs = read_costs(snapshot, snapshot.store.runs)
+    for note in costs.notes:
+        say(note)
+    write_output(render_csv(snapshot.store.runs, costs).encode(), out, selection, mode)

@@ -1,6 +1,5 @@
 """The `failures` command."""
 
-import dataclasses
 import re
 import time
 from collections import defaultdict
@@ -17,9 +16,8 @@ from hermes_tool_policy.common.files import private_dir
 from ..reports.behaviour import Behaviour, Behaviours
 from ..reports.failures import SAMPLES, Failures, ModeReport, build_failures
 from ..store import Selection
-from ..store.times import parse_week
 from ..words import card_name, count, job_name, percent, plural, when
-from .options import read_snapshot, selection_options
+from .options import read_snapshot, selection_options, week_option, within_week
 from .outfile import write_output
 from .text import echo_heading, echo_wrapped
 
@@ -31,7 +29,7 @@ _HEADINGS = {
 
 
 @click.command()
-@click.option("--week", metavar="WEEK", help="last, this, 2026-W11 or a date in it. Weeks run from Monday to Sunday.")
+@week_option
 @selection_options(reviews=False, cards=True)
 @click.option("--markdown", is_flag=True, help="Print Markdown.")
 @click.option("--save", is_flag=True, help="With --week: also keep it as eval/weekly-failure-YEAR-Wnn.md.")
@@ -46,11 +44,7 @@ def failures(week: str | None, selection: Selection, markdown: bool, save: bool,
     """
     if markdown and as_json:
         raise Error("give --markdown or --json, not both")
-    if week is not None:
-        if not selection.covers(None):
-            raise Error("give --week or --since and --until, not both")
-        since, until = parse_week(week, time.time())
-        selection = dataclasses.replace(selection, since=since, until=until)
+    selection = within_week(selection, week)
     path = _weekly_file(week, selection) if save else None
     notes: list[str] = []
     answer = build_failures(read_snapshot(selection, whole=True), notes)

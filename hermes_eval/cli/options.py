@@ -20,7 +20,7 @@ from ..status.snapshot import Snapshot, take_snapshot
 from ..store import Selection, Store, StoredRun
 from ..store.marks import resolve
 from ..store.selection import fits_nothing, matches
-from ..store.times import iso
+from ..store.times import iso, parse_week
 
 Command = Callable[..., Any]
 
@@ -42,6 +42,9 @@ _FILTERS = [
 ]
 _REVIEWS = click.option("--include-reviews", is_flag=True, help="Count background reviews too.")
 _CARDS = click.option("--card", "cards", metavar="CARD", multiple=True, help="A card's id, or a part of its title.")
+week_option = click.option(
+    "--week", metavar="WEEK", help="last, this, 2026-W11 or a date in it. Weeks run from Monday to Sunday."
+)
 
 
 def selection_options(
@@ -93,6 +96,16 @@ def selection_options(
     return decorate
 
 
+def within_week(selection: Selection, week: str | None) -> Selection:
+    """Limit a selection to the week that `--week` names, if that was given."""
+    if week is None:
+        return selection
+    if not selection.covers(None):
+        raise Error("give --week or --since and --until, not both")
+    since, until = parse_week(week, time.time())
+    return replace(selection, since=since, until=until)
+
+
 def _card_ids(home: Home, typed_cards: tuple[str, ...]) -> frozenset[str]:
     """The cards meant. An id counts even if no board has it any more."""
     titles = card_titles(home)
@@ -134,10 +147,15 @@ def read_snapshot(selection: Selection, *, whole: bool = False, strict: bool = F
 
 def read_store(selection: Selection, *, strict: bool = False) -> Store:
     """Return the selected runs with their verdicts, and all earlier ones. What could not be read is said on stderr."""
+    return read_history(selection, strict=strict).store
+
+
+def read_history(selection: Selection, *, strict: bool = False) -> Snapshot:
+    """Take a snapshot of all history, and say on stderr what could not be read."""
     snapshot = read_snapshot(selection, whole=True, strict=strict)
     for note in snapshot.unreadable_notes() + snapshot.gaps():
         say(note)
-    return snapshot.store
+    return snapshot
 
 
 def read_run(selection: Selection, typed: str) -> tuple[StoredRun, Snapshot]:

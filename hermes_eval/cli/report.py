@@ -5,22 +5,36 @@ from collections.abc import Sequence
 
 import click
 
-from hermes_tool_policy.common.commands import echo_json, echo_table, json_option, say
+from hermes_tool_policy.common.commands import echo, echo_json, echo_table, json_option, say
 
 from ..config import load_config
 from ..record import HEADLINE_METRICS, REPORTED_METRICS
 from ..reports.figures import Tally
 from ..reports.report import Report, build_report
 from ..reports.trend import Step
+from ..status.listing import CronRow
 from ..store import Selection
 from ..store.suites import SuiteTrend
-from ..words import change, count, figure, heading, job_name, money, percent, plural, sparkline, when
+from ..words import (
+    change,
+    count,
+    figure,
+    heading,
+    job_name,
+    known_cost,
+    percent,
+    plural,
+    sources_of_cost,
+    sparkline,
+    when,
+)
 from .jobs import print_cards, print_jobs
-from .options import read_snapshot, selection_options
+from .options import read_snapshot, selection_options, week_option, within_week
 from .text import echo_heading, echo_wrapped
 
 _METRICS_IN_A_TABLE = 3  # more leave no room for the names in 80 columns
 _TOKEN_METRICS_IN_A_TABLE = 2  # these run to millions
+_CARDS_SHOWN = 5
 _UNIT_TITLES = {"count": "Counts", "tokens": "Tokens", "seconds": "Time"}
 _GATE = {True: "passed", False: "FAILED", None: "-"}
 
@@ -28,20 +42,24 @@ Row = dict[str, str]  # cells by their heading
 
 
 @click.command()
+@week_option
 @selection_options(reviews=False)
+@click.option("--all", "everything", is_flag=True, help="Also usage, trends, models, regressions, suites and levels.")
 @json_option
-def report(selection: Selection, as_json: bool) -> None:
-    """Per agent type: failure rates, usage, trend, regressions and cost.
+def report(week: str | None, selection: Selection, everything: bool, as_json: bool) -> None:
+    """Show each job's failures, usage and cost in one table.
 
     \b
     Examples:
-      hermes-eval report --since 7d
+      hermes-eval report --week last
+      hermes-eval report --since 7d --all
       hermes-eval report --store web1.jsonl --store web2.jsonl --json
     """
     notes: list[str] = []
     load_config(selection.home)  # figures by a config that has a mistake would mislead
+    selection = within_week(selection, week)
     answer = build_report(read_snapshot(selection, whole=selection.since is None), notes)
-    for note in notes:
+    for note in dict.fromkeys(notes):
         say(note)
     if as_json:
         echo_json(answer)
@@ -52,11 +70,66 @@ def report(selection: Selection, as_json: bool) -> None:
         echo_wrapped(f"{plural(answer.without_a_run, 'attempt')} failed without a run, as a script's does.")
     for gap in answer.gaps:
         echo_wrapped(gap)
+    if everything:
+        _print_everything(answer)
+    else:
+        _print_overview(answer)
+
+
+def _print_overview(answer: Report) -> None:
+    """Print one table of the jobs, with a note under each that failed, and a line for each card that is not done."""
+    failures = {_name(job.profile, job.name, job.host): job for job in answer.jobs}
+    headers = ["Job", "Runs", "Ended badly", "Tool errors", "Tokens in", "Time"]
+    if answer.currency:
+        headers.append("Cost")
+    rows, notes = [], []
+    for job in answer.agent_types:
+        name, tally, bill = _name(job.profile, job.name), job.totals.tally, job.totals.bill
+        row = [name, count(tally.runs), count(tally.ended_badly), count(tally.finished_with_tool_errors)]
+        row += [figure(metric, job.metrics[metric].median) for metric in ("input_tokens", "wall_s")]
+        if answer.currency:
+            row.append(known_cost(bill.cost, bill.unpriced_runs))
+        rows.append(row)
+        notes.append(_failure_note(failures.pop(name)) if name in failures else "")
+    for name, failure in failures.items():  # these had no run, or config.yaml gives their runs another name
+        rows.append([name, *["-"] * (len(headers) - 1)])
+        notes.append(_failure_note(failure))
+    if rows:
+        echo()
+        echo_table(headers, rows, headers[1:], notes)
+        echo()
+    for card in answer.cards[:_CARDS_SHOWN]:
+        echo_wrapped(f"Card not done: {job_name(card.profile, card.name, card.host)}: {card.cause or card.result}")
+    if len(answer.cards) > _CARDS_SHOWN:
+        echo_wrapped(f"{plural(len(answer.cards) - _CARDS_SHOWN, 'more card')} not done: see `hermes-eval jobs`.")
+    for suite in answer.suites:
+        if suite.gate_passed is False:
+            echo_wrapped(f"Eval suite {suite.title()} failed its gate at {when(suite.last_run)}.")
+    if rows or answer.suites:
+        echo_wrapped("Tokens and time are those of the median run. --all adds trends, models, suites and more.")
+
+
+def _failure_note(job: CronRow) -> str:
+    sentences = []
+    if job.failed_attempts:
+        sentences.append(f"{plural(job.failed_attempts, 'attempt')} failed.")
+    if job.ok is False:
+        sentences.append(f"Not done: {job.cause or job.result}")
+    return " ".join(sentences)
+
+
+def _name(profile: str, name: str, host: str | None = None) -> str:
+    """Name a job as people do, without `cron:`. A row of figures has its host in `name` already."""
+    name = name.removeprefix("cron:")
+    return job_name(profile, f"{name} on {host}" if host else name)
+
+
+def _print_everything(answer: Report) -> None:
     print_jobs("Cron jobs that did not get done", [job for job in answer.jobs if job.ok is False])
     print_cards("Cards that did not get done", answer.cards)
     mended = [job for job in answer.jobs if job.ok is not False]
     attempts = [
-        {"Job": job_name(job.profile, job.name, job.host), "Attempts": count(job.failed_attempts)} for job in mended
+        {"Job": _name(job.profile, job.name, job.host), "Attempts": count(job.failed_attempts)} for job in mended
     ]
     _table("Cron jobs that failed earlier", attempts)
     if answer.agent_types:
@@ -88,10 +161,6 @@ def _shares(tally: Tally) -> Row:
     }
 
 
-def _cost(amount: float | None, unpriced_runs: int) -> str:
-    return f"{money(amount)}*" if unpriced_runs and amount is not None else money(amount)
-
-
 def _summary(answer: Report) -> None:
     tally, bill = answer.total.tally, answer.total.bill
     shares = _shares(tally)
@@ -104,22 +173,22 @@ def _summary(answer: Report) -> None:
     if answer.skipped.reviews:
         echo_wrapped(f"Left out: {plural(answer.skipped.reviews, 'background review')} (--include-reviews).")
     if answer.currency:
-        cost = f"Cost: {_cost(bill.cost, bill.unpriced_runs)} {answer.currency}"
+        cost = f"Cost: {known_cost(bill.cost, bill.unpriced_runs)} {answer.currency}"
         if bill.unpriced_runs:
             cost += f" (* without {plural(bill.unpriced_runs, 'run')} that could not be priced)"
-        echo_wrapped(cost)
+        echo_wrapped(f"{cost}. {sources_of_cost(answer.cost_sources)}" if answer.cost_sources else cost)
 
 
 def _outcomes(answer: Report) -> None:
     outcomes, totals = [], []
     for job in answer.agent_types:
-        name = {"Agent type": job_name(job.profile, job.name)}
+        name = {"Job": _name(job.profile, job.name)}
         tally, bill = job.totals.tally, job.totals.bill
         failed = _share(tally.failed, tally.failed_rate)
         outcomes.append(name | {"Runs": count(tally.runs), "Failed": failed} | _shares(tally))
         totals.append(name | {"Regressed": count(job.totals.regressed)})
         if answer.currency:
-            totals[-1]["Cost"] = _cost(bill.cost, bill.unpriced_runs)
+            totals[-1]["Cost"] = known_cost(bill.cost, bill.unpriced_runs)
     _table("Outcomes", outcomes)
     _table("Regressed runs and cost" if answer.currency else "Regressed runs", totals)
 
@@ -132,7 +201,7 @@ def _usage(answer: Report) -> None:
     for unit, names in by_unit.items():
         in_a_table = _TOKEN_METRICS_IN_A_TABLE if unit == "tokens" else _METRICS_IN_A_TABLE
         for first in range(0, len(names), in_a_table):
-            rows = [{"Agent type": job_name(job.profile, job.name)} for job in answer.agent_types]
+            rows = [{"Job": _name(job.profile, job.name)} for job in answer.agent_types]
             for row, job in zip(rows, answer.agent_types, strict=True):
                 for name in names[first : first + in_a_table]:
                     spread = job.metrics[name]
@@ -146,12 +215,12 @@ def _trends(answer: Report) -> None:
         return
     rows = []
     for job in answer.agent_types:
-        rows.append([job_name(job.profile, job.name), "results", "".join(map(_symbol, job.trend.steps)), ""])
+        rows.append([_name(job.profile, job.name), "results", "".join(map(_symbol, job.trend.steps)), ""])
         for metric in HEADLINE_METRICS:
             medians = sparkline([step.medians[metric.name] for step in job.trend.steps])
             rows.append(["", metric.label, medians, change(job.trend.changes[f"{metric.name}_change"])])
     echo_heading(f"Trend by {answer.period.trend_step}, from {when(first.steps[0].start)}")
-    echo_table(["Agent type", "", "Trend", "Change"], rows, ["Change"])
+    echo_table(["Job", "", "Trend", "Change"], rows, ["Change"])
     echo_wrapped("x ended badly, t tool errors, _ ok, · no runs. Bars: medians of finished runs.")
     echo_wrapped(f"Change: finished runs since {when(first.recent_since)} against earlier ones.")
 
@@ -167,11 +236,11 @@ def _symbol(step: Step) -> str:
 def _models(answer: Report) -> None:
     outcomes, usage = [], []
     for row in answer.side_by_side():
-        names = {"Agent type": job_name(row.profile, row.name), "Model": row.model}
+        names = {"Job": _name(row.profile, row.name), "Model": row.model}
         outcomes.append(names | {"Runs": count(row.totals.tally.runs)} | _shares(row.totals.tally))
         usage.append(names | {heading(name): figure(name, spread.median) for name, spread in row.metrics.items()})
         if answer.currency:
-            usage[-1]["Cost a run"] = _cost(row.totals.bill.cost_per_run, row.totals.bill.unpriced_runs)
+            usage[-1]["Cost a run"] = known_cost(row.totals.bill.cost_per_run, row.totals.bill.unpriced_runs)
     _table("Outcomes by model", outcomes, left=2)
     _table("Medians by model", usage, left=2)
 
@@ -180,7 +249,7 @@ def _regressions(answer: Report) -> None:
     if answer.regressions:
         echo_heading(f"Regressions, the latest {len(answer.regressions)} of {count(answer.total.regressed)}")
     for run in answer.regressions:
-        echo_wrapped(f"{run.run_id or '-'}  {when(run.started_at)}  {job_name(run.profile, run.agent_type)}")
+        echo_wrapped(f"{run.run_id or '-'}  {when(run.started_at)}  {_name(run.profile, run.agent_type)}")
         for rise in run.metrics[:2]:
             echo_wrapped(rise.text, "    ")
         if run.lead:

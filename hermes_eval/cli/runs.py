@@ -16,7 +16,7 @@ from ..status.names import card_titles
 from ..status.reasons import explain
 from ..store import Selection, StoredRun
 from ..store.run import RESULT_WORDS, mapping, mappings, number, text, texts
-from ..words import card_name, clip, count, job_name, money, plural, span, when
+from ..words import card_name, clip, count, job_name, model_cost, money, plural, span, when
 from .options import read_run, read_store, selection_options
 from .text import echo_wrapped
 
@@ -117,13 +117,13 @@ def show(run: str, selection: Selection, as_json: bool) -> None:
       hermes-eval show 3f9a
       hermes-eval show last --agent-type kanban
     """
-    config = load_config(selection.home)
+    load_config(selection.home)  # a cost by a config that has a mistake would mislead
     found, snapshot = read_run(selection, run)
     detail = describe(found, snapshot)
     if as_json:
         echo_json(detail)
         return
-    _facts(found, detail, config.currency)
+    _facts(found, detail)
     _section("Flagged", [f"{flag.flag} ({flag.reason}): {flag.text}" for flag in detail.why])
     if detail.lead:
         echo_wrapped(str(detail.lead), "  ")
@@ -143,7 +143,7 @@ def _section(title: str, lines: list[str]) -> None:
         echo_wrapped(line, "  ")
 
 
-def _facts(run: StoredRun, detail: Detail, currency: str) -> None:
+def _facts(run: StoredRun, detail: Detail) -> None:
     labels, record = run.labels, detail.record
     counts = {name: count(run.metric(name)) for name in METRICS_BY_NAME}
     result = RESULT_WORDS[labels.result]
@@ -173,8 +173,9 @@ def _facts(run: StoredRun, detail: Detail, currency: str) -> None:
     _fact("Tool calls", f"{tool_calls}; errors {counts['tool_errors']}")
     tokens = f"{counts['input_tokens']} in ({counts['cached_tokens']} cached), {counts['output_tokens']} out"
     _fact("Tokens", f"{tokens}; peak context {counts['peak_context_tokens']}")
-    if detail.cost is not None:
-        _fact("Cost", f"{money(detail.cost)} {currency}")
+    parts = [model_cost(model, part.amount, [part.source]) for model, part in detail.cost_by_model.items()]
+    if parts:
+        echo_wrapped(f"{'Cost':<11} {money(detail.cost)} {detail.currency}: {'; '.join(parts)}")
 
 
 def _fact(name: str, value: object) -> None:

@@ -8,9 +8,8 @@ import orjson
 
 from hermes_tool_policy.common.commands import printable
 
-from ..config import Config
 from ..record import METRICS_BY_NAME
-from ..reports.figures import Pricing
+from ..status.costs import Costs
 from ..store import StoredRun
 from ..store.run import spelt_number
 
@@ -24,14 +23,13 @@ _FIXED_COLUMNS = """
 COLUMNS = list(dict.fromkeys([*_FIXED_COLUMNS.split(), *METRICS_BY_NAME]))
 
 
-def render(runs: Iterable[StoredRun], config: Config) -> str:
+def render(runs: Iterable[StoredRun], costs: Costs) -> str:
     """Return a header and one row for each run. A value that is not known is an empty cell."""
-    pricing = Pricing(config.prices)
     output = io.StringIO()
     writer = csv.writer(output)
     writer.writerow(COLUMNS)
     for run in runs:
-        cost = pricing.cost(run)
+        cost = costs.of(run).amount if costs else None
         record = run.record() | {"result": run.labels.result, "cost": cost and round(cost, 9)}
         record |= {name: spelt_number(record.get(name)) for name in METRICS_BY_NAME}
         writer.writerow([_cell(record.get(column)) for column in COLUMNS])

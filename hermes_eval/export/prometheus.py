@@ -9,10 +9,10 @@ from operator import methodcaller
 from hermes_tool_policy.common.commands import printable
 from hermes_tool_policy.common.homes import DEFAULT_PROFILE
 
-from ..config import Config
 from ..hermes.cron import PAUSED
 from ..record import REPORTED_METRICS, Metric
-from ..reports.figures import Pricing, Spread
+from ..reports.figures import Bill, Spread
+from ..status.costs import Costs, read_costs
 from ..status.health import find_problems
 from ..status.listing import DISMISSED, list_jobs
 from ..status.problems import KINDS, ProblemQuery
@@ -71,7 +71,8 @@ def render(snapshot: Snapshot, remember: bool) -> str:
 
     With `remember`, the failures that only Hermes' stores show are noted in our folder, for when Hermes prunes them.
     """
-    store, selection, config = snapshot.store, snapshot.selection, snapshot.config
+    store, selection = snapshot.store, snapshot.selection
+    costs = read_costs(snapshot, store.runs)
     samples = _Samples()
     current: dict[ProfileAndType, list[StoredRun]] = defaultdict(list)
     for group, its_runs in snapshot.group(store.runs).items():
@@ -81,7 +82,7 @@ def render(snapshot: Snapshot, remember: bool) -> str:
         counts = Counter(result for versions in runs for result in results.of(versions))
         for result in RESULT_WORDS:
             samples.add("runs_total", counts[result], profile=job[0], agent_type=job[1], result=result)
-        _add_runs(samples, job, runs, current.get(job, []), config)
+        _add_runs(samples, job, runs, current.get(job, []), costs)
     _add_statuses(samples, snapshot)
     found = Counter(problem.kind for problem in find_problems(ProblemQuery.current(snapshot)))
     for kind in KINDS:
@@ -105,7 +106,7 @@ def render(snapshot: Snapshot, remember: bool) -> str:
 
 
 def _add_runs(
-    samples: _Samples, job: ProfileAndType, runs: list[Versions], current: list[StoredRun], config: Config
+    samples: _Samples, job: ProfileAndType, runs: list[Versions], current: list[StoredRun], costs: Costs
 ) -> None:
     """Counters take the most that any record of a run has said, so that no correction makes them fall."""
     add = functools.partial(samples.add, profile=job[0], agent_type=job[1])
@@ -113,11 +114,10 @@ def _add_runs(
     add("regressed_runs_total", sum(_highest(runs, lambda record: record.regressed)))
     if current:
         add("last_run_timestamp_seconds", max(map(start, current)) or None)
-    pricing = Pricing(config.prices)
-    if pricing:
-        costs = _highest(runs, pricing.cost)
-        add("cost_total", math.fsum(costs) if costs else None, currency=config.currency)
-        add("unpriced_runs_total", sum(_highest(runs, lambda record: pricing.cost(record) is None)))
+    if costs:
+        amounts = _highest(runs, lambda record: Bill.of([costs.of(record)]).cost)
+        add("cost_total", math.fsum(amounts) if amounts else None, currency=costs.pricing.currency)
+        add("unpriced_runs_total", sum(_highest(runs, lambda record: costs.of(record).amount is None)))
     for metric in REPORTED_METRICS:
         values = _highest(runs, methodcaller("metric", metric.name))
         if values:

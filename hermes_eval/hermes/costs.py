@@ -38,30 +38,41 @@ class _SessionUsage(NamedTuple):
     one_model: bool  # False for a session's total, which may hold the use of further models
 
 
-def stored_costs(state_db: Path, records: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, HermesCost]]:
+def stored_costs(
+    state_db: Path,
+    records: Sequence[Mapping[str, Any]],
+    settled: Mapping[str, Mapping[str, HermesCost]] | None = None,
+) -> dict[str, dict[str, HermesCost]]:
     """Return Hermes' costs of these run records, by run id and then by model. Raises UnreadableStore.
 
-    A run is left out if Hermes has no usage of its session, and a model if the session did not use it.
+    A run is left out if Hermes has no usage of its session, and a model if the session did not use it. `settled` has
+    the costs that some of the records were given earlier. Those are left out too, and only what their sessions have
+    cost besides is shared among the later turns.
     """
+    settled = settled or {}
     session_ids = sorted({session for record in records for session in _sessions_of(record)})
     by_session: dict[str, list[_SessionUsage]] = {}
     for first in range(0, len(session_ids), _SESSIONS_AT_ONCE):
         batch = session_ids[first : first + _SESSIONS_AT_ONCE]
         by_session |= read_database(state_db, functools.partial(_read_usage, batch))
+    taken = _settled_usage(records, settled)
 
     found = {}
     for record in records:
+        run_id, usage = str(record.get("run_id")), usage_of(record) or {}
         rows = [row for session in _sessions_of(record) for row in by_session.get(session, ())]
-        usage = usage_of(record) or {}
         if len(usage) > 1:
             rows = [row for row in rows if row.one_model]
         costs = {}
         for model, tokens in usage.items():
             model_rows = [row for row in rows if row.model.casefold() == model.casefold()]
             if model_rows:
-                costs[model] = _part_of(model_rows, tokens)
-        if costs:
-            found[str(record.get("run_id"))] = costs
+                whole = functools.reduce(_add, model_rows)
+                rest = _add(whole, taken.get((record.get("session_id"), model)), sign=-1)
+                fits = rest.input_tokens >= tokens["input_tokens"] and (rest.usd or 0) >= 0
+                costs[model] = _part_of(rest if fits else whole, tokens)
+        if costs and run_id not in settled:
+            found[run_id] = costs
     return found
 
 
@@ -69,25 +80,53 @@ def _sessions_of(record: Mapping[str, Any]) -> tuple[str, ...]:
     return texts([record.get("session_id"), *texts(record.get("later_session_ids"))])
 
 
-def _part_of(rows: list[_SessionUsage], run: ModelUsage) -> HermesCost:
-    """Return a run's part of what its sessions used of one model: all of it, unless they have further turns."""
-    input_tokens = sum(row.input_tokens for row in rows)
-    output_tokens = sum(row.output_tokens for row in rows)
-    cached_tokens = sum(row.cached_tokens for row in rows)
-    written = sum(row.cache_write_tokens for row in rows)
+def _settled_usage(
+    records: Sequence[Mapping[str, Any]], settled: Mapping[str, Mapping[str, HermesCost]]
+) -> dict[tuple[object, str], _SessionUsage]:
+    """Sum up, by session and model, the turns that have their cost. Hermes does not count a review in its session."""
+    taken: dict[tuple[object, str], _SessionUsage] = {}
+    for record in records:
+        costs = settled.get(str(record.get("run_id")), {})
+        for model, tokens in (usage_of(record) or {}).items():
+            if model in costs and costs[model].usd is not None and record.get("kind") != "review":
+                counts = (tokens["input_tokens"], tokens["output_tokens"], tokens["cached_tokens"])
+                turn = _SessionUsage(model, *counts, costs[model].cache_write_tokens, costs[model].usd, True, True)
+                key = (record.get("session_id"), model)
+                taken[key] = _add(turn, taken.get(key))
+    return taken
+
+
+def _add(one: _SessionUsage, other: _SessionUsage | None, sign: int = 1) -> _SessionUsage:
+    """Add two usages of one model or, with a `sign` of -1, take the second from the first."""
+    if other is None:
+        return one
+    usd = None
+    if one.usd is not None and other.usd is not None:
+        usd = one.usd + sign * other.usd
+    return one._replace(
+        input_tokens=one.input_tokens + sign * other.input_tokens,
+        output_tokens=one.output_tokens + sign * other.output_tokens,
+        cached_tokens=one.cached_tokens + sign * other.cached_tokens,
+        cache_write_tokens=one.cache_write_tokens + sign * other.cache_write_tokens,
+        usd=usd,
+        included=one.included and other.included,
+    )
+
+
+def _part_of(session: _SessionUsage, run: ModelUsage) -> HermesCost:
+    """Return a run's part of what its session used of one model: all of it, unless there are further turns."""
     source: Source = "hermes"
-    share = 1.0
-    if (input_tokens, output_tokens) != (run["input_tokens"], run["output_tokens"]):
+    usd, written = session.usd, max(session.cache_write_tokens, 0)
+    if (session.input_tokens, session.output_tokens) != (run["input_tokens"], run["output_tokens"]):
         source = "hermes_share"
         run_weight = _weight(run["input_tokens"], run["output_tokens"], run["cached_tokens"])
-        share = run_weight / _weight(input_tokens, output_tokens, cached_tokens)
-        written = written * (run["input_tokens"] - run["cached_tokens"]) // max(input_tokens - cached_tokens, 1)
-    if all(row.included for row in rows):
+        session_weight = _weight(session.input_tokens, session.output_tokens, session.cached_tokens)
+        usd = usd and usd * run_weight / max(session_weight, 1)
+        uncached = max(session.input_tokens - session.cached_tokens, 1)
+        written = written * (run["input_tokens"] - run["cached_tokens"]) // uncached
+    if session.included:
         source = "subscription"
-    amounts = [row.usd for row in rows if row.usd is not None]
-    if len(amounts) < len(rows):
-        return HermesCost(None, source, written)
-    return HermesCost(round(sum(amounts) * share, 9), source, written)
+    return HermesCost(usd and round(usd, 9), source, written)
 
 
 def _weight(input_tokens: int, output_tokens: int, cached_tokens: int) -> float:

@@ -9,13 +9,14 @@ from statistics import median
 from hermes_tool_policy.common.homes import Home
 
 from ..record import REPORTED_METRICS
+from ..status.costs import Costs
 from ..store.hooks import Hooked, join
 from ..store.marks import Mark
 from ..store.run import ENDED_BADLY, TOOL_ERRORS, UNKNOWN, ProfileAndType, StoredRun, number
 from ..store.times import iso
 from ..words import job_name, plural
 from .arms import Split, latest_names
-from .figures import Pricing, finished
+from .figures import finished
 from .verdict import FEWEST_TO_TEST, RATES, Arms, MetricChange, Observation, arm_sizes, find_changes, verdict
 
 HOOK_METRICS = ("approx_input_tokens", "tool_count")
@@ -72,7 +73,7 @@ class Comparison:
 
 
 def compare_arms(
-    split: Split, home: Home, pricing: Pricing, *, across_profiles: bool = False, typed: Sequence[str] = ()
+    split: Split, home: Home, costs: Costs, *, across_profiles: bool = False, typed: Sequence[str] = ()
 ) -> Comparison:
     """The findings and the verdict on the second arm. `typed` is the command line, on which advice builds."""
     runs = split.before + split.after
@@ -82,7 +83,7 @@ def compare_arms(
         profile, agent_type = names[index]
         before, after = jobs[ANY_PROFILE if across_profiles else profile, agent_type]
         arm = before if index < len(split.before) else after
-        arm.append(_observe(runs[index], hooked, pricing))
+        arm.append(_observe(runs[index], hooked, costs))
     shared = {job: arms for job, arms in sorted(jobs.items()) if all(arms)}
     for before, _ in shared.values():
         _count_work_of_failed_runs(before)
@@ -91,7 +92,7 @@ def compare_arms(
         if job not in shared:
             left_out.append(LeftOut(*job, len(before) + len(after), split.names[0 if before else 1]))
 
-    notes, command = list(split.notes), None
+    notes, command = split.notes + costs.notes, None
     if left_out and split.before and split.after:
         notes += _jobs_of_one_arm(split, left_out)
         advice, flags = _fair_comparison(split, left_out, any_shared=bool(shared))
@@ -164,7 +165,7 @@ def _count_work_of_failed_runs(before: list[Observation]) -> None:
                 before[index] = {**run, "no_tool_calls": False}
 
 
-def _observe(run: StoredRun, hooked: Hooked, pricing: Pricing) -> Observation:
+def _observe(run: StoredRun, hooked: Hooked, costs: Costs) -> Observation:
     """A run's value of each metric. One that ended badly counts for that alone: its small usage is no saving."""
     labels = run.labels
     seen: dict[str, float | None] = {}
@@ -178,7 +179,8 @@ def _observe(run: StoredRun, hooked: Hooked, pricing: Pricing) -> Observation:
         seen["degraded"] = labels.degraded
         if "tool_calls" in seen:
             seen["no_tool_calls"] = seen["tool_calls"] == 0
-        seen["cost"] = pricing.cost(run)
+        if costs:
+            seen["cost"] = costs.of(run).amount
         for metric in HOOK_METRICS:
             values = [number(request.get(metric)) for request in hooked.requests]
             known = [value for value in values if value is not None]

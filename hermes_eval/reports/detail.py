@@ -7,7 +7,9 @@ from hermes_tool_policy.common.jsonl import JsonObject
 from hermes_tool_policy.common.results import INLINE
 
 from ..collector.logfiles import log_paths
+from ..pricing import ModelCost
 from ..scoring.timeline import Step, timeline
+from ..status.costs import read_costs
 from ..status.problems import Lead
 from ..status.reasons import Flag, explain
 from ..status.snapshot import Snapshot
@@ -15,7 +17,6 @@ from ..store.hooks import decisions_of, is_denial, profile_dirs, requests_of
 from ..store.run import StoredRun, moment, number, text, texts
 from .changes import leads
 from .error_texts import ErrorText, error_texts
-from .figures import Pricing
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +64,8 @@ class Detail:
     error_texts: list[ErrorText] = field(default_factory=list)
     lead: Lead | None = None  # for a regression
     card_title: str | None = None
+    currency: str | None = None  # None if neither config.yaml nor Hermes gives any price
+    cost_by_model: dict[str, ModelCost] = field(default_factory=dict)
 
 
 def describe(run: StoredRun, snapshot: Snapshot) -> Detail:
@@ -72,7 +75,12 @@ def describe(run: StoredRun, snapshot: Snapshot) -> Detail:
     folder = profile_dirs(home).get(run.labels.job[0])
     logs = log_paths(folder) if folder else []
     steps = timeline(logs, record)
-    detail = Detail(record, run.labels.result, explain(run, config.settings), Pricing(config.prices).cost(run), steps)
+    detail = Detail(record, run.labels.result, explain(run, config.settings), None, steps)
+    other_turns = [turn for turn in store.unfiltered if turn.session_id == run.session_id and turn.run_id != run.run_id]
+    costs = read_costs(snapshot, [*other_turns, run])
+    if costs:
+        cost = costs.of(run)
+        detail.cost, detail.currency, detail.cost_by_model = cost.amount, costs.pricing.currency, cost.models
     detail.error_texts = error_texts(home, run, logs, steps)
     detail.card_title = next((card.title for card in snapshot.hermes.cards if card.id == run.card_id), None)
     if run.regressed:

@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ..config import Price
+from ..pricing import RunCost
 from ..store.run import (
     ENDED_BADLY,
     METRIC_INDEX,
@@ -110,47 +110,23 @@ class Spread:
 
 @dataclass
 class Bill:
-    """What a group of runs cost, and how many of them that leaves out."""
+    """What a group of runs cost, and how many of them that leaves out in whole or in part."""
 
-    cost: float | None
-    cost_per_run: float | None
+    cost: float | None  # of all that could be priced; None if nothing could
+    cost_per_run: float | None  # of the runs that could be priced whole
     unpriced_runs: int
 
     @classmethod
-    def of(cls, costs: list[float], runs: int) -> "Bill":
-        """The bill of this many runs, given the costs of those that can be priced."""
-        if not costs:
-            return cls(None, None, runs)
-        total = math.fsum(costs)
-        return cls(round(total, 9), round(total / len(costs), 9), runs - len(costs))
-
-
-class Pricing:
-    """Prices runs from the operator's list. It is false if the list is empty."""
-
-    def __init__(self, prices: Mapping[str, Price]) -> None:
-        self._prices = {name.casefold(): price for name, price in prices.items()}
-
-    def __bool__(self) -> bool:
-        return bool(self._prices)
-
-    def cost(self, run: StoredRun) -> float | None:
-        """What a run cost, or None without a price or without its tokens."""
-        costs = self.costs(run.labels.models, [run])
-        return costs[0] if costs else None
-
-    def costs(self, models: tuple[str, ...], runs: list[StoredRun]) -> list[float]:
-        """What those of the runs cost that can be priced. All of them used these models."""
-        # A record does not split its tokens by model, so several models can be priced only if they cost the same.
-        prices = {self._prices.get(model.casefold()) for model in models}
-        price = prices.pop() if len(prices) == 1 else None
-        if price is None:
-            return []
-        costs = []
-        for run in runs:
-            sent = run.metric("input_tokens")
-            received = run.metric("output_tokens")
-            if sent is not None and received is not None:
-                cached = min(run.metric("cached_tokens") or 0, sent)  # input tokens include these
-                costs.append(((sent - cached) * price.input + received * price.output + cached * price.cached) / 1e6)
-        return costs
+    def of(cls, costs: Sequence[RunCost]) -> "Bill":
+        """Sum up the costs of some runs."""
+        whole, parts = [], []
+        for cost in costs:
+            amount = cost.amount
+            if amount is None:
+                parts.append(cost.known_amount)
+            else:
+                whole.append(amount)
+        if not costs or (parts and not any(cost.is_partly_known for cost in costs)):
+            return cls(None, None, len(parts))
+        per_run = round(math.fsum(whole) / len(whole), 9) if whole else None
+        return cls(round(math.fsum(whole + parts), 9), per_run, len(parts))

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 from hermes_tool_policy.common.results import INLINE
 
+from ..pricing import RunCost, Source, by_source
 from ..record import HEADLINE_METRICS, REPORTED_METRICS, Metric
+from ..status.costs import read_costs
 from ..status.levels import Figure, build_levels
 from ..status.listing import CardRow, CronRow, list_jobs
 from ..status.problems import Lead
@@ -19,7 +21,7 @@ from ..store.selection import between
 from ..store.suites import SuiteTrend, suite_trends
 from ..store.times import iso
 from .changes import leads
-from .figures import Bill, Pricing, Spread, Tally
+from .figures import Bill, Spread, Tally
 from .trend import Trend, step_edges, step_name, trend
 
 LATEST_REGRESSIONS = 10
@@ -91,7 +93,7 @@ class Report:
 
     schema: int
     period: Period
-    currency: str | None  # None without prices
+    currency: str | None  # None if neither config.yaml nor Hermes gives any price
     total: Totals
     agent_types: list[JobReport]
     models: list[ModelReport]
@@ -104,6 +106,7 @@ class Report:
     levels: list[Figure]
     gaps: list[str]  # a sentence for each stretch of the period whose log could not be read
     without_a_run: int  # failed attempts of the period that left no run; they are in `jobs`, and not in `total`
+    cost_sources: dict[Source, float]  # the part of the total cost that comes from each
 
     def side_by_side(self) -> list[ModelReport]:
         """The model rows worth showing: those of agent types that used several models, else all if they differ."""
@@ -119,29 +122,31 @@ def build_report(snapshot: Snapshot, notes: list[str], metrics: Sequence[Metric]
 
     `metrics` are those to sum up for each agent type. They include the headline ones.
     """
-    store, selection, config = snapshot.store, snapshot.selection, snapshot.config
+    store, selection = snapshot.store, snapshot.selection
     statuses = list_jobs(snapshot)
     notes += snapshot.unreadable_notes()
-    pricing = Pricing(config.prices)
+    costs = read_costs(snapshot, store.runs)
+    notes += costs.notes
     dated = between(store.runs, 0, None)
     edges = step_edges(dated, whole_period=selection.since is not None)
-    jobs, models, all_costs = [], [], []
+    jobs, models = [], []
+    all_costs: list[RunCost] = []
     for job, runs in snapshot.group(store.runs).items():
         by_model = defaultdict(list)
         for run in runs:
             by_model[run.labels.models].append(run)
         spreads = {metric.name: Spread.of(runs, metric.name) for metric in metrics}
-        job_costs = []
+        job_costs: list[RunCost] = []
         for names, model_runs in sorted(by_model.items()):
+            model_costs = list(map(costs.of, model_runs)) if costs else []
+            job_costs += model_costs
             if not names:
                 continue
-            costs = pricing.costs(names, model_runs)
-            job_costs += costs
             if len(by_model) == 1:
                 headlines = {metric.name: spreads[metric.name] for metric in HEADLINE_METRICS}
             else:
                 headlines = {metric.name: Spread.of(model_runs, metric.name) for metric in HEADLINE_METRICS}
-            models.append(ModelReport(*job, " → ".join(names), _totals(model_runs, costs), headlines))
+            models.append(ModelReport(*job, " → ".join(names), _totals(model_runs, model_costs), headlines))
         all_costs += job_costs
         jobs.append(JobReport(*job, _totals(runs, job_costs), spreads, iso(runs[-1].at), trend(runs, edges)))
     regressed = [run for run in reversed(store.runs) if run.regressed][:LATEST_REGRESSIONS]
@@ -151,7 +156,7 @@ def build_report(snapshot: Snapshot, notes: list[str], metrics: Sequence[Metric]
     return Report(
         schema=1,
         period=Period(iso(selection.since), iso(selection.until), first_run, last_run, step_name(edges), trend_until),
-        currency=config.currency if pricing else None,
+        currency=costs.pricing.currency if costs else None,
         total=_totals(store.runs, all_costs),
         agent_types=jobs,
         models=models,
@@ -166,8 +171,11 @@ def build_report(snapshot: Snapshot, notes: list[str], metrics: Sequence[Metric]
         levels=build_levels(snapshot),
         gaps=snapshot.gaps(),
         without_a_run=sum(attempt.failed and selection.covers(attempt.at) for attempt in snapshot.without_run),
+        cost_sources=by_source(all_costs),
     )
 
 
-def _totals(runs: list[StoredRun], costs: list[float]) -> Totals:
-    return Totals(Tally.of(runs), sum(run.regressed for run in runs), Bill.of(costs, len(runs)))
+def _totals(runs: list[StoredRun], costs: list[RunCost]) -> Totals:
+    """Sum up some runs. `costs` has one for each of them, or is empty if nothing gives any price."""
+    bill = Bill.of(costs) if costs else Bill(None, None, len(runs))
+    return Totals(Tally.of(runs), sum(run.regressed for run in runs), bill)

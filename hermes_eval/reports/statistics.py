@@ -5,7 +5,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, chain, product
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 from ..intervals import wilson
@@ -32,10 +32,12 @@ def weight(stratum: Stratum) -> float:
     return first * second / (first + second)
 
 
-def ratio_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
-    """The Hodges-Lehmann ratio less 1, with the interval that inverts van Elteren's stratified rank test.
+def ratio_change(strata: Sequence[Stratum], alpha: float, *, of_means: bool = False) -> Estimate:
+    """Return the arms' medians or means, and their ratio less 1, with the interval of van Elteren's rank test.
 
-    The interval is closed, so ties count against a change. It is -1 to infinity if there are too few values.
+    The interval is widened to hold that ratio, so that no change is found which the figures shown contradict. They
+    can, when a job's runs fall into a cheap and a dear group. The interval is closed, so ties count against a change.
+    It is -1 to infinity if there are too few values.
     """
     groups: list[tuple[Sequence[float], float]] = []
     variance = thinning_error = 0.0
@@ -58,7 +60,10 @@ def ratio_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
     low, high = 0.0, math.inf
     if tail > 0:
         low, high = ratios.quantile(tail), ratios.quantile(1 - tail)
-    return Estimate(_median(strata, 0), _median(strata, 1), ratios.quantile(0.5) - 1, low - 1, high - 1)
+    level = _mean if of_means else _median
+    level_before, level_after = level(strata, 0), level(strata, 1)
+    ratio = _ratio(level_before, level_after)
+    return Estimate(level_before, level_after, ratio - 1, min(low, ratio) - 1, max(high, ratio) - 1)
 
 
 def _ratio(old: float, new: float) -> float:
@@ -70,6 +75,11 @@ def _ratio(old: float, new: float) -> float:
 def _median(strata: Sequence[Stratum], arm: int) -> float:
     """The median of arm 0 or 1, with each stratum counting by its weight."""
     return _WeightedValues([(stratum[arm], weight(stratum) / len(stratum[arm])) for stratum in strata]).quantile(0.5)
+
+
+def _mean(strata: Sequence[Stratum], arm: int) -> float:
+    """Return the mean of arm 0 or 1, with each stratum counting by its weight."""
+    return fmean([fmean(stratum[arm]) for stratum in strata], [weight(stratum) for stratum in strata])
 
 
 def rate_change(strata: Sequence[Stratum], alpha: float) -> Estimate:

@@ -10,6 +10,7 @@ from .statistics import Stratum, rate_change, rate_tails, ratio_change, weight
 
 RATES = ("ended_badly", "job_not_done", "no_tool_calls", "finished_with_tool_errors", "degraded")
 WORK_UNDONE = ("job_not_done", "no_tool_calls")  # a rise is worse; a fall is not better in itself
+BY_MEAN = ("cost",)  # money adds up, and a median would leap between a cheap and a dear model
 NOT_JUDGED = ("tool_count",)  # shown, but neither better nor worse in itself
 ALPHA = 0.04  # for all findings together: half for the rates, half for the rest
 SUSPECT = 0.1  # a one-sided p of more bad runs, under which no saving is believed
@@ -28,12 +29,12 @@ class MetricChange:
     """How one metric differs between the arms. An infinite figure, as after a rise from 0, is None."""
 
     metric: str
-    kind: str  # rate or median
+    kind: str  # rate, median or mean
     n_before: int  # runs that have a value
     n_after: int
-    before: float | None  # the rate or median, with the jobs mixed alike in both arms
+    before: float | None  # the rate, median or mean, with the jobs mixed alike in both arms
     after: float | None
-    change: float | None  # of a rate the difference; of a median 0.3 is 30% more
+    change: float | None  # of a rate the difference; of the others 0.3 is 30% more
     interval: tuple[float | None, float | None] | None  # of the change; None with too few runs
     finding: str  # worse, better, no_clear_change, not_enough_data or not_judged
 
@@ -133,6 +134,8 @@ def _has_enough_runs(strata: Sequence[Stratum]) -> bool:
 def _change(metric: str, strata: Sequence[Stratum], alpha: float) -> MetricChange:
     if metric in RATES:
         kind, estimate = "rate", rate_change(strata, alpha)
+    elif metric in BY_MEAN:
+        kind, estimate = "mean", ratio_change(strata, alpha, of_means=True)
     else:
         kind, estimate = "median", ratio_change(strata, alpha)
     enough = _has_enough_runs(strata) and (estimate.low, estimate.high) != (-1, math.inf)

@@ -64,6 +64,7 @@ def _metrics(run: Run, api_calls: int, span: float | None) -> dict[str, Any]:
         metrics[name] = round(metrics[name], 3)
     metrics["api_calls"] = api_calls
     metrics["tool_calls"] = sum(run.tools.values())
+    metrics["cache_write_tokens"] = metrics["cache_write_tokens"] or None  # the log does not tell 0 from unknown
     if _on_codex(run):
         metrics = dict.fromkeys(metrics)
     elif not _had_no_reply(run, api_calls):

@@ -429,6 +429,7 @@ class Run:
         usage["output_tokens"] += output_tokens
         usage["cached_tokens"] += cached
         if written:
+            totals["cache_write_tokens"] += written
             usage["cache_write_tokens"] = (usage["cache_write_tokens"] or 0) + written
 
     def add_failed_request(self, stamp: str, line: str, model: str | None, words: str) -> None:

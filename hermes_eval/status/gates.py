@@ -27,7 +27,7 @@ from .rhythm import FEWEST_RUNS, RECENT, is_planned_pause
 RETIRED_AFTER_S = 30 * DAY  # a suite that no setting or timer expects is then taken to be out of use
 LATE_AFTER = 1.5  # times the interval between runs
 SHORTEST_RHYTHM_S = HOUR  # closer runs are someone at work on the suite
-REPORT_COMMAND = "hermes-eval report"
+REPORT_COMMAND = "hermes-eval report --all"
 
 
 class Likeness(IntEnum):

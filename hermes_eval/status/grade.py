@@ -14,14 +14,13 @@ from ..collector.record_file import RecordFile, as_line
 from ..hermes.cron import RUNNING
 from ..hermes.kanban import Card, CardAttempt
 from ..store import Selection
-from ..store.facts import FILE, Fact
+from ..store.facts import FILE, GRADED, Fact
 from ..store.recent import Period
 from ..store.times import DAY
 from .bookings import CARD_ATTEMPT, FIRING, card_attempt_fact, card_attempt_id, firing_fact
+from .costs import new_cost_facts
 from .denies import DENIES
 from .snapshot import RECENT_S, Snapshot, join_inputs, open_inputs
-
-GRADED = "graded"  # an empty file that each pass touches
 
 
 def grade(home: Home) -> Counter[str]:
@@ -39,6 +38,7 @@ def grade(home: Home) -> Counter[str]:
         snapshot = join_inputs(inputs, now, _period_to_grade(home, now))
         facts = [*_new_sightings(snapshot), *_new_firings(snapshot), *_new_card_attempts(snapshot)]
         facts += _new_denies(snapshot)
+        facts += new_cost_facts(snapshot)
         _append(file, facts)
         (home.eval_dir / GRADED).touch(0o600)
     return Counter(fact.type for fact in facts)

@@ -8,6 +8,7 @@ from hermes_tool_policy.common.jsonl import JsonObject
 from .run import LAST_MOMENT, mapping, number, text
 
 FILE = "attempts.jsonl"
+GRADED = "graded"  # an empty file beside it, which each pass of `grade` touches
 SCHEMA = 1
 
 

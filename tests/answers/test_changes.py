@@ -125,7 +125,7 @@ def test_compare_takes_a_change_and_a_regression_names_it(me, history):
     assert "fits 0 changes" in me.refused("compare", "--at", "c-00000000")
     assert me.json("show", "r20")["lead"]["diff"] == "+Read it all"
     assert {run["lead"]["at"] for run in me.json("report")["regressions"]} == {change["at"]}
-    for command in (["show", "r20"], ["report"]):
+    for command in (["show", "r20"], ["report", "--all"]):
         assert "A lead, not proof" in me.text(*command)
 
 

@@ -27,10 +27,10 @@ def test_a_further_metric_shows_up_everywhere(me, tmp_path):
         return subprocess.check_output(command, cwd=tmp_path, text=True)
 
     assert json.loads(printed("report", "--json"))["agent_types"][0]["metrics"]["idle_s"]["median"] == 120
-    assert all(words in printed("report") for words in ("Idle time", "2m / 10m"))
+    assert all(words in printed("report", "--all") for words in ("Idle time", "2m / 10m"))
     assert "worse: idle time" in printed("compare", "--at", "5d")
     assert "Idle time, median</dt><dd>2m" in printed("panel", "--out", "-")
     assert "# HELP hermes_eval_run_idle_seconds Time that a run waited." in printed("export", "prometheus")
     header, oldest, *_ = csv.reader(printed("export", "csv").splitlines())
-    assert (header[-1], oldest[-1]) == ("idle_s", "120")
+    assert oldest[header.index("idle_s")] == "120"
     assert header[:-1] == me.text("export", "csv").splitlines()[0].split(",")

@@ -15,7 +15,7 @@ def test_the_two_kinds_of_failure_stay_apart_and_reviews_stay_out(me):
     total = me.json("report")["total"]
     assert (total["runs"], total["unknown"], total["regressed"], total["degraded"]) == (11, 1, 1, 1)
     assert (total["failed_rate"], total["ended_badly_rate"], total["finished_with_tool_errors_rate"]) == (0.3, 0.2, 0.1)
-    text = me.text("report")
+    text = me.text("report", "--all")
     assert "3 (30%) failed: 2 (20%) ended badly, 1 (10%) finished with tool errors" in text
     assert "1 background review" in text
     assert "input tokens 30,000 against a median of 10,000 (3.0×)" in text
@@ -24,7 +24,7 @@ def test_the_two_kinds_of_failure_stay_apart_and_reviews_stay_out(me):
 
 
 def test_figures_equal_those_computed_from_the_records(demo):
-    runs, text = demo.json("runs"), demo.text("report")
+    runs, text = demo.json("runs"), demo.text("report", "--all")
     rows = demo.json("report")["agent_types"]
     all_denied = {run["run_id"] for run in demo.json("runs", "--failed") if not run["failed"]}
     for run_id in all_denied:
@@ -83,7 +83,7 @@ def test_suite_trends_and_failed_trials(me):
     nightly, holdout = me.json("report")["suites"]
     assert [run["pass_rate"] for run in nightly["history"]] == [1, 0.75]
     assert (holdout["name"], holdout["pass_rate"]) == ("nightly (holdout)", None)
-    done = me.run("report")
+    done = me.run("report", "--all")
     assert re.search(r"nightly .* FAILED .* 100% +75%", done.stdout)
     assert "1 damaged line" in done.stderr
     assert "75%" in me.text("panel", "--out", "-")
@@ -100,3 +100,12 @@ def test_answers_change_no_file(demo):
         demo.run(*command.split(), code=int(command == "check"))
     demo.run("panel", "--out", "-")
     assert snapshot() == before
+
+
+def test_it_is_one_table_unless_all_is_asked_for(demo):
+    text = demo.text("report")
+    assert (text.count("\nJob "), "cron:" in text, "gent type" in text) == (1, False, False)
+    assert len(text.splitlines()) < 40 < len(demo.text("report", "--all").splitlines())
+    for job in demo.json("report")["jobs"]:
+        assert f"\n{job['name']} " in text
+    assert "Not done: " in text

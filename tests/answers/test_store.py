@@ -16,7 +16,16 @@ from tests.support.programs import run
 from .stores import DAY, HOSTILE, HOUR, NOW, REGRESSED, TOOL_ERRORS, ended, record, stamp, write
 
 COMMANDS = [
-    *(["runs"], ["report"], ["report", "--json"], ["failures"], ["failures", "--markdown"], ["check"]),
+    *(
+        ["runs"],
+        ["report"],
+        ["report", "--all"],
+        ["cost"],
+        ["report", "--json"],
+        ["failures"],
+        ["failures", "--markdown"],
+        ["check"],
+    ),
     *(["compare", "--at", "5h"], ["compare", "--models", "local", "hosted"], ["show", "last"], ["changes"]),
     *(["export", "csv"], ["export", "prometheus"], ["panel", "--out", "-"], ["panel", "--compact", "--out", "-"]),
 ]

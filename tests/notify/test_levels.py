@@ -24,7 +24,7 @@ def test_without_data_nothing_is_measured(me, tmp_path):
     assert [(one["value"], one["status"]) for one in levels] == [(None, "not_measured")] * 5
     defaults = [(0.95, 0.9), (0.9, 0.8), (None, 0.5), (24 * HOUR, 48 * HOUR), (0.1, 0.2)]
     assert [(one["target"], one["alert"]) for one in levels] == defaults
-    assert re.search(r"Regression pass rate +- +95% or more +under 90% +not measured", me.text("report"))
+    assert re.search(r"Regression pass rate +- +95% or more +under 90% +not measured", me.text("report", "--all"))
     me.run("panel", "--out", tmp_path / "panel.html")
     assert (tmp_path / "panel.html").read_text().count("Not measured") == 5
     assert problems(me) == []
