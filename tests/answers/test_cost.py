@@ -11,6 +11,7 @@ from datetime import date, datetime, timedelta
 import pytest
 
 from tests.support import scripted_model
+from tests.support.schemas import validate
 from tests.support.scripted_model import Call, Reply, use
 
 from .stores import DAY, HOUR, Operator, record
@@ -100,7 +101,8 @@ def test_hermes_cost_is_kept_once_and_outlives_its_session(me):
     for answer in (before_grade, me.json("cost")):
         assert (answer["total"], answer["unpriced_runs"], answer["sources"]) == (0.25, 1, {"hermes": 0.25})
     assert "Cost: 0.2500* USD" in me.text("report")
-    assert [fact["id"] for fact in cost_facts(me)] == [priced["run_id"]]
+    (fact,) = cost_facts(me)
+    validate("attempt", fact)
 
 
 def test_your_price_wins_and_takes_hermes_cache_writes(me):
@@ -151,7 +153,7 @@ def test_compare_shows_the_change_of_the_figures_that_it_shows(demo):
 def list_a_price(handler):
     """Answer /models as a provider does, from which Hermes takes a model's price."""
     model = {"id": "qwen3-30b", "context_length": 131072, "pricing": {"prompt": "0.000002", "completion": "0.00005"}}
-    found = handler.path.endswith("/v1/models")
+    found = handler.path == "/v1/models"
     handler._send(200 if found else 404, "application/json", json.dumps({"data": [model]}).encode())
 
 

@@ -19,7 +19,7 @@ ROW = 'Metric("idle_s", "idle time", "seconds", "sum", "Time that a run waited."
 def test_a_further_metric_shows_up_everywhere(me, tmp_path):
     package = shutil.copytree(ROOT / "hermes_eval", tmp_path / "hermes_eval")
     table = package / "record.py"
-    table.write_text(table.read_text().replace("\nMETRICS = (", f"\nMETRICS = ({ROW},"))
+    table.write_text(table.read_text().replace(")\nMETRICS_BY_NAME", f"{ROW})\nMETRICS_BY_NAME"))
     me.store([record(step * DAY / 2 + 60, idle_s=600 if step < 10 else 120) for step in range(30)])
 
     def printed(*args):
@@ -32,5 +32,5 @@ def test_a_further_metric_shows_up_everywhere(me, tmp_path):
     assert "Idle time, median</dt><dd>2m" in printed("panel", "--out", "-")
     assert "# HELP hermes_eval_run_idle_seconds Time that a run waited." in printed("export", "prometheus")
     header, oldest, *_ = csv.reader(printed("export", "csv").splitlines())
-    assert oldest[header.index("idle_s")] == "120"
+    assert (header[-1], oldest[-1]) == ("idle_s", "120")
     assert header[:-1] == me.text("export", "csv").splitlines()[0].split(",")
