@@ -31,6 +31,9 @@ def _check_collector(home: Home, schedulers: list[Scheduler]) -> Iterator[Findin
     if active is None and False in answers.values():
         advice = "run `hermes-eval setup`, or pass --no-timer if you collect some other way"
         yield Finding("problem", "timer", f"the timer is not active; {advice}")
+        for scheduler in schedulers:
+            if scheduler.tasks():
+                yield from (Finding("note", "timer", line) for line in scheduler.left_to_do(scheduler.tasks()))
         return
     if active is None:
         yield Finding("note", "timer", "no timer can be seen from here; the age of the last pass shows if one runs")

@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import subprocess
-import tempfile
+import threading
 from dataclasses import dataclass, replace
 
 from hermes_tool_policy.common.errors import Error, ProblemFound
@@ -43,22 +43,24 @@ class Channel:
     def send(self, text: str) -> None:
         """Deliver a text. Raises NotDelivered unless the program ends with status 0."""
         text = as_plain_text(text, self.has_markup)  # also for a user's command, which may call Hermes
-        # Files, as a pipe would make us wait for any child that the program leaves behind.
-        with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as output:
-            stdin.write(text.encode())
-            stdin.seek(0)
-            try:
-                process = subprocess.Popen(
-                    self.command, stdin=stdin, stdout=output, stderr=output, env=self.env, start_new_session=True
-                )
-            except (OSError, ValueError) as error:
-                raise NotDelivered(f"{self.name} cannot be started: {error}") from None
-            status = self._wait(process)
-            if status != 0:
-                output.seek(max(output.seek(0, os.SEEK_END) - _OUTPUT_BYTES, 0))
-                last_line = output.read().decode(errors="replace").strip().rpartition("\n")[2]
-                cause = mask(last_line)[:300] or "it printed nothing"
-                raise NotDelivered(f"{self.name} ended with status {status}: {cause}")
+        # Pipes and no temporary files, so that an alert about a full disk still goes out.
+        pipe = subprocess.PIPE
+        try:
+            process = subprocess.Popen(
+                self.command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, env=self.env, start_new_session=True
+            )
+        except (OSError, ValueError) as error:
+            raise NotDelivered(f"{self.name} cannot be started: {error}") from None
+        # A child that the program leaves behind keeps the pipe open, so we wait for the program and not for the pipe.
+        output = bytearray()
+        talker = threading.Thread(target=_talk, args=(process, text.encode(), output), daemon=True)
+        talker.start()
+        status = self._wait(process)
+        if status != 0:
+            talker.join(timeout=1)
+            last_line = output.decode(errors="replace").strip().rpartition("\n")[2]
+            cause = mask(last_line)[:300] or "it printed nothing"
+            raise NotDelivered(f"{self.name} ended with status {status}: {cause}")
 
     def _wait(self, process: subprocess.Popen[bytes]) -> int:
         """Return the sender's exit status. If it hangs or we are interrupted, its whole process group is killed."""
@@ -71,6 +73,17 @@ class Channel:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
+
+
+def _talk(process: subprocess.Popen[bytes], text: bytes, output: bytearray) -> None:
+    """Give a sender its text, and keep the end of what it prints in `output`."""
+    assert process.stdin and process.stdout
+    with contextlib.suppress(BrokenPipeError), process.stdin:
+        process.stdin.write(text)
+    with process.stdout:
+        while chunk := os.read(process.stdout.fileno(), _OUTPUT_BYTES):
+            output += chunk
+            del output[:-_OUTPUT_BYTES]
 
 
 def as_plain_text(text: str, has_markup: bool) -> str:

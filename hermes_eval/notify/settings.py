@@ -1,5 +1,6 @@
 """Read the `notify:` section of config.yaml, apart from the rest so that a mistake in one spares the other."""
 
+import contextlib
 import json
 import math
 import os
@@ -20,6 +21,7 @@ from ..store.times import DAY, duration
 LONGEST_S = 3650 * DAY
 
 _TESTED = "notify-tested.yaml"
+_LAST_GOOD = "notify-last-good.yaml"  # a copy of config.yaml
 
 
 @dataclass
@@ -50,18 +52,45 @@ def read_settings(home: Home) -> NotifySettings:
     return _read(home, home.eval_dir / "config.yaml")
 
 
+def read_settings_or_last_good(home: Home) -> tuple[NotifySettings, Exception | None]:
+    """Read the settings for a pass of `notify`, and remember them.
+
+    If config.yaml cannot be read, returns the last settings that could, with the error. They may have no destination.
+    """
+    try:
+        settings = read_settings(home)
+    except (Error, OSError) as error:
+        return _read_own_file(home, _LAST_GOOD), error
+    remember_settings(home)
+    return settings, None
+
+
+def remember_settings(home: Home) -> None:
+    """Copy config.yaml if its `notify:` is good, so that a later mistake in it can still be told."""
+    config, copy = home.eval_dir / "config.yaml", home.eval_dir / _LAST_GOOD
+    with contextlib.suppress(Error, OSError):  # alerts must go out on a full disk too
+        if not read_settings(home).has_destination:
+            copy.unlink(missing_ok=True)
+        elif not copy.exists() or copy.read_bytes() != config.read_bytes():
+            write_atomic(copy, config.read_bytes())
+
+
 def read_tested(home: Home) -> NotifySettings:
     """Read the destination that the last delivered test message went to. The settings have none if that is unknown."""
-    try:
-        return _read(home, home.eval_dir / _TESTED)
-    except (Error, OSError):
-        return NotifySettings()
+    return _read_own_file(home, _TESTED)
 
 
 def write_tested(home: Home, settings: NotifySettings) -> None:
     """Note the destination of a delivered test message, in the form of config.yaml."""
     private_dir(home.eval_dir)
     write_atomic(home.eval_dir / _TESTED, json.dumps({"notify": settings.destination()}, ensure_ascii=False).encode())
+
+
+def _read_own_file(home: Home, name: str) -> NotifySettings:
+    try:
+        return _read(home, home.eval_dir / name)
+    except (Error, OSError):
+        return NotifySettings(via=home.profile)
 
 
 def _read(home: Home, path: Path) -> NotifySettings:

@@ -8,7 +8,7 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
 
 from ..notify.channel import channel_of, send_test
-from ..notify.settings import NotifySettings, read_settings, read_tested
+from ..notify.settings import NotifySettings, read_settings, read_tested, remember_settings
 from .config_file import add_settings
 
 
@@ -25,6 +25,7 @@ def save_destination(home: Home, settings: NotifySettings) -> None:
     """Write the destination to config.yaml, unless that has one."""
     if not read_settings(home).has_destination:
         add_settings(home, "notify", settings.destination())
+    remember_settings(home)
 
 
 def test_and_save(home: Home, settings: NotifySettings, hermes: str) -> None:
