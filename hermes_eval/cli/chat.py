@@ -1,5 +1,7 @@
 """The `chat` group."""
 
+import time
+
 import click
 
 from hermes_tool_policy.common.commands import Program, echo, home_options
@@ -44,3 +46,20 @@ def uninstall(home: Home) -> None:
             echo(f"Removed the chat commands from profile {profile}. Restart a running gateway.")
         else:
             echo(f"The chat commands are not installed in profile {profile}")
+
+
+@chat.command(hidden=True)
+@click.argument("command", type=click.Choice(["jobs", "why", "mute"]))
+@click.argument("typed", default="")
+@home_options
+def answer(home: Home, command: str, typed: str) -> None:
+    """Print the reply to a chat command. The plugin and the skill call this.
+
+    \b
+    Example:
+      hermes-eval chat answer why daily-digest
+    """
+    from ..notify.replies import reply
+
+    home.profiles()
+    click.echo(reply(home, command, typed, time.time()))

@@ -1,6 +1,5 @@
 """The `setup` command."""
 
-import contextlib
 import sys
 from dataclasses import replace
 
@@ -20,6 +19,7 @@ from ..setup.judge import WHAT_IS_SENT, judge_destination
 from ..setup.plan import Choices, Plan
 from .collect import tz_option, zone_of
 from .service import dry_run_option, scheduler_option
+from .status import status
 
 _HELP_SECTIONS = {
     "Alerts": "--to --via --command --no-alerts --hermes",
@@ -187,8 +187,5 @@ def _run_steps(plan: Plan) -> bool:
 
 def _print_status(home: Home) -> None:
     """Print what `hermes-eval status` prints. A job's problem is no failure of `setup`, so its exit code is dropped."""
-    from .jobs import jobs as status
-
     echo()
-    with contextlib.suppress(SystemExit):
-        status.main(["--home", str(home.root)], standalone_mode=False)
+    status.main(["--home", str(home.root)], standalone_mode=False)

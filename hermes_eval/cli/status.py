@@ -10,16 +10,16 @@ from rich.cells import cell_len, set_cell_size
 from hermes_tool_policy.common.commands import echo, echo_json, json_option, printable
 
 from ..status.check import check_now
-from ..status.listing import REMOVED, CardRow, CronRow, list_jobs
+from ..status.listing import CardRow, CronRow, list_jobs
 from ..status.problems import Problem
+from ..status.summary import VERDICTS, cards_line, headline, jobs_to_show, listed_counts
 from ..store import Selection
-from ..words import job_name, plural, when
+from ..words import job_name, when
 from .options import selection_options
 
 MOST_LINES = 40  # also on a taller screen
 PROMPT_LINES = 2
 NAME_WIDTH = 28
-_VERDICTS = {True: "done", False: "NOT DONE", None: "not known"}
 
 
 @click.command()
@@ -49,23 +49,12 @@ def screen(problems: list[Problem], jobs: list[CronRow], cards: list[CardRow]) -
     """Lay out the status in lines that fit the terminal. The problems take up to half of it."""
     width, height = shutil.get_terminal_size()
     room = max(min(height, MOST_LINES) - PROMPT_LINES, 10)
-    jobs = [job for job in jobs if job.state != REMOVED or job.ok is False]
-    lines = [_headline(problems, jobs, cards), *_problem_lines(problems, room // 2 - 1)]
-    last_lines = ["", _cards_line(cards)] if cards else []
+    jobs = jobs_to_show(jobs)
+    lines = [headline(problems, jobs, cards), *_problem_lines(problems, room // 2 - 1)]
+    last_lines = ["", cards_line(cards)] if cards else []
     if jobs:
         lines += ["", *_job_lines(jobs, room - len(lines) - len(last_lines) - 1)]
     return [_fit(line, width) for line in lines + last_lines]
-
-
-def _headline(problems: list[Problem], jobs: list[CronRow], cards: list[CardRow]) -> str:
-    if problems:
-        return plural(len(problems), "problem")
-    verdicts = Counter(row.ok for row in [*jobs, *cards])
-    if verdicts[False]:
-        return f"Nothing new, but {plural(verdicts[False], 'job')} last ended undone"
-    if verdicts[True]:
-        return "All jobs are well"
-    return "No job has run yet" if verdicts else "No cron jobs or cards"
 
 
 def _problem_lines(problems: list[Problem], room: int) -> list[str]:
@@ -96,23 +85,11 @@ def _job_lines(jobs: list[CronRow], room: int) -> list[str]:
     for name, job in zip(names, shown, strict=True):
         next_run = when(job.next_due, "%-d %b %H:%M") if job.state in ("scheduled", "unknown") else job.state
         last_run = when(job.last_run, "%-d %b %H:%M")
-        lines.append(
-            f"{set_cell_size(_fit_name(name, width), width)}  {_VERDICTS[job.ok]:9}  {last_run:12}  {next_run}"
-        )
-    rest = Counter(_VERDICTS[job.ok].lower() for job in jobs[len(shown) :])
+        lines.append(f"{set_cell_size(_fit_name(name, width), width)}  {VERDICTS[job.ok]:9}  {last_run:12}  {next_run}")
+    rest = Counter(VERDICTS[job.ok].lower() for job in jobs[len(shown) :])
     if rest:
-        lines.append(f"and {rest.total()} more ({_counts(rest)}): hermes-eval jobs")
+        lines.append(f"and {rest.total()} more ({listed_counts(rest)}): hermes-eval jobs")
     return lines
-
-
-def _cards_line(cards: list[CardRow]) -> str:
-    words = {True: "done", False: "not done", None: "open"}
-    on_the_board = [card for card in cards if card.ok is not None or card.state != "archived"]
-    return f"Cards: {_counts(Counter(words[card.ok] for card in on_the_board))}"
-
-
-def _counts(counts: Counter[str]) -> str:
-    return ", ".join(f"{number} {word}" for word, number in counts.items()) or "none"
 
 
 def _fit(line: str, width: int) -> str:

@@ -22,7 +22,7 @@ def check(home: Home) -> Iterator[Finding]:
     state = read_told(notify_memory(home))
     if state.last_pass is None:
         if settings.has_destination:
-            yield Finding("note", "notify", "no pass yet; `hermes-eval install --notify` adds a timer")
+            yield Finding("note", "notify", "no pass yet; if it has no timer, `hermes-eval setup` adds one")
         return
     age = max(time.time() - state.last_pass, 0)
     text = f"the last pass was {age / 60:.0f} min ago"

@@ -43,6 +43,8 @@ def check(home: Home) -> Iterator[Finding]:
         when = datetime.fromtimestamp(status.last_pass).astimezone()
         text = f"the last pass was {max(age, 0) / 60:.0f} min ago, at {when:%Y-%m-%d %H:%M %Z}"
         yield Finding("problem" if age > STALLED_S else "ok", "collector", text)
+    if status and status.failure:
+        yield Finding("problem", "collector", status.failure)
     known = status.problems if status else []
     for name, directory in profiles.items():
         problems = [problem for problem in known if problem.startswith(f"{name}: ")]

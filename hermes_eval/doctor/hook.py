@@ -35,6 +35,8 @@ def _check_profile(home: Home, profile: str) -> Iterator[Finding]:
     troubles = [str(trouble) for trouble in found.troubles if trouble.cause != MANIFEST]
     for problem in dict.fromkeys([*troubles, *state.problems]):
         yield Finding("problem", "hook", problem)
+    for note in state.notes:
+        yield Finding("note", "hook", note)
     if not state.adapters and not troubles:
         install = policy_command(home.profile_dir(profile), "install")
         yield Finding("note", "hook", f"the hook is not installed; {install} does that")

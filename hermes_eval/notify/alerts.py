@@ -28,6 +28,7 @@ from ..status.told import (
 )
 from ..store import Selection
 from .channel import Channel, NotDelivered
+from .chat_commands import has_chat_commands
 from .following import follow_problems
 from .message import Message, write_message
 
@@ -52,7 +53,8 @@ def notify_once(home: Home, channel: Channel, remind_after_s: float) -> Message 
         unsaved = _save(path, told)  # first, so that what is due outlasts a crash and its own problem
         message = None
         if due:
-            message = write_message(due)
+            in_chat = channel.chat_profile is not None and has_chat_commands(home, channel.chat_profile)
+            message = write_message(due, in_chat)
             try:
                 channel.send(message.text)
             except NotDelivered as error:

@@ -14,6 +14,7 @@ from ..collector.collect import collect_runs
 from ..notify.channel import channel_of, with_profile
 from ..notify.settings import NotifySettings, read_settings, read_tested
 from ..scoring.clock import find_zone
+from ..status.grade import grade
 from ..timers import tasks
 from ..timers.schedulers import choose_scheduler, install_tasks, schedulers_in_use
 from ..timers.systemd import Systemd
@@ -66,7 +67,7 @@ class Plan:
         self._zone = choices.zone or option_value(collect, "--tz")
         self._hermes = choices.hermes or option_value(self._installed.get(NOTIFY, []), "--hermes") or "hermes"
 
-        self.steps.append(Step("read the runs that Hermes' logs still hold", self._backfill))
+        self.steps.append(Step("read the runs that Hermes' logs and stores still hold", self._backfill))
         self._plan_alerts()
         self._plan_judge()
         for profile in home.profiles():
@@ -84,6 +85,7 @@ class Plan:
         if self._zone:
             zone = find_zone(self._zone)
         result = collect_runs(self._watched, zone)
+        grade(self._watched)
         if result.failures:
             raise Error("; ".join(result.failures))
 

@@ -100,7 +100,7 @@ def collector_tasks(home: Home, zone: str | None) -> Tasks:
     collect = ["collect", *_home_options(home, home.profile)]
     if zone:
         collect.append(f"--tz={zone}")
-    return {COLLECTOR: collect, GRADE: ["grade", *_home_options(home, home.profile)]}
+    return {COLLECTOR: collect, GRADE: ["grade", *_home_options(home, None)]}
 
 
 def gate_task(home: Home, gate: Gate) -> Tasks:

@@ -98,7 +98,7 @@ def test_everything_works_where_only_the_home_is_mounted(hermes, network, tmp_pa
 
     install_into_the_home(hermes, tmp_path)
     assert hermes.execute(*inside, "test", "-e", BIN / "hermes-eval").returncode == 1
-    name = "backup $(touch x) MEDIA:/opt/data/private.pdf"
+    name = "$(touch x) MEDIA:/opt/data/private.pdf"
     (hermes.home / "private.pdf").write_text("%PDF")
     job = re.search(r"job: (\w+)", do("hermes", *add_backup_script(hermes.home, ": /opt/data/private.pdf"), name))[1]
     with Phone(network.listen()) as phone:
@@ -109,7 +109,7 @@ def test_everything_works_where_only_the_home_is_mounted(hermes, network, tmp_pa
         do("hermes", "cron", "run", job)
 
         # Hermes would cut a path out of the reply, and attach its file.
-        assert name in phone.ask("/jobs", expecting="1 job")
+        assert name in phone.ask("/jobs", expecting="NOT DONE")
         assert f"{CAUSE}: /opt/data/private.pdf" in phone.ask(f"/why {name}", expecting=CAUSE)
         phone.ask(f"/mute {name} 2d", expecting="is muted until")
         do(OURS, "tick")
