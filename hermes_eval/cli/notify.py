@@ -12,7 +12,7 @@ from hermes_tool_policy.common.homes import Home
 from ..notify.alerts import notify_once
 from ..notify.channel import channel_of, send_test
 from ..notify.platforms import profile_for
-from ..notify.settings import parse_duration, read_settings_or_last_good, split_command
+from ..notify.settings import parse_duration, read_settings_or_last_good, remember_settings, split_command
 from ..outbound.http import ping
 from ..status.mutes import read_mutes, set_mutes
 from ..status.naming import known_subjects, subjects_named
@@ -43,6 +43,7 @@ def notify(
     if to is not None and command:
         raise click.UsageError("give either --to or --command, not both")
     Home(home.root, home.profile, via).profiles()
+    remember_settings(home)
     settings, mistake = read_settings_or_last_good(home)
     if mistake and (test or not (settings.has_destination or to or command)):
         raise mistake

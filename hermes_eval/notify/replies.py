@@ -57,7 +57,7 @@ def reply(home: Home, command: str, typed: str, now: float) -> str:
 
 
 def _scope(home: Home) -> Home:
-    """Choose the profiles that a chat may see: all from the default profile or the one that sends alerts, else its own."""
+    """Choose the profiles that a chat sees: its own, or all in the default profile and the one that sends alerts."""
     everything = Home(home.root)
     settings, _ = read_settings_or_last_good(everything)
     if home.profile in (None, DEFAULT_PROFILE):
@@ -173,7 +173,7 @@ def _mute(home: Home, typed: str, now: float) -> list[str]:
 
 
 def _name_and_time(typed: str) -> tuple[str, float]:
-    """Split `daily digest 2d`, or `daily digest for 2 days`, into a name and seconds. `off` is 0, and the default a day."""
+    """Split `digest 2d` or `digest for 2 days` into a name and seconds. `off` is 0, and the default is a day."""
     words = typed.split(" ")
     if len(words) > 1 and words[-1].lower() == "off":
         return " ".join(words[:-1]), 0

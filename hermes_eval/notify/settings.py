@@ -53,16 +53,11 @@ def read_settings(home: Home) -> NotifySettings:
 
 
 def read_settings_or_last_good(home: Home) -> tuple[NotifySettings, Exception | None]:
-    """Read the settings for a pass of `notify`, and remember them.
-
-    If config.yaml cannot be read, returns the last settings that could, with the error. They may have no destination.
-    """
+    """Read the settings or, if config.yaml has a mistake, those that were last remembered, along with the error."""
     try:
-        settings = read_settings(home)
+        return read_settings(home), None
     except (Error, OSError) as error:
         return _read_own_file(home, _LAST_GOOD), error
-    remember_settings(home)
-    return settings, None
 
 
 def remember_settings(home: Home) -> None:

@@ -1,4 +1,4 @@
-"""From `setup` to a delivered alert and back, in real Hermes: on a host with cron, and in the layout of its Docker image."""
+"""From `setup` to a delivered alert and back, in real Hermes: on a host, and in the layout of its Docker image."""
 
 import json
 import os
