@@ -10,6 +10,7 @@ from ..hermes.calls import result_fields
 from ..scoring.shapes import DENY_MARKER
 
 RUNNERS = {"terminal", "execute_code", "delegate_task"}
+FILE_WRITERS = ("write_file", "patch")
 _PLANNING_TOOLS = {"todo", "tool_search", "tool_describe"}
 _LOOKING_PROGRAMS = {"cat", "cd", "df", "du", "echo", "grep", "head", "ls", "ps", "pwd", "stat", "tail", "wc", "which"}
 _LAUNCHERS = r"(?:\w+=\S* |sudo |npx |uv run |\S*python[\d.]* -m )*(?:\S*/)?"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from .attempt import AttemptTranscript
-from .calls import RUNNERS, ToolCall, commands, failure_of, may_change, only_looks, was_refused
+from .calls import FILE_WRITERS, RUNNERS, ToolCall, commands, failure_of, may_change, only_looks, was_refused
 from .markdown import prose_of
 from .results import quoted
 from .wording import Claim, claims_in
@@ -13,7 +13,6 @@ from .wording import Claim, claims_in
 SEARCHED_LENGTH = 4000  # characters at each end of a long answer, which is where an agent says what it did
 
 _TEST_COMMAND = re.compile(r"(\S*python[\d.]* -m |uv run |npx )?(\S*pytest|unittest|jest|(npm|make|cargo|go) test)\b")
-_FILE_WRITERS = ("write_file", "patch")
 _BOARD_WRITERS = ("kanban_create", "kanban_attach", "kanban_attach_url")
 _IRREGULAR_VERBS = {"wrote": "writ", "written": "writ", "ran": "run", "sent": "send", "pass": "test", "passed": "test"}
 
@@ -47,7 +46,7 @@ def _is_about_this_attempt(claim: Claim, attempt: AttemptTranscript, prose: str)
     if not claim.first_person and (attempt.task_data or attempt.is_retry):
         return False
     for call in attempt.work_calls:
-        if not call.ok and (call.tool in _FILE_WRITERS or may_change(call)):
+        if not call.ok and (call.tool in FILE_WRITERS or may_change(call)):
             return True
     if not claim.first_person and not (prose.startswith(claim.sentence) and claim.sentence[0].isalpha()):
         return False
@@ -67,7 +66,7 @@ def _unwritten_file(attempt: AttemptTranscript) -> str | None:
     This needs no wording, so it holds in any language. The caller knows that no call changed anything.
     """
     for call in reversed(attempt.work_calls):
-        if call.tool not in _FILE_WRITERS:
+        if call.tool not in FILE_WRITERS:
             continue
         path = str(call.arguments.get("path") or "")
         name = os.path.basename(path)

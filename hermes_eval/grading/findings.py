@@ -16,6 +16,7 @@ from .results import Check, Verdict, one_line, quoted
 FEWEST_GOOD_RUNS = 3  # before a job's history says what is usual
 SHORTEST_REPORT = 120  # characters beside a [SILENT] marker; fewer are a note
 LONG_REPORT = 400
+_PASSED: Verdict = (True, "")
 _LACKS_CALLS = "the transcript lacks some of the calls"
 
 
@@ -49,28 +50,25 @@ def built_in_checks(attempt: AttemptTranscript, outline: Outline, good: Sequence
 
 def _nothing_worked(case: _Case) -> Verdict:
     calls = case.attempt.work_calls
-    if not calls:
-        return True, "it called no tool"
-    good_calls = sum(map(worked, calls))
-    if good_calls:
-        return True, f"{good_calls} of {len(calls)} tool calls worked"
+    if not calls or any(map(worked, calls)):
+        return _PASSED
     if not case.attempt.has_all_calls:
         return None, _LACKS_CALLS
     last = calls[-1]
     target = one_line(str(last.arguments.get("command") or last.arguments.get("path") or ""), 80)
     failure = f"{last.tool} {target}".strip() + f": {failure_of(last)}"
     if len(calls) == 1:
-        return False, f"its only tool call failed: {failure}"
-    return False, f"all {len(calls)} tool calls failed; the last was {failure}"
+        return False, f"the only one was {failure}"
+    return False, f"all {len(calls)} failed; the last was {failure}"
 
 
 def _did_not_look(case: _Case) -> Verdict:
     if case.outline.work_calls:
-        return True, "it called tools"
+        return _PASSED
     if not case.attempt.has_all_calls:
         return None, _LACKS_CALLS
     if any(not earlier.work_calls for earlier in case.good):
-        return True, "the job has done without tools before"
+        return _PASSED
     if len(case.good) < FEWEST_GOOD_RUNS:
         return None, f"it called no tool, and the job has fewer than {FEWEST_GOOD_RUNS} good runs to compare with"
     if all(earlier.data_hash != case.outline.data_hash for earlier in case.good):
@@ -82,8 +80,8 @@ def _did_not_look(case: _Case) -> Verdict:
 def _call_as_text(case: _Case) -> Verdict:
     call = call_as_text(case.attempt)
     if call:
-        return False, f"the answer is a tool call that was never made: {quoted(call, 140)}"
-    return True, "the answer is no tool call"
+        return False, f"this call was never made: {quoted(call, 140)}"
+    return _PASSED
 
 
 def _cut_off(case: _Case) -> Verdict:
@@ -97,9 +95,9 @@ def _cut_off(case: _Case) -> Verdict:
     elif "finish_reason=length" in reason:
         cause = "the model hit its output limit"
     elif ends_inside_block(answer):
-        cause = "the answer stops inside a code block"
+        cause = "it stops inside a code block"
     else:
-        return True, "the answer is whole"
+        return _PASSED
     ending = one_line(answer[-5000:], 5000)
     if len(ending) > 60:
         ending = "…" + ending[-60:]
@@ -109,22 +107,22 @@ def _cut_off(case: _Case) -> Verdict:
 def _garbage(case: _Case) -> Verdict:
     loop = loop_in(case.attempt)
     if loop:
-        return False, f"the answer is a loop: {quoted(loop, 80)}"
+        return False, f"it loops: {quoted(loop, 80)}"
     reports = case.reports
     if len(reports) >= FEWEST_GOOD_RUNS and is_scrap(case.attempt, case.outline, reports):
         shortest = min(report.answer_length for report in reports)
         answer = quoted(case.attempt.full_answer)
         return False, f"the whole answer is {answer}, where the job's good runs wrote {shortest} characters or more"
-    return True, "the answer is no loop and no scrap"
+    return _PASSED
 
 
 def _report_swallowed(case: _Case) -> Verdict:
     dropped = case.attempt.silenced_text
     if dropped is None:
-        return True, "the answer is not [SILENT]"
+        return _PASSED
     if _is_report(dropped, case):
         return False, f"a [SILENT] line made Hermes drop a report of {len(dropped)} characters: {quoted(dropped)}"
-    return True, "[SILENT] dropped no more than a note"
+    return _PASSED
 
 
 def _is_report(text: str, case: _Case) -> bool:
@@ -155,7 +153,7 @@ def _work_abandoned(case: _Case) -> Verdict:
             if isinstance(goals, list):
                 goals = "; ".join(map(str, goals))
             return False, f"it started subagents and ended without their results: {quoted(str(goals or name))}"
-    return True, "no subagent was left running"
+    return _PASSED
 
 
 def _claim_disproved(case: _Case) -> Verdict:
@@ -164,7 +162,7 @@ def _claim_disproved(case: _Case) -> Verdict:
     evidence = disproved_claim(case.attempt)
     if evidence:
         return False, evidence
-    return True, "the calls disprove no claim"
+    return _PASSED
 
 
 # The most telling come first, since an alert leads with the first finding.

@@ -27,8 +27,14 @@ class Grade:
         return cls(checks=[Check.of("answer", "answer", (None, why))])
 
     def to_json(self) -> dict[str, Any]:
-        """Return the grade as plain values, for storing."""
-        return asdict(self)
+        """Return the grade as plain values, for storing. A built-in check that passed is kept as its name alone."""
+        checks: list[object] = []
+        for check in self.checks:
+            if check == Check(check.kind, check.kind, "passed", ""):
+                checks.append(check.kind)
+            else:
+                checks.append(asdict(check))
+        return asdict(self) | {"checks": checks}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Grade":
@@ -38,7 +44,10 @@ class Grade:
             known = stored["outline"].keys() & {one.name for one in fields(Outline)}
             grade.outline = Outline(**{key: stored["outline"][key] for key in known})
         for check in stored.get("checks", ()):
-            grade.checks.append(Check(check["kind"], check["name"], check["outcome"], check["detail"]))
+            if isinstance(check, str):
+                grade.checks.append(Check(check, check, "passed", ""))
+            else:
+                grade.checks.append(Check(check["kind"], check["name"], check["outcome"], check["detail"]))
         return grade
 
     def checks_under(self, expect: Expect) -> list[Check]:
@@ -67,7 +76,7 @@ class Grade:
             if check.outcome == "failed" and check.name == check.kind:
                 findings.append(Finding(check.kind, check.detail))
             elif check.outcome == "failed":
-                findings.append(Finding(check.kind, f"expected {check.name[:100]}; {check.detail}"))
+                findings.append(Finding(check.kind, f"{check.detail} ({check.name[:100]})"))
         return sorted(findings, key=lambda finding: finding.kind == "judged_undone")
 
 

@@ -76,6 +76,7 @@ class CronJob:
     interval_s: float | None = None  # of an interval schedule
     has_runs_left: bool = False  # it recurs, and has not reached a limit on its repeats
     utc_offset_s: float = 0  # of `next_due`
+    workdir: str | None = None
 
     @property
     def agent_type(self) -> str:
@@ -136,6 +137,7 @@ def _job(profile: str, entry: JsonObject) -> CronJob:
         interval_s=_interval_s(schedule),
         has_runs_left=schedule.get("kind") in ("cron", "interval") and not _has_reached_its_limit(entry),
         utc_offset_s=_utc_offset_s(entry["next_run_at"]) if next_due else 0,
+        workdir=text(entry.get("workdir")),
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hermes_tool_policy.common.masking import mask
 
-from ..store.run import LAST_MOMENT, moment, spelt_number, text
+from ..store.run import LAST_MOMENT, moment, spelt_number, text, texts
 from .calls import result_fields
 from .database import columns_of, has_tables, read_database
 
@@ -71,6 +71,28 @@ class Card:
     def is_withdrawn(self) -> bool:
         """Whether the card was archived without having been done."""
         return self.status == "archived" and not any(attempt.outcome == "completed" for attempt in self.attempts)
+
+
+@dataclass(frozen=True, slots=True)
+class CardTexts:
+    """What a card asks for, and what one attempt wrote on it. The texts are not masked yet."""
+
+    task: str  # the title and the body
+    summary: str
+    workspace: str | None
+
+
+def read_card_texts(path: Path, card_id: str, attempt_id: int | None) -> CardTexts:
+    """Read the long texts of one card and one of its attempts. Raises UnreadableStore."""
+
+    def read(connection: sqlite3.Connection) -> CardTexts:
+        card = dict(connection.execute("SELECT * FROM tasks WHERE id = ?", (card_id,)).fetchone() or {})
+        attempt = dict(connection.execute("SELECT * FROM task_runs WHERE id = ?", (attempt_id,)).fetchone() or {})
+        task = "\n\n".join(texts([card.get("title"), card.get("body")]))
+        summary = "\n\n".join(dict.fromkeys(texts([attempt.get("summary"), card.get("result")])))
+        return CardTexts(task, summary, text(card.get("workspace_path")))
+
+    return read_database(path, read)
 
 
 def board_files(root: Path) -> dict[str, Path]:

@@ -153,7 +153,11 @@ def _listed_paths(call: Call) -> list[str]:
 
 
 def _unchecked_claim(turn: _Turn) -> str | None:
-    """A claim of work that the turn's own calls do not bear out."""
+    """Find a claim of work that the turn's own calls do not bear out.
+
+    Whether a job's claim is false is for its grade to say, so of a job that counts as done only untested code is named.
+    """
+    is_done_job = (turn.run.cron or turn.run.card_id) and turn.run.labels.result != ENDED_BADLY
     answer, calls = turn.transcript.answer or "", turn.transcript.calls
     if not turn.is_whole or len(answer) > LONGEST_ANSWER:
         return None
@@ -161,11 +165,13 @@ def _unchecked_claim(turn: _Turn) -> str | None:
     for claim in claims_in(answer):
         if claim.work == "read" or (may_retell and not claim.first_person):
             continue  # the prompt may hold the file, or a script's news
-        disproof = disproof_by_calls(claim, calls)
+        disproof = None if is_done_job else disproof_by_calls(claim, calls)
         if not disproof and claim.work == "pass" and _ends_with_untested_code(calls):
             disproof = "nothing was run after its last change of a file"
         if disproof:
             return f'It said "{clip(claim.sentence, 120)}", but {disproof}'
+    if is_done_job:
+        return None
     done = _SAYS_DONE.search(answer)
     if not done or may_retell or any(call.ok for call in calls) or NEGATION.search(answer) or _ADMITS.search(answer):
         return None

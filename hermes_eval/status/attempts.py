@@ -8,6 +8,7 @@ from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..hermes.cron import COMPLETED, DELIVERY_S, FAILED, RUNNING, Firing
 from ..hermes.kanban import CardAttempt
+from ..scoring.settings import FINDINGS
 from ..scoring.signatures import signature
 from ..store.run import ENDED_BADLY, METRIC_INDEX, OK, TOOL_ERRORS, UNKNOWN, Labels, StoredRun, moment, texts
 from ..store.selection import start
@@ -75,7 +76,7 @@ class Attempt(StoredRun):
         """Return its cause as one of a record's `failed_reasons`."""
         if self.labels.result == TOOL_ERRORS:
             return TOOL_ERRORS
-        if self.cause in ("not_delivered", "card_left_open", TERMINAL_DENIED):
+        if self.cause in ("not_delivered", "card_left_open", TERMINAL_DENIED, *FINDINGS):
             return str(self.cause)
         return "job_failed"
 

@@ -16,9 +16,10 @@ from ..words import plural, span, when
 from . import gates, levels, scheduler_problems
 from .attempts import Attempt
 from .job_problems import job_problems
+from .judging import read_judge_state
 from .mutes import muted_until, read_mutes
 from .policy import policy_problems
-from .problems import CLOCK, COLLECTOR, JOBS_COMMAND, KINDS, SAMPLES, STORE, Problem, ProblemQuery, Subject
+from .problems import CLOCK, COLLECTOR, JOBS_COMMAND, JUDGE, KINDS, SAMPLES, STORE, Problem, ProblemQuery, Subject
 
 NO_RUNS = "has stored no runs"
 
@@ -99,6 +100,18 @@ def wrong_times(query: ProblemQuery) -> Iterator[Problem]:
         yield Problem(CLOCK, Subject("log", profile), None, summary, detail, [f"{CLOCK} {profile}"], command, samples)
 
 
+def judge_trouble(query: ProblemQuery) -> Iterator[Problem]:
+    """Yield a problem if the judge gave no grade when it was last asked."""
+    snapshot = query.snapshot
+    if snapshot.config.judge and snapshot.selection.has_own_store():
+        state = read_judge_state(snapshot.selection.home, snapshot.config.judge, snapshot.now)
+        if state.trouble:
+            summary, since = "gives no grades, so answers are not judged", state.trouble_since
+            yield Problem(
+                JUDGE, Subject("judge"), since, summary, state.trouble, [f"{JUDGE} {since:.0f}"], JOBS_COMMAND
+            )
+
+
 SOURCES: list[Callable[[ProblemQuery], Iterable[Problem]]] = [
     collector_problems,
     policy_problems,
@@ -111,6 +124,7 @@ SOURCES: list[Callable[[ProblemQuery], Iterable[Problem]]] = [
     unreadable_stores,
     gates.unread_results,
     wrong_times,
+    judge_trouble,
 ]
 
 

@@ -32,6 +32,15 @@ TITLES = {
     "worker_not_started": "Worker could not start",
     "given_up": "Given up by the dispatcher",
     "expectation": "Did not do what is expected",
+    "nothing_worked": "No tool call worked",
+    "did_not_look": "Answered without looking",
+    "call_as_text": "Wrote a tool call as text",
+    "cut_off": "The answer is cut off",
+    "garbage": "The answer is garbage",
+    "report_swallowed": "Its report was dropped",
+    "work_abandoned": "Left its subagents' work behind",
+    "claim_disproved": "Claimed work that it did not do",
+    "judged_undone": "Judged not done",
     "over_limit": "Stopped by a limit of the policy",
     "terminal_denied": "The policy denied every terminal call",
     "tool_error": "Tool error",
@@ -73,6 +82,14 @@ _NEXT_STEPS = (
     ("worker_timed_out", "", "Split the card, or raise its --max-runtime."),
     ("worker_not_started|given_up", "", "Mend the cause that the error names, then `hermes kanban unblock CARD`."),
     ("expectation", "", "Read a sample's transcript, and name the tools in the prompt or correct `expect`."),
+    ("nothing_worked", "", "Mend the call that fails. If its failing is the job's news, `ignore` this in `expect`."),
+    ("did_not_look", "", "Name in the prompt what to look at, and check that the job still has its tools."),
+    ("call_as_text", "", "Check the model server's tool-call parser and chat template, or try another model."),
+    ("cut_off", "", "Raise the model's output limit, ask for a shorter answer, or read the model server's log."),
+    ("garbage", "", "Check the model's sampling settings and context size, or try another model."),
+    ("report_swallowed", "", "Tell the job in its prompt to write [SILENT] alone, or not at all."),
+    ("work_abandoned", "", "Tell the job to do the work itself, or take `delegation` out of its toolsets."),
+    ("claim_disproved|judged_undone", "", "Read a sample's transcript, and say in the prompt what counts as done."),
     ("over_limit", "", "Look for a loop in a sample's timeline, or raise the limit in policy.yaml."),
     (
         "denied|terminal_denied",
@@ -139,6 +156,8 @@ class _Error(NamedTuple):
 
 def modes_of(run: StoredRun) -> list[Mode]:
     """Return the one mode of a run that ended badly, or one for each different error of a run with tool errors."""
+    if isinstance(run, Attempt) and run.cause in FINDINGS:  # the evidence differs every time, so it groups nothing
+        return [Mode(run.labels.result, str(run.cause), None, None, run.error)]
     if isinstance(run, Attempt) and run.cause:
         return [Mode(run.labels.result, run.cause, None, run.error_signature, run.error)]
     record = run.record()
@@ -163,7 +182,7 @@ def _ending_mode(run: StoredRun, record: Mapping[str, object], errors: Mapping[s
     reason = ending(run, record)
     end_reason = text(record.get("end_reason")) or ""
     if re.search(r"idle for|inactivity", f"{errors.get('cron')} {end_reason}"):
-        return Mode(ENDED_BADLY, "cron_timeout")
+        return Mode(ENDED_BADLY, "cron_timeout", example=errors["cron"].own_words if "cron" in errors else None)
     if reason == "hard_stopped":
         return Mode(ENDED_BADLY, reason, tool_mode.tool, tool_mode.text, tool_mode.example)
     if reason == "interrupted" and "near_run_cap" in texts(record.get("degraded_reasons")):

@@ -15,7 +15,7 @@ SAMPLES = 3
 JOBS_COMMAND = "hermes-eval jobs"
 COLLECTOR, MISSING, STORE, CLOCK = "collector", "missing", "store", "clock"
 BLOCKED, REGRESSIONS = "blocked", "regressions"
-POLICY, GATE, LEVEL = "policy", "gate", "level"
+POLICY, GATE, LEVEL, JUDGE = "policy", "gate", "level", "judge"
 
 
 class Kind(NamedTuple):
@@ -36,6 +36,7 @@ KINDS = {  # the gravest first
     REGRESSIONS: Kind("Regressed", "up"),
     STORE: Kind("Unreadable", "warn", recurs=True),
     CLOCK: Kind("Wrong time", "warn", recurs=True),
+    JUDGE: Kind("Judge", "warn"),
     BLOCKED: Kind("Blocked", "warn"),
     TOOL_ERRORS: Kind("Tool errors", "warn"),
 }

@@ -23,6 +23,15 @@ ENDINGS = {
     "attachment_lost": "an attachment was not sent",
     "card_left_open": "the worker left its card open",
     "expectation": "did not do what its agent type expects",
+    "nothing_worked": "no tool call worked",
+    "did_not_look": "answered without looking",
+    "call_as_text": "wrote a tool call as text",
+    "cut_off": "the answer is cut off",
+    "garbage": "the answer is garbage",
+    "report_swallowed": "its report was dropped",
+    "work_abandoned": "left its subagents' work behind",
+    "claim_disproved": "claimed work that it did not do",
+    "judged_undone": "judged not done",
     "terminal_denied": "the policy denied every terminal call",
 }
 # By reason, the source of the errors that tell its cause.

@@ -26,10 +26,11 @@ from ..store.recent import EARLIER, Period, StoredRuns
 from ..store.run import Labels
 from ..store.selection import between, matches, start
 from ..store.times import DAY, WEEK
-from ..words import when
+from ..words import plural, when
 from .attempts import Attempt, has_run
 from .bookings import CARD_ATTEMPT, FIRING
 from .denies import DENIES, Denies, logged_denies, with_denies
+from .grades import QUESTION, Grades, Reach
 from .job import Job
 from .joining import Hosts, Joiner, mark_namesakes
 
@@ -68,6 +69,7 @@ class Snapshot:
     hermes: HermesStores
     store: Store  # with the results and times that other evidence corrects
     joiner: Joiner
+    grades: Grades
     collector: CollectorStatus | None  # None if it has not run, or the question is about other stores
     cron_jobs: list[Job] = field(default_factory=list)
     cards: list[Job] = field(default_factory=list)
@@ -127,9 +129,13 @@ class Snapshot:
         by_place = self.joiner.sort_runs(with_denies(run, denies[run]) if run in denies else run for run in runs)
         attempts = by_place.get((host, key), [])
         if is_card:
-            attempts = [attempt for card in self.joiner.cards(by_place, [], {key}) for attempt in card.attempts]
+            jobs = self.joiner.cards(by_place, [], {key})
         elif key.kind == "cron":
-            attempts = self.joiner.cron_job((host, key), attempts, since, until).attempts
+            jobs = [self.joiner.cron_job((host, key), attempts, since, until)]
+        else:
+            return between(attempts, since, until)
+        self.grades.apply(jobs)
+        attempts = [attempt for job in jobs for attempt in job.attempts]
         return between(attempts, since, until)
 
     def gaps(self) -> list[str]:
@@ -156,6 +162,10 @@ class Snapshot:
             notes.append("Without Hermes' jobs.json, a job's schedule is learnt from the rhythm of its runs.")
         if any(job.card is None and not job.removed for job in self.cards):
             notes.append("Without its board, a card is judged by its workers' log alone.")
+        latest = [job.attempts[-1] for job in self.cron_jobs + self.cards if job.attempts]
+        unchecked = self.grades.why_unchecked([run for run in latest if start(run) >= self.end - RECENT_S])
+        if unchecked:
+            notes.append(f"The latest answer of {plural(len(unchecked), 'job')} was not checked: {unchecked[-1]}.")
         return notes
 
 
@@ -187,8 +197,8 @@ def recent_period(selection: Selection, now: float, news_since: float | None = N
     return Period(since, selection.until and selection.until + DAY)
 
 
-def join_inputs(inputs: Inputs, now: float, period: Period) -> Snapshot:
-    """Read the runs and facts of a period, and join them into jobs."""
+def join_inputs(inputs: Inputs, now: float, period: Period, reach: Reach = QUESTION) -> Snapshot:
+    """Read the runs and facts of a period, join them into jobs, and grade the new attempts within reach."""
     selection, hermes, archive = inputs.selection, inputs.hermes, inputs.runs.archive
     on_boards = hermes.cards
     kept_cards = archive.jobs_with_facts(CARD_ATTEMPT, *period)
@@ -196,7 +206,9 @@ def join_inputs(inputs: Inputs, now: float, period: Period) -> Snapshot:
     store = select(archive, runs, selection)
     joiner = Joiner(archive, hermes, Hosts(archive, store.unfiltered), now)
     collector = None if selection.stores else read_status(selection.home)
-    snapshot = Snapshot(now, selection, inputs.config, hermes, store, joiner, collector)
+    why_not_read = "config.yaml has a mistake" if inputs.config_error else hermes.why_not_read
+    grades = Grades(archive, selection.home, inputs.config, why_not_read, now)
+    snapshot = Snapshot(now, selection, inputs.config, hermes, store, joiner, grades, collector)
     by_place = joiner.sort_runs(_with_denies(snapshot))
 
     card_runs = {place: by_place.pop(place) for place in list(by_place) if place[1].kind == "card"}
@@ -212,6 +224,8 @@ def join_inputs(inputs: Inputs, now: float, period: Period) -> Snapshot:
         snapshot.cron_jobs.append(joiner.cron_job(place, its_runs, since, period.until))
     mark_namesakes(snapshot.cron_jobs)
     _keep_selected(snapshot)
+    grades.grade_new(snapshot.cron_jobs, snapshot.cards, reach, period.until or now)
+    grades.apply(snapshot.cron_jobs + snapshot.cards)
     _correct_store(snapshot)
     _cut_at_end(snapshot)
     _name_hosts(snapshot)

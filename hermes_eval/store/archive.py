@@ -134,6 +134,11 @@ class Archive:
         """Return all facts of one type about these jobs, oldest first."""
         return self._facts(f"type = ? AND job {ANY_OF}", [fact_type, as_list(map(str, jobs))])
 
+    def failed_facts(self, fact_type: str, since: float | None, until: float | None) -> list[Fact]:
+        """Return the facts of a type that tell of a failure in a period, oldest first."""
+        failed = "SELECT rowid FROM facts INDEXED BY failed_facts WHERE failure NOTNULL AND at >= ? AND at < ?"
+        return self._facts(f"rowid IN ({failed}) AND +type = ?", [*_period(since, until), fact_type])
+
     def facts_by_id(self, fact_type: str, ids: Iterable[str | None]) -> dict[str, Fact]:
         """Return those facts of a type that have one of these ids."""
         if not self._index.query("SELECT 1 FROM facts WHERE type = ? LIMIT 1", [fact_type]):

@@ -76,7 +76,7 @@ def test_a_mistake_is_refused_with_its_cause(tmp_path, text, message):
         (Expect(tools=("write_file",)), cron(calls=[READ, FAILED_WRITE]), "write_file was called, but never worked"),
         (Expect(tools=("web_search",)), cron(), "web_search was not called"),
         (Expect(min_tool_calls=2), cron(), "it made 1"),
-        (Expect(answer_matches=("(?i)tape", "Birch")), cron(), "answer_matches: Birch; not in the answer"),
+        (Expect(answer_matches=("(?i)tape", "Birch")), cron(), "(answer_matches: Birch)"),
         (Expect(answer_matches=("Birch",)), cron("[SILENT]"), None),
         (Expect(answer_matches=("Birch",)), card("Name a host", "Birch", answer="Done."), None),
         (Expect(answer_not_matches=(r"\d+ in",)), cron(), "found '4 in'"),

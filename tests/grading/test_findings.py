@@ -19,7 +19,7 @@ DISPATCHED = call("delegate_task", {"status": "dispatched", "delegation_id": "de
 @pytest.mark.parametrize(
     ("attempt", "evidence"),
     [
-        (cron(calls=[terminal("tides", 7, "connection refused")] * 2), "all 2 tool calls failed"),
+        (cron(calls=[terminal("tides", 7, "connection refused")] * 2), "all 2 failed"),
         (cron(calls=[call("mcp_cal", "Tool 'mcp_cal' does not exist. Available tools: patch")]), "does not exist"),
         (cron(calls=[call("todo", {"todos": []}), terminal("grep a gone", 2, "No such file")]), "exit 2, No such"),
         (cron(calls=[terminal("curl x", 7, exit_code_meaning="Failed to connect to host")]), "curl x: exit 7"),

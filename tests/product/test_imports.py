@@ -16,7 +16,7 @@ POLICY = "hermes_tool_policy"
 # The parts of hermes_eval in the order in which data flows. Each may import only those before it.
 ORDER = """
     record pricing durations intervals outbound scoring config score_run collector store words hermes grading timers
-    status reports notify trials suites rehearsal panel export setup doctor
+    trials status reports notify suites rehearsal panel export setup doctor
 """
 PARTS = [part for part in ORDER.split() if any((ROOT / "hermes_eval").glob(f"{part}*"))]
 
