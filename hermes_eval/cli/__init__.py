@@ -27,6 +27,7 @@ _SECTIONS = {
         "notify": "notify",
         "unmute": "notify",
         "dismiss": "dismiss",
+        "expect": "expect",
     },
     "Try a change": {
         "rehearse": "rehearse",

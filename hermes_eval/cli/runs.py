@@ -8,6 +8,7 @@ from hermes_tool_policy.common.commands import echo, echo_json, echo_table, json
 from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..config import load_config
+from ..grading.results import Check
 from ..record import METRICS_BY_NAME
 from ..reports.detail import Denial, Detail, Request, describe
 from ..reports.error_texts import ErrorText
@@ -127,6 +128,7 @@ def show(run: str, selection: Selection, as_json: bool) -> None:
     _section("Flagged", [f"{flag.flag} ({flag.reason}): {flag.text}" for flag in detail.why])
     if detail.lead:
         echo_wrapped(str(detail.lead), "  ")
+    _section("Checks", _checks(detail.checks))
     _section("Errors", [_error(error) for error in mappings(detail.record.get("errors"))])
     _section("Error texts", [_error_text(error) for error in detail.error_texts[:SHOWN]])
     _section("Notes", list(texts(detail.record.get("notes"))))
@@ -141,6 +143,19 @@ def _section(title: str, lines: list[str]) -> None:
         click.secho(f"\n{title}", bold=True)
     for line in lines:
         echo_wrapped(line, "  ")
+
+
+def _checks(checks: list[Check]) -> list[str]:
+    """Write a line for each check. Those that passed with nothing to add share one."""
+    lines, passed = [], []
+    for check in checks:
+        if check.detail:
+            lines.append(f"{check.outcome.replace('_', ' ')} ({check.name}): {check.detail}")
+        else:
+            passed.append(check.name)
+    if passed:
+        lines.append(f"passed: {', '.join(passed)}")
+    return lines
 
 
 def _facts(run: StoredRun, detail: Detail) -> None:

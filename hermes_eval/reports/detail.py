@@ -7,6 +7,7 @@ from hermes_tool_policy.common.jsonl import JsonObject
 from hermes_tool_policy.common.results import INLINE
 
 from ..collector.logfiles import log_paths
+from ..grading.results import Check
 from ..pricing import ModelCost
 from ..scoring.timeline import Step, timeline
 from ..status.costs import read_costs
@@ -64,6 +65,7 @@ class Detail:
     error_texts: list[ErrorText] = field(default_factory=list)
     lead: Lead | None = None  # for a regression
     card_title: str | None = None
+    checks: list[Check] = field(default_factory=list)  # of an attempt at a cron job or a card
     currency: str | None = None  # None if neither config.yaml nor Hermes gives any price
     cost_by_model: dict[str, ModelCost] = field(default_factory=dict)
 
@@ -83,6 +85,9 @@ def describe(run: StoredRun, snapshot: Snapshot) -> Detail:
         detail.cost, detail.currency, detail.cost_by_model = cost.amount, costs.pricing.currency, cost.models
     detail.error_texts = error_texts(home, run, logs, steps)
     detail.card_title = next((card.title for card in snapshot.hermes.cards if card.id == run.card_id), None)
+    for job in snapshot.cron_jobs + snapshot.cards:
+        if run in job.attempts or run in job.future_attempts:
+            detail.checks = snapshot.grades.checks_of(job, run)
     if run.regressed:
         detail.lead = leads([run], store, home).get(run)
     sessions = set(run.sessions())

@@ -20,6 +20,8 @@ from ..store.times import DAY
 from .bookings import CARD_ATTEMPT, FIRING, card_attempt_fact, card_attempt_id, firing_fact
 from .costs import new_cost_facts
 from .denies import DENIES
+from .grades import PASS
+from .new_grades import finished_grades
 from .snapshot import RECENT_S, Snapshot, join_inputs, open_inputs
 
 
@@ -35,11 +37,14 @@ def grade(home: Home) -> Counter[str]:
         inputs = open_inputs(selection)
         if inputs.config_error:
             raise inputs.config_error
-        snapshot = join_inputs(inputs, now, _period_to_grade(home, now))
+        snapshot = join_inputs(inputs, now, _period_to_grade(home, now), PASS)
         facts = [*_new_sightings(snapshot), *_new_firings(snapshot), *_new_card_attempts(snapshot)]
         facts += _new_denies(snapshot)
         facts += new_cost_facts(snapshot)
         _append(file, facts)
+        for grades in finished_grades(snapshot):
+            _append(file, grades)
+            facts += grades
         (home.eval_dir / GRADED).touch(0o600)
     return Counter(fact.type for fact in facts)
 

@@ -3,12 +3,15 @@
 import json
 import os
 import socket
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 from hermes_eval.config import read_config
-from tests.answers.stores import HOUR, NOW, Operator, record
+from hermes_eval.trials.profile_judge import make_judge
+from hermes_tool_policy.common.homes import Home
+from tests.answers.stores import HOUR, NOW, Operator, record, stamp
 from tests.grading.attempts import FAILED_WRITE, READ, REPORT, TASK, terminal
 from tests.support.schemas import validate
 from tests.support.scripted_model import Reply, ScriptedModel
@@ -49,6 +52,8 @@ class Farm(Operator):
 
     def work(self, summary, calls, workspace=None):
         board = Kanban(self.home)
+        with closing(board.open()) as connection:
+            connection.execute("ALTER TABLE tasks ADD COLUMN workspace_path")
         board.card("t_1", "Write the board", "done", workspace_path=workspace and str(workspace))
         board.attempt("t_1", NOW - 600, "completed", summary=summary)
         labels = {"kind": "kanban", "agent_type": "kanban", "card_id": "t_1", "card_state": "completed"}
@@ -110,8 +115,7 @@ def test_a_finding_is_in_every_answer_before_and_after_grade_and_outlasts_the_tr
 def test_compare_counts_findings(farm):
     for hours in range(40, 0, -1):
         farm.fire(hours * HOUR, *((REPORT, [READ]) if hours > 20 else (MARKUP, [])))
-    farm.run("mark", "new model", "--at", f"{20 * 60 + 30}m")
-    assert "worse" in farm.text("compare", "--mark", "new model", code=None).lower()
+    assert farm.json("compare", "--at", stamp(NOW - 20.5 * HOUR))["verdict"] == "worse"
 
 
 def test_a_card_that_was_closed_after_its_only_write_failed_is_not_done(farm):
@@ -201,8 +205,8 @@ def test_the_judge_keeps_to_max_per_day_and_takes_the_latest_first(farm, judge):
 )
 def test_a_broken_judge_is_one_problem_of_its_own_and_fails_no_job(farm, judge, replies, why):
     judge.script("all", *replies, graded(0), graded(1), match=".")
-    farm.fire(3 * HOUR)
-    run_id = farm.fire(2 * HOUR)
+    farm.fire(1500)
+    run_id = farm.fire(1200)
     farm.run("grade")
     assert list(farm.problems()) == ["judge"] and why in farm.problems()["judge"]
     assert farm.json("jobs")["jobs"][0]["ok"] is True
@@ -214,9 +218,6 @@ def test_a_broken_judge_is_one_problem_of_its_own_and_fails_no_job(farm, judge, 
 
 
 def test_the_judge_of_a_profile_has_its_model_and_key(farm, judge):
-    from hermes_eval.trials.profile_judge import make_judge
-    from hermes_tool_policy.common.homes import Home
-
     docs = farm.home / "profiles" / "docs"
     docs.mkdir(parents=True)
     model = {"default": "qwen", "provider": "custom", "base_url": judge.url, "api_key": "${DOCS_KEY}"}
