@@ -16,6 +16,8 @@ demo: .venv/ready
 	@echo; echo "== Three weeks of made-up history, with a change that made things worse"
 	$(BIN)/python examples/make_history.py $(DEMO)/history
 	$(BIN)/hermes-eval collect --home $(DEMO)/history
+	$(BIN)/hermes-eval grade --home $(DEMO)/history
+	$(BIN)/hermes-eval status --home $(DEMO)/history || test $$? = 1  # it has problems to show
 	$(BIN)/hermes-eval compare --home $(DEMO)/history
 	$(BIN)/hermes-eval report --home $(DEMO)/history
 	$(BIN)/hermes-eval panel --home $(DEMO)/history --out $(DEMO)/panel.html
