@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -52,7 +51,7 @@ class Farm(Operator):
 
     def work(self, summary, calls, workspace=None):
         board = Kanban(self.home)
-        with closing(board.open()) as connection:
+        with board.open() as connection:
             connection.execute("ALTER TABLE tasks ADD COLUMN workspace_path")
         board.card("t_1", "Write the board", "done", workspace_path=workspace and str(workspace))
         board.attempt("t_1", NOW - 600, "completed", summary=summary)
