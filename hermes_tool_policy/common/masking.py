@@ -38,10 +38,12 @@ Span = tuple[int, int]
 
 SHORTEST_SECRET = 6  # a shorter value would be found inside ordinary text
 DEEPEST = 100  # what is nested deeper in a JSON value is masked as one text
+_SHORTEST_WEBHOOK_ID = 10  # a shorter end of the URL is a word, such as "telegram"
 _LONGEST_CACHED = 300
 _LONGEST_COMMAND = 200  # in words
 # Values that people give to a key or password that nothing checks. They are ordinary words too.
 _PLACEHOLDERS = {"ollama", "lm-studio", "lmstudio", "hermes", "default", "password", "postgres", "secret", "disabled"}
+_USUAL_FOLDERS = ("~/", "/home/", "/Users/", "/root/", "/opt/", "/etc/", "/run/", "/var/", "/srv/", "/mnt/", "/data/")
 _ESCAPES = {r"\\n": "\r\r\n", r"\n": "\r\n", "\\r\r": "\r\r\r", r"\\t": "   ", r"\t": "  "}
 _ID_FIELD = r"(?:^|_)(?:ids?|hash|hashes|sha256|revision|commit|workspace|home|path|trace|report)$"
 _DOTENV_LINE = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(.*))"""
@@ -283,15 +285,37 @@ def secrets_in(value: object, name: str = "") -> list[str]:
             found += secrets_in(item, name)
     elif isinstance(value, str) and value:
         is_named = is_secret_name(name)
-        is_path = value.startswith(("/", "~/", "./")) and os.path.exists(os.path.expanduser(value))
+        is_path = _is_path(value)
         if is_named and not is_path:
             found.append(value)
-            scheme, _, rest = value.partition(" ")
-            if scheme.lower() in ("bearer", "basic", "token"):
-                found.append(rest.strip())
+        found += _secret_parts(name, value)
         if not is_named or "://" in value:
             found += [value[start:end] for start, end in sorted(_find_shapes(value, keep_ids=is_path))]
     return [secret for secret in dict.fromkeys(found) if secret and not secret.startswith("${")]
+
+
+def _is_path(value: str) -> bool:
+    """Say whether a value names a file, such as a key's. In a container's settings, that file is not on this disk."""
+    return value.startswith(_USUAL_FOLDERS) or (value.startswith(("/", "./")) and os.path.exists(value))
+
+
+def _secret_parts(name: str, value: str) -> list[str]:
+    """List the secret part of a value such as `Bearer KEY`, `user:password` or a webhook's URL. It can appear alone."""
+    lowered = name.lower()
+    if "://" in value:
+        last_segment = value.rstrip("/").rpartition("/")[2]
+        has_path = value.rstrip("/").count("/") > 2
+        if "webhook" in lowered and has_path and len(last_segment) >= _SHORTEST_WEBHOOK_ID:
+            return [last_segment]
+        return []
+    if not is_secret_name(name):
+        return []
+    scheme, _, rest = value.partition(" ")
+    if scheme.lower() in ("bearer", "basic", "token"):
+        return [rest.strip()]
+    if "auth" in lowered or "credential" in lowered:
+        return [value.partition(":")[2]]
+    return []
 
 
 def remember_secrets(secrets: Iterable[str]) -> None:

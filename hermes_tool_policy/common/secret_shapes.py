@@ -34,9 +34,9 @@ SECRET_NAME = r"""
         ) [\w-]{0,40}+
         (?<!error) (?<!exception) (?<!file) (?<!path) (?<!_dir) (?<!_env) (?<!_url) (?<!type) (?<!name) (?<!count)
         (?<!limit) (?<!usage) (?<!budget) (?<!keyref) (?<!stdin)
-      | pwd | cookie | contraseña | mot\ de\ passe | пароль | 密码 | パスワード
+      | (?! (?-i: (?:(?<!\w)|(?<=OLD)) (?<!;) PWD=/ ) ) pwd | cookie | contraseña | mot\ de\ passe | пароль | 密码 | パスワード
       | [_.-] (?<!primary_) (?<!foreign_) (?<!sort_) (?<!public_) (?:key|pass|pw|pat|pin|psk|auth|dsn) \d?
-      | \b (?:key|pass|pw|psk|auth|sig|signature) (?==)
+      | \b (?:key|pass|pw|psk|auth|sig|signature) (?==) (?! (?<=pass) =\d{1,3} (?![^\s,;]) )
     )"""
 NAME_HINTS = "pass|secret|credential|token|auth|key|pw|cookie|_pat|-pat|.pat|pin|psk|dsn|sig|contrase|пароль|密码|パス"
 
@@ -71,6 +71,8 @@ _CUT = r"""(?= \)?$ | [\r\n] | \\{0,7}["'] | \.\.\. | … )"""
 # A word without quotes. It ends before the next parameter, and before punctuation that closes the text around it.
 _WORD_END = r"""(?: \\{0,7}["'`] (?:[,;:.)}\]\s]|$) | [&;][a-z_\ ]{2,20}= | [,;)](?:\s|$) )"""
 _WORD = rf"""(?! \(? \\{{0,7}}["'`] | {_STAND_IN} ) ( (?: (?!{_WORD_END}) \S )++ )"""
+# A word in which a letter meets a digit. That tells a password from the next word of a sentence.
+_MIXED_WORD = rf"(?= [^\s/(]{{0,40}}? (?: [a-z][_-]?\d | \d[a-z] ) ) (?=\S{{6}}) {_WORD}"
 _VALUE = rf"(?: {_QUOTED} | ( \$\( [^)\n]*+ \)? ) | {_WORD} )"
 
 _QUOTE = r"""(?: \\{0,7}["'] )?"""
@@ -137,6 +139,26 @@ SHAPES = (
         "MYSQL_PWD=«plumtree» mysql shop",
     ),
     Shape(
+        "name with a type and a value, in code",
+        f"{NAME_HINTS}&=",
+        rf"""{SECRET_NAME} (?: :[ ]? &? | [ ] ) (?:optional\[)? (?:secret)? str(?:ing)? (?: \] | [ ]\|[ ]\w{{1,9}} )?
+            [ ]?=[ ]? (?:\w{{1,20}}\()? {_QUOTED}""",
+        'db_password: str = "«plumtree»"',
+    ),
+    Shape(
+        "short name for a password, if the value is in quotes or has a digit",
+        "pass:|pw:|psk:",
+        rf"\b (?:pass|pw|psk) : [ ]{{0,9}} (?: {_QUOTED} | {_MIXED_WORD} )",
+        "user: sam, pass: «plumtree7»",
+    ),
+    Shape(
+        "row of a table, if the value has a digit",
+        f"{NAME_HINTS}& |",
+        rf"""\| [\w\ *`]{{0,40}}? {SECRET_NAME} [*`]{{0,2}} [ ]{{1,40}} \| [ ]{{1,40}} `?+
+            (?= \S{{1,200}} [ ]{{1,40}} \| ) {_MIXED_WORD}""",
+        "| Password | «plumtree7» |",
+    ),
+    Shape(
         "YAML block or list under a name",
         f"{NAME_HINTS}&\n",
         rf"""{SECRET_NAME} {_QUOTE} : [ ]{{0,9}}
@@ -178,10 +200,13 @@ SHAPES = (
     ),
     Shape(
         "sentence that says what the secret is",
-        "pass|secret|token|key|pin|pw& is| was| be | to |: ",
-        rf"""\b (?: pass(?:word|wd|phrase|code) | pwd? | secret | token | pin | (?:api|access|secret|license)[ _]?key )
+        "pass|secret|token|key|pin|pw& is| was| be | to |: |'s |’s ",
+        rf"""(?<![a-z\d])
+            (?: pass(?:word|wd|phrase|code) | pwd? | secret | token | pin | (?:api|access|secret|license)[ _]?key )
             (?: [ ] (?:for|of|to|on) (?:[ ][^\s,;]{{1,40}}){{1,3}}? )?
-            (?: [ ] (?: is (?:[ ]now|[ ]set[ ]to)? | was | will[ ]be | (?:set|changed|reset)[ ]to ) :?
+            (?: (?: [ ] (?:is|was|has|has[ ]been|will[ ]be) )? [ ] (?:set|changed|reset|updated|rotated) [ ]to :?
+              | [ ] (?: is (?:[ ](?:now|still|currently))?+ | was | will[ ]be ) :?
+              | ['’]s (?= [ ] \S{{0,40}}? \d )
               | [ ] (?:provided|given|used) : ) [ ]{{1,9}}
             (?! (?-i:[a-z]{{2,20}}(?:ed|ing|ly|[ai]ble)) \b (?![^\s.,;:!?)"']) )
             {_VALUE}""",
@@ -189,10 +214,10 @@ SHAPES = (
     ),
     Shape(
         "password after the word, if it is in quotes or has a digit",
-        "passw|passphrase|passcode|token |api key |secret ",
-        rf"""\b (?: pass(?:word|wd|phrase|code|wort) | token | secret | api[ ]key ) (?<!unexpected[ ]token)
-            (?: [ ] (?:to|ist|lautet) )? [ ]{{1,9}}
-            (?: [en]?+ {_QUOTED} | (?= [^\s/(]{{0,40}}? (?: [a-z][_-]?\d | \d[a-z] ) ) (?=\S{{6}}) {_WORD} )""",
+        "passw|passphrase|passcode|token |key |secret ",
+        rf"""(?<![a-z\d]) (?: pass(?:word|wd|phrase|code|wort) | token | secret | (?:api|access|secret)[ _]?key )
+            (?<!unexpected[ ]token) (?: [ ] (?:to|ist|lautet) )? [ ]{{1,9}}
+            (?: [en]?+ {_QUOTED} | {_MIXED_WORD} )""",
         "ALTER USER sam WITH PASSWORD '«plum tree»';",
     ),
     Shape(
@@ -207,8 +232,9 @@ SHAPES = (
     ),
     Shape(
         "SQL login",
-        "identified|password(",
-        rf"\b (?: identified [ ] (?:with[ ]\w{{1,40}}[ ])? (?:by|as) [ ]{{1,9}} | password\( ) {_QUOTED}",
+        "identified|password(|password for",
+        rf"""\b (?: identified [ ] (?:with[ ]\w{{1,40}}[ ])? (?:by|as) [ ]{{1,9}} | password\(
+                 | password[ ]for[ ] [^\s=]{{1,100}}+ [ ]?=[ ]? ) {_QUOTED}""",
         "CREATE USER sam IDENTIFIED BY '«plumtree»'",
     ),
     Shape(
@@ -280,6 +306,7 @@ SHAPES = (
         _option("sqlcmd|bcp|mosquitto_[ps]ub|ipmitool|zip|unzip|ssh-keygen", "-P"),
         "sqlcmd -U sa -P «plumtree»",
     ),
+    Shape("-u of lftp", "lftp", rf"\b lftp {_UP_TO_OPTION} -u {_NEXT} [^\s,]{{1,100}}+ , {_VALUE}", "lftp -u a,«plum»"),
     Shape("-N", "ssh-keygen", _option("ssh-keygen", "-N"), "ssh-keygen -t ed25519 -N «plumtree»"),
     Shape("-a", "-cli", _option("redis-cli|valkey-cli", "-a"), "redis-cli -h db -a «plumtree» ping"),
     Shape(
@@ -304,7 +331,8 @@ SHAPES = (
     Shape(
         "setting that a command stores",
         f"set|config|env &{NAME_HINTS}",
-        rf"""\b (?: set[x]? | setenv | config | (?-i:ENV) ) {_NEXT} (?: {_QUOTE} --?[a-z]{{1,12}} {_NEXT} )?
+        rf"""\b (?: set[x]? | setenv | config | (?-i:ENV) ) {_NEXT}
+            (?: {_QUOTE} --?[a-z]{{1,12}} (?: (?: = | {_NEXT} {_QUOTE} ) [\w./~-]{{1,80}}+ )?? {_NEXT} ){{0,3}}
             {_QUOTE} (?= [\w./:@-]{{0,80}}? [_.:-] | (?-i:[A-Z]) | password [ ] \S{{1,200}} $ ) [\w./:@-]{{0,80}}?
             {SECRET_NAME} {_NEXT} (?!-) {_VALUE}""",
         "aws configure set aws_secret_access_key «plumtree»",
@@ -348,7 +376,7 @@ SHAPES = (
         "password in a URL",
         "://",
         r""":// (?! (?: localhost | [\w-]{1,63}\.[\w.-]{1,200} ) : \d{1,5} [/?#,"'] | \[ ) [^/\s:"']{0,100}+ :
-            (?! \d{1,5}/@ | \$\{?\w{1,80}\}?@ )
+            (?! \d{1,5} / (?:[\w./-]{0,200}/)? @ | \$\{?\w{1,80}\}?@ )
             (?: ( (?: (?!://) [^\s"] ){1,300} ) @
               | (?! \d{1,5} (?!\w) | [<{$] | port\b | latest\b )
                 ( [^\s"'@\\]{1,300}+ ) (?= $ | [\r\n] | \\{0,7}["'] ) )""",

@@ -69,6 +69,14 @@ def test_a_secret_is_masked_as_text_and_inside_json(form):
         "set the token limit to 5",
         "http://localhost:3000/@sam and http://db:5432",
         '{"output": "Password: ", "exit_code": 1}',
+        "PWD=/home/sam\nOLDPWD=/srv",
+        "tests: pass=12 fail=0",
+        "http://forum:8443/users/@sam",
+        "| Password | Notes |",
+        "the token's lifetime ended",
+        "GITHUB_TOKEN is not set, and OPENAI_API_KEY is missing",
+        "GITHUB_TOKEN is undefined; DB_PASSWORD is unset",
+        "def login(password: str = None)",
         "/home/sam/Projects/MyApp2/src/components/Button",
     ],
 )
@@ -125,6 +133,21 @@ def test_a_known_password_is_masked_where_a_name_cuts_it_short():
     remember_secrets(["heron-egret-crane"])
     assert mask("Log in with heron-egr") == "Log in with <secret>"
     assert mask("Count each heron-egret pair") == "Count each heron-egret pair"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secrets"),
+    [
+        ("PROXY_AUTH", "sam:heron", ["sam:heron", "heron"]),
+        ("ALERT_WEBHOOK_URL", "https://chat.example/hook/heron-egret", ["heron-egret"]),
+        ("TELEGRAM_WEBHOOK_URL", "https://bot.example/telegram", []),
+        ("GOOGLE_APPLICATION_CREDENTIALS", "/opt/data/keys/absent.json", []),
+        ("AWS_SECRET_ACCESS_KEY", "/heron/egret", ["/heron/egret"]),
+        ("WEBHOOK_URL", "https://bots.example.test/", []),
+    ],
+)
+def test_only_the_secret_parts_of_a_setting_become_known(name, value, secrets):
+    assert secrets_in({name: value}) == secrets
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
