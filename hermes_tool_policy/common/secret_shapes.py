@@ -34,7 +34,8 @@ SECRET_NAME = r"""
         ) [\w-]{0,40}+
         (?<!error) (?<!exception) (?<!file) (?<!path) (?<!_dir) (?<!_env) (?<!_url) (?<!type) (?<!name) (?<!count)
         (?<!limit) (?<!usage) (?<!budget) (?<!keyref) (?<!stdin)
-      | (?! (?-i: (?:(?<!\w)|(?<=OLD)) (?<!;) PWD=/ ) ) pwd | cookie | contraseña | mot\ de\ passe | пароль | 密码 | パスワード
+      | (?! (?-i: (?:(?<![\w;])|(?<=OLD)) PWD=/ ) ) pwd  # but not the shell's working directory
+      | cookie | contraseña | mot\ de\ passe | пароль | 密码 | パスワード
       | [_.-] (?<!primary_) (?<!foreign_) (?<!sort_) (?<!public_) (?:key|pass|pw|pat|pin|psk|auth|dsn) \d?
       | \b (?:key|pass|pw|psk|auth|sig|signature) (?==) (?! (?<=pass) =\d{1,3} (?![^\s,;]) )
     )"""
@@ -231,6 +232,14 @@ SHAPES = (
         "machine example.test login sam password «plumtree»",
     ),
     Shape(
+        "password that a sentence names first",
+        "password|passphrase& as ",
+        rf"""\b (?:use|using|with|enter|type) [ ]
+            (?= \S{{1,200}} [ ]as[ ] (?:(?:the|your|my|its)[ ])? (?:\w{{1,20}}[ ])? pass(?:word|phrase)
+                (?![ ]manager) \b ) {_VALUE}""",
+        "use «plumtree» as the password",
+    ),
+    Shape(
         "SQL login",
         "identified|password(|password for",
         rf"""\b (?: identified [ ] (?:with[ ]\w{{1,40}}[ ])? (?:by|as) [ ]{{1,9}} | password\(
@@ -258,7 +267,7 @@ SHAPES = (
             (?: --? (?:[\w-]{{0,40}}?) (?: pass(?:word|wd|phrase)? | pwd? | secret(?:-string|-value)? | token
                                          | (?:api|access|secret|private|account|auth|license)-?key | credentials? )
               | --(?:[\w-]{{0,40}}-)?key | --auth )
-            {_NEXT} (?! {_QUOTE} (?:-|[<>|&]) ) {_VALUE}""",
+            {_NEXT} (?! {_QUOTE} (?: - (?! (?=\w{{6}}) [a-z]{{1,40}}\d ) | [<>|&] ) ) {_VALUE}""",
         "['deploy', '--password', '«plumtree»']",
     ),
     Shape(
@@ -348,10 +357,12 @@ SHAPES = (
     ),
     Shape(
         "password that is piped to a program",
-        "echo|printf&sud|su |pass|kinit|cryptsetup|secret|token",
-        rf"""\b (?:echo|printf) [ ] (?: -[ne]{{1,2}}[ ] | {_QUOTE} %s [\s\\]{{0,5}} {_QUOTE} [ ] )?+
+        "echo|printf|yes &sud|su |pass|kinit|cryptsetup|secret|token",
+        rf"""\b (?: echo | printf | yes (?=[ ]\S{{1,200}}[ ]\|[ ]sudo) ) [ ]{{1,9}}+
+            (?: -[ne]{{1,2}}[ ] | {_QUOTE} %s [\s\\]{{0,5}} {_QUOTE} [ ] )?+
             (?= (?: '[^']{{0,200}}' | \\?"[^"]{{0,200}}" | [^\n|;&]{{1,200}} ) [ ]{{0,9}} \| [ ]{{0,9}}
-                (?: sudo [^\n|;&]{{0,60}}? [ ] (?-i: -[a-zA-Z]{{0,3}}S | --stdin )
+                (?: (?: ssh[ ] [^\n|;&]{{1,100}}? )? (?: /[a-z/]{{1,20}}/ )?
+                    sudo [^\n|;&]{{0,60}}? [ ] (?-i: -[a-zA-Z]{{0,3}}S | --stdin )
                   | (?:sudo[ ])? (?: chpasswd | passwd | smbpasswd | kinit | cryptsetup | su | gh[ ]secret ) \b
                   | [^\n|;&]{{0,200}}? (?: -(?:password|passwd|token)-stdin | --with-token | --passphrase-fd )
                   | (?:sud|sudo[ ]?-?) {_CUT} ) )

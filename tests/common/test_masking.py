@@ -77,6 +77,8 @@ def test_a_secret_is_masked_as_text_and_inside_json(form):
         "GITHUB_TOKEN is not set, and OPENAI_API_KEY is missing",
         "GITHUB_TOKEN is undefined; DB_PASSWORD is unset",
         "def login(password: str = None)",
+        "use it as the password, and use Bitwarden as the password manager",
+        "yes | sudo apt upgrade; mysql --password -h db1",
         "/home/sam/Projects/MyApp2/src/components/Button",
     ],
 )

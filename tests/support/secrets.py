@@ -128,5 +128,10 @@ FORMS = [
     'db_password: str | None = "plumtree"',
     'token: SecretStr = SecretStr("plumtree")',
     "Server=db;UID=sam;PWD=/plumtree",
+    "echo  plumtree | /usr/bin/sudo -S id",
+    "echo plumtree | ssh -t host 'sudo -S id'",
+    "yes plumtree | sudo -S id",
+    "['deploy', '--password', '-plumtree7']",
+    "log in with 'plumtree' as the admin password",
     "https://hooks.slack.com/services/T1/B2/plumtree",
 ]
