@@ -34,7 +34,7 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# The targets below are opt-in; docs/testing.md says what each needs.
+# The targets below are opt-in; docs/reference/testing.md says what each needs.
 
 bench: .venv/bench $(call hermes,0.19.0)
 	$(BIN)/python -m compileall -q hermes_eval hermes_tool_policy

@@ -85,7 +85,7 @@ def now() -> str:
 
 @dataclass
 class Trace:
-    """One attempt, filled in as it goes on. docs/trials.md describes the fields."""
+    """One attempt, filled in as it goes on. docs/reference/trials.md describes the fields."""
 
     schema: int = 1
     eval: str = ""

@@ -75,7 +75,7 @@ def test_files_are_replaced_whole_and_data_is_never_overwritten(me, tmp_path, co
 
 def test_the_docs_name_every_family_and_column():
     """The metrics themselves, and so their summaries, are listed once, with the record."""
-    pages = "".join((ROOT / "docs" / name).read_text() for name in ("metrics-and-csv.md", "record.md"))
+    pages = "".join((ROOT / "docs/reference" / name).read_text() for name in ("metrics-and-csv.md", "record.md"))
     families = [name for name, (kind, _) in FAMILIES.items() if kind != "summary"]
     assert [name for name in (*families, *COLUMNS) if f"`{name}`" not in pages] == []
 

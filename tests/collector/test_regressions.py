@@ -33,7 +33,7 @@ def test_steady_noise_is_rarely_a_regression(noise):
 
 @pytest.mark.parametrize(("noise", "percent"), [(0.15, 91), (0.2, 66), (0.3, 31)])
 def test_how_often_doubled_input_is_one(noise, percent):
-    """The figures of docs/record.md. The doubled run has the same noise as the others."""
+    """The figures of docs/reference/record.md. The doubled run has the same noise as the others."""
     chance, baselines, found = random.Random(1), Baselines(), 0
     for _ in range(20):
         baselines.add(noisy(chance, noise))

@@ -263,6 +263,6 @@ print(json.dumps([
     assert len(built_in) > 50 and [name for name in built_in if not tools.builtin_access(name)] == []
     assert {name for name in reading if tools.builtin_access(name) != "read"} == {"browser_console"}
     assert {tools.builtin_access(name) for name in writing} == {"write"}
-    manual = (ROOT / "docs" / "policy-manifest.md").read_text()
+    manual = (ROOT / "docs/reference/policy-manifest.md").read_text()
     beyond = [name for name in tools.READ if name not in reading and name in built_in]
     assert [name for name in ["browser_console", *beyond] if f"`{name}`" not in manual] == []

@@ -10,7 +10,7 @@ from hermes_eval import cli, score_run
 from hermes_tool_policy import cli as policy_cli
 from tests.support.programs import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)
 
 
@@ -36,7 +36,7 @@ def test_a_command_and_its_flags_are_documented(name, command):
 
 def test_the_flags_of_score_run_are_documented():
     flags = set(re.findall(r"--[a-z]+", score_run._parser().format_help())) - {"--help"}
-    assert {flag for flag in flags if flag not in (ROOT / "docs" / "scoring.md").read_text()} == set()
+    assert {flag for flag in flags if flag not in (ROOT / "docs/reference/scoring.md").read_text()} == set()
 
 
 def keys(schema):
@@ -64,7 +64,8 @@ def test_every_schema_is_linked_and_checked_against_real_output():
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[2:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

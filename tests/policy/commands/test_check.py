@@ -349,7 +349,7 @@ def test_a_line_past_a_limit_is_refused(profile, commands):
 def test_few_ordinary_lines_are_beyond_judging(tmp_path, lines, figure):
     effects = [effects_of(line, Workspace(str(tmp_path)), str(tmp_path)) for line in lines]
     refused = [found for found in effects if found.unreadable or found.doubts or found.writes.unresolved]
-    assert (len(refused), len(lines)) == figure  # as in docs/policy-commands.md
+    assert (len(refused), len(lines)) == figure  # as in docs/reference/policy-commands.md
 
 
 @pytest.mark.parametrize("entry", ["git *", "ls | head", "ls > f", "A=1 ls", "$a", "", "ls, cat", "'open"])
