@@ -138,7 +138,7 @@ def build_report(snapshot: Snapshot, notes: list[str], metrics: Sequence[Metric]
         spreads = {metric.name: Spread.of(runs, metric.name) for metric in metrics}
         job_costs: list[RunCost] = []
         for names, model_runs in sorted(by_model.items()):
-            model_costs = list(map(costs.of, model_runs)) if costs else []
+            model_costs = costs.of_all(names, model_runs) if costs else []
             job_costs += model_costs
             if not names:
                 continue
@@ -176,6 +176,6 @@ def build_report(snapshot: Snapshot, notes: list[str], metrics: Sequence[Metric]
 
 
 def _totals(runs: list[StoredRun], costs: list[RunCost]) -> Totals:
-    """Sum up some runs. `costs` has one for each of them, or is empty if nothing gives any price."""
+    """Sum up some runs. `costs` covers all of them, or is empty if nothing gives any price."""
     bill = Bill.of(costs) if costs else Bill(None, None, len(runs))
     return Totals(Tally.of(runs), sum(run.regressed for run in runs), bill)

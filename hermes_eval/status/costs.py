@@ -1,23 +1,26 @@
 """Give each stored run its cost, and find the costs that `grade` keeps because Hermes will prune them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..hermes.costs import stored_costs
 from ..hermes.database import UnreadableStore
-from ..pricing import SOURCE_WORDS, HermesCost, Pricing, RunCost
+from ..pricing import SOURCE_WORDS, HermesCost, ModelCost, Pricing, RunCost
 from ..store import StoredRun
 from ..store.facts import GRADED, Fact, JobKey
-from ..store.run import mapping, number
+from ..store.run import METRIC_INDEX, mapping, number
 from ..store.selection import start
 from ..store.times import DAY
 from .snapshot import Snapshot
 
 COST = "cost"  # the type of the facts
 _TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
+_token_values = itemgetter(*(METRIC_INDEX[name] for name in _TOKENS))
 
 CostsByRun = dict[str, dict[str, HermesCost]]  # by run id, and then by model
 
@@ -36,6 +39,25 @@ class Costs:
     def of(self, run: StoredRun) -> RunCost:
         """Return what a run cost, model by model."""
         return self.pricing.cost(_usage_record(run), self.from_hermes.get(run.run_id or ""))
+
+    def of_all(self, model_names: tuple[str, ...], runs: Sequence[StoredRun]) -> list[RunCost]:
+        """Return the costs of runs that all used these models, to be summed up.
+
+        If that is one model with a price, the runs for which Hermes adds nothing come as one sum, which is quicker.
+        """
+        price = self.pricing.price_of(model_names[0]) if len(model_names) == 1 else None
+        if price is None:
+            return [self.of(run) for run in runs]
+        costs, amounts = [], []
+        for run in runs:
+            input_tokens, output_tokens, cached, written = _token_values(run.values)
+            if not input_tokens or output_tokens is None or run.run_id in self.from_hermes:
+                costs.append(self.of(run))
+            else:
+                amounts.append(price.cost(input_tokens, output_tokens, cached or 0, written or 0))
+        if amounts:
+            costs.append(RunCost({model_names[0]: ModelCost(math.fsum(amounts), "prices")}, len(amounts)))
+        return costs
 
 
 def read_costs(snapshot: Snapshot, runs: Sequence[StoredRun]) -> Costs:

@@ -160,8 +160,9 @@ def list_a_price(handler):
 @pytest.mark.hermes("0.19.0")
 def test_real_hermes_costs_of_a_chat_and_its_subagent_add_up_to_the_bill(hermes, monkeypatch):
     monkeypatch.setattr(scripted_model._Handler, "do_GET", list_a_price)
+    done = Reply("Done.", after={"child": 1}, stall=3, forever=True)  # the subagent runs beside its parent
     hermes.model.script("child", Reply("Counted.", prompt_tokens=30_000))
-    hermes.model.script("parent", use(Call("delegate_task", {"goal": "[[child]] Count"})), Reply("Done.", forever=True))
+    hermes.model.script("parent", use(Call("delegate_task", {"goal": "[[child]] Count"})), done)
     hermes.chat("[[parent]] Have it counted")
     session = re.search(r"conversation turn: session=(\S+)", hermes.log())[1]
     hermes.chat("[[parent]] And again", "--resume", session)
