@@ -39,7 +39,7 @@ class RunCost(NamedTuple):
     """What one run cost, model by model."""
 
     models: dict[str, ModelCost]  # empty for a run that got no reply, and so cost nothing
-    runs: int = 1  # more if this is the sum of several runs that could each be priced whole
+    runs: int = 1  # more if this is the sum of several runs that are alike in what is known of them
 
     @property
     def amount(self) -> float | None:
@@ -85,21 +85,17 @@ class Pricing:
         self.currency = currency if prices else HERMES_CURRENCY
         self._takes_dollars = self.currency.upper() in (HERMES_CURRENCY, "$", "US$")  # currencies are never added up
 
-    def price_of(self, model: str) -> Price | None:
-        """Return the price that config.yaml gives a model, whose name may be in any letter case."""
-        return self._prices.get(model.casefold())
-
     def cost(self, record: Mapping[str, Any], stored: Mapping[str, HermesCost] | None = None) -> RunCost:
         """Return the cost of the run with this record. `stored` is what Hermes says of it, by model."""
         usage = usage_of(record)
         if usage is None:
             return self._cost_of_totals(record)
         stored = stored or {}
-        return RunCost({model: self._model_cost(model, tokens, stored.get(model)) for model, tokens in usage.items()})
+        return RunCost({model: self.model_cost(model, tokens, stored.get(model)) for model, tokens in usage.items()})
 
-    def _model_cost(self, model: str, tokens: ModelUsage, stored: HermesCost | None) -> ModelCost:
+    def model_cost(self, model: str, tokens: ModelUsage, stored: HermesCost | None) -> ModelCost:
         """Return the cost of one model's tokens: by its price if it has one, and else as Hermes stored it."""
-        price = self.price_of(model)
+        price = self._prices.get(model.casefold())
         if price is not None:
             written = tokens["cache_write_tokens"]
             if written is None and stored:
@@ -115,8 +111,8 @@ class Pricing:
         models = record.get("models")
         names = [str(model) for model in models] if isinstance(models, list) else []
         label = " → ".join(names) or "unknown"
-        prices = {self.price_of(name) for name in names}
+        prices = {self._prices.get(name.casefold()) for name in names}
         as_one_model = usage_of({**record, "models": names[:1]})
         if len(prices) != 1 or not as_one_model:
             return RunCost({label: _UNKNOWN})
-        return RunCost({label: self._model_cost(names[0], as_one_model[names[0]], None)})
+        return RunCost({label: self.model_cost(names[0], as_one_model[names[0]], None)})

@@ -120,15 +120,16 @@ class Bill:
     def of(cls, costs: Sequence[RunCost]) -> "Bill":
         """Sum up the costs of some runs."""
         whole, parts = [], []
-        whole_runs = 0
+        whole_runs = unpriced_runs = 0
         for cost in costs:
             amount = cost.amount
             if amount is None:
                 parts.append(cost.known_amount)
+                unpriced_runs += cost.runs
             else:
                 whole.append(amount)
                 whole_runs += cost.runs
         if not costs or (parts and not any(cost.is_partly_known for cost in costs)):
-            return cls(None, None, len(parts))
+            return cls(None, None, unpriced_runs)
         per_run = round(math.fsum(whole) / whole_runs, 9) if whole else None
-        return cls(round(math.fsum(whole + parts), 9), per_run, len(parts))
+        return cls(round(math.fsum(whole + parts), 9), per_run, unpriced_runs)

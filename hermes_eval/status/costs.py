@@ -1,5 +1,6 @@
 """Give each stored run its cost, and find the costs that `grade` keeps because Hermes will prune them."""
 
+import contextlib
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,15 +11,15 @@ from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..hermes.costs import stored_costs
 from ..hermes.database import UnreadableStore
-from ..pricing import SOURCE_WORDS, HermesCost, ModelCost, Pricing, RunCost
+from ..pricing import SOURCE_WORDS, HermesCost, ModelCost, Pricing, RunCost, Source
+from ..record import ModelUsage
 from ..store import StoredRun
-from ..store.facts import GRADED, Fact, JobKey
+from ..store.facts import COST, GRADED, Fact, JobKey
 from ..store.run import METRIC_INDEX, mapping, number
 from ..store.selection import start
 from ..store.times import DAY
 from .snapshot import Snapshot
 
-COST = "cost"  # the type of the facts
 _TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
 _token_values = itemgetter(*(METRIC_INDEX[name] for name in _TOKENS))
 
@@ -43,21 +44,41 @@ class Costs:
     def of_all(self, model_names: tuple[str, ...], runs: Sequence[StoredRun]) -> list[RunCost]:
         """Return the costs of runs that all used these models, to be summed up.
 
-        If that is one model with a price, the runs for which Hermes adds nothing come as one sum, which is quicker.
+        If that is one model, like runs come as one sum, which is much quicker than a cost for each.
         """
-        price = self.pricing.price_of(model_names[0]) if len(model_names) == 1 else None
-        if price is None:
+        if len(model_names) != 1:
             return [self.of(run) for run in runs]
-        costs, amounts = [], []
+        (model,) = model_names
+        costs = []
+        log_only = []  # the tokens of the runs of which Hermes says nothing
+        amounts: dict[Source, list[float]] = defaultdict(list)  # of the other runs
         for run in runs:
-            input_tokens, output_tokens, cached, written = _token_values(run.values)
-            if not input_tokens or output_tokens is None or run.run_id in self.from_hermes:
+            tokens = _token_values(run.values)
+            if not tokens[0] or tokens[1] is None:
                 costs.append(self.of(run))
+            elif run.run_id not in self.from_hermes:
+                log_only.append(tokens)
             else:
-                amounts.append(price.cost(input_tokens, output_tokens, cached or 0, written or 0))
-        if amounts:
-            costs.append(RunCost({model_names[0]: ModelCost(math.fsum(amounts), "prices")}, len(amounts)))
+                part = self.pricing.model_cost(model, _as_usage(*tokens), self.from_hermes[run.run_id].get(model))
+                if part.amount is None or part.source is None:
+                    costs.append(RunCost({model: part}))
+                else:
+                    amounts[part.source].append(part.amount)
+        if log_only:  # prices are linear, so the sum of the tokens gives the sum of the costs
+            sums = [sum(filter(None, column)) for column in zip(*log_only, strict=True)]
+            costs.append(RunCost({model: self.pricing.model_cost(model, _as_usage(*sums), None)}, len(log_only)))
+        for source, its_amounts in amounts.items():
+            costs.append(RunCost({model: ModelCost(math.fsum(its_amounts), source)}, len(its_amounts)))
         return costs
+
+
+def _as_usage(input_tokens: int, output_tokens: int, cached: int | None, written: int | None) -> ModelUsage:
+    return {
+        "input_tokens": input_tokens,
+        "output_tokens": output_tokens,
+        "cached_tokens": cached or 0,
+        "cache_write_tokens": written,
+    }
 
 
 def read_costs(snapshot: Snapshot, runs: Sequence[StoredRun]) -> Costs:
@@ -84,23 +105,25 @@ def new_cost_facts(snapshot: Snapshot) -> list[Fact]:
 
 def _kept_costs(snapshot: Snapshot, runs: Sequence[StoredRun]) -> CostsByRun:
     """Read the runs' facts. A fact is outdated if a late line of the log has given its run further tokens."""
-    facts = snapshot.store.archive.facts_by_id(COST, (run.run_id for run in runs))
-    kept = {}
-    for run in runs if facts else ():
-        fact = facts.get(run.run_id or "")
-        if fact and fact.details.get("input_tokens") == run.metric("input_tokens"):
-            kept[fact.id] = _costs_in(fact)
+    details_of = snapshot.store.archive.cost_details(run.run_id for run in runs)
+    kept: CostsByRun = {}
+    if not details_of:
+        return kept
+    for run in runs:
+        details = details_of.get(run.run_id or "")
+        if run.run_id and details and details.get("input_tokens") == run.metric("input_tokens"):
+            kept[run.run_id] = _costs_in(details)
     return kept
 
 
-def _costs_in(fact: Fact) -> dict[str, HermesCost]:
+def _costs_in(details: JsonObject) -> dict[str, HermesCost]:
+    """Read the costs in a fact's details by model. One that someone has edited out of shape is left out."""
     costs = {}
-    for model, stored in mapping(fact.details.get("models")).items():
-        fields = mapping(stored)
-        for source in SOURCE_WORDS:
-            if source == fields.get("source"):
-                written = int(number(fields.get("cache_write_tokens")) or 0)
-                costs[model] = HermesCost(number(fields.get("usd")), source, written)
+    for model, fields in mapping(details.get("models")).items():
+        with contextlib.suppress(KeyError, TypeError):
+            if fields["source"] in SOURCE_WORDS:
+                written = int(number(fields["cache_write_tokens"]) or 0)
+                costs[model] = HermesCost(number(fields["usd"]), fields["source"], written)
     return costs
 
 
@@ -118,15 +141,15 @@ def _new_costs(snapshot: Snapshot, runs: Sequence[StoredRun], kept: CostsByRun) 
     except OSError:
         since = 0
 
+    open_sessions = {run.session_id for run in runs if run.run_id not in kept and start(run) >= since}
     by_profile = defaultdict(list)
     for run in runs:
-        if run.labels.store == own_store and (run.run_id in kept or start(run) >= since):
+        if run.session_id in open_sessions and run.labels.store == own_store:
             by_profile[run.labels.job[0]].append(run)
     found: CostsByRun = {}
     notes = []
     for profile in by_profile.keys() & state_dbs.keys():
-        open_sessions = {run.session_id for run in by_profile[profile] if run.run_id not in kept}
-        records = [_usage_record(run) for run in by_profile[profile] if run.session_id in open_sessions]
+        records = [_usage_record(run) for run in by_profile[profile]]
         try:
             found |= stored_costs(state_dbs[profile], records, kept)
         except UnreadableStore as error:

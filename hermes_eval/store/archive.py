@@ -6,11 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+import orjson
+
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.jsonl import JsonObject
 
 from ..scoring.settings import Settings
-from .facts import Fact, JobKey
+from .facts import COST, Fact, JobKey
 from .index import ANY_OF, Index, as_list, id_of, index_path, memory_database
 from .indexing import METRIC_COLUMNS, Standing, line_counts, series_of, sources_of, update_index
 from .run import Labels, StoredRun
@@ -144,6 +146,13 @@ class Archive:
         if not self._index.query("SELECT 1 FROM facts WHERE type = ? LIMIT 1", [fact_type]):
             return {}
         return {fact.id: fact for fact in self._facts(f"type = ? AND id {ANY_OF}", [fact_type, as_list(ids)])}
+
+    def cost_details(self, run_ids: Iterable[str | None]) -> dict[str, JsonObject]:
+        """Return the details of these runs' cost facts, by run id, without reading their lines."""
+        if not self._index.query("SELECT 1 FROM facts WHERE type = ? LIMIT 1", [COST]):
+            return {}
+        sql = f"SELECT id, details FROM facts WHERE type = ? AND id {ANY_OF}"
+        return {run_id: orjson.loads(details) for run_id, details in self._index.query(sql, [COST, as_list(run_ids)])}
 
     def stored_ids(self, fact_type: str, ids: Iterable[str]) -> set[str]:
         """Return those of the ids that a stored fact of this type has."""

@@ -10,6 +10,7 @@ from .run import LAST_MOMENT, mapping, number, text
 FILE = "attempts.jsonl"
 GRADED = "graded"  # an empty file beside it, which each pass of `grade` touches
 SCHEMA = 1
+COST = "cost"  # the type of the facts whose details the index holds
 
 
 class JobKey(NamedTuple):

@@ -45,7 +45,7 @@ CREATE INDEX IF NOT EXISTS runs_by_card ON runs (card_id) WHERE card_id NOTNULL;
 CREATE INDEX IF NOT EXISTS compressed_runs ON runs (later_session_ids) WHERE later_session_ids NOTNULL;
 CREATE INDEX IF NOT EXISTS failed_runs ON runs (failure, standing, at) WHERE failure NOTNULL;
 CREATE INDEX IF NOT EXISTS runs_set_aside ON runs (standing) WHERE standing;
-CREATE TABLE IF NOT EXISTS facts (type, id, job, at, failure, file, offset, PRIMARY KEY (type, id, file));
+CREATE TABLE IF NOT EXISTS facts (type, id, job, at, failure, file, offset, details, PRIMARY KEY (type, id, file));
 CREATE INDEX IF NOT EXISTS facts_by_time ON facts (at);
 CREATE INDEX IF NOT EXISTS facts_by_job ON facts (type, job, at);
 CREATE INDEX IF NOT EXISTS failed_facts ON facts (failure, at) WHERE failure NOTNULL;
@@ -194,7 +194,7 @@ class _FileIndexer:
             raise OutdatedIndex
         lines = file.texts(done.size, now.size) if file else iter(())
         if self._source.role == "facts":
-            self._connection.executemany("REPLACE INTO facts VALUES (?, ?, ?, ?, ?, ?, ?)", self._fact_rows(lines))
+            self._connection.executemany("REPLACE INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", self._fact_rows(lines))
         else:
             places = ", ".join("?" * len(_RUN_COLUMNS.split(",")))
             self._connection.executemany(f"INSERT INTO runs ({_RUN_COLUMNS}) VALUES ({places})", self._run_rows(lines))
@@ -216,7 +216,8 @@ class _FileIndexer:
                 continue
             self._counts.used += 1
             failure = fact.failure and id_of(fact.failure)
-            yield fact.type, fact.id, str(fact.job), fact.at, failure, self._number, offset
+            details = orjson.dumps(fact.details) if fact.type == facts.COST else None  # a report needs every run's
+            yield fact.type, fact.id, str(fact.job), fact.at, failure, self._number, offset, details
 
     def _run_rows(self, lines: Iterator[tuple[int, str]]) -> Iterator[Row]:
         for offset, text in lines:
