@@ -1,6 +1,7 @@
 """Read a profile's cron/ folder: the jobs, each firing of them, and whether the scheduler lives."""
 
 import json
+import math
 import sqlite3
 import time
 from dataclasses import dataclass
@@ -75,6 +76,7 @@ class CronJob:
     expression: str | None = None  # of a cron schedule
     interval_s: float | None = None  # of an interval schedule
     has_runs_left: bool = False  # it recurs, and has not reached a limit on its repeats
+    repeats_left: float = math.inf  # until that limit, at which Hermes 0.19 removes the job
     utc_offset_s: float = 0  # of `next_due`
     workdir: str | None = None
 
@@ -135,7 +137,8 @@ def _job(profile: str, entry: JsonObject) -> CronJob:
         raw_prompt=_encodable(text(entry.get("prompt")) or ""),
         expression=text(schedule.get("expr")) if schedule.get("kind") == "cron" else None,
         interval_s=_interval_s(schedule),
-        has_runs_left=schedule.get("kind") in ("cron", "interval") and not _has_reached_its_limit(entry),
+        has_runs_left=schedule.get("kind") in ("cron", "interval") and _repeats_left(entry) > 0,
+        repeats_left=_repeats_left(entry),
         utc_offset_s=_utc_offset_s(entry["next_run_at"]) if next_due else 0,
         workdir=text(entry.get("workdir")),
     )
@@ -148,10 +151,12 @@ def _interval_s(schedule: JsonObject) -> float | None:
     return minutes * 60
 
 
-def _has_reached_its_limit(entry: JsonObject) -> bool:
+def _repeats_left(entry: JsonObject) -> float:
     repeat = mapping(entry.get("repeat"))
     limit = number(repeat.get("times"))
-    return bool(limit and (number(repeat.get("completed")) or 0) >= limit)
+    if not limit or limit < 0:
+        return math.inf
+    return limit - (number(repeat.get("completed")) or 0)
 
 
 def _last_firing(job_id: str, entry: JsonObject) -> Firing | None:

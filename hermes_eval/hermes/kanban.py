@@ -15,6 +15,8 @@ WAITING_STATUSES = ("ready", "review")  # the dispatcher may start a worker
 _HARMLESS_OUTCOMES = (None, "completed", "blocked", "scheduled", "review_requested", "changes_requested")
 _OPTIONAL_COLUMNS = ("assignee", "claim_expires", "max_runtime_seconds", "last_failure_error")
 _HOLD = "respawn_guarded"  # the dispatcher writes this event at every tick for a card that it holds back
+# These events bring a card no nearer to a worker, so they end neither its wait nor a hold.
+_NOT_MOVES = (_HOLD, "commented", "heartbeat", "edited", "reprioritized", "attached", "attachment_removed")
 
 
 @dataclass(slots=True)
@@ -55,7 +57,7 @@ class Card:
     raw_title: str
     status: str  # in Hermes' words: triage, todo, scheduled, ready, running, blocked, review, done or archived
     assignee: str | None  # a profile
-    changed: float | None  # when it was made or, if it waits for a worker, when something last happened to it
+    changed: float | None  # when it was made or, if it waits for a worker, when it was last moved or assigned
     claim_expires: float | None  # a living dispatcher keeps this in the future while a worker runs
     max_runtime_s: float | None
     last_error: str | None  # not masked yet; cleared when a person unblocks the card
@@ -154,14 +156,12 @@ def _add_attempts(cards: dict[object, Card], connection: sqlite3.Connection) -> 
 
 
 def _add_events(card: Card, card_id: object, connection: sqlite3.Connection) -> None:
-    """Note when a waiting card last changed, and whether the dispatcher has been holding it back."""
+    """Note when a waiting card was last moved, and whether the dispatcher has been holding it back."""
     events = "SELECT id, created_at, payload FROM task_events WHERE task_id = ?"
-    change = connection.execute(f"{events} AND kind != ? ORDER BY id DESC LIMIT 1", (card_id, _HOLD)).fetchone()
-    if change:
-        card.changed = _time(change["created_at"]) or card.changed
-    # A comment does not end a hold, so the hold goes back to the latest attempt or move.
-    moves = f"{events} AND kind NOT IN (?, 'commented', 'heartbeat') ORDER BY id DESC LIMIT 1"
-    move = connection.execute(moves, (card_id, _HOLD)).fetchone()
+    moves = f"{events} AND kind NOT IN ({', '.join('?' * len(_NOT_MOVES))}) ORDER BY id DESC LIMIT 1"
+    move = connection.execute(moves, (card_id, *_NOT_MOVES)).fetchone()
+    if move:
+        card.changed = _time(move["created_at"]) or card.changed
     holds, values = f"{events} AND kind = ? AND id > ? ORDER BY id", (card_id, _HOLD, move["id"] if move else 0)
     first = connection.execute(f"{holds} LIMIT 1", values).fetchone()
     if first is None:

@@ -33,7 +33,7 @@ class Scheduler:
     heartbeat: float | None  # when it last ticked
     last_good_tick: float | None  # when it last did so without an error
     removed_names: dict[str, str]  # of jobs that jobs.json no longer has, by id
-    lacks_jobs_file: bool = False  # its cron/ folder can be read, and has no jobs.json
+    lacks_jobs_file: bool = False  # it has no cron/ folder, or one that can be read and has no jobs.json
 
 
 @dataclass
@@ -47,6 +47,7 @@ class HermesStores:
     why_not_read: str | None = None
     paused_since: dict[str, float] = field(default_factory=dict)  # by each profile that `hermes pause` holds
     profiles: list[str] = field(default_factory=list)  # all that the home has
+    has_all_profiles: bool = True  # none is out of reach, as on a disk that is gone
 
     @cached_property
     def last_worked(self) -> dict[str | None, float]:
@@ -67,7 +68,8 @@ def read_stores(home: Home) -> HermesStores:
     """Read the cron stores of the chosen profiles, and all boards. Nothing is read with `hermes_stores: false`."""
     if not load_config(home).hermes_stores:
         return HermesStores(why_not_read="config.yaml has hermes_stores: false")
-    stores = HermesStores()
+    stores = HermesStores(unreadable=_unreachable_profiles(home))
+    stores.has_all_profiles = not stores.unreadable
     for profile, folder in profile_dirs(home).items():
         stores.profiles.append(profile)
         paused_since = _paused_since(folder) or _paused_since(home.root)
@@ -99,11 +101,21 @@ def reviews_start_by_themselves(home: Home) -> bool:
     return bool(mapping(config.get("kanban")).get("review_dispatch", True))
 
 
+def _unreachable_profiles(home: Home) -> list[UnreadableStore]:
+    """Return an error for profiles/, or for each chosen profile in it, if that is there and cannot be reached."""
+    errors: list[UnreadableStore] = []
+    folder = home.root / "profiles"
+    for name in _read(folder, partial(os.listdir, folder), errors) or []:
+        if home.includes(name) and not name.startswith("."):
+            _read(folder / name, (folder / name).stat, errors)
+    return errors
+
+
 def _read_scheduler(profile: str, home: Path, unreadable: list[UnreadableStore]) -> Scheduler:
     folder = home / "cron"
     names = _read(folder, partial(os.listdir, folder), unreadable)
     if names is None:
-        return Scheduler(profile, None, [], None, None, {})
+        return Scheduler(profile, None, [], None, None, {}, lacks_jobs_file=not os.path.lexists(folder))
     jobs = _read(folder / cron.JOBS, partial(cron.read_jobs, profile, home), unreadable)
     firings = _read(folder / cron.EXECUTIONS, partial(cron.read_firings, home), unreadable) or []
     _read(folder / cron.DELIVERIES, partial(cron.add_deliveries, home, firings), unreadable)

@@ -50,6 +50,8 @@ def _next_alert(earlier: Alert | None, problem: Problem, new: Problem | None, no
     if earlier is None or (new and earlier.status == UNSEEN):
         if new is None and not problem.ongoing:
             return None
+        if new and (new.since, new.cause) == (problem.since, problem.cause):
+            return _alert(problem, now)  # the whole row of failures, whose start may have been muted
         return _alert(new or problem, now)  # without the runs of a trouble that is over
     if new and (_is_new_cause(new, earlier) or (new.flapping != earlier.flapping and _goes_on(new, None))):
         alert = _alert(problem if problem.cause == new.cause else new, now)

@@ -14,7 +14,7 @@ from ..words import span, when
 from .job import Job
 from .problems import MISSING
 from .rhythm import PAUSES_FROM_S, RECENT, is_planned_pause, lateness
-from .schedules import LATE_S, skipped_firing
+from .schedules import LATE_S, due_by_kept_schedule, skipped_firing
 from .sightings import GONE
 from .snapshot import CLOCK_SLACK_S, Snapshot
 
@@ -48,7 +48,7 @@ def cron_absence(job: Job, snapshot: Snapshot) -> Absence | None:
     absence = out_of_rhythm(job, snapshot)
     if absence and not snapshot.selection.stores and _is_running(job, snapshot.selection.home):
         return None
-    return absence
+    return absence or _against_kept_schedule(job, snapshot)
 
 
 def held_by_pause(absence: Absence, job: Job, snapshot: Snapshot) -> Absence:
@@ -86,6 +86,22 @@ def _against_schedule(job: Job, entry: CronJob, now: float) -> Absence | None:
         detail = f"It was due at {when(skipped)}, and Hermes moved on to {when(entry.next_due)}; {history}"
         return absence(skipped, "a firing was skipped", detail)
     return None
+
+
+def _against_kept_schedule(job: Job, snapshot: Snapshot) -> Absence | None:
+    """Return the absence of another host's job that is long overdue, though it has too few runs to show a rhythm."""
+    if not snapshot.selection.stores or not job.sightings or snapshot.end < snapshot.now:
+        return None
+    due = due_by_kept_schedule(job)
+    if due is None or snapshot.now - due < HUNG_S:  # a firing that is under way is not kept
+        return None
+    last = max(map(start, job.attempts[-1:]), default=job.sightings[0].at)
+    namesakes = [other for other in snapshot.cron_jobs if other.key == job.key and other.attempts]
+    if any(start(other.attempts[0]) > last for other in namesakes):
+        return None  # it has moved to another host
+    summary = f"missing: overdue by {span(snapshot.now - due)}"
+    detail = f"It was due at {when(due)}, by its last known schedule"
+    return Absence(due, summary, detail, f"{MISSING} {job.profile} {job.job_id} {job.host} {due:.0f}")
 
 
 def _vanished(job: Job, snapshot: Snapshot) -> Absence | None:

@@ -93,7 +93,8 @@ def _failure(job: Job, status: Status, query: ProblemQuery) -> Problem | None:
     if not failures:
         return _given_up_unstarted(job, given_up, status, snapshot) if given_up else None
     if not given_up and not (job.card_id and len(attempts) == 1 and job.card and job.card.status != "ready"):
-        failures = beyond_blips(attempts, failures, snapshot.config.alert_rule(job.agent_type).after)
+        final = failures & {attempts[-1]} if _has_no_next_firing(job) else set()
+        failures = final | beyond_blips(attempts, failures, snapshot.config.alert_rule(job.agent_type).after)
     # A run that started earlier and ended in the period counts too; none lasts more than a day.
     recent = [run for run in between(attempts, query.since - DAY, None) if (run.ended or 0) >= query.since]
     flagged = [attempt for attempt in recent if attempt in failures]
@@ -119,6 +120,15 @@ def _failure(job: Job, status: Status, query: ProblemQuery) -> Problem | None:
         problem.summary = f"{FLAPPING}: {failed} of its last {len(flaps)} runs {RESULT_WORDS[problem.kind]}"
         problem.since, problem.flapping = flaps[0].at, True
     return problem
+
+
+def _has_no_next_firing(job: Job) -> bool:
+    """Say whether a cron job was a one-off or has used up its repeats. Its last failure is then no blip."""
+    if job.cron:
+        return not job.cron.has_runs_left
+    if job.sightings:
+        return job.removed and not job.sightings[-1].recurs
+    return job.is_cron and job.removed
 
 
 def _deserves_alert(attempt: StoredRun, job: Job, snapshot: Snapshot) -> bool:

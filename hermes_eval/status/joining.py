@@ -194,7 +194,7 @@ class Joiner:
         if job.host != self._hosts.own:
             return False
         if job.sightings and self._hermes.profiles and job.profile not in self._hermes.profiles:
-            return True
+            return self._hermes.has_all_profiles
         if len(self._archive.paths) > 1 and runs and runs[-1].labels.store != self._archive.own_store:
             return False
         schedulers = self._hermes.schedulers

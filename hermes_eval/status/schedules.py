@@ -1,5 +1,6 @@
-"""Find a firing that Hermes skipped without a trace, by working out from the schedule when the job was due."""
+"""Work out from its schedule when a job was due, to find a firing that is missing without a trace."""
 
+import re
 from datetime import datetime, timedelta, timezone
 from itertools import pairwise
 
@@ -14,8 +15,8 @@ MINUTE_S = 60
 def skipped_firing(job: Job, entry: CronJob, now: float) -> float | None:
     """Return the first time at which a job was due and did not fire, although Hermes has moved its next run on.
 
-    A pause or a new schedule leaves the same traces. So this needs proof that the schedule already held: an earlier
-    firing that fits it, or our own sighting. Time in which we saw the job paused or changed does not count.
+    A pause or a new schedule leaves the same traces. So this needs proof that the schedule already held: the last
+    two firings fit it, or we saw it. Time in which we saw the job paused or changed does not count.
     Nor does a next run that lies further off than the schedule's next time: somebody has postponed that.
     """
     if entry.next_due is None:
@@ -37,6 +38,24 @@ def skipped_firing(job: Job, entry: CronJob, now: float) -> float | None:
     if due and due < entry.next_due - MINUTE_S and now - due > LATE_S:
         return due
     return None
+
+
+def due_by_kept_schedule(job: Job) -> float | None:
+    """Return when a job is due after its last attempt, by the schedule that `grade` last saw, if that can be read."""
+    from cronsim import CronSim, CronSimError
+
+    schedule = job.sightings[-1].schedule or ""
+    after = max([job.sightings[-1].at, *(attempt.ended or 0 for attempt in job.attempts[-1:])])
+    interval = re.fullmatch(r"every ([0-9]{1,9})m", schedule)
+    if interval:
+        return after + int(interval[1]) * MINUTE_S
+    if not job.firings or len(schedule.split()) != 5:  # only a firing tells the zone
+        return None
+    zone = timezone(timedelta(seconds=job.firings[-1].utc_offset_s))
+    try:
+        return next(CronSim(schedule, datetime.fromtimestamp(int(after), zone))).timestamp()
+    except (CronSimError, StopIteration):
+        return None
 
 
 def _last_change(job: Job) -> float:
@@ -92,6 +111,8 @@ def _due_by_expression(job: Job, entry: CronJob, after: float, now: float) -> fl
         due = first_after(after + MINUTE_S)
         starts = _scheduled_starts(job)
         has_held = bool(starts) and first_after(starts[-1] - LATE_S) <= starts[-1] + MINUTE_S
+        if len(starts) > 1 and first_after(starts[-2] + MINUTE_S) < starts[-1] - LATE_S:
+            has_held = False  # it names a time between the last two firings, so that time has been added since
     except (CronSimError, StopIteration):
         return None
     is_same_clock = all(firing.utc_offset_s == entry.utc_offset_s for firing in job.firings[-1:])

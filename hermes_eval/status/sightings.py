@@ -10,17 +10,18 @@ from ..store.run import number, text
 
 SIGHTING = "job"  # the type of the fact
 GONE = "gone"
+LAST_REPEATS = 15  # a job that fires every minute can use up this many between two passes
 
 
 @dataclass(frozen=True)
 class Sighting:
-    """A cron job as it was from one moment on. There is a new one whenever its state, name or schedule changes."""
+    """A cron job as it was from one moment on. There is a new one whenever more than its next run changes."""
 
     at: float
     state: str  # scheduled, paused, finished or gone
     name: str
     schedule: str | None
-    recurs: bool
+    recurs: bool  # and is not in its last repeats, after which it may leave jobs.json by itself
     next_due: float | None
     vanished: int = 0  # of a job that is gone: how many of its profile's recurring jobs went in the same pass
     out_of: int = 0  # and how many there were
@@ -54,7 +55,7 @@ def new_sightings(latest: dict[JobKey, Sighting], hermes: HermesStores, now: flo
         key = JobKey("cron", job.profile, job.id)
         present.add(key)
         seen, before = _sighting(job, hermes, now), latest.get(key)
-        if before is None or (before.state, before.name, before.schedule) != (seen.state, seen.name, seen.schedule):
+        if before is None or replace(before, at=seen.at, next_due=seen.next_due) != seen:
             found[key] = seen
     by_profile: dict[str, dict[JobKey, Sighting]] = defaultdict(dict)
     for key, before in latest.items():
@@ -70,7 +71,8 @@ def _sighting(job: CronJob, hermes: HermesStores, now: float) -> Sighting:
     state = job.state
     if state == SCHEDULED and job.profile in hermes.paused_since:
         state = PAUSED
-    return Sighting(now, state, job.name, job.schedule, job.has_runs_left, job.next_due)
+    recurs = job.has_runs_left and job.repeats_left > LAST_REPEATS
+    return Sighting(now, state, job.name, job.schedule, recurs, job.next_due)
 
 
 def _departures(seen: dict[JobKey, Sighting], present: set[JobKey], now: float) -> dict[JobKey, Sighting]:

@@ -80,10 +80,7 @@ def select(archive: Archive, runs: list[StoredRun], selection: Selection) -> Sto
     store.unknown_filters = selection.unknown_filters(known)
 
     if not known and not archive.skipped.newer:
-        store.notes.append(
-            f"No runs in {', '.join(map(str, archive.paths))} yet. Run `hermes-eval collect` to score the logs now,"
-            " and `hermes-eval install` to keep doing so."
-        )
+        store.notes.append(_no_runs_yet(archive))
     elif known and not store.runs:
         store.notes.append(_nothing_matches(archive, known, selection))
     if not selection.covers(None):
@@ -103,6 +100,14 @@ def superseded_records(archive: Archive) -> dict[str | None, list[StoredRun]]:
                 run = StoredRun.of(mask_record(record))
                 found[run.run_id].append(run)
     return found
+
+
+def _no_runs_yet(archive: Archive) -> str:
+    """Say that the stores are empty, and advise collecting unless the collector has already made a pass."""
+    empty = f"No runs in {', '.join(map(str, archive.paths))} yet."
+    if all((path.parent / "status.json").exists() for path in archive.paths):
+        return f"{empty} The collector has found none in the logs; a script's firings are in `hermes-eval jobs`."
+    return f"{empty} Run `hermes-eval collect` to score the logs now, and `hermes-eval install` to keep doing so."
 
 
 def _nothing_matches(archive: Archive, stored: set[Labels], selection: Selection) -> str:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.answers.stores import DAY, HOUR, ended, record, write
-from tests.support.stores import Database, Kanban, iso
+from tests.support.stores import Cron, Database, Kanban, iso
 
 WEEK = 7 * DAY
 INTERRUPTED = "Interrupted by shutdown before terminal completion."
@@ -126,6 +126,60 @@ def test_a_new_schedule_skips_nothing(me):
     assert told(me) == []
 
 
+def test_a_time_that_was_added_to_a_schedule_before_the_first_pass_skips_nothing(me):
+    due = me.now // 60 * 60 - 5 * HOUR
+    weekly(me, due)
+    clock = datetime.fromtimestamp(due, UTC)
+    daily = {"kind": "cron", "expr": f"{clock.minute} {clock.hour} * * *"}
+    me.cron.change("w1", schedule=daily, next_run_at=iso(due + DAY))
+    assert told(me) == []
+
+
+@pytest.mark.parametrize("is_seen_first", [True, False])
+@pytest.mark.parametrize("end", ["removed", "completed"])
+def test_alert_after_does_not_hide_a_job_that_gets_no_second_try(me, end, is_seen_first):
+    me.configure("alert_after: 2")
+    me.cron.job("o1", "remind", no_agent=True, schedule={"kind": "once"})
+    if is_seen_first:
+        me.run("grade")
+    me.wait(600)
+    for job_id in ("a1", "o1"):
+        me.cron.fire(job_id, me.now - 300, error="no route")
+    if end == "removed":
+        me.cron.remove("o1")
+    else:
+        me.cron.change("o1", state="completed", enabled=False, next_run_at=None)
+    assert [problem["job_id"] for problem in problems(me)] == ["o1"]
+
+
+def test_the_first_alert_after_a_mute_counts_the_whole_row_of_failures(me):
+    me.run("mute", "digest", "--for", "150m")
+    for _ in range(3):
+        me.wait(HOUR), me.failed()
+        message = me.notify()
+    assert "cron:digest: 3 of " in message
+
+
+def test_a_home_of_scripts_alone_is_not_told_to_collect_again(me):
+    for name in ("eval.jsonl", "status.json"):
+        (me.home / "eval" / name).unlink(missing_ok=True)
+    assert "Run `hermes-eval collect`" in me.run("runs").stderr
+    write(me.home / "logs" / "agent.log", [])
+    me.run("collect")
+    assert "has found none" in me.run("runs").stderr
+
+
+@pytest.mark.parametrize(("days_later", "is_problem"), [(0.25, False), (2, True)])
+def test_a_copied_store_shows_an_overdue_job_that_has_no_rhythm_yet(me, tmp_path, days_later, is_problem):
+    weekly(me, me.now // 60 * 60 + HOUR)
+    me.run("grade")
+    copy = shutil.copytree(me.home / "eval", tmp_path / "other")
+    (copy / "eval.jsonl").touch()
+    me.wait(days_later * DAY)
+    found = me.json("check", "--store", str(copy / "eval.jsonl"), code=None)["problems"]
+    assert ["overdue" in each["summary"] for each in found if each["job_id"] == "w1"] == [True] * is_problem
+
+
 @pytest.mark.parametrize(("last_ago", "is_problem"), [(100 * 60, True), (50 * 60, False)])
 def test_an_interval_that_was_skipped(me, last_ago, is_problem):
     me.cron.job("h1", "hourly", no_agent=True, next_run_at=iso(me.now + 25 * 60))
@@ -140,19 +194,24 @@ def test_a_recurring_job_that_is_marked_as_completed(me, repeat, is_problem):
     assert ["though it recurs" in text for text in told(me)] == [True] * is_problem
 
 
-@pytest.mark.parametrize(("lost", "is_problem"), [(1, False), (2, False), (3, True), ("the file", True)])
+@pytest.mark.parametrize(
+    ("lost", "is_problem"), [(1, False), (2, False), (3, True), ("the file", True), ("the folder", True)]
+)
 def test_most_jobs_vanishing_at_once_are_one_problem_until_they_are_back_or_dismissed(me, lost, is_problem):
     for name in "bcd":
         me.cron.job(name, f"job {name}")
     me.run("grade")
     if lost == "the file":
         (me.cron.folder / "jobs.json").unlink()
+    elif lost == "the folder":
+        shutil.rmtree(me.cron.folder)
     else:
         for name in "bcd"[:lost]:
             me.cron.remove(name)
     assert ["vanished at once" in text and "job c" in text for text in told(me)] == [True] * is_problem
     if is_problem:
         assert "job list" in me.notify()
+        me.cron.folder.mkdir(exist_ok=True)
         me.wait(40 * DAY)
         assert len(told(me)) == 1
         me.run("dismiss", "job list")
@@ -167,6 +226,27 @@ def test_jobs_that_are_removed_one_by_one_or_made_again_have_not_vanished(me):
     me.cron.job("c", "job c"), me.cron.job("d", "job d"), me.run("grade"), me.wait(60)
     me.cron.jobs.clear(), me.cron.job("e", "job c"), me.cron.job("f", "job d")
     assert told(me) == []
+
+
+@pytest.mark.parametrize(("completed", "is_problem"), [(99, False), (10, True)])
+def test_jobs_that_use_up_their_repeats_together_have_not_vanished(me, completed, is_problem):
+    for name in "bcd":
+        me.cron.job(name, f"job {name}", repeat={"times": 100, "completed": 0})
+    me.run("grade"), me.wait(60)
+    for name in "bcd":
+        me.cron.change(name, repeat={"times": 100, "completed": completed})
+    me.run("grade"), me.wait(60)
+    for name in "bcd":
+        me.cron.remove(name)
+    assert ["vanished at once" in text for text in told(me)] == [True] * is_problem
+
+
+@pytest.mark.parametrize(("event", "is_problem"), [("commented", True), ("attached", True), ("assigned", False)])
+def test_a_comment_does_not_end_the_wait_of_a_card(me, event, is_problem):
+    board = Kanban(me.home)
+    board.card("t_1", "Waits", "ready", created_at=int(me.now - 3 * DAY))
+    board.event("t_1", me.now - HOUR, event)
+    assert ["ready for 3d" in text for text in told(me)] == [True] * is_problem
 
 
 def test_a_forgotten_pause_is_one_problem_that_names_it(me):
@@ -223,6 +303,18 @@ def test_a_link_to_a_disk_that_is_gone(me, name):
     assert [text.partition(": What")[0] for text in told(me)] == [
         f"{name}: cannot be read: it is a link to /mnt/gone/hermes, which is gone"
     ]
+
+
+@pytest.mark.parametrize("name", ["profiles", "profiles/ops"])
+def test_a_profile_on_a_disk_that_is_gone_was_not_deleted(me, name):
+    (me.home / "profiles" / "ops").mkdir(parents=True)
+    Cron(me.home / "profiles" / "ops").job("b", "backup")
+    me.run("grade")
+    shutil.rmtree(me.home / name)
+    assert told(me) == []
+    (me.home / name).symlink_to("/mnt/gone/hermes")
+    assert ["a link to /mnt/gone/hermes" in text for text in told(me)] == [True]
+    assert "backup" in [row["name"] for row in me.json("jobs")["jobs"]]
 
 
 @pytest.mark.parametrize("last", [{}, ended()], ids=["silent", "failed"])
