@@ -1,40 +1,18 @@
-"""The geometry of the panel's charts. Across they are in percent, so that they fit any width."""
+"""Lay out the panel's charts. Horizontal positions are in percent, so that a chart fits any width."""
 
 import math
-import string
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..reports.changes import Change
 from ..reports.report import JobReport, Report
 from ..reports.trend import Step
 from ..scoring import timeline
-from ..store.marks import Mark
 from ..store.run import moment
 from ..store.suites import SuiteTrend
 
 BARS_HEIGHT = 26  # pixels
 THINNEST = 4  # one failure among many runs stays visible
-LABEL_WIDTH = 5  # of a mark's number or a change's letter, in percent of the narrowest chart
-LABEL_ROWS = 4
 
 Point = tuple[float, float]  # in percent, from the top left
-
-
-class PlacedMark(NamedTuple):
-    """A mark on the time axis."""
-
-    number: int  # in the legend
-    x: float
-    mark: Mark
-
-
-class PlacedChange(NamedTuple):
-    """A change that nobody marked, on the time axis."""
-
-    letter: str  # in the legend
-    x: float
-    change: Change
 
 
 class StepBar(NamedTuple):
@@ -61,37 +39,15 @@ class JobChart(NamedTuple):
     points: list[Point]
     bars: list[Bar]
     bar_width: float
-    marks: list[PlacedMark]
-    changes: list[PlacedChange]
+    change_x: float | None  # where the job's latest change is, if it is within the chart
 
 
-def placed_marks(report: Report, most: int) -> list[PlacedMark]:
-    """The latest marks from the trend's start on."""
-    if report.period.trend_until is None:
-        return []
-    marks = [mark for mark in report.marks if _across(report, mark.at) >= 0][-most:]
-    return [PlacedMark(number, _across(report, mark.at), mark) for number, mark in enumerate(marks, 1)]
-
-
-def placed_changes(report: Report, changes: list[Change]) -> list[PlacedChange]:
-    """Up to 26 changes within the trend, each with a letter."""
-    lettered = zip(string.ascii_uppercase, changes, strict=False)
-    return [PlacedChange(letter, _across(report, change.at), change) for letter, change in lettered]
-
-
-def _across(report: Report, at: float) -> float:
-    """Where a moment is on the time axis; below 0 if it is before the trend's start."""
-    start = moment(report.agent_types[0].trend.steps[0].start) or 0
-    end = moment(report.period.trend_until) or math.inf
-    return math.floor(1000 * min((int(at) - start) / (end - start), 1)) / 10
-
-
-def job_chart(job: JobReport, marks: list[PlacedMark], changes: list[PlacedChange]) -> JobChart | None:
-    """None if no run of the job is in the trend."""
+def job_chart(job: JobReport, report: Report, changed_at: float | None) -> JobChart | None:
+    """Lay out a job's trend, or return None if fewer than two of its steps have a run."""
     steps = job.trend.steps
-    busiest = max((step.runs for step in steps), default=0)
-    if not busiest:
+    if sum(step.runs > 0 for step in steps) < 2:
         return None
+    busiest = max(step.runs for step in steps)
     top = _round_up(max(step.medians["input_tokens"] or 0 for step in steps))
     step_width = 100 / len(steps)
     bar_width = min(step_width * 0.72, 4)
@@ -103,29 +59,15 @@ def job_chart(job: JobReport, marks: list[PlacedMark], changes: list[PlacedChang
             points.append((round(middle, 1), round(100 - 100 * tokens / top, 1)))
         if step.runs:
             bars.append(Bar(round(middle - bar_width / 2, 1), step, _bar_parts(step, busiest)))
-    own_marks = [placed for placed in marks if placed.mark.profile in (None, job.profile)]
-    own_changes = [placed for placed in changes if _touched(job, placed.change)]
-    return JobChart(_scale_label(top), points, bars, round(bar_width, 2), own_marks, own_changes)
-
-
-def _touched(job: JobReport, change: Change) -> bool:
-    """By its id too, as the job may have had another name then."""
-    return change.profile == job.profile and (job.agent_type in change.jobs or job.job_id in change.job_ids)
-
-
-def label_rows(placed: Sequence[PlacedMark | PlacedChange]) -> list[int]:
-    """For each label from left to right, the row in which it hides the least of an earlier one."""
-    last_x = [-math.inf] * LABEL_ROWS
-    rows = []
-    for label in placed:
-        free = [row for row, x in enumerate(last_x) if label.x - x >= LABEL_WIDTH]
-        rows.append(min(free, default=last_x.index(min(last_x))))
-        last_x[rows[-1]] = label.x
-    return rows
+    first, last = moment(steps[0].start) or 0, moment(report.period.trend_until) or math.inf
+    change_x = None
+    if changed_at and changed_at >= first:
+        change_x = round(100 * (changed_at - first) / (last - first), 1)
+    return JobChart(_scale_label(top), points, bars, round(bar_width, 2), change_x)
 
 
 def step_bars(steps: list[timeline.Step], most: int) -> list[StepBar]:
-    """The bars of a run's timeline. Of too many steps it keeps the first, the last, and the earliest errors."""
+    """Lay out a run's timeline. Of more than `most` steps, keep the first, the earliest errors and the last."""
     places = range(len(steps))
     errors = [place for place in places if steps[place].kind.endswith("error")]
     by_worth = dict.fromkeys([*places[:3], *errors[: most // 3], *reversed(places)])
@@ -142,7 +84,7 @@ def step_bars(steps: list[timeline.Step], most: int) -> list[StepBar]:
 
 
 def suite_chart(suite: SuiteTrend) -> list[Point]:
-    """A suite's pass rates from 0 to 100%."""
+    """Lay out a suite's pass rates, on a scale from 0 to 100%."""
     return [
         (round(100 * number / len(suite.history), 1), round(100 - 100 * run.pass_rate, 1))
         for number, run in enumerate(suite.history, 1)
@@ -151,10 +93,9 @@ def suite_chart(suite: SuiteTrend) -> list[Point]:
 
 
 def _bar_parts(step: Step, busiest: int) -> list[tuple[str, float, float]]:
-    """The failures are at the foot, where they line up."""
-    bad, errors = step.ended_badly, step.finished_with_tool_errors
+    """Stack one step's results, with the failures at the foot so that they line up."""
     parts, top = [], float(BARS_HEIGHT)
-    for style, runs, least in (("b", bad, THINNEST), ("t", errors, THINNEST), ("k", step.runs - bad - errors, 1)):
+    for style, runs, least in (("bad", step.ended_badly, THINNEST), ("rest", step.runs - step.ended_badly, 1)):
         if runs:
             height = max(BARS_HEIGHT * runs / busiest, least)
             top -= height

@@ -1,169 +1,108 @@
-"""The sheets that open from a problem, a job or a card: its recent runs, each with its reasons and timeline."""
+"""Write the sheets that open from a problem, a job, a card or a failure, as fully as the page's size allows."""
 
-from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import IntEnum
 
 from markupsafe import Markup
 
-from hermes_tool_policy.common.homes import Home
-
-from ..collector.logfiles import log_paths
 from ..reports.changes import leads
-from ..reports.report import JobReport
-from ..scoring.settings import Settings
-from ..scoring.timeline import Step, timelines
-from ..status.job import Job
-from ..status.listing import Row
-from ..status.modes import Mode, modes_of
-from ..status.problems import Lead, Problem, Subject
-from ..status.reasons import Flag, explain
+from ..reports.figures import Bill
+from ..reports.report import JobReport, Report
+from ..status.costs import Costs
+from ..status.problems import Problem, Subject
 from ..status.snapshot import Snapshot
 from ..store import StoredRun
-from ..store.hooks import profile_dirs
 from ..store.selection import start
-from ..store.times import DAY
+from .attempts import AttemptView, read_timelines
+from .effects import Effect
+from .entries import Entry
+from .gates import FailedGate
 from .markup import MOST, fill, size
 
-LATEST_RUNS = 8
-LATEST_FAILURES = 3  # they are listed even if later runs have pushed them out of the latest
-SEARCHED_RUNS = 2000  # how far back a job's failures are looked for
-PROBLEM_BYTES = 24_000  # what the sheet of a listed problem may take, even if that is more than its share
-
-Key = tuple[str | None, ...]
+URGENT_SHEETS = MOST["problems"] + MOST["failures"]  # the first sheets get their timelines before the rest get room
+URGENT_SHARE = 0.3  # of the room, at most
 
 
-@dataclass
-class RunView:
-    """What the panel tells of one run."""
+class Depth(IntEnum):
+    """How much a sheet holds."""
 
-    run: StoredRun
-    flags: list[Flag]
-    causes: list[Mode]
-    lead: Lead | None
-    steps: list[Step] | None = None  # None if they are left out; empty if the log does not have them
-
-    @classmethod
-    def of(cls, run: StoredRun, settings: Settings, lead: Lead | None) -> "RunView":
-        """Without its timeline."""
-        causes = modes_of(run) if run.failed else []
-        return cls(run, explain(run, settings), causes, lead)
+    BRIEF = 1  # its problem, its latest change and the attempt that matters most
+    ATTEMPTS = 2  # also its figures and the other attempts
+    TIMELINES = 3  # also its chart and each attempt's timeline
 
 
-@dataclass
+@dataclass(eq=False)
 class Sheet:
-    """The runs of one job, card or agent type."""
+    """What one sheet is about: a job or card, one failed attempt, a gate, or a part such as the collector."""
 
     id: str  # of its element
     subject: Subject
-    problems: list[Problem]
-    runs: list[StoredRun] = field(default_factory=list)  # the most telling first
+    problems: list[Problem] = field(default_factory=list)
+    entry: Entry | None = None
+    attempts: list[StoredRun] = field(default_factory=list)  # the first is the one that matters most
+    job_sheet: str | None = None  # on the sheet of one attempt, the id of its job's sheet
+    figures: JobReport | None = None
+    effect: Effect | None = None
+    gate: FailedGate | None = None
 
 
-class Sheets:
-    """Hands out the ids of sheets while the overview is filled in, and then writes the sheets that it asked for."""
+class SheetWriter:
+    """Renders sheets. Each attempt's record, lead and timeline is read once."""
 
-    def __init__(self, snapshot: Snapshot, problems: list[Problem], links: bool) -> None:
-        self._store, self._home, self._settings = snapshot.store, snapshot.selection.home, snapshot.config.settings
-        self._links = links  # whether a run links to its page in the dashboard
-        self._sheets: dict[Key, Sheet] = {}
-        self._problems: dict[Key, list[Problem]] = defaultdict(list)
-        self._work: dict[Key, list[Job]] = defaultdict(list)
-        for problem in problems:
-            self._problems[_key(problem.subject)].append(problem)
-        for work in snapshot.jobs:
-            for key in {_key(work), (work.profile, work.agent_type)}:
-                self._work[key].append(work)
+    def __init__(self, sheets: list[Sheet], snapshot: Snapshot, report: Report, costs: Costs, *, links: bool) -> None:
+        self._sheets, self._snapshot, self._report, self._costs = sheets, snapshot, report, costs
+        self._links = links  # whether an attempt links to its page on the dashboard's tab
+        self._views: dict[StoredRun, AttemptView] = {}
+        self._written: dict[Sheet, tuple[Depth, Markup]] = {}
+        runs = {run for sheet in sheets for run in sheet.attempts}
+        self._steps = read_timelines(snapshot.selection.home, runs)
+        self._leads = leads([run for run in runs if run.regressed], snapshot.store, snapshot.selection.home)
 
-    def open(self, subject: Subject) -> str:
-        """The id of the subject's sheet."""
-        key = _key(subject)
-        if key not in self._sheets:
-            sheet = Sheet(f"sheet-{len(self._sheets)}", subject, self._problems[key])
-            sheet.runs = _telling_runs(self._work[key], sheet.problems)
-            self._sheets[key] = sheet
-        return self._sheets[key].id
+    def write(self, room: int) -> dict[str, Markup]:
+        """Return the sheets by id, in this many bytes. Earlier sheets are served first, and the last may get none."""
+        urgent = [sheet for sheet in self._sheets[:URGENT_SHEETS] if sheet.problems or sheet.job_sheet]
+        room -= self._deepen(urgent, Depth.TIMELINES, int(room * URGENT_SHARE))
+        for depth in Depth:
+            room -= self._deepen(self._sheets, depth, room)
+        return {sheet.id: markup for sheet, (_, markup) in self._written.items()}
 
-    def open_status(self, status: Row) -> str:
-        """The id of the sheet of a row of `jobs`."""
-        if status.job.card_id:
-            return self.open(Subject(status.name, status.profile, status.agent_type, card_id=status.id))
-        return self.open(Subject(status.name, status.profile, status.agent_type, job_id=status.id))
-
-    def open_row(self, row: JobReport) -> str:
-        """The id of the sheet of a row of `report`."""
-        return self.open(Subject(row.name, row.profile, row.agent_type, row.job_id))
-
-    def open_run(self, run: StoredRun) -> str:
-        """The id of the sheet of the run's job or card, which will list this run."""
-        profile, agent_type = run.labels.job
-        subject = Subject(f"{agent_type} {run.card_id or ''}", profile, agent_type, run.labels.job_id, run.card_id)
-        sheet_id = self.open(subject)
-        runs = self._sheets[_key(subject)].runs
-        if run not in runs:
-            runs.append(run)
-        return sheet_id
-
-    def write(self, room: int) -> Markup:
-        """All sheets, which share this many bytes. What one does not need goes to those after it."""
-        runs = {run for sheet in self._sheets.values() for run in sheet.runs}
-        steps = _timelines(self._home, runs)
-        lead_of = leads([run for run in runs if run.regressed], self._store, self._home)
-        room -= sum(size(fill("sheet.html", sheet=sheet, rows=[])) for sheet in self._sheets.values())
-        written = []
-        for place, sheet in enumerate(self._sheets.values()):
-            share = room // (len(self._sheets) - place)
-            if sheet.problems and place < MOST["problems"]:
-                share = max(share, min(PROBLEM_BYTES, room // 10))
-            views = [RunView.of(run, self._settings, lead_of.get(run)) for run in sheet.runs]
-            rows = self._rows(views, steps, share)
-            room -= sum(map(size, rows))
-            written.append(fill("sheet.html", sheet=sheet, rows=rows))
-        return Markup().join(written)
-
-    def _rows(self, views: list[RunView], steps: dict[str, list[Step]], room: int) -> list[Markup]:
-        """As many of the runs as fit, with as many of their timelines as fit then; the latest first."""
-        rows: dict[StoredRun, Markup] = {}
-        for view in views:
-            row = fill("run.html", view=view, links=self._links)
-            if size(row) > room:
-                break
-            rows[view.run] = row
-            room -= size(row)
-        for view in views[: len(rows)]:
-            view.steps = steps.get(view.run.run_id or "", [])
-            row = fill("run.html", view=view, links=self._links)
-            growth = size(row) - size(rows[view.run])
-            if growth <= room:
-                rows[view.run] = row
-                room -= growth
-        return [rows[run] for run in sorted(rows, key=start, reverse=True)]
-
-
-def _key(about: Subject | Job) -> Key:
-    if about.card_id:
-        return (about.card_id,)
-    return about.profile, about.job_id or about.agent_type or about.name
-
-
-def _telling_runs(works: list[Job], problems: list[Problem]) -> list[StoredRun]:
-    """The runs that the problems name, the latest run, the latest failures, and the runs before the latest."""
-    runs = [run for work in works for run in work.attempts[-SEARCHED_RUNS:] + work.future_attempts[-LATEST_FAILURES:]]
-    runs.sort(key=start, reverse=True)
-    samples = {run_id for problem in problems for run_id in problem.samples}
-    named = [run for run in runs if run.run_id in samples]
-    failures = [run for run in runs if run.failed][:LATEST_FAILURES]
-    return list(dict.fromkeys(named + runs[:1] + failures + runs[:LATEST_RUNS]))
-
-
-def _timelines(home: Home, runs: set[StoredRun]) -> dict[str, list[Step]]:
-    """By run id. Each profile's log is read once, less the backups that are older than all of its runs."""
-    found: dict[str, list[Step]] = {}
-    for profile, folder in profile_dirs(home).items():
-        wanted = {run.run_id: start(run) for run in runs if run.run_id and run.labels.job[0] == profile}
-        if wanted:
-            earliest = min(wanted.values()) - DAY  # the log may have been read in a wrong time zone
-            try:
-                found |= timelines([path for path in log_paths(folder) if path.stat().st_mtime > earliest], wanted)
-            except OSError:  # as when it is rotated just now; the reasons are worth showing without it
+    def _deepen(self, sheets: Iterable[Sheet], depth: Depth, room: int) -> int:
+        """Write sheets again at a greater depth, until one does not fit. Return how many bytes that added."""
+        added = 0
+        for sheet in sheets:
+            old_depth, old = self._written.get(sheet, (0, ""))
+            if old_depth >= depth:
                 continue
-    return found
+            new = self._render(sheet, depth)
+            growth = size(new) - size(old)
+            if added + growth > room:
+                break
+            self._written[sheet] = depth, new
+            added += growth
+        return added
+
+    def _render(self, sheet: Sheet, depth: Depth) -> Markup:
+        attempts = sheet.attempts if depth > Depth.BRIEF else sheet.attempts[:1]
+        card_bill = None
+        if self._costs and sheet.entry and sheet.entry.job.card_id:
+            card_bill = Bill.of([self._costs.of(run) for run in sheet.entry.job.attempts if run.run_id])
+        return fill(
+            "sheet.html",
+            sheet=sheet,
+            views=[self._view(run, sheet) for run in sorted(attempts, key=start, reverse=True)],
+            brief=depth is Depth.BRIEF,
+            steps=self._steps if depth is Depth.TIMELINES else None,
+            card_bill=card_bill,
+            report=self._report,
+            links=self._links,
+        )
+
+    def _view(self, run: StoredRun, sheet: Sheet) -> AttemptView:
+        assert sheet.entry  # only a job has attempts
+        if run not in self._views:
+            view = self._views[run] = AttemptView.of(run, sheet.entry.job, self._snapshot)
+            view.lead = self._leads.get(run)
+            if self._costs and run.run_id:
+                view.cost = self._costs.of(run).amount
+        return self._views[run]

@@ -3,6 +3,7 @@
   const { React, fetchJSON } = window.__HERMES_PLUGIN_SDK__;
   const REFRESH_MS = 300000;
   const ADDRESS_POLL_MS = 100; // Hermes tells a tab neither the profile nor that the address has changed
+  const pageScript = import(new URL("page.js", document.currentScript.src));
 
   function say(root, role, heading, text) {
     const box = document.createElement("div");
@@ -14,9 +15,7 @@
     root.replaceChildren(box);
   }
 
-  async function fetchPage(search) {
-    const address = new URLSearchParams(search);
-    const query = new URLSearchParams({ profile: address.get("profile") ?? "", run: address.get("run") ?? "" });
+  async function fetchPage(query) {
     try {
       return await fetchJSON(`/api/plugins/hermes-eval/page?${query}`);
     } catch (error) {
@@ -24,54 +23,79 @@
     }
   }
 
-  function keepProfile(root) {
-    const profile = new URLSearchParams(location.search).get("profile");
-    for (const link of profile ? root.querySelectorAll("a") : []) {
-      const query = new URLSearchParams(link.search);
-      query.set("profile", profile);
-      link.search = query;
-    }
+  function withProfile(address, profile) {
+    const url = new URL(address);
+    if (!url.searchParams.has("profile")) url.searchParams.set("profile", profile);
+    return url.href;
   }
 
   // Shows the page that the address names, for as long as the tab is open. Returns the function that ends that.
-  function follow(root) {
+  function follow(root, page) {
+    let profile = "";
     let shown = null;
     let fetchedAt = 0;
 
-    async function update() {
-      const search = location.search;
-      const moved = search !== shown;
-      const reading = root.querySelector(":popover-open, .one-run");
-      if (!moved && (reading || Date.now() - fetchedAt < REFRESH_MS)) return;
-      shown = search;
-      fetchedAt = Date.now();
-      if (moved) say(root, "status", "", "Loading…");
-      const page = await fetchPage(search);
-      if (search !== shown) return;
-      if (page.html) {
-        root.innerHTML = page.html;
-        keepProfile(root);
-      } else {
-        say(root, "alert", "Nothing can be shown, so jobs may be failing unseen", page.error);
-      }
-      if (moved) root.host.focus({ preventScroll: true });
+    // Hermes mounts the tab anew for each profile. So an address that loses its profile, as after a click on the tab's
+    // own entry in the sidebar, still means the one that the switcher shows.
+    function readAddress() {
+      const address = new URLSearchParams(location.search);
+      profile = address.get("profile") ?? profile;
+      if (profile && !address.has("profile")) history.replaceState(history.state, "", withProfile(location.href, profile));
+      return new URLSearchParams({ profile, run: address.get("run") ?? "" }).toString();
     }
 
-    root.addEventListener("click", (event) => {
-      const link = event.target.closest("a");
-      if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
-        event.preventDefault();
-        history.pushState(history.state, "", link.href);
-        window.dispatchEvent(new PopStateEvent("popstate")); // else Hermes' router would bring the old address back
+    async function update() {
+      const query = readAddress();
+      const moved = query !== shown;
+      if (!moved && (Date.now() - fetchedAt < REFRESH_MS || root.querySelector(".one-run"))) return;
+      shown = query;
+      fetchedAt = Date.now();
+      if (moved) say(root, "status", "", "Loading…");
+      const answer = await fetchPage(query);
+      if (query !== shown) return;
+      if (!answer.html) {
+        say(root, "alert", "Nothing can be shown, so jobs may be failing unseen", answer.error);
+        return;
       }
-    });
+      const place = moved ? null : page.readPlace(root);
+      root.innerHTML = answer.html;
+      for (const link of profile ? root.querySelectorAll("a[href^='?']") : []) {
+        link.search = new URL(withProfile(link.href, profile)).search;
+      }
+      if (moved) root.host.focus({ preventScroll: true });
+      page.start(root, place);
+    }
+
+    function onClick(event) {
+      const link = event.target.closest("a:not([href^='#'])");
+      if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      if (link.matches(".row")) {
+        // It leads to another profile. Back must name this one, or Hermes' switcher would stay on the other.
+        history.replaceState(history.state, "", withProfile(location.href, profile));
+      }
+      history.pushState({ ...history.state, sheetWasOpened: false }, "", link.href);
+      window.dispatchEvent(new PopStateEvent("popstate")); // else Hermes' router would bring the old address back
+    }
+
+    root.addEventListener("click", onClick);
+    const stopListening = page.listen(root);
     const timer = setInterval(update, ADDRESS_POLL_MS);
-    return () => clearInterval(timer);
+    return () => {
+      clearInterval(timer);
+      stopListening();
+      root.removeEventListener("click", onClick);
+    };
   }
 
   function Tab() {
     const host = React.useRef(null);
-    React.useEffect(() => follow(host.current.shadowRoot ?? host.current.attachShadow({ mode: "open" })), []);
+    React.useEffect(() => {
+      const root = host.current.shadowRoot ?? host.current.attachShadow({ mode: "open" });
+      const following = pageScript.then((page) => follow(root, page));
+      following.catch((error) => say(root, "alert", "The tab's script did not load", `${error.message}\nRun \`hermes-eval setup\` again.`));
+      return () => following.then((stop) => stop());
+    }, []);
     return React.createElement("div", { ref: host, id: "hermes-eval", tabIndex: -1, style: { outline: "none" } });
   }
 
