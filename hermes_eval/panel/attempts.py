@@ -1,11 +1,12 @@
 """Describe one attempt for a sheet or for its own page, and choose the attempts that a job's sheet lists."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hermes_tool_policy.common.homes import Home
 from hermes_tool_policy.common.masking import mask
 
 from ..collector.logfiles import log_paths
+from ..grading.results import Check
 from ..scoring.timeline import Step, timelines
 from ..status.attempts import Attempt
 from ..status.job import Job
@@ -34,6 +35,8 @@ class AttemptView:
     is_failure: bool
     flags: list[Flag]
     causes: list[Mode]  # of its failure, or the tool errors that it got past
+    checks: list[Check] = field(default_factory=list)
+    is_unchecked: bool = False  # it gave an answer, which could not be read
     cost: float | None = None
     lead: Lead | None = None
 
@@ -42,7 +45,11 @@ class AttemptView:
         """Read what explains an attempt of this job."""
         causes = modes_of(run) if run.failed else []
         flags = explain(run, snapshot.config.settings)
-        return cls(run, attempt_badge(run, job, snapshot), is_failure(run, job, snapshot), flags, causes)
+        view = cls(run, attempt_badge(run, job, snapshot), is_failure(run, job, snapshot), flags, causes)
+        if run.run_id and (job.is_cron or job.card_id):
+            view.checks = snapshot.grades.checks_of(job, run)
+            view.is_unchecked = bool(snapshot.grades.why_unchecked([run]))
+        return view
 
     @property
     def address(self) -> str | None:

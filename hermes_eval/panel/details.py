@@ -21,7 +21,7 @@ from ..store import StoredRun
 from ..store.selection import between, start
 from .attempts import SEARCHED_ATTEMPTS, listed_attempts
 from .effects import Effect, LatestChange, latest_changes, measure_effect
-from .entries import Entry, attempt_badge, card_groups, new_entry, without_old_cards
+from .entries import OK_BADGE, Entry, attempt_badge, card_groups, new_entry, without_old_cards
 from .gates import failed_gates
 from .markup import MOST, element_id, fill, size
 from .sheets import Sheet, SheetWriter
@@ -112,6 +112,7 @@ class Details:
             has_sheet=has_sheet,
             strip=[attempt_badge(attempt, entry.job, self._snapshot).icon for attempt in entry.strip],
             cost=cost,
+            unchecked=entry.badge == OK_BADGE and self._snapshot.grades.why_unchecked(entry.strip[-1:]),
             effect=self._effects.get(entry),
             currency=self._report.currency,
         )

@@ -22,6 +22,7 @@ from .markup import MOST, fill, size
 
 URGENT_SHEETS = MOST["problems"] + MOST["failures"]  # the first sheets get their timelines before the rest get room
 URGENT_SHARE = 0.3  # of the room, at most
+SHEETS_WITH_TIMELINES = 40  # timelines are most of a page's bytes, and `show` has them too
 
 
 class Depth(IntEnum):
@@ -55,7 +56,7 @@ class SheetWriter:
         self._links = links  # whether an attempt links to its page on the dashboard's tab
         self._views: dict[StoredRun, AttemptView] = {}
         self._written: dict[Sheet, tuple[Depth, Markup]] = {}
-        runs = {run for sheet in sheets for run in sheet.attempts}
+        runs = {run for sheet in sheets[:SHEETS_WITH_TIMELINES] for run in sheet.attempts}
         self._steps = read_timelines(snapshot.selection.home, runs)
         self._leads = leads([run for run in runs if run.regressed], snapshot.store, snapshot.selection.home)
 
@@ -63,8 +64,9 @@ class SheetWriter:
         """Return the sheets by id, in this many bytes. Earlier sheets are served first, and the last may get none."""
         urgent = [sheet for sheet in self._sheets[:URGENT_SHEETS] if sheet.problems or sheet.job_sheet]
         room -= self._deepen(urgent, Depth.TIMELINES, int(room * URGENT_SHARE))
-        for depth in Depth:
-            room -= self._deepen(self._sheets, depth, room)
+        room -= self._deepen(self._sheets, Depth.BRIEF, room)
+        room -= self._deepen(self._sheets, Depth.ATTEMPTS, room)
+        self._deepen(self._sheets[:SHEETS_WITH_TIMELINES], Depth.TIMELINES, room)
         return {sheet.id: markup for sheet, (_, markup) in self._written.items()}
 
     def _deepen(self, sheets: Iterable[Sheet], depth: Depth, room: int) -> int:

@@ -1,0 +1,3 @@
+from tests.answers.conftest import demo, me
+
+__all__ = ["demo", "me"]
