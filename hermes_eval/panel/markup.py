@@ -16,7 +16,7 @@ from ..status.problems import KINDS
 from . import charts
 
 LONGEST_TEXT, MOST_TEXT_BYTES = 200, 320  # characters, and bytes once the text is escaped
-LONGEST_NAME, MOST_NAME_BYTES = 100, 200
+LONGEST_NAME, MOST_NAME_BYTES = 100, 160
 NAME_TAIL = 12  # characters at the end of a name that stay visible where only one line has room
 LONGEST_BLOCK = 20_000
 MOST = {"problems": 12, "failures": 6, "errors": 200, "models": 30, "profiles": 20, "suites": 12, "changes": 30}

@@ -21,7 +21,7 @@ from .gates import FailedGate
 from .markup import MOST, fill, size
 
 URGENT_SHEETS = MOST["problems"] + MOST["failures"]  # the first sheets get their timelines before the rest get room
-URGENT_SHARE = 0.3  # of the room, at most
+URGENT_SHARE = 0.2  # of the room, at most
 SHEETS_WITH_TIMELINES = 40  # timelines are most of a page's bytes, and `show` has them too
 
 

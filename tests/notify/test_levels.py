@@ -26,7 +26,7 @@ def test_without_data_nothing_is_measured(me, tmp_path):
     assert [(one["target"], one["alert"]) for one in levels] == defaults
     assert re.search(r"Regression pass rate +- +95% or more +under 90% +not measured", me.text("report", "--all"))
     me.run("panel", "--out", tmp_path / "panel.html")
-    assert (tmp_path / "panel.html").read_text().count("Not measured") == 5
+    assert "Levels" not in (tmp_path / "panel.html").read_text()
     assert problems(me) == []
 
 

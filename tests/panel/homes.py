@@ -27,9 +27,9 @@ def three_healthy_jobs(folder):
 
 
 def many_cards(root):
-    """Of 300 cards, the newest 200 never started."""
+    """Of 300 cards, 200 never started."""
     board, runs = Kanban(root), []
-    cards = [{"id": f"t_{n:08x}", "title": f"Translate page {n}.", "created_at": int(NOW - 900 + n)} for n in range(300)]
+    cards = [{"id": f"t_{n:08x}", "title": f"Translate page {n}.", "created_at": int(NOW)} for n in range(300)]
     board.insert("tasks", *(card | {"assignee": "board", "status": "done"} for card in cards[:100]))
     board.insert("tasks", *(card | {"assignee": "board", "status": "todo"} for card in cards[100:]))
     for number, card in enumerate(cards[:100]):

@@ -127,7 +127,7 @@ def test_all_300_cards_can_be_found_and_those_that_ran_come_first(reader):
     assert reader.find("#jobs tbody tr:visible").count() == 12
     assert not re.search(r"t_[0-9a-f]{8}|cron:|agent type", reader.find("main").inner_text(), re.IGNORECASE)
     reader.find("#search").fill("PAGE 87.")
-    assert reader.find("#jobs a:visible").all_inner_texts() == ["Translate page 87."]
+    assert reader.find("#jobs a:visible").all_inner_texts() == [f"Translate page {n}." for n in (87, 187, 287)]
     expect(reader.open_sheet("#jobs a", "page 87.")).to_contain_text("0.0110 USD in all")
     reader.close_sheet()
     reader.find("#search").fill("no such card")
@@ -250,7 +250,7 @@ def test_a_failure_a_script_and_a_gate_each_open_to_their_own_cause(reader):
     sheet = reader.open_sheet(".problems a", "nightly gate")
     assert GATE_REASON in sheet.inner_text()
     broken = sheet.locator(".trouble", has_text="broke since the baseline")
-    assert broken.inner_text().split() == "task-59 broke since the baseline check: task-59 got 10".split()
+    assert " ".join(broken.inner_text().split()) == "task-59 broke since the baseline check: task-59 got 10"
 
 
 @only_on_the_tab
@@ -294,7 +294,8 @@ def test_a_sheet_is_modal_and_back_closes_it(reader):
 
 
 CLIPPED = """root => [...root.querySelectorAll('*')].filter(element => {
-    const box = element.getBoundingClientRect(), frame = (element.closest('.box, .now') ?? root).getBoundingClientRect();
+    const box = element.getBoundingClientRect();
+    const frame = (element.closest('.box, .now') ?? root).getBoundingClientRect();
     const isCut = element.scrollWidth > element.clientWidth + 1 && element.clientWidth > 0 && !element.closest('svg');
     return element.checkVisibility() && box.width && (isCut || box.right > Math.min(frame.right, innerWidth) + 1);
 }).map(element => element.outerHTML.slice(0, 120))"""

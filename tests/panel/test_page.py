@@ -1,17 +1,15 @@
 """The panel as a file in Chromium: its first screen, its sheets and its compact form."""
 
-import os
 import time
 from datetime import datetime
 
 import pytest
 
+from tests.answers.stores import DAY, HOSTILE, HOUR, NOW, REGRESSED, TOOL_ERRORS, ended, record, stamp, write
 from tests.grading.test_in_answers import MARKUP as CALL_AS_TEXT
 from tests.grading.test_in_answers import Farm
 from tests.support.logs import Log
 from tests.support.stores import Cron, Kanban, State
-
-from tests.answers.stores import DAY, HOSTILE, HOUR, NOW, REGRESSED, TOOL_ERRORS, ended, record, stamp, write
 
 from .homes import LONG_NAME, PRICES, three_healthy_jobs
 

@@ -123,7 +123,9 @@ def test_200_jobs_and_the_1000_latest_cards_take_under_a_megabyte(me, filler):
         cron.job(f"j{number}", name)
         result = ended("error", filler) if number % 10 == 0 else {}
         runs += [cron_run(day * DAY + HOUR, f"j{number}", name, **result) for day in range(14)]
-    cards = [{"id": f"t_{n:08x}", "title": f"card {filler} {n}", "status": "done", "created_at": 1} for n in range(1200)]
+    cards = [
+        {"id": f"t_{n:08x}", "title": f"card {filler} {n}", "status": "done", "created_at": 1} for n in range(1200)
+    ]
     board.insert("tasks", *cards)
     me.store(runs + [record(HOUR + n, agent_type="kanban", card_id=card["id"]) for n, card in enumerate(cards)])
     me.run("mark", "a change to all", "--at", "7d")

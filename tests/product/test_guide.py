@@ -62,4 +62,4 @@ def test_the_operators_story(hermes):
     assert "Recovered: cron:daily-digest" in said[11]
     assert "verdict: better" in said[12].lower()
     panel = (hermes.cwd / "panel.html").read_text()
-    assert "memory line taken out" in panel and "cron:daily-digest" in panel
+    assert "memory line taken out" in panel and ">daily-digest<" in panel

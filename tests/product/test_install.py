@@ -92,4 +92,4 @@ def test_an_installed_copy_does_every_job(hermes, user_home, python, source):
     assert not (agent.cwd / "made.txt").exists()
     assert json.loads((agent.home / "tool-policy" / "decisions.jsonl").read_text())["blocked"]
     assert do("hermes-eval", "collect").startswith("1 new run")
-    assert "cron:daily-digest" in do("hermes-eval", "panel", "--out", "-")
+    assert ">daily-digest<" in do("hermes-eval", "panel", "--out", "-")

@@ -106,7 +106,7 @@ def test_the_page_has_every_transcript_and_fits_a_phone(hermes, browser, tmp_pat
     surprises, backgrounds = [], set()
     for scheme, width in (("light", 1100), ("dark", 360)):
         page = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme, offline=True)
-        page.on("request", lambda request: request.url == path.as_uri() or surprises.append(request.url))
+        page.on("request", lambda request: request.url.startswith(path.as_uri()) or surprises.append(request.url))
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda what: surprises.append(str(what)))
         page.goto(path.as_uri())
@@ -117,6 +117,9 @@ def test_the_page_has_every_transcript_and_fits_a_phone(hermes, browser, tmp_pat
         assert page.inner_text("h1") == "Gate failed 1 of 3 tasks passed (33.3%), 1 with claims not checked"
         assert page.locator(".state.unsure").all_inner_texts() == ["PASS (claims not checked)"] * 2
         assert page.locator(".state.good").count() == 0
+        assert page.locator(".task:has(.broke) b").all_inner_texts() == ["bad"]
+        page.click("header a:has(+ .broke)")
+        assert page.inner_text(".task:target b") == "bad"
         assert page.evaluate("document.documentElement.scrollWidth") == width
         backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
         page.screenshot(path=tmp_path / f"{scheme}.png", full_page=True)
