@@ -51,6 +51,7 @@ TITLES = {
 }
 
 _TOOL_CAUSES = {"tool": "tool_error", "denied": "denied"}  # by the source of a record's error
+_HTTP_STATUS = re.compile(r"(?i)\b(?:error|status|code)\W{1,3}([45]\d\d)\b")
 _PREAMBLE = re.compile(r"^(API call failed after \w+ retries\.|Non-retryable client error:) (?=\S)")
 
 # Cause, a pattern for the tool and text, and the advice. The first row that fits is taken.
@@ -130,7 +131,8 @@ class Mode:
         """Return `CAUSE: SIGNATURE`, by which an open alert tells a new cause from one that it has told."""
         if self.cause in FINDINGS:  # their evidence differs every time
             return self.cause
-        return f"{self.cause}: {self.tool or ''} {self.text or ''}"
+        statuses = _HTTP_STATUS.findall(self.example or "")  # a signature has `N` for those that a script prints
+        return f"{self.cause}: {self.tool or ''} {self.text or ''}{''.join(statuses)}"
 
     def _with(self, error: str | None) -> str:
         title = TITLES.get(self.cause, self.cause)

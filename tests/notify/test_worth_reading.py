@@ -56,6 +56,16 @@ def test_a_script_that_says_something_else_each_time_is_not_sent_each_time(me):
     assert sent == [True] * 3 + [False] * 3
 
 
+def test_another_http_status_in_a_script_s_error_is_a_new_cause_and_another_duration_is_not(me):
+    me.cron.change("a1", no_agent=True)
+    sent = []
+    for status, took in ((503, 12), (503, 480), (401, 12)):
+        error = f"Script exited with code 22\nstderr:\nThe requested URL returned error: {status} after {took} ms"
+        me.cron.fire("a1", me.now, error=error), me.wait(300)
+        sent.append(bool(me.notify()))
+    assert sent == [True, False, True]
+
+
 def test_people_get_the_real_error_and_groups_the_signature(me):
     me.cron.job("b2", "backup", no_agent=True)
     real = "curl: (7) Failed to connect to /srv/feed.xml, error: 111"
