@@ -201,6 +201,8 @@ def _filled(node: "Node", what: str) -> str:
     text = node.text().strip()
     if not text or "\0" in text:
         raise node.error(f"expected {what}")
+    if "\xa0" in text and " " not in text:
+        raise node.error("its words are parted by no-break spaces; type plain ones")
     return text
 
 

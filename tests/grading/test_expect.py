@@ -154,3 +154,8 @@ def test_a_workspace_that_hermes_has_deleted_fails_only_a_check_of_the_answer(tm
     assert [check.outcome for check in checks] == ["not_checked", "not_checked"]
     assert machine_checks(Expect(check="grep -q Done"), attempt, None)[0].outcome == "passed"
     assert machine_checks(Expect(check="grep -q birch"), attempt, None)[0].outcome == "failed"
+
+
+def test_a_command_that_was_pasted_with_no_break_spaces_is_refused(tmp_path):
+    with pytest.raises(BadFile, match="no-break spaces"):
+        config(tmp_path, "agent_types: {a: {expect: {check: 'grep\xa0-q\xa0birch'}}}")
