@@ -22,7 +22,9 @@ from .text import echo_wrapped
 @selection_options()
 @json_option
 def changes(selection: Selection, full: bool, as_json: bool) -> None:
-    """List changes of prompts, skills, models, tools and policy, also those that nobody marked.
+    """List changes of prompts, skills, models, tools and policy.
+
+    It also finds those that nobody marked.
 
     \b
     Examples:

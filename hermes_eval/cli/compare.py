@@ -75,7 +75,9 @@ def compare(
     selection: Selection,
     as_json: bool,
 ) -> None:
-    """Did a change help? Is one model better? Compares within agent types and gives one verdict.
+    """Say whether a change helped, or which model is better.
+
+    It compares within agent types and gives one verdict.
 
     \b
     Examples:

@@ -18,7 +18,9 @@ from .options import read_run, selection_options
 @click.option("--out", default="-", metavar="FILE", help="Write this new file.  [default: print]")
 @selection_options(cards=True)
 def draft_task(run: str, out: str, selection: Selection) -> None:
-    """Write an eval task from a real run: its prompt, its toolsets and proposed graders.
+    """Write an eval task from a real run.
+
+    It gets the run's prompt and toolsets, and proposed graders.
 
     RUN is what `show` takes. Keys are masked, and what is left to fill in is marked TODO.
 

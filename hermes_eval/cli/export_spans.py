@@ -66,7 +66,7 @@ def langfuse(url: str | None, **flags: Any) -> None:
 )
 @_shared_options
 def otlp(endpoint: str | None, headers: tuple[str, ...], protocol: str | None, **flags: Any) -> None:
-    """Send scored runs and suite trials as spans to an OpenTelemetry collector, each once.
+    """Send runs and trials to an OpenTelemetry collector, each once.
 
     \b
     Examples:

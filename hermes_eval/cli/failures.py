@@ -35,7 +35,9 @@ _HEADINGS = {
 @click.option("--save", is_flag=True, help="With --week: also keep it as eval/weekly-failure-YEAR-Wnn.md.")
 @json_option
 def failures(week: str | None, selection: Selection, markdown: bool, save: bool, as_json: bool) -> None:
-    """Group failures into modes, ranked, new or recurring, each with a next step.
+    """Group failures into modes, each with a next step.
+
+    The modes are ranked, and marked as new or recurring.
 
     \b
     Examples:

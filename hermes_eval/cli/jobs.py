@@ -19,7 +19,9 @@ _TIME = "%m-%d %H:%M"
 @selection_options(reviews=False)
 @json_option
 def jobs(selection: Selection, as_json: bool) -> None:
-    """Every cron job and card: its state, whether it got done and why not, and when it is next due.
+    """List every cron job and card, and whether it got done.
+
+    Each has its state, the cause of a failure, and when it is next due.
 
     \b
     Examples:

@@ -109,7 +109,9 @@ def _list(latest: list[StoredRun], every: list[StoredRun], selection: Selection,
 @selection_options(cards=True)
 @json_option
 def show(run: str, selection: Selection, as_json: bool) -> None:
-    """Show one run: its figures, why it was flagged, its timeline and what the hooks saw.
+    """Show one run, and why it was flagged.
+
+    That includes its figures, its timeline and what the hooks saw.
 
     RUN is the start of a run id or of a session id, `last`, or a card's id or title for its latest run.
 

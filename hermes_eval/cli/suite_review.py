@@ -27,7 +27,9 @@ from ..words import when
 def review(
     home: Home, report: Path, task: str | None, passed: bool, failed: bool, by: str, note: str | None, as_json: bool
 ) -> None:
-    """Record your verdict on a task of a suite's report, beside the machine's. Without a task, list the verdicts.
+    """Record your own verdict on a task of a suite's report.
+
+    Without a task, list the verdicts.
 
     REPORT is a path, or a file name in HOME/eval/reports. Statuses, rates and the gate stay as they are.
 

@@ -96,7 +96,7 @@ _HELP_SECTIONS = {
 def run(
     home: Home, eval_name: str | None, suite: str | None, standalone: bool, dry_run: bool, as_json: bool, **flags: Any
 ) -> None:
-    """Run repeatable tasks against real Hermes, grade them and gate on the result.
+    """Run eval tasks against real Hermes, and gate on their grades.
 
     Exit 0: the gate passed; 1: it failed; 2: a mistake in the files or flags; 130: stopped.
 

@@ -30,7 +30,7 @@ _STATUS_WORDS = {"ok": "ok", "error": "FAILED", "denied": "DENIED", "no_result":
 @selection_options(cards=True, needs_home=False)
 @json_option
 def transcript(selection: Selection, what: str | None, full: bool, as_json: bool) -> None:
-    """Show one run or trial: what was asked, each tool call with its result, and the answer.
+    """Show what one run or trial was asked, did and answered.
 
     RUN is what `show` takes. For an eval suite give a trace file, or a task's id for its latest trial that did not
     pass, or nothing for the latest of any task.

@@ -27,7 +27,9 @@ _ROWS = 50
 @json_option
 @home_options
 def coverage(home: Home, as_draft: bool, days: float | None, as_json: bool) -> None:
-    """Is it safe to deny yet? The tools that the recorded runs have used.
+    """List the tools that the recorded runs have used.
+
+    This shows whether it is safe to deny yet.
 
     \b
     Examples:
@@ -104,7 +106,9 @@ def _echo_details(summary: dict[str, Any]) -> None:
 @json_option
 @home_options
 def replay(home: Home, file: str, everything: bool, days: float | None, as_json: bool) -> None:
-    """List the recorded calls and runs that a draft would have blocked, and those it cannot judge.
+    """List the recorded calls that a draft would have blocked.
+
+    It also lists the runs, and the calls that it cannot judge.
 
     \b
     Example:

@@ -36,7 +36,9 @@ def explain(
     job: str | None,
     as_json: bool,
 ) -> None:
-    """Show the decision on a call, the rule behind it, and all that applies to the tool. Nothing is logged.
+    """Show the decision on a call, and the rule behind it.
+
+    It also lists all that applies to the tool. Nothing is logged.
 
     \b
     Examples:

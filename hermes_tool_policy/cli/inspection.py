@@ -24,7 +24,9 @@ from .troubles import why_not_in_force
 @json_option
 @home_options
 def check(home: Home, file: Path | None, strict: bool, as_json: bool) -> None:
-    """Check the profile's manifest, or FILE, for mistakes and hollow denies, and run its tests.
+    """Check the profile's manifest, or FILE, and run its tests.
+
+    It looks for mistakes and hollow denies.
 
     \b
     Examples:
@@ -103,7 +105,9 @@ def _print_results(path: Path, results: list[Result]) -> None:
 @json_option
 @home_options
 def status(home: Home, as_json: bool) -> None:
-    """Show the mode, how limits are held, and when the hook last fired. Exit 1 if something is broken.
+    """Show the mode, the limits, and when the hook last fired.
+
+    Exit 1 if something is broken.
 
     \b
     Example:

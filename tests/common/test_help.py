@@ -26,6 +26,13 @@ def test_every_command_is_listed_with_its_whole_first_sentence(program, words):
         assert f"{name} {paragraph.partition('. ')[0]}" in listed
 
 
+def test_five_everyday_commands_come_first():
+    for program, first in ((hermes_eval, ["setup", "status"]), (tool_policy, ["status", "explain"])):
+        found = sections(program)
+        names = re.findall(r"(?m)^  (\S+)", found["Every day"])
+        assert list(found)[:2] == ["Options", "Every day"] and len(names) == 5 and names[:2] == first
+
+
 def test_the_options_of_run_are_grouped_and_each_is_listed_once():
     found = sections(hermes_eval, "run")
     assert "--baseline" in found["The gate"] and "--soul" in found["A change to try"]

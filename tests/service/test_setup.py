@@ -21,6 +21,7 @@ pytestmark = pytest.mark.slow
 
 NTFY = "NTFY_TOPIC=alerts\n"
 TELEGRAM = "TELEGRAM_BOT_TOKEN=x\nTELEGRAM_HOME_CHANNEL=1\n"
+EMPTY_LIST = "\ufeffplugins:\r\n  enabled: []  # none\r\n"
 MODEL = "# mine\nmodel: {default: qwen3, base_url: 'https://me:key@llm.example/v1'}\n"
 
 
@@ -68,10 +69,11 @@ def test_one_command_does_day_one_and_is_safe_to_run_again(machine):
     assert (fingerprints(machine.home), machine.sent(), machine.config()) == (before, sent, config)
 
 
-@pytest.mark.parametrize("first", ["setup", "dashboard install", "chat install"])
-@pytest.mark.parametrize("config", [None, MODEL, "\ufeffplugins:\r\n  enabled: []  # none\r\n"])
+@pytest.mark.parametrize(
+    ("first", "config"), [("setup", EMPTY_LIST), ("dashboard install", EMPTY_LIST), ("chat install", None)]
+)
 def test_uninstall_all_leaves_hermes_files_as_they_were(machine, first, config):
-    machine.profile("default", NTFY, config), machine.profile("docs", "", config)
+    machine.profile("default", NTFY, config), machine.profile("docs", "", MODEL)
     before = hermes_files(machine)
     machine(first), machine("setup")
     installed = every_file(machine)

@@ -13,7 +13,7 @@ AGAIN = "Run `hermes-eval dashboard install` again where Hermes runs: in Docker,
 
 
 def page(profile: str = "", run: str = "") -> dict[str, str]:
-    """The `html` of a profile's panel or of one run, or else an `error` that says why there is none."""
+    """Return the `html` of a profile's panel or of one run, or else an `error` that says why there is none."""
     options = [f"--home={PLUGIN.parents[1]}", f"--run={run}"]
     if profile:
         options.append(f"--profile={profile}")
