@@ -17,7 +17,7 @@ _ONE_UNIT = re.compile(r"^(?:(?:the )?(?:last|past)|an?|one) (?=[a-z])")  # `las
 
 
 def duration(typed: str) -> float | None:
-    """The seconds in `7d`, `36 hours`, `2 weeks ago` or `last week`."""
+    """Convert a length of time such as `7d`, `36 hours`, `2 weeks ago` or `last week` to seconds."""
     found = _AGE.fullmatch(_ONE_UNIT.sub("1 ", " ".join(typed.lower().split())))
     for spellings, seconds in _UNITS.items():
         if found and found[2] in spellings:

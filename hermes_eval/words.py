@@ -1,4 +1,4 @@
-"""Figures as people read them. What is not known is a dash, never 0."""
+"""Format figures as people read them. What is not known is a dash, never 0."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -22,19 +22,19 @@ _DURATIONS = {metric.name for metric in METRICS if metric.unit == "seconds"}
 
 
 def count(value: float | None) -> str:
-    """`7`, `7.5` or `12,345`."""
+    """Format a number with at most one decimal, as in `7`, `7.5` or `12,345`."""
     if value is None:
         return "-"
     return f"{value:,.1f}".removesuffix(".0") if value < 100 else f"{value:,.0f}"
 
 
 def plural(number: float, noun: str) -> str:
-    """`1 run` or `2 runs`."""
+    """Put a number before a noun in the right form, as in `1 run` or `2 runs`."""
     return f"1 {noun}" if number == 1 else f"{count(number)} {noun}s"
 
 
 def percent(rate: float | None) -> str:
-    """A rate, never rounded to none or all unless it is."""
+    """Format a rate as a percentage, which is never rounded to none or all unless it is."""
     if rate is None:
         return "-"
     if 0 < rate < 0.001:
@@ -45,14 +45,14 @@ def percent(rate: float | None) -> str:
 
 
 def change(share: float | None) -> str:
-    """`+30%`."""
+    """Format a relative change with its sign, as in `+30%`."""
     if share is None:
         return "-"
     return "0%" if abs(share) < 0.005 else f"{share:+,.0%}"
 
 
 def span(seconds: float | None) -> str:
-    """`4.2s`, `3m 05s`, `2h 10m` or `3d 4h`."""
+    """Format a length of time in its two largest units, as in `4.2s`, `3m 05s`, `2h 10m` or `3d 4h`."""
     if seconds is None:
         return "-"
     if seconds < 99.95:
@@ -68,7 +68,7 @@ def span(seconds: float | None) -> str:
 
 
 def money(value: float | None) -> str:
-    """An amount, with enough digits that a small one does not read as free."""
+    """Format an amount of money with enough digits that a small one does not read as free."""
     if value is None:
         return "-"
     if 0 < value < 0.0001:
@@ -96,19 +96,19 @@ def sources_of_cost(amounts: Mapping[Source, float]) -> str:
 
 
 def figure(metric: str, value: float | None) -> str:
-    """A value in the unit of its metric."""
+    """Format a value in the unit of its metric."""
     if metric in _DURATIONS:
         return span(value)
     return money(value) if metric == "cost" else count(value)
 
 
 def heading(metric: str) -> str:
-    """A metric's label as a column heading: `Input tokens`, `API calls`."""
+    """Return a metric's label as a column heading, as in `Input tokens` or `API calls`."""
     return LABELS[metric][0].upper() + LABELS[metric][1:]
 
 
 def when(at: float | str | None, layout: str = "%Y-%m-%d %H:%M") -> str:
-    """Epoch seconds or an ISO 8601 time, in local time."""
+    """Format epoch seconds or an ISO 8601 time in local time."""
     seconds = moment(at) if isinstance(at, str) else at
     return "-" if seconds is None else datetime.fromtimestamp(seconds).strftime(layout)
 
@@ -120,7 +120,7 @@ def job_name(profile: str, agent_type: str, host: str | None = None) -> str:
 
 
 def card_name(card_id: str, title: str | None) -> str:
-    """A card's id, and its title if that is known."""
+    """Name a card by its id, and by its title if that is known."""
     if title is None:
         return card_id
     return f"{card_id} {clip(title, 100)}"
@@ -132,6 +132,6 @@ def clip(text: str, length: int) -> str:
 
 
 def sparkline(values: Sequence[float | None], top: float | None = None) -> str:
-    """One bar for each value, on a scale from 0 to `top` or else the largest value. An unknown one is a dot."""
+    """Draw a bar for each value, on a scale from 0 to `top` or else the largest. An unknown value is a dot."""
     top = top or max(filter(None, values), default=1)
     return "".join("·" if value is None else "▁▂▃▄▅▆▇█"[round(7 * value / top)] for value in values)

@@ -107,7 +107,7 @@ def within_week(selection: Selection, week: str | None) -> Selection:
 
 
 def _card_ids(home: Home, typed_cards: tuple[str, ...]) -> frozenset[str]:
-    """The cards meant. An id counts even if no board has it any more."""
+    """Return the ids of the cards that the user means. An id counts even if no board has it any more."""
     titles = card_titles(home)
     ids = set()
     for typed in typed_cards:

@@ -194,7 +194,7 @@ def _outcomes(answer: Report) -> None:
 
 
 def _usage(answer: Report) -> None:
-    """A table for the metrics of each unit."""
+    """Print a table for the metrics of each unit."""
     by_unit = defaultdict(list)
     for metric in REPORTED_METRICS:
         by_unit[metric.unit].append(metric.name)

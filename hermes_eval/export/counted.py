@@ -1,4 +1,4 @@
-"""Decide what Prometheus' counters count of each run. A counter must not fall when a run is corrected later."""
+"""Decide what Prometheus' counters count of each run. They must not fall, whatever is corrected later."""
 
 import contextlib
 from collections import defaultdict

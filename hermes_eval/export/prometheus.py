@@ -129,7 +129,7 @@ def _add_runs(
 
 
 def _highest(runs: list[Versions], figure: Callable[[StoredRun], float | None]) -> list[float]:
-    """For each run whose figure is known in any of its records, the highest."""
+    """Return, for each run, the highest value of a figure in any of its records. A run with none is left out."""
     known = ([value for value in map(figure, versions) if value is not None] for versions in runs)
     return [max(values) for values in known if values]
 

@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 
 def _at_line_start(*patterns: str) -> re.Pattern[str]:
-    """Any of the patterns, with the line break before it: that is searched for much faster than `^`."""
+    """Compile a pattern that finds any of these at the start of a line.
+
+    It includes the line break before them, which is searched for much faster than `^`.
+    """
     return re.compile(rf"\n(?:{'|'.join(patterns)})")
 
 
@@ -67,19 +70,22 @@ def job_prompt(first_message: str) -> JobPrompt:
 
 
 def job_request(first_message: str) -> tuple[str, list[str]]:
-    """Of the first message of a cron run: the prompt with the data that came with it, and the names of the skills."""
+    """Split a cron run's first message into the prompt with the data that came with it, and its skills' names."""
     *skills, request = _CRON_HINT.split(first_message, maxsplit=1)
     lists = ["".join(groups) for groups in _SKILL_NAMES.findall("".join(skills))]
     return request, [name for names in lists for name in names.split(", ")]
 
 
 def has_job_data(first_message: str) -> bool:
-    """Whether the scheduler put the output of a script or a job, or notes, into a cron session's first message."""
+    """Say whether the scheduler put notes, or a script's or job's output, into a cron run's first message."""
     return bool(_JOB_DATA_HEADING.search(first_message))
 
 
 def comparable(first: str, second: str) -> tuple[str, str]:
-    """Two system prompts without date, memory notes, working directory, and what follows from another model."""
+    """Strip two system prompts of what differs although nobody edited them.
+
+    That is the date, the memory notes, the working directory, and what Hermes adds for one model or directory only.
+    """
     for setting, consequences in ((_DIRECTORY, _BY_DIRECTORY), (_MODEL, _BY_MODEL)):
         if setting.findall(first) != setting.findall(second):
             first, second = consequences.sub("", first), consequences.sub("", second)

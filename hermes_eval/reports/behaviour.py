@@ -82,7 +82,7 @@ class _Turn:
 
 
 def _unread_file(turn: _Turn) -> str | None:
-    """A patch of a file, or a write over one that was listed, when nothing before could have shown its text."""
+    """Find a change to an existing file whose text no earlier call could have shown to the agent."""
     if not turn.is_whole:
         return None
     seen = turn.transcript.prompt or ""  # the texts that the agent was given
@@ -121,13 +121,16 @@ def _may_be_one_file(path: str, other: str, may_have_moved: bool) -> bool:
 
 
 def _has_name(text: str, name: str) -> bool:
-    """Whether a text has a file's name, not just test_NAME. An escape of JSON or a colour code may precede it."""
+    """Say whether a text has a file's whole name, not just `test_NAME`. An escape or colour code may precede it."""
     starts = (found.start() for found in re.finditer(rf"{re.escape(name)}(?![A-Za-z0-9_])", text))
     return any(_BEFORE_A_NAME.search(text[max(0, at - 6) : at]) for at in starts)
 
 
 def _changed_files(call: Call, listed: set[str]) -> list[str]:
-    """The existing files that a call sets out to change. Nothing but a listing shows that a written one existed."""
+    """List the existing files that a call sets out to change.
+
+    Only an earlier listing can show that a file which is written whole existed before.
+    """
     path = str(call.arguments.get("path") or "")
     if call.tool == "write_file" and call.ok and os.path.normpath(path) in listed:
         return [path]
@@ -145,7 +148,7 @@ def _only_lists(call: Call) -> bool:
 
 
 def _listed_paths(call: Call) -> list[str]:
-    """Of a listing whose paths hold as they stand: not those of `ls DIR`."""
+    """List the paths that a listing showed, if they hold as they stand. Those of `ls DIR` do not."""
     is_plain = re.fullmatch(r"ls( -\w+)*", commands(call)[0]) and not commands(call)[1:]
     if call.ok and (call.tool == "search_files" or (is_plain and not call.arguments.get("workdir"))):
         return [os.path.normpath(word) for word in re.findall(r'[^\s",\[\]]+', call.result_text)]
@@ -193,7 +196,7 @@ def _ends_with_untested_code(calls: list[Call]) -> bool:
 
 
 def _out_of_context(turn: _Turn) -> str | None:
-    """An overflow that ended the turn, or a compression in the middle of its work."""
+    """Find an overflow of the context that ended the turn, or a compression in the middle of its work."""
     if turn.run.labels.result == ENDED_BADLY:
         error = modes_of(turn.run)[0].text or ""
         if _OVERFLOW.search(error):
@@ -228,7 +231,7 @@ BEHAVIOURS: dict[str, tuple[str, str, Callable[[_Turn], str | None]]] = {
 
 
 def find_behaviours(snapshot: Snapshot, home: Home) -> Behaviours:
-    """Of the selected runs, as far as the limits allow."""
+    """Find the behaviours that the transcripts of the selected runs show, reading at most MOST_RUNS."""
     runs = [run for run in snapshot.store.runs if run.session_id and not run.labels.review]
     answer = Behaviours(len(runs), read=0, unavailable=0, why_unavailable=None, found=[])
     examples = defaultdict(list)
@@ -256,7 +259,7 @@ def find_behaviours(snapshot: Snapshot, home: Home) -> Behaviours:
 
 
 def _sample(runs: list[StoredRun]) -> list[StoredRun]:
-    """The runs to read, the latest first. The jobs take turns, so that a busy one does not crowd out the others."""
+    """Choose the runs to read, the latest first. The jobs take turns, so that a busy one crowds out no other."""
     by_job = defaultdict(list)
     turns: Counter[str | None] = Counter()
     for run in reversed(runs):

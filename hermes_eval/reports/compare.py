@@ -75,7 +75,7 @@ class Comparison:
 def compare_arms(
     split: Split, home: Home, costs: Costs, *, across_profiles: bool = False, typed: Sequence[str] = ()
 ) -> Comparison:
-    """The findings and the verdict on the second arm. `typed` is the command line, on which advice builds."""
+    """Compare the second arm with the first, and give one verdict. Advice builds on `typed`, the command line."""
     runs = split.before + split.after
     jobs: dict[ProfileAndType, Arms] = defaultdict(lambda: ([], []))
     names = latest_names(runs)
@@ -126,7 +126,7 @@ def compare_arms(
 
 
 def _jobs_of_one_arm(split: Split, left_out: list[LeftOut]) -> list[str]:
-    """A sentence for each arm that has jobs which the other lacks."""
+    """Write a sentence for each arm that has jobs which the other lacks."""
     sentences = []
     for arm in split.names:
         jobs = sorted((job for job in left_out if job.arm == arm), key=lambda job: -job.runs)
@@ -141,7 +141,7 @@ def _jobs_of_one_arm(split: Split, left_out: list[LeftOut]) -> list[str]:
 
 
 def _fair_comparison(split: Split, left_out: list[LeftOut], *, any_shared: bool) -> tuple[str, list[str]]:
-    """What would make the arms alike, and the flags to add for it. No flags if there is nothing to advise."""
+    """Say what would make the arms alike, with the flags to add for it; no flags if there is no advice."""
     first, second = ({job.agent_type for job in left_out if job.arm == arm} for arm in split.names)
     if first & second:
         return "If profiles do the same work under one agent type, add --across-profiles.", ["--across-profiles"]
@@ -155,7 +155,7 @@ def _fair_comparison(split: Split, left_out: list[LeftOut], *, any_shared: bool)
 
 
 def _count_work_of_failed_runs(before: list[Observation]) -> None:
-    """Where hardly a run finished, those that failed must show that the job needs tools.
+    """Let a job's failed runs show that it needs tools, if hardly any of its runs finished.
 
     Otherwise a job that stops failing because it stops working would be `better`.
     """
@@ -166,7 +166,7 @@ def _count_work_of_failed_runs(before: list[Observation]) -> None:
 
 
 def _observe(run: StoredRun, hooked: Hooked, costs: Costs) -> Observation:
-    """A run's value of each metric. One that ended badly counts for that alone: its small usage is no saving."""
+    """Return a run's value of each metric. One that ended badly gives no usage, since stopping early is no saving."""
     labels = run.labels
     seen: dict[str, float | None] = {}
     if labels.result != UNKNOWN:

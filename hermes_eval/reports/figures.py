@@ -20,7 +20,7 @@ from ..store.run import (
 
 
 def by_job(runs: Iterable[StoredRun]) -> dict[ProfileAndType, list[StoredRun]]:
-    """The runs of each profile and agent type, in the order given."""
+    """Sort runs by their profile and agent type, in the order given."""
     groups: dict[ProfileAndType, list[StoredRun]] = defaultdict(list)
     for run in runs:
         groups[run.labels.job].append(run)
@@ -28,7 +28,10 @@ def by_job(runs: Iterable[StoredRun]) -> dict[ProfileAndType, list[StoredRun]]:
 
 
 def finished(kind: Labels) -> bool:
-    """Whether such runs were seen whole and reached their answer, so that their usage is that of the whole task."""
+    """Say whether runs with these labels were seen whole and reached their answer.
+
+    Only then is their usage that of the whole task.
+    """
     return kind.complete and kind.result in (OK, TOOL_ERRORS)
 
 

@@ -109,7 +109,10 @@ class Report:
     cost_sources: dict[Source, float]  # the part of the total cost that comes from each
 
     def side_by_side(self) -> list[ModelReport]:
-        """The model rows worth showing: those of agent types that used several models, else all if they differ."""
+        """Choose the rows by model that are worth showing.
+
+        They are those of agent types that used several models, or else all rows if their models differ.
+        """
         models_used = Counter((row.profile, row.name) for row in self.models)
         several = [row for row in self.models if models_used[row.profile, row.name] > 1]
         if not several and len({row.model for row in self.models}) > 1:
@@ -118,7 +121,7 @@ class Report:
 
 
 def build_report(snapshot: Snapshot, notes: list[str], metrics: Sequence[Metric] = REPORTED_METRICS) -> Report:
-    """All figures of the report. What had to be skipped in other files than the store is added to `notes`.
+    """Work out all figures of the report. What had to be skipped in other files is added to `notes`.
 
     `metrics` are those to sum up for each agent type. They include the headline ones.
     """

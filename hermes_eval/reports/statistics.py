@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
 
 
 def weight(stratum: Stratum) -> float:
-    """How much a stratum says about a difference: little, if either arm is small."""
+    """Weigh how much a stratum says about a difference, which is little if either arm is small."""
     first, second = map(len, stratum)
     return first * second / (first + second)
 
@@ -73,7 +73,7 @@ def _ratio(old: float, new: float) -> float:
 
 
 def _median(strata: Sequence[Stratum], arm: int) -> float:
-    """The median of arm 0 or 1, with each stratum counting by its weight."""
+    """Return the median of arm 0 or 1, with each stratum counting by its weight."""
     return _WeightedValues([(stratum[arm], weight(stratum) / len(stratum[arm])) for stratum in strata]).quantile(0.5)
 
 
@@ -83,7 +83,7 @@ def _mean(strata: Sequence[Stratum], arm: int) -> float:
 
 
 def rate_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
-    """The Mantel-Haenszel difference of the shares of ones, with Newcombe's interval.
+    """Estimate the change of a rate between two arms, by Mantel-Haenszel and with Newcombe's interval.
 
     The interval is widened to include 0 unless the exact stratified test also finds a difference.
     """
@@ -97,7 +97,7 @@ def rate_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
 
 
 def _rate(strata: Sequence[Stratum], arm: int, alpha: float) -> tuple[float, float, float]:
-    """The weighted share of ones in arm 0 or 1, and the two ends of its interval."""
+    """Return the weighted share of ones in arm 0 or 1, and the two ends of its interval."""
     total = sum(map(weight, strata))
     parts = [(weight(stratum) / total, stratum[arm]) for stratum in strata]
     rate = min(1.0, sum(share * sum(values) / len(values) for share, values in parts))
@@ -107,7 +107,7 @@ def _rate(strata: Sequence[Stratum], arm: int, alpha: float) -> tuple[float, flo
 
 
 def rate_tails(strata: Sequence[Stratum]) -> tuple[float, float]:
-    """The exact chances, were the arms alike, of so few ones in the second arm, and of so many."""
+    """Return the exact chances of so few ones in the second arm, and of so many, if the arms were alike."""
     least, chances = 0, [1.0]  # chances[i] is that of least + i ones
     for before, after in strata:
         offset, own = _hypergeometric(len(before), len(after), round(sum(before) + sum(after)))
@@ -132,7 +132,7 @@ class _WeightedValues:
         return sum(bisect_right(values, value) * each for values, each in self.groups)
 
     def quantile(self, share: float) -> float:
-        """The value with this share of the weight below it, or the mean of two if it falls between them."""
+        """Return the value that has this share of the weight below it, or the mean of the two that it falls between."""
         target = share * self.total
         rounding = self.total * 1e-9
         last = len(self.values) - 1
@@ -154,7 +154,10 @@ def _z(alpha: float) -> float:
 
 @functools.cache
 def _exact_critical(small: int, large: int, alpha: float) -> int:
-    """The largest Mann-Whitney U that is significant, or -1. U's counts are a Gaussian binomial's coefficients."""
+    """Return the largest Mann-Whitney U that is significant for arms of these sizes, or -1 if none is.
+
+    The counts of each U are the coefficients of a Gaussian binomial.
+    """
     ways = [1] + [0] * (small * large)
     for factor in range(1, small + 1):
         for index in range(len(ways) - 1, large + factor - 1, -1):
@@ -165,7 +168,10 @@ def _exact_critical(small: int, large: int, alpha: float) -> int:
 
 
 def _hypergeometric(first: int, second: int, ones: int) -> tuple[int, list[float]]:
-    """For arms of these sizes: the fewest of the ones that can be in the second, and the chances from there up."""
+    """Return how the ones would fall into the second arm by chance.
+
+    The result is the fewest that it can have, and the chance of each number from there up.
+    """
     counts = range(max(0, ones - first), min(second, ones) + 1)
     all_ways = _log_comb(first + second, ones)
     chances = [math.exp(_log_comb(second, k) + _log_comb(first, ones - k) - all_ways) for k in counts]

@@ -40,7 +40,7 @@ class MetricChange:
 
 
 def find_changes(jobs: Mapping[ProfileAndType, Arms], metrics: Sequence[str]) -> tuple[dict[Test, MetricChange], int]:
-    """Each metric's change over all jobs together and in each alone, and how many tests shared ALPHA."""
+    """Test each metric's change over all jobs and in each alone, and count the tests that shared ALPHA."""
     by_metric = {metric: _strata(jobs, metric) for metric in metrics}
     tests: dict[Test, list[Stratum]] = {}
     for metric, strata in by_metric.items():
@@ -59,7 +59,7 @@ def find_changes(jobs: Mapping[ProfileAndType, Arms], metrics: Sequence[str]) ->
 
 
 def _void_idle_savings(changes: dict[Test, MetricChange]) -> None:
-    """Where more runs call no tool, what they did not use is no saving: in that job, and over all jobs."""
+    """Strike out the savings of a job, and of all jobs together, where more of its runs called no tool."""
     idle = {job for (job, metric), change in changes.items() if metric == "no_tool_calls" and change.finding == "worse"}
     for (job, metric), change in changes.items():
         is_affected = job in idle or (job is None and bool(idle))
@@ -68,7 +68,7 @@ def _void_idle_savings(changes: dict[Test, MetricChange]) -> None:
 
 
 def verdict(jobs: Mapping[ProfileAndType, Arms], changes: Collection[MetricChange]) -> tuple[str, list[str]]:
-    """The one word for all the changes, and any note that explains it."""
+    """Sum up all the changes in one word, with any note that explains it."""
     findings = {change.finding for change in changes}
     notes = []
     if any(change.metric == "no_tool_calls" and change.finding == "worse" for change in changes):
@@ -86,7 +86,7 @@ def verdict(jobs: Mapping[ProfileAndType, Arms], changes: Collection[MetricChang
 
 
 def _verdict_on_a_saving(jobs: Mapping[ProfileAndType, Arms]) -> tuple[str, list[str]]:
-    """`better`, unless less work may be the cause, also if that rise is not clear enough for a finding."""
+    """Return `better`, unless the saving may come from less work, even by a rise too unclear to report."""
     chances = {metric: rate_tails(list(_strata(jobs, metric).values()))[1] for metric in ("ended_badly", *WORK_UNDONE)}
     if min(chances[metric] for metric in WORK_UNDONE) < LIKELY:
         return "mixed", ["Some figures fell, but more runs called no tool or left their job undone."]
@@ -100,13 +100,13 @@ def _verdict_on_a_saving(jobs: Mapping[ProfileAndType, Arms]) -> tuple[str, list
 
 
 def arm_sizes(jobs: Iterable[Arms | Stratum]) -> tuple[int, int]:
-    """The runs of all these jobs in the first arm, and in the second."""
+    """Count the runs of all these jobs in the first arm, and in the second."""
     sizes = [(len(before), len(after)) for before, after in jobs]
     return sum(before for before, _ in sizes), sum(after for _, after in sizes)
 
 
 def _strata(jobs: Mapping[ProfileAndType, Arms], metric: str) -> dict[ProfileAndType, Stratum]:
-    """The known values of a metric, for each job that has some in both arms."""
+    """Collect the known values of a metric, for each job that has some in both arms."""
     strata: dict[ProfileAndType, Stratum] = {}
     for job, arms in jobs.items():
         before, after = ([value for run in arm if (value := run.get(metric)) is not None] for arm in arms)

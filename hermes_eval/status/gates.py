@@ -94,7 +94,10 @@ class Gate:
 
 
 def _mends(results: list[SuiteResult], failure: SuiteResult) -> bool:
-    """Whether a later run passed what had failed. It needs as much of the profile, and the failed holdout tasks."""
+    """Say whether a later run passed what had failed.
+
+    It must have used as much of the profile as the failed run did, and have run any holdout tasks that failed.
+    """
     if _likeness(results[0]) < _likeness(failure):
         return False
     if failure.holdout and any(result.holdout and result.gate_passed for result in results):
@@ -103,7 +106,7 @@ def _mends(results: list[SuiteResult], failure: SuiteResult) -> bool:
 
 
 def _failed_its_holdout(result: SuiteResult) -> bool:
-    """Whether the holdout tasks themselves fell short, and did not just share the verdict of their run."""
+    """Say whether the holdout tasks themselves fell short, and did not just share their run's verdict."""
     has_no_holdout_tasks = "groups" in result.line and not result.groups
     return result.holdout and result.pass_rate != 1 and not has_no_holdout_tasks
 
@@ -130,7 +133,7 @@ def read_gates(selection: Selection, end: float) -> list[Gate]:
 
 
 def _named(gates: list[Gate], name: str, profile: str | None) -> list[Gate]:
-    """The gates of a suite, on one profile or on any. If there is none, one without runs is added to `gates`."""
+    """Return a suite's gates, on one profile or on any. If it has none, one without runs is added to `gates`."""
     found = [gate for gate in gates if gate.name.lower() == name.lower()]
     found = [gate for gate in found if profile is None or gate.profile in (None, profile)]
     if not found:
@@ -195,7 +198,7 @@ def gate_problems(query: ProblemQuery) -> Iterator[Problem]:
 
 
 def unread_results(query: ProblemQuery) -> Iterator[Problem]:
-    """Lines at the end of suites.jsonl that cannot be read: the gates would stand as they did before those runs."""
+    """Yield a problem if the last lines of suites.jsonl cannot be read, as they may hide a failed gate."""
     path = query.snapshot.selection.home.eval_dir / "suites.jsonl"
     if not path.exists():
         return

@@ -85,7 +85,7 @@ class Subject:
 
     @property
     def title(self) -> str:
-        """Its name, with the profile unless that is the default one, and with its host if there are several."""
+        """The subject's name, with the profile unless that is the default one, and the host if there are several."""
         return job_name(self.profile or "default", self.name, self.host)
 
 

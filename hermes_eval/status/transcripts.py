@@ -38,7 +38,7 @@ class Answered:
 
     @property
     def last(self) -> StoredRun:
-        """Its last turn, which carries its grade."""
+        """The attempt's last turn, which carries its grade."""
         return self.runs[-1]
 
 
