@@ -169,9 +169,12 @@ def _check_verdict(
     """Run the job's `check` in the sandbox, without network, on the answer and the files that the agent wrote."""
     fill(folders.tmp, {"answer": attempt.full_answer.encode(errors="replace").decode() + "\n"})
     redirected, _ = player.files.redirect(command, player.tape.cwd)
-    script = f"exec < {shlex.quote(str(folders.tmp / 'answer'))}; cd {shlex.quote(player.tape.cwd)} 2> /dev/null\n"
-    words = player.sandbox.wrap(["sh", "-c", script + redirected], folders, network=False)
+    answer, cwd, home = map(shlex.quote, (str(folders.tmp / "answer"), player.tape.cwd, player.tape.home))
+    script = f"exec < {answer}; export HOME={home}; cd {cwd} 2> /dev/null\n{redirected}"
+    # A sandbox of its own, because the mount points that the agent's has left in the trial's home would be in the way.
+    sandbox = player.sandbox.as_the_user(Path("/"), [])
+    words = sandbox.wrap(["sh", "-c", script], folders, network=False)
     process = processes.run(words, folders, processes.clean_env(folders), COMMAND_LIMIT_S, stop)
-    if process.code is None or process.code in (126, 127):
+    if process.code is None or process.code in (126, 127) or process.stderr.startswith("bwrap:"):
         return None, f"the command could not run in the sandbox: {process.last_words()}"
     return exit_verdict(process.code, process.stdout + process.stderr)
