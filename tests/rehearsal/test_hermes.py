@@ -210,7 +210,7 @@ def test_a_job_of_a_named_profile_is_graded_by_its_check_and_the_judge(hermes, t
     hermes.command("-p", "docs", "cron", "edit", job, "--workdir", hermes.cwd / "site")
     hermes.fire(job, profile="docs")
     (hermes.cwd / "site" / "out.md").unlink(), (home / ".env").unlink()
-    grades = [0, 1, 1, 1, 0, 1]  # its own test, both arms, and the two orders
+    grades = [0, 1, 1, 0, 1]  # its own test, both arms, and the two orders
     judge = [Reply(json.dumps({"reasoning": "So it seems.", "score": score}), toolless=True) for score in grades]
     hermes.model.script("judge", *judge, match=".", model="judge")
     expect = {"check": "grep -q birch && grep -q birch out.md", "files_updated": ["out.md"]}
