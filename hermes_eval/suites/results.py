@@ -40,7 +40,7 @@ class Attempt:
         whole = self.trace.to_json()
         keys = ["attempt", "status", "detail", "error", "started_at", "ended_at"]
         keys += ["graders", "hard_failures", "vector", "cost", "hashes", "response"]
-        return {key: whole[key] for key in keys} | {"tool_calls": self.tool_calls, "trace": self.path}
+        return {key: whole[key] for key in keys if key in whole} | {"tool_calls": self.tool_calls, "trace": self.path}
 
 
 @dataclass(frozen=True)

@@ -133,6 +133,8 @@ class Trace:
                 result.update(value)
             elif self.ended_at or key not in ("status", "detail", "hard_failures", "ended_at"):
                 result[key] = value
+        if self.cost is None:
+            del result["cost"]
         return result
 
     @classmethod
