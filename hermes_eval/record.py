@@ -45,53 +45,53 @@ class Regression(TypedDict):
 class RunRecord:
     """One turn of one agent. The fields are the JSON keys, in order. What the log does not show is None."""
 
-    schema: int
-    run_id: str | None  # a hash of the run's first line; None for input that shows no run
-    session_id: str | None  # at the run's start; None for a job that failed before its turn
-    profile: str | None
+    schema: int  # the version of this format, 1
+    run_id: str | None  # 16 hex digits from the run's first line, whoever scores it; None for input with no run
+    session_id: str | None  # the id at the run's start; None for a job that failed before its turn
+    profile: str | None  # the Hermes profile whose run it is
     host: str  # the machine that scored it
     platform: str | None  # as Hermes logs it: cli, cron, telegram and so on
     agent_type: str | None  # the first rule of config.yaml that fits, else the kind or `cron:JOB NAME`
     kind: str | None  # review, subagent, cron, kanban, or the platform
-    status: Literal["complete", "incomplete"]  # whether the log shows the whole run
-    started_at: str | None  # ISO 8601 with an offset, as are the next two
-    ended_at: str | None
-    last_seen_at: str | None  # its last line, also if it has no ending
-    wall_s: float | None  # from start to ending
+    status: Literal["complete", "incomplete"]  # `incomplete` if its start, ending or a line was not read
+    started_at: str | None  # ISO 8601 with an offset
+    ended_at: str | None  # the same; None if the log shows no ending
+    last_seen_at: str | None  # the time of its last line, also if it has no ending
+    wall_s: float | None  # real seconds from start to ending, also across a clock change
     api_calls: int | None  # replies received
     api_errors: int | None  # failed attempts
-    tool_calls: int | None  # blocked and failed ones included
+    tool_calls: int | None  # each call once, blocked and failed ones included
     tools: dict[str, int] | None  # calls by tool name
     tool_errors: int | None  # calls that failed or were blocked
     peak_context_tokens: int | None  # the largest prompt
-    input_tokens: int | None  # cached tokens included
+    input_tokens: int | None  # prompt tokens, cached ones included
     output_tokens: int | None
     cached_tokens: int | None
     latency_s: float | None  # time in API calls, retries included
     max_latency_s: float | None  # the slowest of those calls
-    models: list[str]  # in order of first use
-    provider: str | None  # the first one
+    models: list[str]  # the models, in order of first use
+    provider: str | None  # the first provider
     repeats: int | None  # tool calls that ended just as an earlier one did
     end_reason: str | None  # Hermes' own text
-    outcome: Outcome  # how the model's turn ended
+    outcome: Outcome  # of the turn: completed, interrupted, hard_stopped, out_of_budget, error or unknown
     hard_stopped: bool  # the loop guard halted it
     interrupted: bool  # a user, a signal or a scheduler stopped it
     failed: bool  # the job did not get done
-    failed_reasons: list[str]
-    degraded: bool  # independent of `failed`
-    degraded_reasons: list[str]
-    regressions: list[Regression] | None  # None without a history to compare with
+    failed_reasons: list[str]  # why it failed
+    degraded: bool  # it needs a look; independent of `failed`
+    degraded_reasons: list[str]  # why it is degraded
+    regressions: list[Regression] | None  # each `{metric, value, median, ratio}`; None without a history
     notes: list[str]  # what is missing, or was guessed
-    errors: list[ErrorSignature]
-    job_id: str | None  # of the cron job
-    card_id: str | None  # of the kanban card
-    later_session_ids: list[str]  # those that compression gave it
-    limits: dict[str, float]  # by which it was judged
-    job_name: str | None  # of the cron job
-    card_state: CardState | None  # as a worker's turn left its card
-    unmet: list[str]  # how it broke its agent type's `expect`
-    usage: dict[str, ModelUsage] | None  # by model; a model that gave no reply is left out
-    cache_write_tokens: int | None  # None if the log shows none; Hermes 0.19 never logs them
+    errors: list[ErrorSignature]  # up to five kinds of error, and those that say why the run failed
+    job_id: str | None  # the cron job's id
+    card_id: str | None  # the kanban card's id
+    later_session_ids: list[str]  # the ids that compression gave it
+    limits: dict[str, float]  # the limits by which it was judged
+    job_name: str | None  # the cron job's name
+    card_state: CardState | None  # as a worker's last turn left its card: completed, blocked, review or open
+    unmet: list[str]  # how it broke its agent type's `expect`, as far as the log shows
+    usage: dict[str, ModelUsage] | None  # the four token counts by model, for each model that replied
+    cache_write_tokens: int | None  # input written to the cache; None if the log shows none, as up to Hermes 0.19
 
     def to_json(self) -> dict[str, object]:
         """Return the record as a JSON object."""

@@ -14,18 +14,19 @@ class Limits(NamedTuple):
     tool_errors_allowed: int = 0
 
 
-FINDINGS = (
-    "nothing_worked",
-    "did_not_look",
-    "call_as_text",
-    "cut_off",
-    "garbage",
-    "report_swallowed",
-    "work_abandoned",
-    "claim_disproved",
-    "expectation",
-    "judged_undone",
-)
+# Each finding, and when an attempt has it.
+FINDINGS = {
+    "nothing_worked": "It called tools, and none worked",
+    "did_not_look": "It called no tool, and the job's good runs, three or more, always did. `[SILENT]` too",
+    "call_as_text": "The answer is a tool call that was never made",
+    "cut_off": "The stream died, the output limit was hit, or the answer stops inside a code block",
+    "garbage": "The answer is a loop, or one short word where three or more good runs wrote reports",
+    "report_swallowed": "A `[SILENT]` line made Hermes drop a whole report",
+    "work_abandoned": "It started subagents and ended without their results",
+    "claim_disproved": "The answer or the card claims work that the calls disprove",
+    "expectation": "It broke the job's `expect`",
+    "judged_undone": "The judge, if there is one, says so",
+}
 
 
 class Expect(NamedTuple):
