@@ -6,7 +6,7 @@ INSTALL_PYTHONS ?= python3.11 python3.13
 FUZZ_SECONDS ?= 300
 hermes = $(foreach release,$(1),.cache/hermes/$(release)/ready)
 
-.PHONY: demo quick test lint bench test-releases test-installs test-systemd test-phoenix fuzz
+.PHONY: demo quick test lint docs bench test-releases test-installs test-systemd test-phoenix fuzz
 
 demo: .venv/ready
 	@echo "== Runs that real Hermes logged"
@@ -33,6 +33,9 @@ lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/ready
+	$(BIN)/python -m scripts.make_docs
 
 # The targets below are opt-in; docs/reference/testing.md says what each needs.
 

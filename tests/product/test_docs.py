@@ -1,42 +1,64 @@
-"""The docs cover every command, flag and key, and their links lead somewhere."""
+"""The docs are short, current and linked, and their examples are valid."""
 
 import json
 import re
+import shlex
 
 import click
 import pytest
 
-from hermes_eval import cli, score_run
+from hermes_eval import cli
+from hermes_eval.config import read_config
 from hermes_tool_policy import cli as policy_cli
+from scripts import make_docs
 from tests.support.programs import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+README = ROOT / "README.md"
+FRONT = [README, *sorted((ROOT / "docs").glob("*.md"))]
+REFERENCE = sorted((ROOT / "docs" / "reference").glob("*.md"))
+PAGES = [*FRONT, *REFERENCE, ROOT / "examples" / "README.md", ROOT / "CHANGELOG.md"]
 TEXT = "\n".join(page.read_text() for page in PAGES)
+COMMANDS = dict(make_docs.commands_of(cli.main, "hermes-eval"))
+COMMANDS.update(make_docs.commands_of(policy_cli.main, "hermes-tool-policy"))
 
 
-def commands(group, path):
-    context = click.Context(group)
-    for name in group.list_commands(context):
-        command = group.get_command(context, name)
-        if isinstance(command, click.Group):
-            yield from commands(command, f"{path} {name}")
-        else:
-            yield pytest.param(f"{path} {name}", command, id=f"{path} {name}")
+def test_the_readme_and_the_pages_by_task_stay_short():
+    assert sum(len(page.read_text().split()) for page in FRONT) < 5000
 
 
-@pytest.mark.parametrize(
-    ("name", "command"), [*commands(cli.main, "hermes-eval"), *commands(policy_cli.main, "hermes-tool-policy")]
-)
-def test_a_command_and_its_flags_are_documented(name, command):
-    assert name in TEXT or f"`{name.partition(' ')[2]}" in TEXT
-    assert name in command.help, "the help has no example"
-    flags = [option.opts for option in command.params if isinstance(option, click.Option)]
-    assert [spellings for spellings in flags if not any(re.search(rf"{flag}\b(?!-)", TEXT) for flag in spellings)] == []
+def test_no_generated_part_is_stale():
+    stale = [page.name for page in REFERENCE if make_docs.refreshed(page.read_text()) != page.read_text()]
+    assert stale == [], "run `make docs`"
+    assert sorted(re.findall(r"<!-- generated: (.+?) -->", TEXT)) == sorted(make_docs.PARTS)
 
 
-def test_the_flags_of_score_run_are_documented():
-    flags = set(re.findall(r"--[a-z]+", score_run._parser().format_help())) - {"--help"}
-    assert {flag for flag in flags if flag not in (ROOT / "docs/reference/scoring.md").read_text()} == set()
+def test_no_table_cell_is_a_paragraph():
+    rows = re.findall(r"(?m)^\|.*", re.sub(r"\]\([^)]*\)", "]", TEXT))  # a link's target is not shown
+    cells = [cell.strip() for row in rows for cell in re.split(r"(?<!\\)\|", row)]
+    assert [cell for cell in cells if len(cell) > 200] == []
+
+
+def test_the_help_of_each_command_has_an_example():
+    assert [name for name, command in COMMANDS.items() if name not in command.help] == []
+
+
+def test_each_command_in_an_example_exists_with_its_flags():
+    blocks = "\n".join(re.findall(r"(?ms)^```sh\n(.*?)^```", TEXT))
+    lines = re.findall(r"(?m)^hermes-(?:eval|tool-policy) .*", blocks)
+    assert len(lines) > 40
+    for line in lines:
+        words = shlex.split(line, comments=True)
+        command = COMMANDS.get(" ".join(words[:2])) or COMMANDS[" ".join(words[:3])]
+        flags = {flag for option in command.params if isinstance(option, click.Option) for flag in option.opts}
+        assert {word for word in words if word.startswith("-")} <= flags, line
+
+
+def test_each_example_of_config_yaml_is_accepted(tmp_path):
+    examples = re.findall(r"(?ms)^```yaml\n((?:agent_types|notify|levels|currency):.*?)^```", TEXT)
+    assert len(examples) > 5
+    for example in examples:
+        (tmp_path / "config.yaml").write_text(example)
+        read_config(tmp_path / "config.yaml")
 
 
 def keys(schema):
@@ -63,9 +85,10 @@ def test_every_schema_is_linked_and_checked_against_real_output():
         assert re.search(rf'validate\([^,]*"{path.name.split(".")[0]}"', tests), path.name
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[2:] if f"({page.relative_to(ROOT)})" not in readme] == []
+def test_the_readme_and_the_index_list_every_page():
+    index = ROOT / "docs" / "reference" / "README.md"
+    assert [page.name for page in FRONT[1:] if f"(docs/{page.name})" not in README.read_text()] == []
+    assert [page.name for page in REFERENCE if page != index and f"({page.name})" not in index.read_text()] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
