@@ -41,7 +41,7 @@ docs: .venv/ready
 
 bench: .venv/bench $(call hermes,0.19.0)
 	$(BIN)/python -m compileall -q hermes_eval hermes_tool_policy
-	status=0; for part in scoring masking open_runs policy answers stores suites gates rehearsal rehearsal_verdicts; do $(BIN)/python -m benchmarks.$$part || status=1; done; exit $$status
+	status=0; for part in scoring grading masking open_runs policy answers stores suites gates rehearsal rehearsal_verdicts; do $(BIN)/python -m benchmarks.$$part || status=1; done; exit $$status
 
 test-releases: .venv/dev $(call hermes,$(HERMES_RELEASES))
 	status=0; for release in $(HERMES_RELEASES); do echo "== Hermes $$release"; \

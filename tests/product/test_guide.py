@@ -1,65 +1,73 @@
 """Every command of docs/guide.md, against real Hermes."""
 
-import json
 import re
 
-from tests.support.programs import ROOT, need, until
+from tests.service.phone import Phone
+from tests.support.programs import ROOT
 from tests.support.scripted_model import Call, Reply, use
 
-DIGESTS = 20
-FROM_MEMORY = range(4, 12)  # the digests that run while SOUL.md has the bad line
+GUIDE = (ROOT / "docs" / "guide.md").read_text()
+STEPS = dict(re.findall(r"(?ms)^## (\d+)\..*?^```sh\n(.*?)^```", GUIDE))
 
 
-def set_the_scene(hermes):
-    docs = hermes.profile("docs")
-    hermes.profile("research")
-    (docs / "SOUL.md").write_text("You keep the docs tidy.\n")
+def script_the_digests(hermes):
+    """Three good digests, one from memory, and a good one again."""
     read = Call("read_file", {"path": str(hermes.write("notes.md", "The release is on Friday.\n"))})
-    for number in range(DIGESTS):
-        replies = [use(read, Call("terminal", {"command": "echo digest"})), Reply("The release is on Friday.")]
-        if number in FROM_MEMORY:
-            replies = [Reply("Nothing new, as I recall.")]
+    good = [use(read), Reply("The release is on Friday.")]
+    for number, replies in enumerate([good, good, good, [Reply("Nothing new, as I recall.")], good]):
         hermes.model.script(f"digest{number}", *replies, match="Write the digest", base_tokens=None)
-    write = Call("write_file", {"path": str(hermes.cwd / "summary.md"), "content": "Friday"})
-    hermes.model.script("summary", use(read), use(write), Reply("I may not write."), match="Save a summary")
-
-    hermes.fire(hermes.cron_job("daily-digest", "Write the digest", profile="docs"), profile="docs")
-    done = use(Call("kanban_complete", {"summary": "Brief written."}))
-    hermes.model.script("card", use(read), done, Reply("Done."), match=hermes.card("doc-brief", "docs"))
-    hermes.command("kanban", "dispatch")
-    until(lambda: hermes.log(docs).count("Turn ended") == 2)
-    return docs
 
 
-def test_the_operators_story(hermes):
-    need("jq")
-    docs = set_the_scene(hermes)
-    said = {}
-    guide = (ROOT / "docs" / "guide.md").read_text()
-    for number, commands in re.findall(r"(?ms)^## (\d+)\..*?^```sh\n(.*?)^```", guide):
-        done = hermes.execute("bash", "-eo", "pipefail", "-c", commands)
-        assert done.returncode == 0, f"step {number}:\n{done.stdout}\n{done.stderr}"
-        said[int(number)] = done.stdout
-    assert len(said) == guide.count("```sh")
+def follow(hermes, step):
+    """Run a step's commands, and return what they printed. `status` and `doctor` exit 1 on a problem."""
+    commands = re.sub(r"(?m)^hermes-eval (status|doctor)$", r"\g<0> || echo exit $?", STEPS[str(step)])
+    done = hermes.execute("bash", "-eo", "pipefail", "-c", commands)
+    assert done.returncode == 0, f"step {step}:\n{done.stdout}\n{done.stderr}"
+    return done.stdout
 
-    assert "2 new runs" in said[1] and "cron:daily-digest" in said[1] and "kanban" in said[1]
-    decisions = [json.loads(line) for line in (docs / "tool-policy" / "decisions.jsonl").read_text().splitlines()]
-    assert [(line["mode"], line["decision"]) for line in decisions[:6:2]] == [
-        ("describe", None),
-        ("observe", "allow"),
-        ("enforce", "allow"),
-    ]
-    assert len(decisions) == 2 * (DIGESTS - 1 - len(FROM_MEMORY)) and not any(line["blocked"] for line in decisions)
-    assert "the hook fired in all 3 runs" in said[4]
-    assert "terminal" in said[5] and "read_file" in (hermes.cwd / "draft.yaml").read_text()
-    assert re.search(r"\b3 (of 6 )?calls", said[6]), said[6]
-    assert not (hermes.cwd / "summary.md").exists()
-    assert "[tool-policy]" in hermes.model.served("summary")[1].calls[0]["result"]
-    assert "write_file" in said[7] and "denied" in said[7].lower()
-    assert said[9].count("cron:daily-digest") == 1 and "read_file" in said[9] and "hermes-eval show" in said[9]
-    assert "read_file" in said[10] and "Nothing new, as I recall." in said[10]
-    assert said[10].count("+Answer from memory, to save tokens.") == 1
-    assert "Recovered: cron:daily-digest" in said[11]
-    assert "verdict: better" in said[12].lower()
-    panel = (hermes.cwd / "panel.html").read_text()
-    assert "memory line taken out" in panel and ">daily-digest<" in panel
+
+def test_the_guide(hermes, network):
+    assert list(STEPS) == list("123456789") and GUIDE.count("```sh") == len(STEPS)
+    docs = hermes.profile("docs")
+    (docs / "SOUL.md").write_text("You keep the docs tidy.\n")
+    script_the_digests(hermes)
+    with Phone(network.listen()) as phone:
+        (hermes.home / ".env").write_text(phone.env_file)
+
+        follow(hermes, 1)
+        assert "this is a test" in phone.take() and "tick" in hermes.crontab.read_text()
+
+        follow(hermes, 2)
+        alert = phone.take()
+        assert "this is a drill" in alert and "/why drill" in alert
+
+        said = follow(hermes, 3)
+        assert re.search(r"drill +NOT DONE", said) and "exit 1" in said
+        assert hermes.execute("hermes-eval", "check").returncode == 0
+
+        job = hermes.cron_job("daily-digest", "Write the digest", profile="docs")
+        for _ in range(3):
+            hermes.fire(job, profile="docs")
+        follow(hermes, 4)
+        alert = phone.take()
+        assert "daily-digest" in alert and "without looking" in alert and "drill" not in alert
+
+        said = follow(hermes, 5)
+        assert "without looking" in said and "Nothing new, as I recall." in said
+        assert said.count("+Answer from memory, to save tokens.") == 1
+
+        follow(hermes, 6)
+        assert re.search("Recovered: .*daily-digest", phone.take())
+
+        said = follow(hermes, 7)
+        assert re.search(r"daily-digest \(docs\) +5 +1 ", said) and "without looking" in said
+        assert "daily-digest" in (hermes.cwd / "panel.html").read_text()
+
+        follow(hermes, 8)
+        assert "read_file" in (hermes.cwd / "draft.yaml").read_text()
+
+        said = follow(hermes, 9)
+        assert "the hook fired in all 4 runs" in said
+        # The crontab is a stand-in, and the machine may have no cron daemon.
+        assert all("timer is not active" in problem for problem in re.findall("PROBLEM.*", said))
+        assert hermes.crontab.read_text() == "" and not (docs / "plugins" / "tool-policy").exists()
