@@ -105,7 +105,20 @@ class Spread:
     @classmethod
     def of(cls, runs: Iterable[StoredRun], metric: str) -> "Spread":
         """Sum up one of record.METRICS."""
-        values = known_values(runs, metric)
+        return cls._of_ordered(known_values(runs, metric))
+
+    @classmethod
+    def of_each(cls, runs: Sequence[StoredRun], metrics: Iterable[str]) -> dict[str, "Spread"]:
+        """Sum up several of record.METRICS, by name, in one walk through the runs. There must be a run."""
+        columns = list(zip(*(run.values for run in runs), strict=True))
+        spreads = {}
+        for metric in metrics:
+            known = [value for value in columns[METRIC_INDEX[metric]] if value is not None]
+            spreads[metric] = cls._of_ordered(sorted(known))
+        return spreads
+
+    @classmethod
+    def _of_ordered(cls, values: list[float]) -> "Spread":
         if not values:
             return cls(0, None, None, None)
         return cls(len(values), quantile(values, 0.5), quantile(values, 0.9), plain(round(sum(values), 3)))

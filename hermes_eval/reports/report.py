@@ -138,7 +138,7 @@ def build_report(snapshot: Snapshot, notes: list[str], metrics: Sequence[Metric]
         by_model = defaultdict(list)
         for run in runs:
             by_model[run.labels.models].append(run)
-        spreads = {metric.name: Spread.of(runs, metric.name) for metric in metrics}
+        spreads = Spread.of_each(runs, [metric.name for metric in metrics])
         job_costs: list[RunCost] = []
         for names, model_runs in sorted(by_model.items()):
             model_costs = costs.of_all(names, model_runs) if costs else []
@@ -148,7 +148,7 @@ def build_report(snapshot: Snapshot, notes: list[str], metrics: Sequence[Metric]
             if len(by_model) == 1:
                 headlines = {metric.name: spreads[metric.name] for metric in HEADLINE_METRICS}
             else:
-                headlines = {metric.name: Spread.of(model_runs, metric.name) for metric in HEADLINE_METRICS}
+                headlines = Spread.of_each(model_runs, [metric.name for metric in HEADLINE_METRICS])
             models.append(ModelReport(*job, " → ".join(names), _totals(model_runs, model_costs), headlines))
         all_costs += job_costs
         jobs.append(JobReport(*job, _totals(runs, job_costs), spreads, iso(runs[-1].at), trend(runs, edges)))

@@ -128,7 +128,7 @@ def out_of_rhythm(job: Job, snapshot: Snapshot) -> Absence | None:
             continue
         last = start(runs[-1])
         earlier = takewhile(lambda run: start(run) > last - PAUSES_FROM_S, snapshot.earlier_attempts(job))  # noqa: B023
-        starts = sorted(run.at for run in [*earlier, *runs] if run.at and run.labels.host in (host, None))
+        starts = sorted({run.at for run in [*earlier, *runs] if run.at and run.labels.host in (host, None)})
         if is_planned_pause(starts, late.usual_s, late.silence_s):
             continue
         summary = f"missing: no run for {span(now - last)}"

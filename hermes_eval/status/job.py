@@ -24,7 +24,7 @@ class Job:
     host: str | None = None  # tells apart the jobs of several stores; None with one store
     attempts: list[StoredRun] = field(default_factory=list)  # oldest first
     future_attempts: list[StoredRun] = field(default_factory=list)  # wrongly dated; none may pass for the latest
-    read_from: float = 0  # earlier attempts were not read; 0 if there are none
+    read_from: float = 0  # some or all earlier attempts were not read; 0 if it has all
     cron: CronJob | None = None  # its entry in jobs.json
     firings: list[Firing] = field(default_factory=list)  # those that Hermes has, and those that we kept
     sightings: list[Sighting] = field(default_factory=list)  # the states that we saw a cron job in, oldest first

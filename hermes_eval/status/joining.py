@@ -11,9 +11,9 @@ from ..hermes.stores import HermesStores
 from ..store import StoredRun
 from ..store.archive import Archive
 from ..store.facts import Fact, JobKey
-from ..store.run import Labels
-from ..store.selection import start
-from ..store.times import DAY
+from ..store.run import UNKNOWN, Labels
+from ..store.selection import between, start
+from ..store.times import DAY, HOUR
 from .attempts import join_attempts, join_firings
 from .bookings import CARD_ATTEMPT, FIRING, kept_card_attempt, kept_firing, merge_firings
 from .job import Job, key_of
@@ -122,16 +122,23 @@ class Joiner:
                 places.add((self._hosts.of_fact(fact), key))
         return places
 
-    def cron_job(self, place: Place, runs: list[StoredRun], since: float, until: float | None) -> Job:
-        """Build a cron job with its attempts of a period. A `since` of 0 also takes the runs that have no time."""
+    def cron_job(
+        self, place: Place, runs: list[StoredRun], since: float, until: float | None, whole_from: float = 0
+    ) -> Job:
+        """Build a cron job with its attempts of a period. A `since` of 0 also takes the runs that have no time.
+
+        Before `whole_from`, a kept firing is read only if it can change a figure. Nearly all just say "completed".
+        """
         host, key = place
         entry = self._entries.get(place)
-        job = Job(key, key.profile, self._agent_type(place, runs), host, read_from=since, cron=entry)
+        job = Job(key, key.profile, self._agent_type(place, runs), host, read_from=max(since, whole_from), cron=entry)
         job.sightings = self._sightings.get(place, [])
         job.dismissed_at = self.dismissed_at(key)
         job.removed = entry is None and self._is_removed(job, runs)
-        facts = self._usable(self._archive.facts_of_job(FIRING, key, since - DAY, until))
-        kept = [kept_firing(fact) for fact in facts if self._hosts.of_fact(fact) == host]
+        facts = self._archive.facts_of_job(FIRING, key, job.read_from - DAY, until)
+        if since < whole_from:
+            facts += self._notable_firings(key, runs, since - DAY, whole_from - DAY)
+        kept = [kept_firing(fact) for fact in self._usable(facts) if self._hosts.of_fact(fact) == host]
         for firing in merge_firings(kept, self._booked.get(place, []), entry):
             if (firing.status == RUNNING or (firing.ended or 0) >= since) and (until is None or firing.at < until):
                 job.firings.append(firing)
@@ -160,6 +167,14 @@ class Joiner:
         """Gather the runs of an agent type that are of no cron job or card."""
         host, key = place
         return Job(key, key.profile, key.id, host, runs, read_from=since, dismissed_at=self.dismissed_at(key))
+
+    def _notable_firings(self, key: JobKey, runs: list[StoredRun], since: float, until: float) -> list[Fact]:
+        """Read a job's failed firings of a period, and those that may clear a run whose log has no ending."""
+        facts = self._archive.failed_facts_of_job(FIRING, key, since, until)
+        for run in between(runs, since, until):
+            if run.labels.outcome == UNKNOWN:
+                facts += self._archive.facts_of_job(FIRING, key, start(run) - HOUR, start(run) + 1)
+        return facts
 
     def _card(self, place: Place, runs: list[StoredRun], card: Card | None, facts: list[Fact]) -> Job:
         host, key = place

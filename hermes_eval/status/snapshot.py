@@ -111,7 +111,7 @@ class Snapshot:
         return dict(sorted(groups.items(), key=lambda item: item[0][:3]))
 
     def earlier_attempts(self, job: Job) -> Iterator[StoredRun]:
-        """Yield the attempts of a cron job or agent type from before those that were read, the latest first."""
+        """Yield the attempts of a cron job or agent type from before its `read_from`, the latest first."""
         archive, until = self.store.archive, job.read_from
         while until:
             since = _start_of_earlier(archive, job.key, until, PAGE)
@@ -221,7 +221,9 @@ def join_inputs(inputs: Inputs, now: float, period: Period, reach: Reach = QUEST
             continue
         if period.since:
             since = max(since, archive.start_of_earlier_facts(FIRING, place[1], period.since, EARLIER))
-        snapshot.cron_jobs.append(joiner.cron_job(place, its_runs, since, period.until))
+        last_week = min(now, period.until or now) - RECENT_S - DAY
+        whole_from = archive.start_of_earlier_facts(FIRING, place[1], last_week, EARLIER)
+        snapshot.cron_jobs.append(joiner.cron_job(place, its_runs, since, period.until, whole_from))
     mark_namesakes(snapshot.cron_jobs)
     _keep_selected(snapshot)
     grades.grade_new(snapshot.cron_jobs, snapshot.cards, reach, period.until or now)

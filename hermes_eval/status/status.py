@@ -5,6 +5,7 @@ from itertools import chain, takewhile
 
 from ..store import StoredRun
 from ..store.run import ENDED_BADLY, OK, TOOL_ERRORS
+from ..store.selection import start
 from .absences import Absence, cron_absence
 from .attempts import error_line
 from .cards import attempts_that_count, block_reason, blocked_since, card_absence, is_finished, is_given_up
@@ -53,7 +54,9 @@ def is_failure(attempt: StoredRun, job: Job, snapshot: Snapshot) -> bool:
 def streak_start(last: StoredRun, job: Job, snapshot: Snapshot) -> float | None:
     """Return when the unbroken row of failures began that ends with this attempt, however long ago."""
     attempts = job.attempts + job.future_attempts
-    earlier = chain(reversed(attempts[: attempts.index(last)]), snapshot.earlier_attempts(job))
+    read = [attempt for attempt in attempts[: attempts.index(last)] if start(attempt) >= job.read_from]
+    unread = (attempt for attempt in snapshot.earlier_attempts(job) if start(attempt) < start(last))
+    earlier = chain(reversed(read), unread)
     first = last
     for attempt in takewhile(lambda attempt: attempt.at and is_failure(attempt, job, snapshot), earlier):
         first = attempt

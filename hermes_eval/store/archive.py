@@ -141,18 +141,21 @@ class Archive:
         failed = "SELECT rowid FROM facts INDEXED BY failed_facts WHERE failure NOTNULL AND at >= ? AND at < ?"
         return self._facts(f"rowid IN ({failed}) AND +type = ?", [*_period(since, until), fact_type])
 
+    def failed_facts_of_job(self, fact_type: str, job: JobKey, since: float, until: float) -> list[Fact]:
+        """Return a job's facts of one type that tell of a failure in a period, oldest first."""
+        condition = "type = ? AND job = ? AND at >= ? AND at < ? AND failure NOTNULL"
+        return self._facts(condition, [fact_type, str(job), since, until])
+
     def facts_by_id(self, fact_type: str, ids: Iterable[str | None]) -> dict[str, Fact]:
         """Return those facts of a type that have one of these ids."""
-        if not self._index.query("SELECT 1 FROM facts WHERE type = ? LIMIT 1", [fact_type]):
-            return {}
-        return {fact.id: fact for fact in self._facts(f"type = ? AND id {ANY_OF}", [fact_type, as_list(ids)])}
+        wanted = as_list(self._likely_ids(fact_type, ids))
+        return {fact.id: fact for fact in self._facts(f"type = ? AND id {ANY_OF}", [fact_type, wanted])}
 
     def cost_details(self, run_ids: Iterable[str | None]) -> dict[str, JsonObject]:
         """Return the details of these runs' cost facts, by run id, without reading their lines."""
-        if not self._index.query("SELECT 1 FROM facts WHERE type = ? LIMIT 1", [COST]):
-            return {}
         sql = f"SELECT id, details FROM facts WHERE type = ? AND id {ANY_OF}"
-        return {run_id: orjson.loads(details) for run_id, details in self._index.query(sql, [COST, as_list(run_ids)])}
+        rows = self._index.query(sql, [COST, as_list(self._likely_ids(COST, run_ids))])
+        return {run_id: orjson.loads(details) for run_id, details in rows}
 
     def stored_ids(self, fact_type: str, ids: Iterable[str]) -> set[str]:
         """Return those of the ids that a stored fact of this type has."""
@@ -161,7 +164,8 @@ class Archive:
 
     def jobs_with_facts(self, fact_type: str, since: float | None, until: float | None) -> set[JobKey]:
         """Return the jobs that have a fact of this type in a period."""
-        sql = "SELECT DISTINCT job FROM facts WHERE +type = ? AND at >= ? AND at < ?"
+        by_index = "facts_by_job" if since is None else "facts_by_time"
+        sql = f"SELECT DISTINCT job FROM facts INDEXED BY {by_index} WHERE type = ? AND at >= ? AND at < ?"
         return {JobKey(*job.split("/", 2)) for (job,) in self._index.query(sql, [fact_type, *_period(since, until)])}
 
     def first_failures(self, before: float) -> list[tuple[JobKey, float]]:
@@ -172,6 +176,15 @@ class Archive:
         for run in self._runs(first.format("runs", _CURRENT), [before]):
             failures.append((JobKey.of(*run.labels.job, run.labels.job_id, run.card_id), run.at or 0))
         return failures
+
+    def _likely_ids(self, fact_type: str, ids: Iterable[str | None]) -> list[str | None]:
+        """Narrow a long list of ids to those that have a fact, if the facts of this type are the shorter list."""
+        wanted = list(ids)
+        rows = self._index.query("SELECT id FROM facts WHERE type = ? LIMIT ?", [fact_type, len(wanted)])
+        if len(rows) == len(wanted):
+            return wanted
+        stored = {fact_id for (fact_id,) in rows}
+        return [fact_id for fact_id in wanted if fact_id in stored]
 
     def _runs(self, condition: str, parameters: Sequence[object] = ()) -> list[StoredRun]:
         rows = self._index.query(f"{_SELECT_RUNS} WHERE {condition}", parameters)

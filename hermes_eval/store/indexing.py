@@ -47,7 +47,7 @@ CREATE INDEX IF NOT EXISTS failed_runs ON runs (failure, standing, at) WHERE fai
 CREATE INDEX IF NOT EXISTS runs_set_aside ON runs (standing) WHERE standing;
 CREATE TABLE IF NOT EXISTS facts (type, id, job, at, failure, file, offset, details, PRIMARY KEY (type, id, file));
 CREATE INDEX IF NOT EXISTS facts_by_time ON facts (at);
-CREATE INDEX IF NOT EXISTS facts_by_job ON facts (type, job, at);
+CREATE INDEX IF NOT EXISTS facts_by_job ON facts (type, job, at, failure);
 CREATE INDEX IF NOT EXISTS failed_facts ON facts (failure, at) WHERE failure NOTNULL;
 """
 

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from tests.answers.stores import DAY, HOUR, record, write
+from tests.answers.stores import DAY, HOUR, ended, record, write
 from tests.support.programs import BIN, run
 from tests.support.schemas import validate
 from tests.support.stores import Cron, Kanban, fingerprints, iso
@@ -130,3 +130,23 @@ def test_several_hosts_keep_their_own_attempts_and_are_named(me, tmp_path):
         assert "backup on web1" in me.text(command, *stores, code=None), command
     assert 'host="web1"} 0' in me.text("export", "prometheus", *stores)
     assert me.json("jobs", *stores[:2])["jobs"][0]["host"] is None
+
+
+def test_a_report_over_all_history_agrees_with_check_on_old_firings(me):
+    began = me.now - 40 * DAY
+    hung = me.ran(ago=40 * DAY, wall_s=None, **ended("unknown"))
+    me.cron.job("b2", "backup", no_agent=True)
+    with me.cron.executions.open():
+        me.cron.fire("a1", began - 1)
+        for number in range(60):
+            me.cron.fire("a1", began + (number + 1) * HOUR)
+            me.cron.fire("b2", began + number * HOUR, error=None if number == 3 else "no")
+    me.cron.fire("b2", me.now - 600, error="no")
+    me.run("grade")
+    me.cron.executions.path.unlink()
+    assert me.json("show", hung["run_id"])["result"] == "ok"
+    report = me.json("report")
+    (backup,) = report["jobs"]
+    assert (report["total"]["ended_badly"], backup["failed_attempts"]) == (0, 60)
+    assert backup["since"] == me.json("check", code=1)["problems"][0]["since"]
+    assert backup["since"][:19] == iso(began + 4 * HOUR)[:19]
