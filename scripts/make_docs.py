@@ -22,7 +22,7 @@ from hermes_tool_policy.engine import tools
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 _PART = re.compile(r"(?s)<!-- generated: (.+?) -->\n.*?<!-- end -->")
-_SHARED_FLAGS = ("--home", "--profile", "--json")  # the top of commands.md explains these
+_FILTERS = ("--agent-type", "--model", "--host", "--since", "--until", "--store")
 
 Row = tuple[str, str]  # an option's spellings, and its help
 
@@ -62,18 +62,26 @@ def _option_rows(command: click.Command) -> dict[str, Row]:
 
 
 def _filters() -> dict[str, Row]:
-    """Return the options that choose runs. `jobs` has those and no others of its own."""
+    """Return the options that choose runs. `jobs` has them all."""
     rows = _option_rows(dict(commands_of(cli.main, ""))[" jobs"])
-    return {flag: row for flag, row in rows.items() if flag not in _SHARED_FLAGS}
+    return {flag: rows[flag] for flag in _FILTERS}
 
 
 def _command_section(name: str, command: click.Command) -> str:
+    """Describe a command. Options that many commands share are only named, since the top of the page explains them."""
     rows = _option_rows(command)
-    shared = [f"`{flag}`" for flag in _SHARED_FLAGS if rows.pop(flag, None)]
+    rows.pop("--home", None)
+    shared = []
+    if not rows.pop("--profile", None):
+        shared.append("no `-p`")
+    if rows.pop("--json", None):
+        shared.append("`--json`")
     filters = _filters()
     if all(rows.get(flag) == row for flag, row in filters.items()):
         rows = {flag: row for flag, row in rows.items() if flag not in filters}
-        shared = [flag for flag in shared if flag == "`--json`"] + ["[filters](#filters)"]
+        shared.append("[filters](#filters)")
+    if rows.pop("--include-reviews", None):
+        shared.append("`--include-reviews`")
     arguments = command.collect_usage_pieces(click.Context(command))[1:]
     description = (command.help or "").partition("\b")[0]  # the examples follow that mark
     pieces = [f"### {name}", _prose(description)]
