@@ -51,6 +51,10 @@ def _prose(text: str) -> str:
     return " ".join(text.split()).replace("<home>", "HOME").replace("*", "\\*")
 
 
+def _option_list(rows: Iterable[Row]) -> str:
+    return "\n".join(f"- {usage}: {meaning}" for usage, meaning in rows)
+
+
 def _option_rows(command: click.Command) -> dict[str, Row]:
     """Return the help of a command's options, by the longest flag of each."""
     rows = {}
@@ -71,9 +75,8 @@ def _command_section(name: str, command: click.Command) -> str:
     """Describe a command. Options that many commands share are only named, since the top of the page explains them."""
     rows = _option_rows(command)
     rows.pop("--home", None)
+    rows.pop("--profile", None)
     shared = []
-    if not rows.pop("--profile", None):
-        shared.append("no `-p`")
     if rows.pop("--json", None):
         shared.append("`--json`")
     filters = _filters()
@@ -89,7 +92,7 @@ def _command_section(name: str, command: click.Command) -> str:
     if takes:
         pieces.append(f"Takes {', '.join(takes)}.")
     if rows:
-        pieces.append(table(["Option", "Meaning"], rows.values()))
+        pieces.append(_option_list(rows.values()))
     return "\n\n".join(pieces)
 
 
@@ -103,7 +106,7 @@ def _score_run_options() -> str:
         usage = f"{', '.join(action.option_strings)} {action.metavar or ''}".strip()
         if action.dest not in ("help", "version"):
             rows.append((f"`{usage}`", _prose(action.help or "")))
-    return table(["Argument", "Meaning"], rows)
+    return _option_list(rows)
 
 
 def _record_fields() -> str:
@@ -169,7 +172,7 @@ def _read_tools() -> str:
 
 
 PARTS: dict[str, Callable[[], str]] = {
-    "filters": lambda: table(["Option", "Meaning"], _filters().values()),
+    "filters": lambda: _option_list(_filters().values()),
     "hermes-eval": lambda: _program(cli.main, "hermes-eval"),
     "hermes-tool-policy": lambda: _program(policy_cli.main, "hermes-tool-policy"),
     "score-run": _score_run_options,
