@@ -140,6 +140,8 @@ def attempt_badge(attempt: StoredRun, job: Job, snapshot: Snapshot) -> Badge:
     """Return how one attempt went. A tool error that the agent got past leaves it ok."""
     if is_failure(attempt, job, snapshot):
         return _kind_badge(attempt.labels.result)
+    if attempt.card_state == BLOCKED:
+        return _kind_badge(BLOCKED)
     if attempt.labels.result == UNKNOWN:
         return UNKNOWN_BADGE
     return OK_BADGE
