@@ -153,6 +153,7 @@ def _print(answer: Comparison) -> None:
     echo()
     if answer.tests:
         echo("Medians, mean cost, tool errors and degraded are of finished runs.")
+        echo(f"For a median, {columns[1]} is an estimate: {columns[0]} moved by the change.")
         echo(f"Intervals allow for {plural(answer.tests, 'test')}.")
     for note in answer.notes:
         echo_wrapped(note)

@@ -32,12 +32,10 @@ def weight(stratum: Stratum) -> float:
     return first * second / (first + second)
 
 
-def ratio_change(strata: Sequence[Stratum], alpha: float, *, of_means: bool = False) -> Estimate:
-    """Return the arms' medians or means, and their ratio less 1, with the interval of van Elteren's rank test.
+def ratio_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
+    """Return the arms' medians, and the Hodges-Lehmann ratio less 1 with the interval of van Elteren's rank test.
 
-    The interval is widened to hold that ratio, so that no change is found which the figures shown contradict. They
-    can, when a job's runs fall into a cheap and a dear group. The interval is closed, so ties count against a change.
-    It is -1 to infinity if there are too few values.
+    The interval is closed, so ties count against a change. It is -1 to infinity if there are too few values.
     """
     groups: list[tuple[Sequence[float], float]] = []
     variance = thinning_error = 0.0
@@ -60,10 +58,7 @@ def ratio_change(strata: Sequence[Stratum], alpha: float, *, of_means: bool = Fa
     low, high = 0.0, math.inf
     if tail > 0:
         low, high = ratios.quantile(tail), ratios.quantile(1 - tail)
-    level = _mean if of_means else _median
-    level_before, level_after = level(strata, 0), level(strata, 1)
-    ratio = _ratio(level_before, level_after)
-    return Estimate(level_before, level_after, ratio - 1, min(low, ratio) - 1, max(high, ratio) - 1)
+    return Estimate(_median(strata, 0), _median(strata, 1), ratios.quantile(0.5) - 1, low - 1, high - 1)
 
 
 def _ratio(old: float, new: float) -> float:
@@ -77,9 +72,41 @@ def _median(strata: Sequence[Stratum], arm: int) -> float:
     return _WeightedValues([(stratum[arm], weight(stratum) / len(stratum[arm])) for stratum in strata]).quantile(0.5)
 
 
-def _mean(strata: Sequence[Stratum], arm: int) -> float:
-    """Return the mean of arm 0 or 1, with each stratum counting by its weight."""
-    return fmean([fmean(stratum[arm]) for stratum in strata], [weight(stratum) for stratum in strata])
+def mean_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
+    """Return the arms' means and their ratio less 1, with the delta method's interval for the ratio's logarithm.
+
+    A few wild values mislead that method, so the interval is widened to include 0 unless the rank test agrees.
+    """
+    (before, before_variance), (after, after_variance) = _mean(strata, 0), _mean(strata, 1)
+    ratio = _ratio(before, after)
+    by_ranks = ratio_change(strata, alpha)
+    if not before or not after:  # there is no logarithm
+        return Estimate(before, after, ratio - 1, min(by_ranks.low, ratio - 1), max(by_ranks.high, ratio - 1))
+    z = _z(alpha)
+    degrees_of_freedom = max(min(sum(len(stratum[arm]) - 1 for stratum in strata) for arm in (0, 1)), 1)
+    t = z + (z**3 + z) / (4 * degrees_of_freedom)  # Student's quantile, by Fisher's expansion
+    spread = math.exp(t * math.sqrt(before_variance / before**2 + after_variance / after**2))
+    low, high = ratio / spread - 1, ratio * spread - 1
+    if by_ranks.low <= 0:
+        low = min(low, 0)
+    if by_ranks.high >= 0:
+        high = max(high, 0)
+    return Estimate(before, after, ratio - 1, low, high)
+
+
+def _mean(strata: Sequence[Stratum], arm: int) -> tuple[float, float]:
+    """Return the mean of arm 0 or 1, with each stratum counting by its weight, and the variance of that mean."""
+    total = sum(map(weight, strata))
+    mean = variance_of_mean = 0.0
+    for stratum in strata:
+        values, share = stratum[arm], weight(stratum) / total
+        own_mean = fmean(values)
+        variance = own_mean**2  # a lone value may be off by its own size
+        if len(values) > 1:
+            variance = math.fsum((value - own_mean) ** 2 for value in values) / (len(values) - 1)
+        mean += share * own_mean
+        variance_of_mean += share**2 * variance / len(values)
+    return mean, variance_of_mean
 
 
 def rate_change(strata: Sequence[Stratum], alpha: float) -> Estimate:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import random
 import re
 import sqlite3
 from contextlib import closing
@@ -10,6 +11,7 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
+from hermes_eval.reports.statistics import mean_change
 from tests.support import scripted_model
 from tests.support.schemas import validate
 from tests.support.scripted_model import Call, Reply, use
@@ -148,6 +150,20 @@ def test_compare_shows_the_change_of_the_figures_that_it_shows(demo):
         for row in medians:
             assert row["change"] == pytest.approx(row["after"] / row["before"] - 1, abs=1e-4)
             assert row["finding"] != ("worse" if row["change"] < 0 else "better")
+            assert row["interval"][0] <= row["change"] <= row["interval"][1]
+
+
+def test_the_interval_of_a_mean_cost_holds_the_true_change():
+    chance, held, claimed = random.Random(1), 0, 0
+
+    def costs(factor):  # a cheap model, and a dear one for a third of the runs
+        return [factor * chance.choice([1, 1, 10]) * chance.lognormvariate(0, 0.2) for _ in range(20)]
+
+    for _ in range(200):
+        risen, same = mean_change([(costs(1), costs(2))], 0.02), mean_change([(costs(1), costs(1))], 0.02)
+        held += risen.low <= 1 <= risen.high
+        claimed += not same.low <= 0 <= same.high
+    assert held >= 190 and claimed <= 4
 
 
 def list_a_price(handler):

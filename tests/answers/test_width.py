@@ -71,7 +71,7 @@ def test_no_line_is_wider_than_80_columns(request, home, command):
 
 def test_long_names_wrap_in_tables_that_keep_their_figures_whole(long_names):
     text = long_names.text("report", "--all")
-    assert all(text.count(word) >= 6 for word in LONG_NAME.split())
+    assert all(text.count(word) >= 6 for word in LONG_NAME.removeprefix("cron:").split())
     assert len(re.findall(r"^Job .* Failed .* Degraded$", text, re.MULTILINE)) == 1
     for row in long_names.json("report")["agent_types"]:
         assert "{median:,.0f} / {p90:,.0f}".format(**row["metrics"]["input_tokens"]) in text

@@ -51,7 +51,7 @@ def test_backfill_of_every_profile_touches_only_its_own_directory(home):
     ]
     assert {path: path.stat().st_mtime_ns for path in outside} == outside
     assert {path.name for path in home.root.rglob("*") if path not in outside} == {
-        *("eval", "config.yaml", "eval.jsonl", "state.json", "status.json", "panel.html", "gaps.jsonl")
+        *("eval", "config.yaml", "eval.jsonl", "state.json", "status.json", "panel.html", "gaps.jsonl", "index.db")
     }
     assert not any(b"Friday" in path.read_bytes() for path in home.eval.iterdir())
     for record in home.records():
