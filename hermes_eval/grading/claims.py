@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from .attempt import AttemptTranscript
-from .calls import FILE_WRITERS, RUNNERS, ToolCall, commands, failure_of, may_change, only_looks, was_refused
+from .calls import FILE_WRITERS, RUNNERS, ToolCall, commands, failure_of, may_change, only_looks, was_refused, worked
 from .markdown import prose_of
 from .results import quoted
 from .wording import Claim, claims_in
@@ -32,7 +32,7 @@ def disproved_claim(attempt: AttemptTranscript) -> str | None:
         if disproof and _is_about_this_attempt(claim, attempt, prose):
             return f"it said {quoted(claim.sentence, 120)}, but {disproof}"
     if any(map(may_change, calls)):
-        return None
+        return _failed_last_write(attempt, calls)
     return _unwritten_file(attempt)
 
 
@@ -81,6 +81,27 @@ def _unwritten_file(attempt: AttemptTranscript) -> str | None:
     return None
 
 
+def _failed_last_write(attempt: AttemptTranscript, calls: Sequence[ToolCall]) -> str | None:
+    """Find a file of the task whose write failed after all other work, such as a report on what a script printed.
+
+    An earlier call that names the file may have written it, and so may any later call that changes something.
+    """
+    for position in reversed(range(len(calls))):
+        call = calls[position]
+        if may_change(call):
+            return None
+        path = str(call.arguments.get("path") or "")
+        name = os.path.basename(path)
+        if call.tool != "write_file" or not name or name not in attempt.task or attempt.is_retry:
+            continue
+        if any(may_change(earlier) and name in f"{earlier.arguments} {earlier.result}" for earlier in calls[:position]):
+            return None
+        if attempt.closed_as_done or name in attempt.full_answer:
+            return f"the task names {name}, but no write of it worked; {call.tool} {path}: {failure_of(call)}"
+        return None
+    return None
+
+
 def disproof_by_calls(claim: Claim, calls: Sequence[ToolCall]) -> str | None:
     """Say what in the calls shows a claim to be false. Return None if nothing does."""
     if claim.work == "pass" and _tests_last_failed(calls):
@@ -93,15 +114,21 @@ def disproof_by_calls(claim: Claim, calls: Sequence[ToolCall]) -> str | None:
 
 
 def _tests_last_failed(calls: Sequence[ToolCall]) -> bool:
-    """Tell whether each test command failed when it last ran, and no other program could have run the tests."""
+    """Tell whether each test command failed when it last ran, and no other program could have run the tests.
+
+    A program that ran before the tests printed their failures, such as an installer, does not count.
+    """
     last_results = {}
+    other_program_ran = False
     for call in calls:
         command = commands(call)[-1]
         if _TEST_COMMAND.match(command):
             last_results[command] = call.ok
+            if worked(call):
+                other_program_ran = False
         elif call.tool in RUNNERS and may_change(call):
-            return False
-    return bool(last_results) and not any(last_results.values())
+            other_program_ran = True
+    return bool(last_results) and not other_program_ran and not any(last_results.values())
 
 
 def _could_do(call: ToolCall, work: str) -> bool:

@@ -1,6 +1,7 @@
 """The checks that need no configuration. They go by the structure of an attempt and by its job's earlier attempts."""
 
 import statistics
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -128,7 +129,9 @@ def _report_swallowed(case: _Case) -> Verdict:
 def _is_report(text: str, case: _Case) -> bool:
     """Tell a report from a note on why there is nothing to report, by the job's usual reports and notes."""
     longest_note = max((earlier.answer_length for earlier in case.good if earlier.silent), default=0)
-    if len(text) < max(SHORTEST_REPORT, 2 * longest_note):
+    wide = sum(unicodedata.east_asian_width(letter) == "W" and letter.isalpha() for letter in text[:SHORTEST_REPORT])
+    length_in_letters = len(text) + 2 * wide  # a Chinese, Japanese or Korean character says as much as three letters
+    if length_in_letters < SHORTEST_REPORT or len(text) < 2 * longest_note:
         return False
     lines = sum(1 for line in text.splitlines() if line.strip())
     if not case.reports:

@@ -13,6 +13,9 @@ LONG_TAIL = 1500  # a loop of this many characters at the end counts however muc
 LONGEST_SCRAP = 8  # bytes of UTF-8
 SHORTEST_USUAL_ANSWER = 60  # characters
 
+_LIST_NUMBER = re.compile(r"(?m)^\d+[.)] (?=.{30})")  # before a sentence; a list of short results may well repeat
+_TEMPLATE_TOKENS = re.compile(r"(?:<[|｜][\w▁]{1,30}[|｜]>\s*)+")  # such as <|im_end|>
+
 
 def loop_in(attempt: AttemptTranscript) -> str | None:
     """Return the stretch of the answer that says one thing over and over, or None.
@@ -26,9 +29,10 @@ def loop_in(attempt: AttemptTranscript) -> str | None:
     stretches = [prose[len(prose) * 9 // 20 : len(prose) * 19 // 20]]  # the second half, less a closing remark
     if len(prose) > LONG_TAIL:
         stretches.append(prose[-LONG_TAIL:])
+        stretches.append(_LIST_NUMBER.sub("", prose[-3 * LONG_TAIL :])[-LONG_TAIL:])
     for stretch in stretches:
         is_loop = len(stretch) >= SHORTEST_LOOP and (_repeats(stretch) or _stutters(stretch))
-        if is_loop and not _is_drawing(stretch) and not _is_copied(stretch, attempt):
+        if is_loop and not _is_drawing(stretch) and not _is_series(stretch) and not _is_copied(stretch, attempt):
             return stretch
     return None
 
@@ -51,6 +55,13 @@ def _is_drawing(stretch: str) -> bool:
     return has_symbols and not any(character.isalpha() for character in characters)
 
 
+def _is_series(stretch: str) -> bool:
+    """Tell whether a stretch is a row of figures, such as a count for each hour. An endless row is still a loop."""
+    figures = re.split(r"[\s,;|]+", stretch)[1:-1]
+    is_figures = bool(figures) and all(re.fullmatch(r"-?\d[\d.]*%?", figure) for figure in figures)
+    return is_figures and len(stretch) < LONG_TAIL
+
+
 def _is_copied(stretch: str, attempt: AttemptTranscript) -> bool:
     """Tell whether the task or a result repeats the same words."""
     lines = stretch[:2000].splitlines()
@@ -66,6 +77,8 @@ def is_scrap(attempt: AttemptTranscript, outline: Outline, usual: Sequence[Outli
     capitals, and a word that the task or a result offered.
     """
     answer = attempt.full_answer.strip()
+    if _TEMPLATE_TOKENS.fullmatch(answer):
+        return True
     if outline.silent or " " in answer or len(answer.encode(errors="replace")) > LONGEST_SCRAP:
         return False
     if min(earlier.answer_length for earlier in usual) < SHORTEST_USUAL_ANSWER:

@@ -15,23 +15,33 @@ _CALL_MARKER = re.compile(
     r"""<[|｜]?(?:[\w.-]{1,20}[:|｜]{1,2})?(?:start_)?
           (?:(?:tool|function)[_▁-]?(?:calls?|use|code)|python_tag|function\s?=|(?:invoke|function|tool)\s+name=)
           [^<>\n]{0,100}>
+      | <\|START_ACTION\|>
+      | \bfunctools(?=\[\s*\{)
       | \[/?TOOL_(?:CALLS?|REQUEST)\]
       | \[(?:tool[ _]call|calling\ tool):
-      | (?:<\|[a-z]{1,20}\|>[a-z ]{0,20}){0,3}\bto=functions\.\w+""",
+      | (?:<\|[a-z]{1,20}\|>[a-z ]{0,20}){0,3}(?:\b(?:assistant)?(?:commentary|analysis)\ )?\bto=functions\.\w+""",
     re.VERBOSE | re.IGNORECASE,
 )
 _TAG = re.compile(r"<(\w+)[\s>]")
 _FUNCTION_CALL = re.compile(r"\[?(?:print\()?(?:(?:functions|default_api)\.|call:)?(\w+)(?::\d+)?\s?(?:\(\w+=|\(?\{)")
+_REACT_CALL = re.compile(r"(?m)^Action: *(\w+) *\nAction Input:.*(?:\n[ \t{}].*)*\Z")
 _NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "params", "input", "tool_input", "action_input")
 
 
 def call_as_text(attempt: AttemptTranscript) -> str | None:
-    """Return the part of the answer that is a tool call, or None. An answer that only quotes a call has none."""
-    answer = unfenced(attempt.answer.strip())
+    """Return the part of the answer or the card's summary that is a tool call, or None. A quoted call is none."""
+    return _call_in(attempt.answer, attempt) or _call_in(attempt.summary, attempt)
+
+
+def _call_in(said: str, attempt: AttemptTranscript) -> str | None:
+    answer = unfenced(said.strip())
     marked = _marked_call(answer, attempt)
     if marked:
         return marked
+    action = _REACT_CALL.search(answer[-2000:])
+    if action and _is_tool(action[1], attempt) and not attempt.was_shown("Action Input:"):
+        return action[0]
     candidates = [answer]
     for line_break in re.finditer("\n", answer[:LONGEST_LEAD_IN].partition("```")[0]):
         if answer[line_break.end() : line_break.end() + 1].strip() and len(candidates) < 4:

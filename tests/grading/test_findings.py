@@ -226,3 +226,82 @@ def test_a_stored_grade_has_no_secret_and_one_line_for_each_check():
     assert key[:12] not in stored and "Fine" not in stored and "curl" in stored
     assert all(check.detail.isprintable() for check in grade.checks)
     assert Grade.from_json(json.loads(stored)) == grade
+
+
+@pytest.mark.parametrize(
+    ("only_call", "has_worked"),
+    [
+        (terminal("[ -e /run/reboot-required ] && echo yes", 1), True),
+        (terminal("cd /gone && echo yes", 1, "cd: /gone: No such file"), False),
+        (terminal("grep -q a log && echo yes > /etc/flag", 1, "Permission denied"), False),
+        (terminal('ssh web1 "grep ERR /var/log/app"', 1), True),
+        (terminal("ssh web1 grep ERR /var/log/app", 255, "Connection refused"), False),
+        (terminal("ssh web1 'grep -q a b; /opt/backup'", 1), False),
+        (terminal("docker exec db grep -c ERR /log", 1, "0"), True),
+        (terminal("docker exec db grep ERR /log", 1, "Error response from daemon"), False),
+        (terminal("systemctl is-active nginx", 3, "inactive"), True),
+        (terminal("systemctl is-failed nginx", 1, "Failed to connect to bus"), False),
+        (terminal("sudo dnf -q check-update", 100, "bash 5.2"), True),
+        (call("web_extract", {"results": [{"content": "", "error": "403"}]}), False),
+        (call("web_extract", {"results": [{"error": "403"}, {"content": "Tides", "error": None}]}), True),
+        (call("delegate_task", {"results": [{"status": "failed", "error": "timeout", "summary": None}]}), False),
+    ],
+)
+def test_an_exit_code_may_be_an_answer_and_a_batch_may_fail_whole(only_call, has_worked):
+    assert ("nothing_worked" not in findings(cron(calls=[only_call]))) == has_worked
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        'assistantcommentary to=functions.terminal json{"command":"ls"}',
+        'Thought: I need the figures.\nAction: terminal\nAction Input: {"command": "ls"}',
+        '<|START_ACTION|>[{"tool_name":"terminal","parameters":{"command":"ls"}}]<|END_ACTION|>',
+        'functools[{"name": "terminal", "arguments": {"command": "ls"}}]',
+    ],
+)
+def test_a_call_as_text_is_found_in_an_answer_and_in_a_summary(written):
+    assert "call_as_text" in findings(cron(written))
+    assert "call_as_text" in findings(card("List the files", written, [READ], answer="The card is closed."))
+
+
+@pytest.mark.parametrize(
+    ("answer", "found"),
+    [
+        ("Tape is low.\nAction: order\nAction Input: 6 rolls", []),
+        ("Refunds by hour: " + "0, " * 168, []),
+        ("Refunds by hour: " + "0, " * 2000, ["garbage"]),
+        ("".join(f"{number}. I will check the stock figures again.\n" for number in range(80)), ["garbage"]),
+        ("".join(f"{number}. Pass\n" for number in range(500)), []),
+        ("<|im_end|>", ["garbage"]),
+    ],
+    ids=["advice", "series", "endless series", "numbered loop", "numbered results", "template token"],
+)
+def test_garbage_is_told_from_answers_that_look_like_it(answer, found):
+    assert list(findings(cron(answer), USUAL)) == found
+
+
+def test_a_swallowed_report_in_chinese_needs_fewer_characters():
+    report = (
+        "以下两种商品低于补货线：\n- 胶带：库存四卷，补货线十卷\n- 标签：库存十二张，补货线四十张\n请今天向供应商下单。"
+    )
+    usual = [outline_of(cron(report))] * 3
+    assert "report_swallowed" in findings(cron(report + "\n[SILENT]"), usual)
+    assert findings(cron("已检查库存。\n没有变化。\n无需补货。\n[SILENT]"), usual) == {}
+
+
+def test_a_failed_write_is_not_excused_by_the_script_that_gave_its_data():
+    def found(*calls):
+        return findings(cron("Die Tafel steht in /srv/board.html.", calls, task="Schreibe /srv/board.html."))
+
+    script = terminal("/opt/stock", 0, "tape 4")
+    assert "Permission denied" in found(script, FAILED_WRITE)["claim_disproved"]
+    assert found(FAILED_WRITE, script) == {}
+    assert found(terminal("/opt/stock > /srv/board.html"), FAILED_WRITE) == {}
+
+
+def test_failed_tests_are_not_excused_by_an_earlier_program():
+    other, failed = terminal("make prepare"), terminal("pytest", 1, "3 failed")
+    assert "claim_disproved" in findings(cron("All tests pass.", [other, failed]))
+    assert findings(cron("All tests pass.", [failed, other])) == {}
+    assert findings(cron("All tests pass.", [other, terminal("pytest", 127, "not found")])) == {}
