@@ -109,7 +109,7 @@ def compare(
 
 
 def _typed_command() -> list[str]:
-    """The words of this command with the options that choose its runs."""
+    """Return the words of this command with the options that choose its runs."""
     context = click.get_current_context()
     words = ["hermes-eval", "compare"]
     for option in context.command.params:
@@ -153,7 +153,6 @@ def _print(answer: Comparison) -> None:
     echo()
     if answer.tests:
         echo("Medians, mean cost, tool errors and degraded are of finished runs.")
-        echo(f"For a median, {columns[1]} is an estimate: {columns[0]} moved by the change.")
         echo(f"Intervals allow for {plural(answer.tests, 'test')}.")
     for note in answer.notes:
         echo_wrapped(note)
@@ -163,7 +162,7 @@ def _print(answer: Comparison) -> None:
 
 
 def _clear_changes(changes: list[MetricChange]) -> str:
-    """`worse: input tokens, cost; better: wall time`."""
+    """List the metrics that clearly changed, as in `worse: input tokens, cost; better: wall time`."""
     parts = []
     for finding in _CLEAR:
         labels = [LABELS[row.metric] for row in changes if row.finding == finding]
@@ -193,7 +192,7 @@ def _print_changes(title: str, changes: list[MetricChange], columns: list[str]) 
 
 
 def _shift(kind: str, value: float | None) -> str:
-    """The change of a rate in points, or of a median in percent."""
+    """Write the change of a rate in points, or of another figure in percent."""
     if value is None:
         return "+∞"
     return f"{value * 100:+.1f}pt" if kind == "rate" else change(value)

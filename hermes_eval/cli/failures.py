@@ -66,7 +66,7 @@ def failures(week: str | None, selection: Selection, markdown: bool, save: bool,
 
 
 def _weekly_file(week: str | None, selection: Selection) -> Path:
-    """Where a week's report is kept. Raises Error for a report that would pass for the whole week's."""
+    """Return the path of a week's report. Raises Error for a report that would pass for the whole week's."""
     if week is None or selection.since is None:
         raise Error("--save keeps a file for each week: give --week too")
     if selection.since > time.time():
@@ -102,7 +102,7 @@ def _summary(answer: Failures) -> Iterator[str]:
 
 
 def _sections(answer: Failures) -> dict[str, list[tuple[int, ModeReport]]]:
-    """The modes with their ranks, by heading."""
+    """Group the ranked failure modes by heading."""
     sections = defaultdict(list)
     for rank, row in enumerate(answer.modes + answer.trial_modes, 1):
         sections[_HEADINGS[row.mode.kind]].append((rank, row))
@@ -110,7 +110,7 @@ def _sections(answer: Failures) -> dict[str, list[tuple[int, ModeReport]]]:
 
 
 def _facts(row: ModeReport, quote: Callable[[str], str]) -> Iterator[str]:
-    """The lines under a mode's title; `quote` wraps each text that comes from the data."""
+    """Yield the lines under a mode's title; `quote` wraps each text that comes from the data."""
     if row.share_of_runs is None:
         yield f"{plural(row.count, 'trial')}, {row.status}:"
     else:
@@ -133,7 +133,7 @@ def _facts(row: ModeReport, quote: Callable[[str], str]) -> Iterator[str]:
 
 
 def _coverage(behaviours: Behaviours, quote: Callable[[str], str]) -> Iterator[str]:
-    """Which transcripts were read, and which were not."""
+    """Yield lines that say which transcripts were read, and which were not."""
     if behaviours.read:
         yield f"Read the transcripts of {count(behaviours.read)} of {plural(behaviours.runs, 'run')}."
     if behaviours.unavailable:

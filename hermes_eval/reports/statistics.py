@@ -33,7 +33,15 @@ def weight(stratum: Stratum) -> float:
 
 
 def ratio_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
-    """Return the arms' medians, and the Hodges-Lehmann ratio less 1 with the interval of van Elteren's rank test.
+    """Return the arms' medians and their ratio less 1, with the rank test's interval, widened to include that ratio."""
+    before, after = _median(strata, 0), _median(strata, 1)
+    change = _ratio(before, after) - 1
+    low, high = _rank_interval(strata, alpha)
+    return Estimate(before, after, change, min(low, change), max(high, change))
+
+
+def _rank_interval(strata: Sequence[Stratum], alpha: float) -> tuple[float, float]:
+    """Return the least and the greatest relative change that van Elteren's rank test does not reject.
 
     The interval is closed, so ties count against a change. It is -1 to infinity if there are too few values.
     """
@@ -58,7 +66,7 @@ def ratio_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
     low, high = 0.0, math.inf
     if tail > 0:
         low, high = ratios.quantile(tail), ratios.quantile(1 - tail)
-    return Estimate(_median(strata, 0), _median(strata, 1), ratios.quantile(0.5) - 1, low - 1, high - 1)
+    return low - 1, high - 1
 
 
 def _ratio(old: float, new: float) -> float:
@@ -79,17 +87,17 @@ def mean_change(strata: Sequence[Stratum], alpha: float) -> Estimate:
     """
     (before, before_variance), (after, after_variance) = _mean(strata, 0), _mean(strata, 1)
     ratio = _ratio(before, after)
-    by_ranks = ratio_change(strata, alpha)
+    rank_low, rank_high = _rank_interval(strata, alpha)
     if not before or not after:  # there is no logarithm
-        return Estimate(before, after, ratio - 1, min(by_ranks.low, ratio - 1), max(by_ranks.high, ratio - 1))
+        return Estimate(before, after, ratio - 1, min(rank_low, ratio - 1), max(rank_high, ratio - 1))
     z = _z(alpha)
     degrees_of_freedom = max(min(sum(len(stratum[arm]) - 1 for stratum in strata) for arm in (0, 1)), 1)
     t = z + (z**3 + z) / (4 * degrees_of_freedom)  # Student's quantile, by Fisher's expansion
     spread = math.exp(t * math.sqrt(before_variance / before**2 + after_variance / after**2))
     low, high = ratio / spread - 1, ratio * spread - 1
-    if by_ranks.low <= 0:
+    if rank_low <= 0:
         low = min(low, 0)
-    if by_ranks.high >= 0:
+    if rank_high >= 0:
         high = max(high, 0)
     return Estimate(before, after, ratio - 1, low, high)
 

@@ -33,11 +33,10 @@ class MetricChange:
     n_before: int  # runs that have a value
     n_after: int
     before: float | None  # the rate, median or mean, with the jobs mixed alike in both arms
-    after: float | None  # `before` moved by `change`, so that the figures, the change and its interval agree
+    after: float | None
     change: float | None  # of a rate the difference; of the others 0.3 is 30% more
     interval: tuple[float | None, float | None] | None  # of the change; None with too few runs
     finding: str  # worse, better, no_clear_change, not_enough_data or not_judged
-    observed_after: float | None  # the second arm's own figure; a median can differ from `after`
 
 
 def find_changes(jobs: Mapping[ProfileAndType, Arms], metrics: Sequence[str]) -> tuple[dict[Test, MetricChange], int]:
@@ -153,10 +152,7 @@ def _change(metric: str, strata: Sequence[Stratum], alpha: float) -> MetricChang
         finding = "better"
     else:
         finding = "no_clear_change"
-    observed_after = round(estimate.after, 9)
-    if kind == "median" and estimate.before and estimate.change < math.inf:
-        estimate = estimate._replace(after=estimate.before * (1 + estimate.change))
     before, after, change, low, high = (round(value, 9) if value < math.inf else None for value in estimate)
     n_before, n_after = arm_sizes(strata)
     interval = (low, high) if enough else None
-    return MetricChange(metric, kind, n_before, n_after, before, after, change, interval, finding, observed_after)
+    return MetricChange(metric, kind, n_before, n_after, before, after, change, interval, finding)
