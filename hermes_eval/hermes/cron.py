@@ -79,6 +79,7 @@ class CronJob:
     repeats_left: float = math.inf  # until that limit, at which Hermes 0.19 removes the job
     utc_offset_s: float = 0  # of `next_due`
     workdir: str | None = None
+    created: float | None = None
 
     @property
     def agent_type(self) -> str:
@@ -141,6 +142,7 @@ def _job(profile: str, entry: JsonObject) -> CronJob:
         repeats_left=_repeats_left(entry),
         utc_offset_s=_utc_offset_s(entry["next_run_at"]) if next_due else 0,
         workdir=text(entry.get("workdir")),
+        created=moment(entry.get("created_at")),
     )
 
 

@@ -2,11 +2,7 @@
 
 import sqlite3
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
-from itertools import takewhile
 from pathlib import Path
-
-from cronsim import CronSim, CronSimError
 
 from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.homes import Home
@@ -28,6 +24,7 @@ from ..hermes.transcript import Transcript, read_transcript
 from ..scoring.settings import Expect
 from ..status.attempts import has_run
 from ..status.job import Job
+from ..status.schedules import firings_per_week
 from ..store.run import ENDED_BADLY, StoredRun, mapping, text, texts
 from ..store.times import DAY
 from ..trials.credentials import read_config
@@ -194,14 +191,7 @@ def _runs_per_week(runs: list[StoredRun], entry: CronJob | None) -> float | None
         return sum(at > times[-1] - span for at in times) * 7 * DAY / span
     if not entry or entry.has_script:  # a script may skip the model
         return None
-    if entry.interval_s:
-        return 7 * DAY / entry.interval_s
-    try:
-        start = datetime.now()
-        due = takewhile(lambda at: at <= start + timedelta(weeks=4), CronSim(entry.expression or "", start))
-        return sum(1 for _ in due) / 4 or None
-    except CronSimError:
-        return None
+    return firings_per_week(entry)
 
 
 def _describe_card(recorded: RecordedJob, home: Home, card_id: str) -> None:

@@ -5,8 +5,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..hermes.cron import SCHEDULED, CronJob
 from ..pricing import RunCost, Source, by_source
 from ..status.costs import read_costs
+from ..status.schedules import firings_per_week
 from ..status.snapshot import Snapshot
 from ..store.selection import between
 from ..store.times import DAY, WEEK, iso
@@ -103,11 +105,7 @@ def build_cost_report(snapshot: Snapshot, periods: Periods) -> CostReport:
     if has_previous and first_run > periods.earlier_since + DAY:
         notes.append(f"The period before is covered only from the first stored run, at {when(first_run)}.")
 
-    def per_month(cost: float | None) -> float | None:
-        if cost is None or covered_s < SHORTEST_FOR_A_RATE_S:
-            return None
-        return round(cost * MONTH_S / covered_s, 9)
-
+    entries = {(job.profile, job.job_id): job.cron for job in snapshot.cron_jobs}
     jobs = []
     all_current: list[RunCost] = []
     all_previous: list[RunCost] = []
@@ -120,11 +118,18 @@ def build_cost_report(snapshot: Snapshot, periods: Periods) -> CostReport:
         all_previous += previous
         cost, unpriced = _sum(current)
         earlier = _sum(previous) if has_previous else (None, 0)
-        jobs.append(JobCost(*group, len(current), cost, unpriced, *earlier, per_month(cost), _by_model(current)))
+        per_month = None
+        if cost is not None and covered_s >= SHORTEST_FOR_A_RATE_S:
+            entry = entries.get((group.profile, group.job_id))
+            per_month = round(cost * MONTH_S / _time_for_rate(entry, len(current), periods.until, covered_s), 9)
+        jobs.append(JobCost(*group, len(current), cost, unpriced, *earlier, per_month, _by_model(current)))
     jobs.sort(key=lambda job: (-(job.cost or 0), -job.runs))
 
     total, unpriced = _sum(all_current)
     previous_total, previous_unpriced = _sum(all_previous) if has_previous else (None, 0)
+    total_per_month = None
+    if total is not None and covered_s >= SHORTEST_FOR_A_RATE_S:
+        total_per_month = round(math.fsum(job.per_month or 0 for job in jobs), 9)
     return CostReport(
         schema=1,
         currency=costs.pricing.currency,
@@ -137,12 +142,29 @@ def build_cost_report(snapshot: Snapshot, periods: Periods) -> CostReport:
         unpriced_runs=unpriced,
         previous=previous_total,
         previous_unpriced_runs=previous_unpriced,
-        per_month=per_month(total),
+        per_month=total_per_month,
         jobs=jobs,
         sources=by_source(all_current),
         unpriced_models={row.model: row.unpriced_runs for row in _by_model(all_current) if row.unpriced_runs},
         notes=notes,
     )
+
+
+def _time_for_rate(entry: CronJob | None, runs: int, until: float, covered_s: float) -> float:
+    """Return the seconds that a job's runs stand for: the period, or less for a recurring job created in it.
+
+    That is the job's age, but at least the time in which its schedule has so many runs. One run of a daily job
+    thus stands for a day, even an hour after the job was created.
+    """
+    if not entry or not entry.created or entry.state != SCHEDULED or not entry.has_runs_left:
+        return covered_s
+    age_s = until - entry.created
+    if not 0 < age_s < covered_s:
+        return covered_s
+    per_week = firings_per_week(entry)
+    if not per_week or not runs:
+        return covered_s
+    return max(age_s, runs * WEEK / per_week)
 
 
 def _sum(costs: list[RunCost]) -> tuple[float | None, int]:

@@ -2,10 +2,11 @@
 
 import re
 from datetime import datetime, timedelta, timezone
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from ..hermes.cron import CronJob
 from ..store.selection import start
+from ..store.times import WEEK
 from .job import Job
 
 LATE_S = 15 * 60  # the scheduler and the dispatcher tick once a minute
@@ -38,6 +39,20 @@ def skipped_firing(job: Job, entry: CronJob, now: float) -> float | None:
     if due and due < entry.next_due - MINUTE_S and now - due > LATE_S:
         return due
     return None
+
+
+def firings_per_week(entry: CronJob) -> float | None:
+    """Return how often a job is due in a mean week of the next four, or None if its schedule does not tell."""
+    from cronsim import CronSim, CronSimError
+
+    if entry.interval_s:
+        return WEEK / entry.interval_s
+    now = datetime.now()
+    try:
+        due = takewhile(lambda at: at <= now + timedelta(weeks=4), CronSim(entry.expression or "", now))
+        return sum(1 for _ in due) / 4 or None
+    except CronSimError:
+        return None
 
 
 def due_by_kept_schedule(job: Job) -> float | None:
