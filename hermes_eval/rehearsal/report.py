@@ -2,6 +2,7 @@
 
 import math
 import os
+import textwrap
 import time
 from collections import Counter
 from dataclasses import asdict, dataclass
@@ -24,6 +25,7 @@ from .recordings import RecordedJob
 from .results import ArmFigures, Pair
 from .verdict import SMALLEST_CHANGE, Verdict, decide
 
+CALLS_NAMED, CALL_WIDTH = 3, 80  # in the note on the calls that were not run
 CALL_LABELS = {
     "recorded": "calls answered from the tape",
     "written": "writes kept or read back",
@@ -144,8 +146,15 @@ class Report:
             notes.append(f"It stopped after {len(self.pairs)} of {len(self.plan.recorded.recordings)} pairs.")
         trials = [trial for pair in self.pairs for trial in (pair.current, pair.candidate)]
         notes += [f"Not checked: {entry}" for trial in trials for entry in trial.not_checked]
-        if any(trial.refused for trial in trials):
-            notes.append("Some calls were not run. To let a command run for real, pass it as --allow.")
+        refused = Counter(call for trial in trials for call in trial.refused)
+        if refused:
+            notes.append(f"Not run: {_commonest(refused)}. To let a command run for real, pass it as --allow.")
+        unlike = sum(pair.both_done and not pair.is_same_work for pair in self.pairs)
+        if unlike:
+            notes.append(
+                f"Cost and time were not compared in {words.plural(unlike, 'pair')}:"
+                " work that was skipped or not run is no saving."
+            )
         idle = sum(pair.both_done and pair.current.acted and not pair.candidate.acted for pair in self.pairs)
         if idle:
             notes.append(f"In {words.plural(idle, 'pair')} the candidate only read, where the current arm also acted.")
@@ -172,6 +181,9 @@ class Report:
         inconclusive = sum(pair.outcome == "inconclusive" for pair in self.pairs)
         if inconclusive:
             parts[0] += f" ({words.plural(inconclusive, 'pair')} inconclusive)"
+        on_trust = sum(pair.both_done and bool(pair.candidate.refused) for pair in self.pairs)
+        if on_trust:
+            parts.append(f"in {words.plural(on_trust, 'pair')} the candidate made calls that were not run")
         if self.verdict.findings["quality"] in ("better", "worse"):
             parts.append(f"the judge finds the candidate's answers {self.verdict.findings['quality']}")
         before, after = _figures([pair for pair in self.pairs if pair.is_same_work])
@@ -200,6 +212,14 @@ class Report:
         path = folder / f"rehearsal-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.json"
         write_json(path, self.to_json())
         return path
+
+
+def _commonest(calls: Counter[str]) -> str:
+    """Name the commonest calls on one line, and count the others."""
+    names = [f"`{textwrap.shorten(call, CALL_WIDTH, placeholder=' …')}`" for call, _ in calls.most_common(CALLS_NAMED)]
+    if len(calls) > CALLS_NAMED:
+        return f"{', '.join(names)} and {len(calls) - CALLS_NAMED} more"
+    return ", ".join(names)
 
 
 def _figures(pairs: list[Pair]) -> tuple[ArmFigures, ArmFigures]:
