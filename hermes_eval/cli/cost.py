@@ -66,7 +66,7 @@ def _print(answer: CostReport) -> None:
             " Give a model its `prices` in eval/config.yaml, with 0 for a free one."
         )
     elif answer.previous_unpriced_runs:
-        echo_wrapped(f"* Left out: {plural(answer.previous_unpriced_runs, 'run')} that could not be priced.")
+        echo_wrapped(f"* {plural(answer.previous_unpriced_runs, 'run')} could not be priced in full.")
     for note in answer.notes:
         echo_wrapped(note)
 

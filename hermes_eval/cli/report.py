@@ -175,7 +175,7 @@ def _summary(answer: Report) -> None:
     if answer.currency:
         cost = f"Cost: {known_cost(bill.cost, bill.unpriced_runs)} {answer.currency}"
         if bill.unpriced_runs:
-            cost += f" (* without {plural(bill.unpriced_runs, 'run')} that could not be priced)"
+            cost += f" (* {plural(bill.unpriced_runs, 'run')} could not be priced in full)"
         echo_wrapped(f"{cost}. {sources_of_cost(answer.cost_sources)}" if answer.cost_sources else cost)
 
 

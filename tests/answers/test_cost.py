@@ -193,3 +193,9 @@ def test_real_hermes_costs_of_a_chat_and_its_subagent_add_up_to_the_bill(hermes,
     answer = me.json("cost")
     assert {row["name"]: row["runs"] for row in answer["jobs"]} == {"cli": 2, "subagent": 1}
     assert (answer["total"], answer["unpriced_runs"]) == (pytest.approx(bill), 0)
+
+
+def test_a_run_that_is_priced_in_part_is_not_said_to_be_left_out(me):
+    me.store([fell_back()])
+    me.configure("prices: {sonnet: {input: 3, output: 15}}")
+    assert "Cost: 0.7950* USD (* 1 run could not be priced in full)" in me.text("report")

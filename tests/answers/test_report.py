@@ -58,7 +58,7 @@ def test_cost_needs_a_price_and_names_what_it_leaves_out(me):
     me.configure("currency: EUR\nprices: {hosted: {input: 3, output: 15, cached: 0.5}, local: {input: 0, output: 0}}")
     rows = me.json("report")["agent_types"]
     assert [(row["cost"], row["unpriced_runs"]) for row in rows] == [(3.5, 2), (None, 1), (3.5, 0)]
-    assert "Cost: 7.00* EUR (* without 3 runs" in me.text("report")
+    assert "Cost: 7.00* EUR (* 3 runs could not be priced in full)" in me.text("report")
 
 
 def test_the_trend_is_of_finished_runs(me):
