@@ -125,7 +125,8 @@ class Grades:
     def _why_ungraded(self, job: Job, run: StoredRun) -> str:
         if self._why_not_read:
             return self._why_not_read
-        for answered in answered_attempts(job, job.attempts):
+        first, last = (bisect_left(job.attempts, start(run) + shift, key=start) for shift in (-DAY, DAY))
+        for answered in answered_attempts(job, job.attempts[first:last]):
             if answered.last.run_id == run.run_id:
                 return "it is from before `hermes-eval grade` kept grades, or from another host"
             if run.run_id in [turn.run_id for turn in answered.runs]:

@@ -95,6 +95,7 @@ def test_answers_change_no_file(demo):
     def snapshot():
         return {path: path.stat().st_mtime_ns for path in demo.home.rglob("*")}
 
+    demo.run("runs")  # the first answer builds the index
     before = snapshot()
     for command in ("runs", "show last", "report", "compare", "failures", "check", "export csv", "export prometheus"):
         demo.run(*command.split(), code=int(command == "check"))
