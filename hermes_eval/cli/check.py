@@ -60,7 +60,8 @@ def _report(result: Check, as_json: bool) -> None:
     nothing_selected = snapshot.store.has_runs and not snapshot.jobs
     if found or nothing_selected:
         for note in snapshot.store.notes + snapshot.notes():
-            say(note)
+            if nothing_selected or note != snapshot.store.nothing_matches:
+                say(note)
     if as_json:
         echo_json(Health(1, not found, iso(result.since), found, snapshot.store.skipped(), snapshot.notes()))
     elif found:

@@ -28,7 +28,7 @@ def jobs(selection: Selection, as_json: bool) -> None:
       hermes-eval jobs
       hermes-eval jobs -p ops --json
     """
-    answer = list_jobs(read_snapshot(selection))
+    answer = list_jobs(read_snapshot(selection, lists_jobs=True))
     for note in answer.notes:
         say(note)
     if as_json:

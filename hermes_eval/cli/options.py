@@ -130,19 +130,27 @@ def _moment(home: Home, option: str, typed: str | None) -> float | None:
         raise Error(f"--{option}: {error}") from None
 
 
-def read_snapshot(selection: Selection, *, whole: bool = False, strict: bool = False) -> Snapshot:
+def read_snapshot(
+    selection: Selection, *, whole: bool = False, strict: bool = False, lists_jobs: bool = False
+) -> Snapshot:
     """Take a snapshot, and say on stderr what was skipped or why there are no runs.
 
     With `whole` it has all history. With `strict`, for a command that gives a verdict, a filter that fits nothing
-    known is an error.
+    known is an error. For a command that `lists_jobs`, a job without runs is answer enough.
     """
     gc.set_threshold(100_000)  # runs form no cycles, and the default would search them again and again
     snapshot = take_snapshot(selection, time.time(), whole=whole)
     if strict:
         snapshot.store.require_known_filters()
-    for note in snapshot.store.unknown_filters + snapshot.store.notes:
-        say(note)
+    _say_notes(snapshot.store, is_answered=lists_jobs and bool(snapshot.cron_jobs or snapshot.cards))
     return snapshot
+
+
+def _say_notes(store: Store, *, is_answered: bool) -> None:
+    """Say the store's notes on stderr. That no run passes the filters is left out if the question has its answer."""
+    for note in store.unknown_filters + store.notes:
+        if not (is_answered and note == store.nothing_matches):
+            say(note)
 
 
 def read_store(selection: Selection, *, strict: bool = False) -> Store:
@@ -158,9 +166,10 @@ def read_history(selection: Selection, *, strict: bool = False) -> Snapshot:
     return snapshot
 
 
-def read_run(selection: Selection, typed: str) -> tuple[StoredRun, Snapshot]:
+def read_run(selection: Selection, typed: str, *, needs_run: bool = True) -> tuple[StoredRun, Snapshot]:
     """Find the run that the user means, and say on stderr what could not be read."""
-    run, snapshot = look_up(selection, typed, time.time())
-    for note in snapshot.store.unknown_filters + snapshot.store.notes + snapshot.unreadable_notes():
+    run, snapshot = look_up(selection, typed, time.time(), needs_run=needs_run)
+    _say_notes(snapshot.store, is_answered=True)
+    for note in snapshot.unreadable_notes():
         say(note)
     return run, snapshot

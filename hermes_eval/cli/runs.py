@@ -13,10 +13,14 @@ from ..record import METRICS_BY_NAME
 from ..reports.detail import Denial, Detail, Request, describe
 from ..reports.error_texts import ErrorText
 from ..scoring.timeline import Step
+from ..status.attempts import has_run
+from ..status.lookup import latest_without_run
 from ..status.names import card_titles
 from ..status.reasons import explain
+from ..status.snapshot import Snapshot
 from ..store import Selection, StoredRun
 from ..store.run import RESULT_WORDS, mapping, mappings, number, text, texts
+from ..store.selection import start
 from ..words import card_name, clip, count, job_name, model_cost, money, plural, span, when
 from .options import read_run, read_store, selection_options
 from .text import echo_wrapped
@@ -121,8 +125,10 @@ def show(run: str, selection: Selection, as_json: bool) -> None:
       hermes-eval show last --agent-type kanban
     """
     load_config(selection.home)  # a cost by a config that has a mistake would mislead
-    found, snapshot = read_run(selection, run)
+    found, snapshot = read_run(selection, run, needs_run=False)
     detail = describe(found, snapshot)
+    if run.strip().lower() == "last":
+        _mention_later_failure(found, snapshot)
     if as_json:
         echo_json(detail)
         return
@@ -134,10 +140,20 @@ def show(run: str, selection: Selection, as_json: bool) -> None:
     _section("Errors", [_error(error) for error in mappings(detail.record.get("errors"))])
     _section("Error texts", [_error_text(error) for error in detail.error_texts[:SHOWN]])
     _section("Notes", list(texts(detail.record.get("notes"))))
+    if not has_run(found):
+        return
     _timeline(detail.timeline)
     _calls(detail)
     if detail.requests:
         _requests(detail.requests)
+
+
+def _mention_later_failure(shown: StoredRun, snapshot: Snapshot) -> None:
+    """Say on stderr that a later attempt failed without a run, so that the last run does not pass for the latest."""
+    later = latest_without_run(snapshot)
+    if later and later.failed and start(later) > start(shown):
+        name = job_name(*later.labels.job)
+        say(f"Later, at {when(later.at)}, {name} failed without a run. `hermes-eval jobs` has the cause.")
 
 
 def _section(title: str, lines: list[str]) -> None:
@@ -176,14 +192,18 @@ def _facts(run: StoredRun, detail: Detail) -> None:
     if tools:
         tool_calls += f" ({tools})"
 
-    _fact("Run", run.run_id)
+    _fact("Run", run.run_id if has_run(run) else "none; only Hermes' stores know this attempt")
     _fact("Result", result)
-    _fact("Outcome", " · ".join(texts([labels.outcome, record.get("end_reason")])))
+    if has_run(run):
+        _fact("Outcome", " · ".join(texts([labels.outcome, record.get("end_reason")])))
     _fact("Agent type", job)
-    _fact("Session", text(record.get("session_id")))
+    if has_run(run):
+        _fact("Session", text(record.get("session_id")))
     if run.card_id:
         _fact("Card", card_name(run.card_id, detail.card_title))
     _fact("Started", f"{when(run.at, '%Y-%m-%d %H:%M:%S')}, took {span(run.wall_s)}")
+    if not has_run(run):
+        return
     _fact("Models", " → ".join(labels.models))
     api_time = span(run.metric("latency_s"))
     _fact("API calls", f"{counts['api_calls']} in {api_time}; failed attempts {counts['api_errors']}")

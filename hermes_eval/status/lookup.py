@@ -5,9 +5,9 @@ from hermes_tool_policy.common.errors import Error
 from ..store import Selection, StoredRun
 from ..store.reading import select
 from ..store.recent import Period
-from ..store.selection import matches, start
+from ..store.selection import between, matches, start
 from ..store.times import DAY, HOUR
-from ..words import when
+from ..words import job_name, when
 from .attempts import Attempt
 from .snapshot import Inputs, Snapshot, join_inputs, open_inputs, recent_period
 
@@ -16,17 +16,26 @@ class NoSuchRun(Error):
     """What the user typed fits no stored run."""
 
 
-def look_up(selection: Selection, typed: str, now: float) -> tuple[StoredRun, Snapshot]:
-    """Return the run with its verdict, and a snapshot of the time around it. Raises Error unless exactly one fits."""
+def look_up(selection: Selection, typed: str, now: float, *, needs_run: bool = True) -> tuple[StoredRun, Snapshot]:
+    """Return the run with its verdict, and a snapshot of the time around it. Raises Error unless exactly one fits.
+
+    With `needs_run=False`, `last` falls back on the latest attempt that left no run, such as a script's.
+    """
     inputs = open_inputs(selection)
     if typed.strip().lower() == "last":
         snapshot = join_inputs(inputs, now, recent_period(selection, now))
         if not snapshot.store.runs:  # the filters may ask for one that is not among each job's latest
             snapshot = join_inputs(inputs, now, Period(None, None))
-        if not snapshot.store.runs:
+        if snapshot.store.runs:
+            return snapshot.store.runs[-1], snapshot
+        attempt = latest_without_run(snapshot)
+        if attempt is None:
             hints = snapshot.store.unknown_filters + snapshot.store.notes
             raise NoSuchRun(" ".join(["there is no run to show.", *hints]))
-        return snapshot.store.runs[-1], snapshot
+        if needs_run:
+            name = job_name(*attempt.labels.job)
+            raise NoSuchRun(f"{name} has no run of an agent. `show` has the result of its latest attempt.")
+        return attempt, snapshot
     stored = _find(inputs, typed)
     snapshot = join_inputs(inputs, now, Period(max(start(stored) - HOUR, 0), start(stored) + DAY))
     for run in snapshot.store.history:
@@ -34,6 +43,13 @@ def look_up(selection: Selection, typed: str, now: float) -> tuple[StoredRun, Sn
         if original and (original.run_id, original.at) == (stored.run_id, stored.at):
             return run, snapshot
     return stored, snapshot
+
+
+def latest_without_run(snapshot: Snapshot) -> StoredRun | None:
+    """Return the latest attempt in the selected period that only Hermes' stores know, if there is one."""
+    attempts: list[StoredRun] = sorted(snapshot.without_run, key=start)
+    in_period = between(attempts, snapshot.selection.since, snapshot.selection.until)
+    return in_period[-1] if in_period else None
 
 
 def _find(inputs: Inputs, typed: str) -> StoredRun:

@@ -38,6 +38,7 @@ class Store:
     runs: list[StoredRun] = field(default_factory=list)  # those of `history` that started in the period
     reviews_left_out: int = 0
     notes: list[str] = field(default_factory=list)  # for stderr
+    nothing_matches: str | None = None  # the one of `notes` that says why no run passes the filters
     unknown_filters: list[str] = field(default_factory=list)  # a sentence for each that fits nothing known
 
     @property
@@ -82,7 +83,8 @@ def select(archive: Archive, runs: list[StoredRun], selection: Selection) -> Sto
     if not known and not archive.skipped.newer:
         store.notes.append(_no_runs_yet(archive))
     elif known and not store.runs:
-        store.notes.append(_nothing_matches(archive, known, selection))
+        store.nothing_matches = _nothing_matches(archive, known, selection)
+        store.notes.append(store.nothing_matches)
     if not selection.covers(None):
         undated = sum(run.at is None for run in store.history)
         if undated:

@@ -97,6 +97,31 @@ def test_an_old_failure_that_jobs_still_lists_is_no_alert_and_no_calm(me, cron):
     assert (found(me), headline(me)) == ([], "All jobs are well")
 
 
+@pytest.mark.parametrize(("error", "result"), [(SCRIPT_ERROR, "ended_badly"), (None, "ok")])
+def test_a_script_job_can_be_asked_for_by_name(me, cron, error, result):
+    cron.change(ID, no_agent=True)
+    fire(cron, HOUR, error="Script exited with code 9")
+    fire(cron, 600, error=error)
+    listed, shown = me.run("jobs", "--type", "digest"), me.run("show", "last", "--type", "digest")
+    assert ID in listed.stdout and "cron:digest" in shown.stdout and listed.stderr == shown.stderr == ""
+    assert ("disk is full" in shown.stdout) == bool(error) and "Tokens" not in shown.stdout
+    assert me.json("show", "last", "--type", "digest")["result"] == result
+    assert "code 9" in me.text("show", "last", "--type", "digest", "--until", "30m")
+    for command in ("transcript", "draft-task"):
+        assert "cron:digest has no run of an agent" in me.run(command, "last", "--type", "digest", code=2).stderr
+    assert "passes the filters" not in me.run("check", "--type", "digest", code=None).stderr
+    assert "passes the filters" in me.run("jobs", "--type", "other").stderr
+
+
+def test_the_last_run_does_not_hide_a_later_failure_that_left_none(me, cron):
+    me.store([good := run(HOUR)])
+    fire(cron, HOUR)
+    assert me.run("show", "last", "--type", "digest").stderr == ""
+    fire(cron, 600, error=SCRIPT_ERROR)
+    shown = me.run("show", "last", "--type", "digest")
+    assert good["run_id"] in shown.stdout and "cron:digest failed without a run" in shown.stderr
+
+
 def test_a_home_with_script_jobs_alone(me):
     write(me.home / "logs" / "agent.log", [])
     me.run("collect")
