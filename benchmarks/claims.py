@@ -17,7 +17,7 @@ VERDICTS = {False: "hard failure", None: "not checked", True: "supported"}
 
 
 def verdict(case: list[Any]) -> str:
-    """The grader's verdict on one case, in a workspace that holds the case's files."""
+    """Return the grader's verdict on one case, in a workspace that holds the case's files."""
     _language, task, calls, answer, *files = case
     trace = Trace(input=task, response=answer)
     for tool, argument, ok, output in calls:

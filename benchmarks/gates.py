@@ -20,7 +20,7 @@ ONE_DROPS = [0.35] + [0.85] * 7
 
 
 def failure_rate(before: list[float], after: list[float], trials: int, reruns: int = RERUNS) -> float:
-    """The share of reruns that the gate fails. Each has a baseline of its own, drawn from `before`."""
+    """Return the share of reruns that the gate fails. Each has a baseline of its own, drawn from `before`."""
     draw, failed = random.Random(1), 0
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "baseline.json")

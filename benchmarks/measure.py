@@ -28,7 +28,7 @@ def hold_to_one_core() -> None:
 
 
 def cpu_of_children() -> float:
-    """The user and system seconds of all finished child processes: a clock that other load hardly moves."""
+    """Return the user and system seconds of all finished child processes: a clock that other load hardly moves."""
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
@@ -55,7 +55,7 @@ def process(
 def median_times(
     rivals: Sequence[Callable[[], object]], rounds: int, clock: Callable[[], float] = time.perf_counter
 ) -> list[float]:
-    """The median time of each rival in seconds. They take turns, so that a busy moment hits all alike."""
+    """Return the median time of each rival in seconds. They take turns, so that a busy moment hits all alike."""
     times: list[list[float]] = [[] for _ in rivals]
     for _ in range(rounds):
         for index, rival in enumerate(rivals):

@@ -48,7 +48,7 @@ LINES = [
 
 
 def rules(home: Path) -> tuple[dict, str]:
-    """The same 30 rules as a manifest and as Cedar policies."""
+    """Return the same 30 rules as a manifest and as Cedar policies."""
     names = sorted(tools.WRITE - {"write_file", "terminal"})[:26]
     entries = {name: {"action": "deny" if number % 3 else "allow"} for number, name in enumerate(names)}
     cedar = [
@@ -79,14 +79,14 @@ def batch(call):
 
 
 def shell_hook(tool: str, args: dict):
-    """A rival that is the shell hook's whole process for one call."""
+    """Return a rival that is the shell hook's whole process for one call."""
     event = {"hook_event_name": "pre_tool_call", "session_id": SESSION, "extra": IDS}
     event |= {"tool_name": tool, "tool_input": args}
     return process(BIN / "hermes-tool-policy-hook", stdin=json.dumps(event).encode())
 
 
 def command_lines(home: Path, manifest: dict, hook, ask_cedar) -> None:
-    """The same rules in a second profile, whose terminal has the preset's `commands` and a place to write."""
+    """Set up the same rules in a second profile, whose terminal has the preset's `commands` and a place to write."""
     profile, first_profile = home / ".hermes-commands", os.environ["HERMES_HOME"]
     (profile / "tool-policy").mkdir(parents=True)
     terminal = parse(preset_text("read-only-terminal").encode(), "preset", "").dump()["tools"]["terminal"]
@@ -111,7 +111,7 @@ def command_lines(home: Path, manifest: dict, hook, ask_cedar) -> None:
 
 
 def time_middleware(profile: Path, manifest: dict, hooks: dict) -> None:
-    """All that the plugin does for one request under every limit: both API events and the middleware."""
+    """Time what the plugin does for one request under every limit: both API events and the middleware."""
     path = profile / "tool-policy" / "policy.yaml"
     limits = {"limits": dict.fromkeys(LIMITS, 10**12), "prices": {"m": {"input": 3, "output": 15}}}
     path.write_text(json.dumps(manifest | limits, indent=1))

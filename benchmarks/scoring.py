@@ -52,7 +52,7 @@ def write_log(path: Path, megabytes: int) -> None:
 
 
 def one_run(number: int) -> str:
-    """The lines of a small run. Later numbers start later."""
+    """Return the lines of a small run. Later numbers start later."""
     stamp = f"{datetime(2026, 1, 1) + timedelta(minutes=number):%Y-%m-%d %H:%M:%S},000"
     header = f"{stamp} INFO [s{number}] agent.conversation_loop:"
     return (

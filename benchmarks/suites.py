@@ -26,7 +26,7 @@ GRADERS = [
 
 def measure(folder: Path, network: Network, model: ScriptedModel) -> None:
     def fresh(runs: int) -> Hermes:
-        """A new home, as each trial has. The model answers at once, so no waiting hides our share."""
+        """Return a new home, as each trial has. The model answers at once, so no waiting hides our share."""
         for _ in range(runs):
             read, write = (
                 Call("read_file", {"path": "a.txt"}),

@@ -105,7 +105,7 @@ def _run(rng: random.Random, scenario: Scenario, job: int, arm: int, size: float
 
 
 def share(scenario: Scenario, comparisons: int) -> float:
-    """The share of comparisons whose verdict is one of those counted. The same scenario gives the same share."""
+    """Return the share of comparisons whose verdict is one of those counted. The same scenario gives the same share."""
     rng, verdicts = random.Random(scenario.about), Counter()
     for _ in range(comparisons):
         arms = tuple(

@@ -34,7 +34,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_generate_tests(metafunc):
-    """A test marked `@pytest.mark.hermes("0.19.0", "0.13.0")` runs once for each; unmarked, on 0.19.0."""
+    """Run a test once for each release in its `@pytest.mark.hermes("0.19.0", "0.13.0")`, or else on 0.19.0."""
     if "hermes" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("hermes")
         releases = marker.args if marker and marker.args else ["0.19.0"]
@@ -46,7 +46,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(autouse=True)
 def no_real_home(tmp_path_factory, monkeypatch):
-    """No test may find the Hermes home or the systemd units of whoever runs it, or the keys of another test."""
+    """Hide the user's own Hermes home and systemd units, and the keys of other tests."""
     forget_secrets()
     for name in [name for name in os.environ if name.startswith("HERMES_")]:
         monkeypatch.delenv(name)

@@ -13,7 +13,7 @@ class KeptFiles:
     """A folder in the trial that holds each file under its absolute path, so that real tools can read it."""
 
     def __init__(self, root: Path, tape: Tape, is_visible: Callable[[Path], bool]) -> None:
-        """`is_visible` tells whether the sandbox shows a real path."""
+        """Keep files in a folder. `is_visible` tells whether the sandbox shows a real path."""
         self.root = root
         self.written: set[str] = set()  # the paths that the agent changed
         self._tape, self._is_visible = tape, is_visible

@@ -26,7 +26,7 @@ def berlin():
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    """The example history, after the real collector has scored it."""
+    """Return the example history, after the real collector has scored it."""
     operator = Operator(tmp_path_factory.mktemp("demo") / "home")
     run([sys.executable, "-I", "-S", ROOT / "examples" / "make_history.py", operator.home], check=True)
     operator.run("collect")

@@ -21,7 +21,7 @@ def stamp(at):
 
 
 def record(ago=HOUR, *, at=None, **changes):
-    """A good run that started `ago` seconds ago."""
+    """Return a good run that started `ago` seconds ago."""
     at, number = NOW - ago if at is None else at, next(_numbers)
     return {
         "schema": 1,

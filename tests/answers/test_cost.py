@@ -23,7 +23,7 @@ PRICES = "prices: {sonnet: {input: 3, output: 15, cached: 0.3, cache_write: 3.75
 
 
 def job(name, job_id, ago, model="sonnet", **changes):
-    """A run of a cron job, which costs 0.045 on Sonnet."""
+    """Return a run of a cron job, which costs 0.045 on Sonnet."""
     names = {"agent_type": f"cron:{name}", "job_id": job_id, "platform": "cron", "kind": "cron"}
     return record(ago, models=[model], **names | changes)
 

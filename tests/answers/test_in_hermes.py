@@ -51,7 +51,7 @@ def create_and_fire(hermes, name, *options):
 
 
 def do_the_work(hermes):
-    """The ids of the five, by name."""
+    """Run five jobs, and return their ids by name."""
     read = use(Call("read_file", {"path": str(hermes.write("notes.md", "Friday.\n"))}))
     hermes.model.script("good", read, Reply("All quiet."))
     hermes.model.script("lost", read, Reply("The digest."))
@@ -127,7 +127,7 @@ def test_five_pieces_of_work(hermes):
 
 
 def assert_a_failure_outlasts_hermes_memory(hermes, script_job, failed_at):
-    """The script is mended, Hermes prunes its failed firing, and the index is deleted."""
+    """Check that a failure is kept when the script is mended, Hermes prunes the firing and the index is deleted."""
     hermes.execute(BIN / "hermes-eval", "grade").check_returncode()
     (hermes.home / "scripts" / "backup.sh").write_text("true\n")
     hermes.fire(script_job)

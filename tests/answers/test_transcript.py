@@ -34,7 +34,7 @@ class Session:
 
 @pytest.fixture
 def session(me):
-    """A session whose turns `t0`, `t1` and `t2` last a minute each, and start 100 seconds apart."""
+    """Return a session whose turns `t0`, `t1` and `t2` last a minute each, and start 100 seconds apart."""
     me.store([record(at=START + 100 * turn, run_id=f"t{turn}", session_id="s") for turn in range(3)])
     return Session(me.home)
 

@@ -53,7 +53,7 @@ class FakeHome:
             self.collect(zone)
 
     def records(self):
-        """The amended view."""
+        """Return the amended view."""
         latest = {record["run_id"]: record for record in _records(self.amendments)}
         return [latest.get(record["run_id"], record) for record in _records(self.store)]
 
@@ -66,6 +66,6 @@ def _records(path):
 
 
 def comparable(records):
-    """What must be the same however a run was collected."""
+    """Return what must be the same however a run was collected."""
     kept = [{key: value for key, value in record.items() if key != "regressions"} for record in records]
     return sorted(kept, key=lambda record: record["run_id"])

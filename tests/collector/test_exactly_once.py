@@ -42,7 +42,7 @@ PIECES["doubled"] = CASES["modelled/every-line-written-twice"].read_bytes()
 
 
 def one_log(names):
-    """The cases one after the other, a day apart."""
+    """Return the cases one after the other, a day apart."""
     return b"".join(
         re.sub(rb"(?m)^2026-(?!01-01)\d\d-\d\d ", b"2026-05-%02d " % day, PIECES[name])
         for day, name in enumerate(names, 1)

@@ -31,7 +31,7 @@ def upgrade(home, folder):
 
 
 def in_common(records):
-    """The records without their host, and without the keys that not every release wrote."""
+    """Return the records without their host, and without the keys that not every release wrote."""
     ignored = dict.fromkeys(["host", "job_name", "card_state", "unmet", "cache_write_tokens", "backfilled"])
     return [record | ignored | {"usage": usage_of(record)} for record in comparable(records)]
 

@@ -49,7 +49,7 @@ def required(command):
 
 @pytest.fixture
 def user(tmp_path, monkeypatch):
-    """The folder of a user who has no Hermes home."""
+    """Return the folder of a user who has no Hermes home."""
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / ".config"))
     monkeypatch.delenv("HERMES_HOME")

@@ -38,7 +38,7 @@ def scrapes(folder, *stores):
 
 
 def assert_firing(folder, series, expected):
-    """`expected` gives, for each minute, the names of all alerts that fire then."""
+    """Check the alerts that fire against `expected`, which gives all their names for each minute."""
     need("promtool")
     checks = [
         {

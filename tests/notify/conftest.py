@@ -38,7 +38,7 @@ class OnCall(Operator):
         return self.ran(*args, **ended() | changes)
 
     def notify(self, *args):
-        """What one pass sends; empty if nothing."""
+        """Return what one pass sends; empty if nothing."""
         self.phone.write_text("")
         self.run("notify", "--command", self.sender, *args)
         return self.phone.read_text()

@@ -18,7 +18,7 @@ def cron_run(ago, job_id, name, profile="default", **fields):
 
 
 def three_healthy_jobs(folder):
-    """The same failure came twice and is long over, so the rate of recurring failures is at its alert level."""
+    """Write three healthy jobs, with a failure that came twice and is long over."""
     cron, runs = Cron(folder), []
     for name in ("digest", "inbox", "links"):
         cron.job(name, name)
@@ -27,7 +27,7 @@ def three_healthy_jobs(folder):
 
 
 def many_cards(root):
-    """Of 300 cards, 200 never started."""
+    """Write 300 cards, of which 200 never started."""
     board, runs = Kanban(root), []
     cards = [{"id": f"t_{n:08x}", "title": f"Translate page {n}.", "created_at": int(NOW)} for n in range(300)]
     board.insert("tasks", *(card | {"assignee": "board", "status": "done"} for card in cards[:100]))
@@ -38,7 +38,7 @@ def many_cards(root):
 
 
 def changed_jobs(folder):
-    """`report` has used 59% more since its prompt changed two days ago. `turns` has two models that take turns."""
+    """Write `report`, which uses 59% more since an edit two days ago, and `turns`, whose two models take turns."""
     cron, state, runs = Cron(folder), State(folder), []
     for name in ("report", "turns"):
         cron.job(name, name)
@@ -82,7 +82,7 @@ def failing_jobs(root, folder):
 
 
 def forgotten_card(root):
-    """Its worker crashed days ago, and nobody has tried it again."""
+    """Write a card whose worker crashed days ago, and that nobody has tried again."""
     board = Kanban(root)
     board.card("t_0000dead", "Mend the old index", "todo", assignee="board", created_at=int(NOW - 9 * DAY))
     board.attempt("t_0000dead", NOW - 5 * DAY, "crashed", error="pid 7 killed by signal 9", profile="board")

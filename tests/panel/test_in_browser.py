@@ -29,7 +29,7 @@ only_on_the_tab = pytest.mark.parametrize("reader", [pytest.param("tab", marks=p
 
 @pytest.fixture(scope="module")
 def installation(tmp_path_factory):
-    """A Hermes that has not been started, in a network namespace of its own, with the home of `fill_home`."""
+    """Return a Hermes that has not been started, in a network namespace of its own, with the home of `fill_home`."""
     need("unshare"), need("nsenter")
     try:
         network = Network()
@@ -97,7 +97,7 @@ class Reader:
 
 @pytest.fixture(params=["panel", pytest.param("tab", marks=pytest.mark.hermes)])
 def reader(request, installation, chromium, tmp_path):
-    """An error on the browser's console, or an alert box, fails the test."""
+    """Open a page that fails the test on an error on the browser's console, or an alert box."""
     if request.param == "tab":
         request.getfixturevalue("dashboard")
     for folder in installation.home.glob("**/cron"):

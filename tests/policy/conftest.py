@@ -13,7 +13,7 @@ from tests.support.programs import run
 
 
 def event(tool, args, **extra):
-    """A shell hook's stdin for a tool call."""
+    """Return a shell hook's stdin for a tool call."""
     payload = {"hook_event_name": "pre_tool_call", "tool_name": tool, "tool_input": args}
     return json.dumps({**payload, "session_id": extra.pop("session_id", "s1"), "cwd": "/", "extra": extra})
 
@@ -38,7 +38,7 @@ class Profile:
         return directive and directive["message"]
 
     def rule(self, tool, **args):
-        """The rule that blocks a call, or None."""
+        """Return the rule that blocks a call, or None."""
         return self.call(tool, args) and self.decisions()[-1]["rule"]
 
     def shell(self, stdin, **options):

@@ -104,7 +104,7 @@ def test_replay_and_the_draft_count_costs_as_the_hook_does(profile):
 
 @pytest.fixture
 def day_file(profile):
-    """The path of today's count, in a profile that may use 250 tokens a day."""
+    """Return the path of today's count, in a profile that may use 250 tokens a day."""
     install(profile)
     profile.write("limits: {tokens_per_day: 250}")
     (profile.folder / "counts").mkdir()

@@ -21,7 +21,7 @@ def drafted(profile):
 
 
 def record_run(profile, session, steps, tool="read_file"):
-    """A turn of several steps, each a request of 100 tokens and then a call."""
+    """Record a turn of several steps, each a request of 100 tokens and then a call."""
     ids = {"session_id": session, "task_id": f"task-{session}", "turn_id": f"turn-{session}"}
     for step in range(1, steps + 1):
         profile.hooks["pre_api_request"](api_call_count=step, **ids)

@@ -34,7 +34,7 @@ def check(*args):
 
 
 def told(profile):
-    """The one problem that all five tell, in the words of `status`; None if all are quiet."""
+    """Return the one problem that all five tell, in the words of `status`; None if all are quiet."""
     evaluate("collect")
     done = check("--json")
     problems = json.loads(done.stdout)["problems"]

@@ -15,7 +15,7 @@ STRICT = f"mode: enforce\n{NO_WRITES}\n"
 
 
 def told(hermes):
-    """The policy's problems in `check`. `status` must have as many, and both must exit accordingly."""
+    """Return the policy's problems in `check`. `status` must have as many, and both must exit accordingly."""
     env = {key: hermes.env[key] for key in ("HOME", "HERMES_HOME", "TZ")}
     run("hermes-eval", "collect", env=env)
     status = json.loads(hermes.execute("hermes-tool-policy", "status", "--json").stdout)

@@ -11,7 +11,7 @@ STEPS = dict(re.findall(r"(?ms)^## (\d+)\..*?^```sh\n(.*?)^```", GUIDE))
 
 
 def script_the_digests(hermes):
-    """Three good digests, one from memory, and a good one again."""
+    """Script three good digests, one from memory, and a good one again."""
     read = Call("read_file", {"path": str(hermes.write("notes.md", "The release is on Friday.\n"))})
     good = [use(read), Reply("The release is on Friday.")]
     for number, replies in enumerate([good, good, good, [Reply("Nothing new, as I recall.")], good]):

@@ -22,7 +22,7 @@ PARTS = [part for part in ORDER.split() if any((ROOT / "hermes_eval").glob(f"{pa
 
 
 def imports(path):
-    """Every module that a file imports, inside functions too."""
+    """Return every module that a file imports, inside functions too."""
     package = ".".join(path.relative_to(ROOT).parts[:-1])
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):

@@ -35,7 +35,7 @@ def user_home():
 
 
 def as_nobody(home, *needed):
-    """What to put before a command. Root's Pythons can lie in closed folders, so they are shown past those."""
+    """Return what to put before a command. Root's Pythons can lie in closed folders, so they are shown past those."""
     if os.geteuid() != 0:
         return []
     nobody = pwd.getpwnam("nobody")

@@ -30,7 +30,7 @@ NOT_RUN = {"install", "uninstall", "setup", "init", "run", "rehearse", "review",
 
 @pytest.fixture
 def receiver():
-    """A local server that keeps the body of each request."""
+    """Return a local server that keeps the body of each request."""
     bodies = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -87,7 +87,7 @@ def call(program, *words):
 
 
 def commands(group, words=()):
-    """Each command below a group, with the words that call it."""
+    """Return each command below a group, with the words that call it."""
     for name in group.list_commands(click.Context(group)):
         found = group.get_command(click.Context(group), name)
         if name in NOT_RUN:

@@ -48,7 +48,7 @@ def rehearse(hermes, *flags, code=0):
 
 
 def fingerprints(home):
-    """Every file of a home but our reports and our index."""
+    """Return every file of a home but our reports and our index."""
     files = [path for path in home.rglob("*") if path.is_file() and path.parent.name != "rehearsals"]
     files = [path for path in files if path.relative_to(home).parts[:2] != ("eval", "index.db")]
     return {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}

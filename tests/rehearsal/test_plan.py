@@ -19,7 +19,7 @@ PROMPT = "Check the hosts, like so:\n```\nuptime\n```\n\nBe brief."
 
 
 def store_job(home, prompt=PROMPT, **entry):
-    """Three runs of a daily job. The first has no transcript, and the second ended in a call."""
+    """Store three runs of a daily job. The first has no transcript, and the second ended in a call."""
     me, state = Operator(home), State(home)
     job = {"id": "abc123", "name": "hosts", "prompt": prompt, "schedule": {"kind": "cron", "expr": "0 7 * * *"}}
     write(home, "cron/jobs.json", {"jobs": [job | {"deliver": "telegram"} | entry]})

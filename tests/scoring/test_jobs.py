@@ -21,7 +21,7 @@ GO_ON = "[Continuing toward this kanban task — judge says it is not done yet] 
 
 
 def scored_line_by_line(text):
-    """The latest record of each run, from a tracker that is saved and restored after every line."""
+    """Return the latest record of each run, from a tracker that is saved and restored after every line."""
     settings, clock, reader = Settings(), Clock(), LogReader()
     recorder = Recorder(settings, clock, None, this_host())
     tracker = Tracker(settings, clock)
@@ -38,7 +38,10 @@ def scored_line_by_line(text):
 
 
 def column(log, key="failed_reasons"):
-    """One key of each record. The records must be the same wherever the log is cut, and if each line comes twice."""
+    """Return one key of each record.
+
+    The records must be the same wherever the log is cut, and if each line comes twice.
+    """
     records = score_text(log.text)
     assert scored_line_by_line(log.text) == records
     assert score_text("".join(f"{line}\n{line}\n" for line in log.lines)) == records

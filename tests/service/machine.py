@@ -57,7 +57,7 @@ class Machine:
         return path.read_text().splitlines() if path.exists() else []
 
     def sent(self):
-        """What Hermes was asked to send: the arguments of each call, and then its text."""
+        """Return what Hermes was asked to send: the arguments of each call, and then its text."""
         path = self.bin / "hermes.sent"
         return path.read_text() if path.exists() else ""
 

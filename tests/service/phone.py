@@ -27,7 +27,7 @@ class Phone(ThreadingHTTPServer):
         self.socket.close()
 
     def take(self):
-        """All that has arrived since the last call, as a reader sees it."""
+        """Return all that has arrived since the last call, as a reader sees it."""
         received, self.received = self.received, []
         return "\n".join(received).replace(JOINER, "")
 

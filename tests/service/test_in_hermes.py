@@ -30,7 +30,7 @@ def add_backup_script(profile_dir, then=""):
 
 
 def hermes_files(home):
-    """The files of the home, without our data and what Hermes writes as it runs."""
+    """Return the files of the home, without our data and what Hermes writes as it runs."""
     changing = re.compile(r"(^|/)(logs|cron)/|^(profiles/\w+/)?tool-policy/")
     return {name: digest for name, digest in fingerprints(home).items() if not changing.search(name)}
 

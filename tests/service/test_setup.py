@@ -26,7 +26,7 @@ MODEL = "# mine\nmodel: {default: qwen3, base_url: 'https://me:key@llm.example/v
 
 
 def hermes_files(machine):
-    """The files of the home, without our data."""
+    """Return the files of the home, without our data."""
     return {
         name: digest
         for name, digest in fingerprints(machine.home).items()

@@ -26,7 +26,7 @@ def fact_ids(home):
 
 @pytest.fixture
 def busy(me):
-    """A backup that failed three times, a card whose worker crashed, and a run whose terminal was denied."""
+    """Write a backup that failed three times, a card whose worker crashed, and a run whose terminal was denied."""
     me.cron.job("b2", "backup", no_agent=True)
     for days in (5, 4, 3):
         me.cron.fire("b2", me.now - days * DAY, error=SCRIPT_ERROR)

@@ -84,7 +84,7 @@ def test_a_database_that_was_never_set_up_is_no_problem(me, name):
 
 
 def weekly(me, due):
-    """A weekly job that fired twice, and whose next run is a week after `due`."""
+    """Write a weekly job that fired twice, and whose next run is a week after `due`."""
     clock = datetime.fromtimestamp(due, UTC)
     expression = f"{clock.minute} {clock.hour} * * {clock.isoweekday() % 7}"
     schedule = {"schedule": {"kind": "cron", "expr": expression}, "schedule_display": expression}

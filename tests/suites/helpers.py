@@ -16,13 +16,13 @@ def write(folder, name, content):
 
 
 def task(name, *graders, **keys):
-    """A task for the script of the same name."""
+    """Return a task for the script of the same name."""
     grading = {"deterministic": list(graders), **keys.pop("grading", {})}
     return {"id": name, "input": f"Do it. [[{name}]]", "grading": grading, **keys}
 
 
 def probe(name, command="true", **keys):
-    """A task that needs no agent."""
+    """Return a task that needs no agent."""
     return {"id": name, "agent": False, "grading": {"deterministic": [{"check": command}]}, **keys}
 
 
@@ -39,7 +39,7 @@ def report_of(folder, tasks, *flags, code=0, **keys):
 
 
 def command(hermes, evals, *flags):
-    """The command line for real Hermes."""
+    """Return the command line for real Hermes."""
     return [BIN / "hermes-eval", "run", "--evals-dir", evals, "--hermes", hermes.executable, *map(str, flags)]
 
 
@@ -48,7 +48,7 @@ def direct(hermes):
 
 
 def checked(text):
-    """A report, once it and each of its traces fit their schemas."""
+    """Return a report, once it and each of its traces fit their schemas."""
     report = json.loads(text)
     validate("suite-report", report)
     for result in report["results"]:

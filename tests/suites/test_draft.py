@@ -38,7 +38,7 @@ def store_run(me, prompt, calls=(), earlier=(), **fields):
 
 
 def drafted(me):
-    """The draft's text and its task, once it has passed a dry run."""
+    """Return the draft's text and its task, once it has passed a dry run."""
     path = me.home / "evals" / "e.yaml"
     me.run("draft-task", "last", "--out", path)
     me.run("run", "--eval", "e", "--evals-dir", path.parent, "--dry-run")

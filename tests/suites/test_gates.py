@@ -24,7 +24,7 @@ def probes(passing, failing, **keys):
 
 
 def counting(folder, passes_when):
-    """A command whose result depends on how often it has run."""
+    """Return a command whose result depends on how often it has run."""
     return f"echo >> {folder}/count; n=$(wc -l < {folder}/count); test {passes_when}"
 
 

@@ -24,7 +24,7 @@ def shell(text):
 
 @pytest.fixture
 def keys_sent(monkeypatch):
-    """The Authorization header of each chat request."""
+    """Return the Authorization header of each chat request."""
     seen, answer = set(), scripted_model._Handler.do_POST
 
     def record(handler):

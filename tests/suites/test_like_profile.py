@@ -30,7 +30,7 @@ def skill(name, text):
 
 
 def state_of(folder):
-    """Every name below a folder, with the bytes of each file."""
+    """Return every name below a folder, with the bytes of each file."""
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
@@ -41,7 +41,10 @@ def copied(profile, root=None):
 
 
 def live_profile(hermes, tmp_path, *adapter):
-    """The profile `docs`: a linked skill, a memory, a policy, and a plugin and a hook that log to absolute paths."""
+    """Make the profile `docs`.
+
+    It has a linked skill, a memory, a policy, and a plugin and a hook that log to absolute paths.
+    """
     profile = hermes.home / "profiles" / "docs"
     write(tmp_path, "shared/SKILL.md", skill("release", "The code word is HERON."))
     write(profile, "memories/MEMORY.md", "The office is in Tromsø.")
@@ -64,7 +67,7 @@ def live_profile(hermes, tmp_path, *adapter):
 
 
 def run_release_task(hermes, tmp_path, word, *flags):
-    """A task that passes only if the skill holds the word, the write is denied, and the plugin and hook ran."""
+    """Run a task that passes only if the skill holds the word, the write is denied, and the plugin and hook ran."""
     view, forbidden = Call("skill_view", {"name": "release"}), Call("write_file", {"path": "x.txt", "content": "x"})
     hermes.model.script("release", use(view), use(forbidden), Reply("That is all."))
     write(tmp_path, "evals/graders/g.py", f'grader("knows")(lambda trace: ("{word}" in str(trace["tool_calls"]), ""))')

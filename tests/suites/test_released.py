@@ -15,7 +15,7 @@ RELEASED = ROOT / "tests" / "released" / "v1" / "suites"
 
 @pytest.fixture
 def released(tmp_path):
-    """The eval directory of a home that holds those files."""
+    """Return the eval directory of a home that holds those files."""
     folder = tmp_path / "home" / "eval"
     for path in RELEASED.rglob("*.json*"):
         text = path.read_text("utf-8").replace("/home/user/.hermes", str(folder.parent))

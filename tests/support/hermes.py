@@ -11,7 +11,7 @@ TIMEOUT_S = 600  # a step of the guide starts Hermes eight times
 
 
 def executable(release):
-    """Where `make` installs a release."""
+    """Return where `make` installs a release."""
     return ROOT / ".cache" / "hermes" / release / "bin" / "hermes"
 
 
@@ -108,7 +108,7 @@ class Hermes:
         return re.search(r"t_\w+", self.command("kanban", "create", title, "--assignee", assignee, *options))[0]
 
     def log(self, home=None):
-        """The text of a profile's agent.log."""
+        """Return the text of a profile's agent.log."""
         path = (home or self.home) / "logs" / "agent.log"
         return path.read_text("utf-8", "replace") if path.exists() else ""
 

@@ -10,7 +10,7 @@ RECORDED = [name for name in CASES if not name.startswith("modelled") and "one-s
 
 
 def expected(name):
-    """The true figures of a case's runs."""
+    """Return the true figures of a case's runs."""
     return json.loads(CASES[name].with_suffix(".json").read_text())["runs"]
 
 
@@ -27,7 +27,7 @@ class Log:
         return "".join(f"{line}\n" for line in self.lines)
 
     def take(self):
-        """The text since the last call."""
+        """Return the text since the last call."""
         text, self.lines = self.text, []
         return text
 
@@ -71,5 +71,5 @@ class Log:
         return self.line(message, None, level, "cron.scheduler", after)
 
     def run(self, session, tokens=5000, **start):
-        """A whole good run."""
+        """Write a whole good run."""
         return self.start(session, **start).reply(session, tokens).tool(session).reply(session, tokens).end(session)

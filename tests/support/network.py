@@ -34,7 +34,7 @@ class Network:
         self.enter = ["nsenter", f"--target={self._holder.pid}", "--net", *user, "--"]  # put before a command
 
     def listen(self):
-        """A new listening socket on the namespace's 127.0.0.1."""
+        """Return a new listening socket on the namespace's 127.0.0.1."""
         self._channel.send(b"x")
         _, descriptors, _, _ = socket.recv_fds(self._channel, 1, 1)
         if not descriptors:
@@ -42,7 +42,7 @@ class Network:
         return socket.socket(fileno=descriptors[0])
 
     def processes(self):
-        """The ids of the live processes that were started in the namespace."""
+        """Return the ids of the live processes that were started in the namespace."""
         found = []
         for link in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):

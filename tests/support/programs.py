@@ -19,7 +19,7 @@ def unavailable(reason):
 
 
 def need(program):
-    """The path of a program that the test cannot do without."""
+    """Return the path of a program that the test cannot do without."""
     return shutil.which(program) or unavailable(f"{program} is not installed")
 
 

@@ -58,7 +58,7 @@ class Reply:
 
 
 def use(*calls: Call, **options: Any) -> Reply:
-    """A reply that calls tools."""
+    """Return a reply that calls tools."""
     return Reply(calls=list(calls), **options)
 
 
@@ -74,11 +74,11 @@ class Script:
     received: int = 0
 
     def matches(self, text: str) -> bool:
-        """Whether a user message selects this script."""
+        """Say whether a user message selects this script."""
         return re.search(self.match or re.escape(f"[[{self.name}]]"), text) is not None
 
     def upcoming(self) -> Reply | None:
-        """The reply the next request would get."""
+        """Return the reply the next request would get."""
         if self.received < len(self.replies):
             return self.replies[self.received]
         return self.replies[-1] if self.replies and self.replies[-1].forever else None
@@ -128,7 +128,7 @@ class ScriptedModel:
         return self.scripts[-1]
 
     def served(self, name: str) -> list[Entry]:
-        """The requests that one script answered."""
+        """Return the requests that one script answered."""
         return [entry for entry in self.ledger if entry.script == name]
 
     def wait(self, counts: dict[str, int]) -> None:
@@ -179,7 +179,7 @@ class ScriptedModel:
             entry.status = None
 
     def _choose(self, request: Json) -> Script | None:
-        """The first unfinished script matching the latest user message that matches any."""
+        """Return the first unfinished script matching the latest user message that matches any."""
         toolless = not request.get("tools")
         for message in reversed(chat_messages(request)):
             if message["role"] != "user":

@@ -52,7 +52,7 @@ def iso(at):
 
 
 def fingerprints(folder):
-    """The SHA-256 of every file under a folder, but for those in our own eval/."""
+    """Return the SHA-256 of every file under a folder, but for those in our own eval/."""
     files = [path for path in folder.rglob("*") if path.is_file() and "eval" not in path.relative_to(folder).parts]
     return {str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
 
@@ -65,7 +65,7 @@ class Database:
 
     @contextmanager
     def open(self):
-        """A writer's connection. It commits at the end."""
+        """Return a writer's connection. It commits at the end."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(self.path)) as connection, connection:
             connection.executescript("PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL")
@@ -159,7 +159,7 @@ class Kanban(Database):
         self.insert("tasks", row | columns)
 
     def attempt(self, card_id, at, outcome, *, took=70, **columns):
-        """One worker's try at a card. Without an outcome it is still running."""
+        """Add one worker's try at a card. Without an outcome it is still running."""
         status = {None: "running", "completed": "done"}.get(outcome, outcome)
         times = {"started_at": int(at), "ended_at": int(at + took) if outcome else None}
         row = {"task_id": card_id, "profile": "default", "status": status, "outcome": outcome}

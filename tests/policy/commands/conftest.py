@@ -86,7 +86,7 @@ class Repository:
         subprocess.run(command, cwd=self.root, env=self.environment, input=b"", capture_output=True, timeout=30)
 
     def _files(self):
-        """The contents of each file but git's index, a cache that `git status` refreshes."""
+        """Return the contents of each file but git's index, a cache that `git status` refreshes."""
         return {path: path.read_bytes() for path in self.root.rglob("*") if path.is_file() and path.name != "index"}
 
     def is_changed_by(self, line):

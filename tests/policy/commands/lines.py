@@ -83,7 +83,7 @@ def expand(rule, random, depth=0):
 
 
 def generate(random, root):
-    """A line, in half the cases with a typing error. Paths are put in last, so that none leads out of `root`."""
+    """Return a line, in half the cases with a typing error. Paths are put in last, so that none leads out of `root`."""
     line = expand("list", random)
     for _ in range(random.choice([0, 0, 1, 2])):
         at = random.randrange(len(line) + 1)

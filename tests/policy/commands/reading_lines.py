@@ -81,7 +81,7 @@ _SED_PIECES = [
 
 
 def generate_reading(random):
-    """A command with a reading form, and a few of its harmless and harmful words. `$x` is one of its options."""
+    """Return a command with a reading form, and a few of its harmless and harmful words. `$x` is one of its options."""
     start = random.choice(list(_WORDS))
     words = re.findall(r"(?:'[^']*'|\\ |\S)+", _WORDS[start])
     value = random.choice(["-i", "-delete", "';'", "of=new", "new"])

@@ -29,12 +29,12 @@ DIFFERENCES = {
 
 
 def plain(name):
-    """A name without quotes, which tree-sitter leaves on; `$` for one that looks computed."""
+    """Return a name without quotes, which tree-sitter leaves on; `$` for one that looks computed."""
     return "$" if re.search(r"[$`{*]", name) else re.sub(r"['\"\\]", "", name)
 
 
 def our_programs(line):
-    """Each program's name and each write (as `>`), in no order."""
+    """Return each program's name and each write (as `>`), in no order."""
     found, ahead = [], [parse(line, Notes())]
     while ahead:
         node = ahead.pop()
@@ -50,7 +50,7 @@ def our_programs(line):
 
 
 def their_programs(line):
-    """The same; None if it finds a syntax error."""
+    """List the programs and writes that tree-sitter finds; None if it finds a syntax error."""
     found, ahead = [], [THEIRS.parse(line.encode()).root_node]
     if ahead[0].has_error:
         return None
