@@ -33,7 +33,7 @@ class AttemptView:
     run: StoredRun
     badge: Badge
     is_failure: bool
-    flags: list[Flag]
+    flags: list[Flag]  # without those that only repeat a cause
     causes: list[Mode]  # of its failure, or the tool errors that it got past
     checks: list[Check] = field(default_factory=list)
     is_unchecked: bool = False  # it gave an answer, which could not be read
@@ -44,7 +44,8 @@ class AttemptView:
     def of(cls, run: StoredRun, job: Job, snapshot: Snapshot) -> "AttemptView":
         """Read what explains an attempt of this job."""
         causes = modes_of(run) if run.failed else []
-        flags = explain(run, snapshot.config.settings)
+        told = {cause.in_own_words().casefold() for cause in causes}
+        flags = [flag for flag in explain(run, snapshot.config.settings) if flag.text.casefold() not in told]
         view = cls(run, attempt_badge(run, job, snapshot), is_failure(run, job, snapshot), flags, causes)
         if run.run_id and (job.is_cron or job.card_id):
             view.checks = snapshot.grades.checks_of(job, run)

@@ -234,6 +234,15 @@ def test_a_script_and_a_card_open_to_their_own_attempts(view, me):
     assert "no such profile" in open_attempt(view(me), "#jobs a:has-text('Fix the docs')")
 
 
+def test_an_attempt_gives_its_cause_once(view, me):
+    cron = Cron(me.home)
+    cron.job("a1a1a1a1a1a1", "digest")
+    me.store([record(HOUR, agent_type="cron:digest", platform="cron", job_id="a1a1a1a1a1a1")])
+    cron.fire("a1a1a1a1a1a1", NOW - HOUR - 1, delivery_error="chat not known")
+    text = open_attempt(view(me), "#jobs a:has-text('digest')")
+    assert "Not delivered: chat not known" in text and "Failed: not delivered" not in text
+
+
 def test_a_long_timeline_keeps_its_error_and_says_what_it_leaves_out(view, me):
     log = Log(str(datetime.fromtimestamp(NOW - HOUR))).start("s1", "a private request")
     for number in range(60):
