@@ -202,7 +202,8 @@ def test_an_attempt_shows_its_finding_and_its_checks(view, tmp_path):
     farm.fire(2 * HOUR)
     farm.fire(HOUR / 2, CALL_AS_TEXT, calls=())
     page = view(farm)
-    assert "Failed (call as text)" in open_attempt(page, ".problems a")
+    text = open_attempt(page, ".problems a")
+    assert "Failed (call as text)" in text and text.lower().count("wrote a tool call as text") == 1
     assert "checks passed" in page.text_content(f"{SHEET} .run:not([open])")
 
 
@@ -232,15 +233,6 @@ def test_a_script_and_a_card_open_to_their_own_attempts(view, me):
     assert "exited with code 3" in open_attempt(page, "#jobs a:has-text('backup')")
     assert "hunter2" not in page.content()
     assert "no such profile" in open_attempt(view(me), "#jobs a:has-text('Fix the docs')")
-
-
-def test_an_attempt_gives_its_cause_once(view, me):
-    cron = Cron(me.home)
-    cron.job("a1a1a1a1a1a1", "digest")
-    me.store([record(HOUR, agent_type="cron:digest", platform="cron", job_id="a1a1a1a1a1a1")])
-    cron.fire("a1a1a1a1a1a1", NOW - HOUR - 1, delivery_error="chat not known")
-    text = open_attempt(view(me), "#jobs a:has-text('digest')")
-    assert "Not delivered: chat not known" in text and "Failed: not delivered" not in text
 
 
 def test_a_long_timeline_keeps_its_error_and_says_what_it_leaves_out(view, me):
