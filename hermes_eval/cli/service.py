@@ -136,7 +136,7 @@ def uninstall(home: Home, everything: bool, system: bool, dry_run: bool) -> None
     if not system and Systemd(home, system=True).tasks():
         command = shlex.join(["sudo", str(tasks.program()), "uninstall", "--system", "--home", str(home.root)])
         left.append(f"the system's timers; remove them with: {command}")
-    echo(f"the data stays in {home.eval_dir}")
+    echo(f"the data stays in {home.eval_dir}, and in each profile's tool-policy/")
     for line in left:
         echo(f"still in force: {line}")
     if left and everything:
