@@ -140,10 +140,10 @@ SHAPES = (
         "MYSQL_PWD=«plumtree» mysql shop",
     ),
     Shape(
-        "name with a type and a value, in code",
+        "name with a type and a value, in code. Hermes takes the type for the secret, and masks that",
         f"{NAME_HINTS}&=",
-        rf"""{SECRET_NAME} (?: :[ ]? &? | [ ] ) (?:optional\[)? (?:secret)? str(?:ing)? (?: \] | [ ]\|[ ]\w{{1,9}} )?
-            [ ]?=[ ]? (?:\w{{1,20}}\()? {_QUOTED}""",
+        rf"""{SECRET_NAME} (?: :[ ]? &? | [ ] ) (?: (?:optional\[)? (?:secret)? str(?:ing)? | \*{{3}} )
+            (?: \] | [ ]\|[ ]\w{{1,9}} )? [ ]?=[ ]? (?:\w{{1,20}}\()? {_QUOTED}""",
         'db_password: str = "«plumtree»"',
     ),
     Shape(

@@ -125,6 +125,7 @@ FORMS = [
     "['aws', 'configure', 'set', '--profile', 'shop', 'aws_secret_access_key', 'plumtree']",
     "git config --file .gitconfig --add github.token plumtree",
     'const apiKey: string = "plumtree";',
+    'const apiKey: *** = "plumtree";',
     'db_password: str | None = "plumtree"',
     'token: SecretStr = SecretStr("plumtree")',
     "Server=db;UID=sam;PWD=/plumtree",
