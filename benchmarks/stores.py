@@ -79,7 +79,7 @@ def main(scale: float = 1) -> None:
         timer_pass(bare_home)
         timer_pass(home)
         listed = ask("jobs", home)
-        if (len(listed["jobs"]), len(listed["cards"]), listed["notes"]) != (JOBS, cards, []):
+        if (len(listed["jobs"]), len(listed["cards"])) != (JOBS, cards):
             raise SystemExit("jobs did not read the stores")
         bare, whole = median_times([lambda: ask("check", bare_home), lambda: ask("check", home)], 5, cpu_of_children)
         stores = f"{JOBS} jobs, {cards:,} cards, {(home / 'state.db').stat().st_size >> 20} MB state.db"

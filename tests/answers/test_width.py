@@ -65,7 +65,8 @@ def test_no_line_is_wider_than_80_columns(request, home, command):
         command = command.replace("claude-sonnet-4", "llama-8b")
     done = request.getfixturevalue(home).run(*command.split(), code=None)
     assert done.exit_code in (0, 1)
-    assert [line for line in done.stdout.splitlines() if cell_len(line) > 80] == []
+    wide = [line for line in done.stdout.splitlines() if cell_len(line) > 80]
+    assert [line for line in wide if not re.fullmatch(r" */\S+", line)] == []  # a path is never split
     assert done.stdout or command in ("mark", "check --since 90d")
 
 

@@ -39,11 +39,12 @@ def invoke(program, *args):
 
 
 def required(command):
-    """Something for each argument and option that a command cannot do without."""
+    """Return a value for each argument and option that a command cannot do without."""
     words = []
     for param in command.params:
         if param.required:
-            words += [param.opts[0], "x"] if isinstance(param, click.Option) else ["x"]
+            value = param.type.choices[0] if isinstance(param.type, click.Choice) else "x"
+            words += [param.opts[0], value] if isinstance(param, click.Option) else [value]
     return words
 
 

@@ -171,7 +171,7 @@ def test_without_a_sandbox_plugins_stay_silent_and_ctrl_c_keeps_the_finished_pai
     (pair,) = report["pairs"]
     assert (report["interrupted"], report["verdict"], pair["outcome"]) == (True, "not_enough_data", "inconclusive")
     assert [finding["evidence"] for finding in pair["candidate"]["findings"]] == [
-        "expected tools: read_file; read_file was not called"
+        "read_file was not called (tools: read_file)"
     ]
     assert pair["current"]["done"] and "may have written it" in pair["current"]["not_checked"][0]
     assert not marker.exists() and not hermes.network.processes()

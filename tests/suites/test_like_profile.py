@@ -129,7 +129,7 @@ def test_the_daily_gate_is_like_the_profile_only_when_asked(hermes, tmp_path):
     write(tmp_path, "evals/e.json", {"tasks": [remembers]})
     write(tmp_path, "evals/suites/daily.json", {"evals": ["e"]})
     install = [BIN / "hermes-eval", "install", "--dry-run", "--gate", "daily", "--gate-profile", "docs"]
-    install += ["--evals-dir", tmp_path / "evals", "--hermes", hermes.executable]
+    install += ["--evals-dir", tmp_path / "evals", "--hermes", hermes.executable, "--scheduler", "systemd"]
     for flags, code in ([], 1), (["--gate-like-profile"], 0):
         units = hermes.execute(*install, *flags).stdout
         done = hermes.execute(*shlex.split(re.search(r"(?m)^ExecStart=(.* run .*)", units)[1]))
