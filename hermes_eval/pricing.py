@@ -85,6 +85,10 @@ class Pricing:
         self.currency = currency if prices else HERMES_CURRENCY
         self._takes_dollars = self.currency.upper() in (HERMES_CURRENCY, "$", "US$")  # currencies are never added up
 
+    def price_of(self, model: str) -> Price | None:
+        """Return the price that config.yaml lists for a model, in any letter case."""
+        return self._prices.get(model.casefold())
+
     def cost(self, record: Mapping[str, Any], stored: Mapping[str, HermesCost] | None = None) -> RunCost:
         """Return the cost of the run with this record. `stored` is what Hermes says of it, by model."""
         usage = usage_of(record)
@@ -95,7 +99,7 @@ class Pricing:
 
     def model_cost(self, model: str, tokens: ModelUsage, stored: HermesCost | None) -> ModelCost:
         """Return the cost of one model's tokens: by its price if it has one, and else as Hermes stored it."""
-        price = self._prices.get(model.casefold())
+        price = self.price_of(model)
         if price is not None:
             written = tokens["cache_write_tokens"]
             if written is None and stored:
@@ -111,7 +115,7 @@ class Pricing:
         models = record.get("models")
         names = [str(model) for model in models] if isinstance(models, list) else []
         label = " → ".join(names) or "unknown"
-        prices = {self._prices.get(name.casefold()) for name in names}
+        prices = {self.price_of(name) for name in names}
         as_one_model = usage_of({**record, "models": names[:1]})
         if len(prices) != 1 or not as_one_model:
             return RunCost({label: _UNKNOWN})

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from hermes_tool_policy.common.homes import Home
 
 from ..collector.status import STALLED_S
+from ..store.facts import GRADED
 from ..timers.schedulers import schedulers_in_use
 from ..timers.systemd import Systemd
 from ..timers.tasks import COLLECTOR, GRADE, NOTIFY, Scheduler
@@ -54,7 +55,7 @@ def _check_grade(home: Home, scheduler: Scheduler) -> Finding:
     see_log = f"see `{scheduler.log_command(GRADE)}`"
     if scheduler.last_pass_failed(GRADE):
         return Finding("problem", "grade", f"its last pass failed; {see_log}")
-    mark = home.eval_dir / "graded"  # each pass touches it
+    mark = home.eval_dir / GRADED
     now = time.time()
     if mark.exists():
         age = max(now - mark.stat().st_mtime, 0)

@@ -10,6 +10,8 @@ from hermes_tool_policy.common.errors import Error
 from hermes_tool_policy.common.hermes_config import parse_hermes_config
 from hermes_tool_policy.common.homes import DEFAULT_PROFILE, Home
 
+from ..store.run import mapping
+
 # The variables that name where `hermes send --to PLATFORM` delivers. /sethome writes them.
 _HOME_VARIABLE = re.compile(r"([A-Z_]+)_HOME_(?:CHANNEL|ROOM|ADDRESS)|(NTFY)_TOPIC")
 _RENAMED = {"qq": "qqbot"}
@@ -51,7 +53,7 @@ def _home_addresses(profile_dir: Path) -> dict[str, str]:
             platform = (match[1] or match[2]).lower()
             addresses[_RENAMED.get(platform, platform)] = value
     for platform, section in _platform_sections(config).items():
-        address = _mapping(section.get("home_channel")).get("chat_id")
+        address = mapping(section.get("home_channel")).get("chat_id")
         if section.get("enabled") is False:
             addresses.pop(platform, None)
         elif address:
@@ -84,8 +86,8 @@ def _variables(profile_dir: Path, config: dict[str, Any]) -> dict[str, str]:
 
 
 def _platform_sections(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    sections = _mapping(_mapping(config.get("gateway")).get("platforms")) | _mapping(config.get("platforms"))
-    return {platform: _mapping(section) for platform, section in sections.items()}
+    sections = mapping(mapping(config.get("gateway")).get("platforms")) | mapping(config.get("platforms"))
+    return {platform: mapping(section) for platform, section in sections.items()}
 
 
 def _read_config(profile_dir: Path) -> dict[str, Any]:
@@ -94,9 +96,3 @@ def _read_config(profile_dir: Path) -> dict[str, Any]:
         return parse_hermes_config(path.read_bytes(), str(path))
     except (Error, OSError):
         return {}
-
-
-def _mapping(value: object) -> dict[str, Any]:
-    if isinstance(value, dict):
-        return value
-    return {}

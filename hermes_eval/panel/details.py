@@ -8,6 +8,7 @@ from markupsafe import Markup
 from ..record import HEADLINE_METRICS
 from ..reports.figures import Bill
 from ..reports.report import build_report
+from ..status.cards import card_groups
 from ..status.costs import Costs, read_costs
 from ..status.job import Job
 from ..status.levels import NOT_MEASURED
@@ -21,7 +22,7 @@ from ..store import StoredRun
 from ..store.selection import between, start
 from .attempts import SEARCHED_ATTEMPTS, listed_attempts
 from .effects import Effect, LatestChange, latest_changes, measure_effect
-from .entries import OK_BADGE, Entry, attempt_badge, card_groups, new_entry, without_old_cards
+from .entries import OK_BADGE, Entry, attempt_badge, new_entry, without_old_cards
 from .gates import failed_gates
 from .markup import MOST, element_id, fill, size
 from .sheets import Sheet, SheetWriter
@@ -59,7 +60,7 @@ class Details:
         self._entry_count = len(entries)
         self._entries = without_old_cards(entries)
         listed = {entry.subject.id for entry in entries}
-        groups = [new_entry(job, snapshot) for job in card_groups(snapshot)]
+        groups = [new_entry(job, snapshot) for job in card_groups(snapshot.cards, snapshot)]
         self._groups = [group for group in groups if group.subject.id not in listed]
         self._failures = _recent_failures(self._entries, snapshot)
         self._gates = failed_gates(snapshot)

@@ -1,23 +1,20 @@
 """List the jobs and cards of the panel's table, in the order in which a reader needs them."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..hermes.cron import PAUSED
+from ..status.cards import ALL_CARDS, card_groups
 from ..status.job import Job
 from ..status.listing import DISMISSED, REMOVED, Listing, Row
 from ..status.problems import BLOCKED, KINDS, MISSING, Problem, Subject
 from ..status.snapshot import Snapshot
 from ..status.status import is_failure, job_status
 from ..store import StoredRun
-from ..store.facts import JobKey
-from ..store.run import ENDED_BADLY, TOOL_ERRORS, UNKNOWN, ProfileAndType, moment
-from ..store.selection import start
+from ..store.run import ENDED_BADLY, TOOL_ERRORS, UNKNOWN, moment
 
 LATEST_CARDS = 1000  # a card that is not done is listed however old it is
 STRIP_LENGTH = 14  # attempts
-ALL_CARDS = "cards"  # the kind of a job that stands for all cards of one profile and agent type
 
 
 class Badge(NamedTuple):
@@ -84,7 +81,7 @@ def list_entries(snapshot: Snapshot, listing: Listing, problems: list[Problem]) 
     problem_of = {problem.subject.id: problem for problem in reversed(problems)}
     others = set(snapshot.others)
     entries = []
-    for job in [*snapshot.jobs, *card_groups(snapshot)]:
+    for job in [*snapshot.jobs, *card_groups(snapshot.cards, snapshot)]:
         subject = Subject.of(job)
         problem = problem_of.get(subject.id)
         is_other_in_period = job in others and job.attempts and snapshot.selection.covers(job.attempts[-1].at)
@@ -120,20 +117,6 @@ def new_entry(job: Job, snapshot: Snapshot, row: Row | None = None, problem: Pro
         badge, cause = _kind_badge(problem.kind), problem.detail
     is_left_undone = row is not None and done is False and row.state not in (PAUSED, REMOVED, DISMISSED)
     return Entry(job, Subject.of(job), _name(job, row), badge, cause, row, problem, bool(problem) or is_left_undone)
-
-
-def card_groups(snapshot: Snapshot) -> list[Job]:
-    """Gather the cards of each profile and agent type into one job. One card has too few runs to show a trend."""
-    attempts: dict[ProfileAndType, list[StoredRun]] = defaultdict(list)
-    for card in snapshot.cards:
-        attempts[card.profile, card.agent_type] += card.attempts
-    taken = {(job.profile, job.agent_type) for job in snapshot.others}
-    groups = []
-    for (profile, agent_type), runs in attempts.items():
-        if runs and (profile, agent_type) not in taken:
-            key = JobKey(ALL_CARDS, profile, agent_type)
-            groups.append(Job(key, profile, agent_type, attempts=sorted(runs, key=start)))
-    return groups
 
 
 def attempt_badge(attempt: StoredRun, job: Job, snapshot: Snapshot) -> Badge:

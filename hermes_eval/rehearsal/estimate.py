@@ -30,8 +30,7 @@ def estimate(home: Home, recorded: RecordedJob, agent: Agent) -> float | None:
     """Return what the recorded runs would cost on the agent's model, or None if nothing gives its price."""
     runs = [recording.run for recording in recorded.recordings]
     pricing = Pricing(agent.config.prices, agent.config.currency)
-    prices = {name.casefold(): price for name, price in agent.config.prices.items()}
-    price = prices.get(agent.setup.model.casefold())
+    price = pricing.price_of(agent.setup.model)
     if not price and all(run.labels.models == (agent.setup.model,) for run in runs):
         records = [run.record() for run in runs]
         with contextlib.suppress(UnreadableStore):

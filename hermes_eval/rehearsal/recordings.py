@@ -109,11 +109,12 @@ def load(home: Home, job: Job, last: int) -> RecordedJob:
         if is_wanted:
             recorded.recordings.append(_recording(home, recorded, run, transcript, previous))
         grade = grade_attempt(attempt, recorded.expect, recorded.good, previous)
+        outline = outline_of(attempt)
         is_left_open = bool(recorded.card) and not attempt.closed_as_done
         if run.labels.result != ENDED_BADLY and not is_left_open and not grade.findings_under(recorded.expect):
-            recorded.good.append(outline_of(attempt))
+            recorded.good.append(outline)
         if attempt.answer and attempt.silenced_text is None:
-            previous = outline_of(attempt)
+            previous = outline
     if not recorded.recordings:
         raise Error(f"no run of {recorded.name} has a whole transcript: {recorded.left_out[-1]['why']}")
     if recorded.card:

@@ -1,5 +1,6 @@
 """Read the state of a card: whether it is finished, given up, blocked, or getting nowhere."""
 
+from collections import defaultdict
 from itertools import takewhile
 
 from hermes_tool_policy.common.masking import mask
@@ -8,7 +9,9 @@ from ..hermes.kanban import FINISHED_STATUSES, WAITING_STATUSES, Card
 from ..hermes.stores import reviews_start_by_themselves
 from ..scoring.settings import FINDINGS
 from ..store import StoredRun
-from ..store.run import ENDED_BADLY
+from ..store.facts import JobKey
+from ..store.run import ENDED_BADLY, ProfileAndType
+from ..store.selection import start
 from ..store.times import DAY, HOUR
 from ..words import clip, span
 from .absences import Absence, held_by_pause
@@ -18,6 +21,7 @@ from .modes import modes_of
 from .problems import MISSING
 from .snapshot import Snapshot
 
+ALL_CARDS = "cards"  # the kind of a job that stands for all cards of one profile and agent type
 HUNG_S = DAY
 UNCLAIMED_S = DAY
 HELD_S = DAY + 2 * HOUR  # Hermes' longest hold that ends by itself is a day
@@ -78,6 +82,21 @@ def attempts_that_count(job: Job) -> list[StoredRun]:
         is_moot = last.labels.result == ENDED_BADLY and modes_of(last)[0].cause not in _EMPTY_SUCCESSES
         return [] if is_moot or (job.card and job.card.status == "archived") else [last]
     return [last] if blocked_since(job) else attempts
+
+
+def card_groups(cards: list[Job], snapshot: Snapshot) -> list[Job]:
+    """Gather these cards into one job for each profile and agent type. One card has too few runs to show a trend."""
+    attempts: dict[ProfileAndType, list[StoredRun]] = defaultdict(list)
+    for card in cards:
+        attempts[card.profile, card.agent_type] += card.attempts
+    has_own_job = {(job.profile, job.agent_type) for job in snapshot.others}
+    groups = []
+    for (profile, agent_type), runs in attempts.items():
+        if runs and (profile, agent_type) not in has_own_job:
+            job = Job(JobKey(ALL_CARDS, profile, agent_type), profile, agent_type, attempts=sorted(runs, key=start))
+            job.dismissed_at = snapshot.joiner.dismissed_at(JobKey("type", profile, agent_type))
+            groups.append(job)
+    return groups
 
 
 def card_absence(job: Job, snapshot: Snapshot) -> Absence | None:

@@ -1,20 +1,18 @@
 """Derive from each job's status and recent attempts the one problem that it has, if any."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from ..hermes.cron import SCHEDULED
 from ..hermes.kanban import Card
 from ..record import BACKFILLED
 from ..store import StoredRun
-from ..store.facts import JobKey
-from ..store.run import ENDED_BADLY, RESULT_WORDS, ProfileAndType
-from ..store.selection import between, start
+from ..store.run import ENDED_BADLY, RESULT_WORDS
+from ..store.selection import between
 from ..store.times import DAY
 from ..words import plural
 from .absences import Absence, out_of_rhythm
 from .attempts import Attempt
-from .cards import attempts_that_count, blocked_since, is_given_up
+from .cards import ALL_CARDS, attempts_that_count, blocked_since, card_groups, is_given_up
 from .job import Job
 from .modes import modes_of
 from .problems import BLOCKED, JOBS_COMMAND, MISSING, REGRESSIONS, SAMPLES, Problem, ProblemQuery, Subject
@@ -29,7 +27,9 @@ MOST_READ = 50  # failures whose records are read to count a problem's causes
 
 def job_problems(query: ProblemQuery) -> Iterator[Problem]:
     """Yield the problem of each cron job, card and agent type that has one."""
-    for job in [*query.snapshot.jobs, *_named_types_of_cards(query.snapshot)]:
+    # Something may be making cards on a schedule, if config.yaml gives them an agent type of their own.
+    named_cards = [card for card in query.snapshot.cards if card.agent_type != "kanban"]
+    for job in [*query.snapshot.jobs, *card_groups(named_cards, query.snapshot)]:
         problem = job_problem(job, query)
         if problem:
             yield problem
@@ -39,7 +39,7 @@ def job_problem(job: Job, query: ProblemQuery) -> Problem | None:
     """Return the gravest of a job's troubles that go on, or else of those that are over. It has the keys of all."""
     if job.is_dismissed or job.is_paused:
         return None
-    if job.key.kind == "cards":
+    if job.key.kind == ALL_CARDS:
         return _absence_problem(job, out_of_rhythm(job, query.snapshot))
     status = job_status(job, query.snapshot)
     failure = _failure(job, status, query)
@@ -59,22 +59,6 @@ def attempt_keys(kind: str, attempt: StoredRun) -> list[str]:
     booking = attempt.booking if isinstance(attempt, Attempt) else None
     names = [name for name in (attempt.run_id, booking) if name] or [str((attempt.labels.job, attempt.at))]
     return [f"{kind} {name}" for name in names]
-
-
-def _named_types_of_cards(snapshot: Snapshot) -> list[Job]:
-    """Gather the cards of each agent type that config.yaml names. Something may be making them on a schedule."""
-    attempts: dict[ProfileAndType, list[StoredRun]] = defaultdict(list)
-    for card in snapshot.cards:
-        if card.agent_type != "kanban":
-            attempts[card.profile, card.agent_type] += card.attempts
-    has_own_job = {(job.profile, job.agent_type) for job in snapshot.others}
-    gathered = []
-    for (profile, agent_type), runs in attempts.items():
-        if (profile, agent_type) not in has_own_job:
-            job = Job(JobKey("cards", profile, agent_type), profile, agent_type, attempts=sorted(runs, key=start))
-            job.dismissed_at = snapshot.joiner.dismissed_at(JobKey("type", profile, agent_type))
-            gathered.append(job)
-    return gathered
 
 
 def _absence_problem(job: Job, absence: Absence | None) -> Problem | None:

@@ -1,7 +1,6 @@
 """Read the lines of a JSONL file by their offsets, and tell whether the file has only grown since it was indexed."""
 
 import io
-import json
 import os
 import stat
 import tempfile
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 from hermes_tool_policy.common.files import GZIP
 from hermes_tool_policy.common.jsonl import MAX_LINE, JsonLines, JsonObject
+from hermes_tool_policy.common.text import is_utf8
 
 CHECKED_BYTES = 4096  # at each end of the indexed part
 
@@ -85,7 +85,7 @@ class LineFile:
 
 def _is_plain(head: bytes) -> bool:
     """Say whether a file that starts with these bytes is UTF-8, with a newline at the end of each line."""
-    return not head.startswith(GZIP) and json.detect_encoding(head).startswith("utf-8") and b"\r{" not in head
+    return not head.startswith(GZIP) and is_utf8(head) and b"\r{" not in head
 
 
 def _plain_copy(file: io.BufferedReader) -> io.BufferedReader:

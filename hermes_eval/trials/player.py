@@ -14,12 +14,13 @@ from hermes_tool_policy.common.masking import mask_json
 from hermes_tool_policy.engine.tools import FILE_TOOLS, builtin_access, canonical
 from hermes_tool_policy.manifest.presets import only_reads
 
+from ..grading.calls import FILE_WRITERS
 from ..hermes.calls import succeeded
 from ..store.run import text, texts
 from .folders import Folders, fill
 from .kept_files import KeptFiles
 from .sandbox import Sandbox
-from .tape import FILE_WRITERS, OWN_CARD_TOOLS, OWN_TOOLS, PATCHED_FILE, Tape
+from .tape import OWN_CARD_TOOLS, OWN_TOOLS, PATCHED_FILE, Tape
 from .trace import Json
 
 Kind = Literal["recorded", "written", "sandbox", "refused"]

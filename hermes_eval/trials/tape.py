@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hermes_tool_policy.engine.tools import FILE_TOOLS, canonical
 
+from ..grading.calls import FILE_WRITERS
 from ..hermes.calls import result_fields, succeeded
 from ..hermes.transcript import Transcript
 from ..store.run import text
@@ -16,7 +17,6 @@ from .trace import Json
 # These describe the trial's own skills, tools and card, which are what a candidate changes. No tape answers them.
 OWN_TOOLS = ("skill_view", "skills_list", "tool_search", "tool_describe", "todo", "memory")
 OWN_CARD_TOOLS = [f"kanban_{verb}" for verb in ("show", "complete", "block", "comment", "heartbeat", "request_review")]
-FILE_WRITERS = ("write_file", "patch")
 
 # One word of a command line, in single quotes, in double quotes or bare.
 SHELL_WORD = re.compile(r"""(?<![^\s;|&<>(])(?:'([^']*)'|"([^"\\`]*)"|([^\s;|&<>()'"\\`]+))(?![^\s;|&<>)])""")
